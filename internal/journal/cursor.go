@@ -1,0 +1,67 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Cursor names the last message read. The zero Cursor is before the first.
+//
+// A sequence alone would not do: a stream that is created again, or restored
+// from a backup, gives the same numbers to other messages.
+type Cursor struct {
+	Stream string
+	Seq    uint64
+	// Stamp is when the message was stored, in Unix nanoseconds.
+	Stamp int64
+}
+
+// String is the form that ParseCursor reads.
+func (c Cursor) String() string {
+	return fmt.Sprintf("%s %d %d", c.Stream, c.Seq, c.Stamp)
+}
+
+// ParseCursor reads a stored cursor. Anything else gives the zero Cursor.
+func ParseCursor(s string) Cursor {
+	var c Cursor
+	if _, err := fmt.Sscan(s, &c.Stream, &c.Seq, &c.Stamp); err != nil {
+		return Cursor{}
+	}
+	return c
+}
+
+// Break says why a message does not directly follow the one read before it.
+type Break string
+
+// The ways in which a reader can lose its place.
+const (
+	Overtaken Break = "retention removed messages before they were read"
+	Replaced  Break = "the stream was deleted and created again"
+	Rewound   Break = "the stream was restored to an older state"
+)
+
+// check reports whether the stream still goes on from the cursor, and if not, why.
+func (c Cursor) check(ctx context.Context, stream jetstream.Stream) (Break, error) {
+	info := stream.CachedInfo()
+	switch {
+	case c == Cursor{}:
+		return "", nil
+	case c.Stream != identity(info):
+		return Replaced, nil
+	case c.Seq > info.State.LastSeq:
+		return Rewound, nil
+	case c.Seq+1 < info.State.FirstSeq:
+		return Overtaken, nil
+	}
+	msg, err := stream.GetMsg(ctx, c.Seq)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return "", nil
+	}
+	if err == nil && msg.Time.UnixNano() != c.Stamp {
+		return Rewound, nil
+	}
+	return "", err
+}

@@ -1,0 +1,35 @@
+package events
+
+import "time"
+
+// Node is a node's normalized state.
+type Node struct {
+	UID  string `json:"uid"`
+	Name string `json:"name"`
+	// Ready changes only once the new value has held for ten seconds.
+	Ready    bool `json:"ready"`
+	Cordoned bool `json:"cordoned,omitempty"`
+	// Problems are the conditions other than Ready that report trouble, such as
+	// DiskPressure or a problem detector's KernelDeadlock.
+	Problems []Condition `json:"problems,omitempty"`
+	// Taints are written as kubectl writes them: key=value:effect.
+	Taints  []string `json:"taints,omitempty"`
+	Roles   []string `json:"roles,omitempty"`
+	Address string   `json:"address,omitempty"`
+	Zone    string   `json:"zone,omitempty"`
+	// Group is the node's pool or group.
+	Group string `json:"group,omitempty"`
+	// Allocatable is in base units (cores, bytes, devices).
+	Allocatable  map[string]float64 `json:"allocatable,omitempty"`
+	Accelerators []Accelerator      `json:"accelerators,omitempty"`
+
+	CreatedAt time.Time `json:"createdAt,omitzero"`
+	DeletedAt time.Time `json:"deletedAt,omitzero"`
+}
+
+// Accelerator counts a node's allocatable devices of one kind.
+type Accelerator struct {
+	Resource string `json:"resource"`
+	Count    int    `json:"count"`
+	Model    string `json:"model,omitempty"`
+}
