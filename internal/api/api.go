@@ -1,0 +1,89 @@
+// Package api holds the archiver's HTTP responses and a client for them, so
+// that a command can ask the archiver without linking a database driver.
+package api
+
+import "github.com/taskwire/taskwire/pkg/events"
+
+const (
+	// TasksPath lists tasks. A slash and an id after it give one task.
+	TasksPath = "/api/v1/tasks"
+	// MaxLimit is the most items that one page can hold.
+	MaxLimit = 1000
+)
+
+// List is one page of a list.
+type List[T any] struct {
+	Items []T `json:"items"`
+	// Next is the cursor parameter for the following page, and empty on the last.
+	Next     string   `json:"next"`
+	Position Position `json:"position"`
+}
+
+// Position is the last stream message that an answer reflects, so that a
+// subscriber can load the present and follow from the next sequence.
+type Position struct {
+	// Stream tells the stream from an earlier one of the same name, whose
+	// sequences it reuses. It is empty until a message has been read.
+	Stream   string `json:"stream"`
+	Sequence uint64 `json:"sequence"`
+}
+
+// Task is a task's latest attempt.
+type Task struct {
+	events.Task
+	Cluster   string        `json:"cluster"`
+	Namespace string        `json:"namespace,omitempty"`
+	Cause     *events.Cause `json:"cause,omitempty"`
+	// Pods and Restarts count over every pod on record, of all attempts.
+	Pods     int `json:"pods"`
+	Restarts int `json:"restarts"`
+	// PodCounts is what the latest task event said. The embedded Task's Pods,
+	// whose name the number above takes, stays nil.
+	PodCounts *events.PodCounts `json:"podCounts,omitempty"`
+}
+
+// TaskDetail is a task with its pods and its events.
+type TaskDetail struct {
+	Task
+	// Pods takes the name of the embedded Task's number, which stays 0.
+	Pods []Pod `json:"pods"`
+	// PodsOmitted counts the pods left out of a very large task. Those with a
+	// cause are the last to go.
+	PodsOmitted int `json:"podsOmitted,omitempty"`
+	// Timeline has the latest events, oldest first.
+	Timeline []Event `json:"timeline"`
+	// TimelineTruncated says that there are earlier events.
+	TimelineTruncated bool     `json:"timelineTruncated,omitempty"`
+	Position          Position `json:"position"`
+}
+
+// Pod is a pod as it was last seen.
+type Pod struct {
+	events.Pod
+	// Attempt is the attempt of the task that the pod ran in.
+	Attempt int           `json:"attempt"`
+	Cause   *events.Cause `json:"cause,omitempty"`
+}
+
+// Event is an archived event and its place on the stream.
+type Event struct {
+	events.Event
+	Sequence uint64 `json:"sequence"`
+}
+
+// Error is the body of an answer that is not 200.
+type Error struct {
+	// Status is the HTTP status.
+	Status  int    `json:"status"`
+	Message string `json:"error"`
+	// Parameter and Example are set when a query parameter is at fault.
+	Parameter string `json:"parameter,omitempty"`
+	Example   string `json:"example,omitempty"`
+}
+
+func (e *Error) Error() string {
+	if e.Example != "" {
+		return e.Message + " (example: " + e.Example + ")"
+	}
+	return e.Message
+}

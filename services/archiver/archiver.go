@@ -1,0 +1,40 @@
+// Package archiver keeps the stream's events, and the tasks, pods, nodes and
+// alerts that they describe, in Postgres, and answers questions about them.
+package archiver
+
+import (
+	"context"
+
+	"github.com/taskwire/taskwire/services"
+	"github.com/taskwire/taskwire/services/archiver/internal/httpapi"
+	"github.com/taskwire/taskwire/services/archiver/internal/ingest"
+	"github.com/taskwire/taskwire/services/archiver/internal/store"
+)
+
+// Config is what an archiver needs.
+type Config struct {
+	services.Env
+	NATS services.NATS
+	// DatabaseURL names an existing database. The archiver keeps to the schema
+	// "taskwire" in it, which it creates and migrates.
+	DatabaseURL string
+}
+
+// Run archives until ctx ends, and then returns nil. It waits for servers that
+// are away, so an error means that a setting is wrong. Any number of archivers
+// can share a database.
+func Run(ctx context.Context, cfg Config) error {
+	env := cfg.WithDefaults()
+	db, err := store.Open(cfg.DatabaseURL, env.Log)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	httpapi.Register(env.Mux, db, env.Log)
+
+	err = ingest.Run(ctx, env, cfg.NATS, db)
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}

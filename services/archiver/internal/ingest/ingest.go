@@ -1,0 +1,175 @@
+// Package ingest copies the stream into the archive, in order and exactly once.
+//
+// The position in the database is the only authority. Each write moves it by
+// compare-and-set in the transaction that holds the rows, and after any surprise
+// the archiver forgets what it has read and starts again from there. That one
+// rule covers a rival replica, a commit whose answer was lost, and a database
+// that was emptied or restored.
+package ingest
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+	"github.com/rs/zerolog"
+
+	"github.com/taskwire/taskwire/internal/journal"
+	"github.com/taskwire/taskwire/internal/retry"
+	"github.com/taskwire/taskwire/services"
+	"github.com/taskwire/taskwire/services/archiver/internal/store"
+)
+
+const (
+	// poll is how often an archiver with nothing to write looks at the position.
+	poll = 500 * time.Millisecond
+	// patience is how long a standby lets the position stand still before it
+	// reads. It exceeds the two seconds between a live watcher's markers.
+	patience = 3 * time.Second
+)
+
+type ingester struct {
+	db     *store.Store
+	stream *journal.Stream
+	log    zerolog.Logger
+	status *status
+
+	// migrated is false until the schema has been checked, and again after an error.
+	migrated bool
+	// position is where the database was last known to be.
+	position journal.Cursor
+	// reader goes on from position. It is nil while standing by.
+	reader *journal.Reader
+	// standByUntil is when to read again, unless another archiver shows life.
+	standByUntil time.Time
+}
+
+// Run archives until ctx ends or a setting proves wrong.
+func Run(ctx context.Context, env services.Env, nats services.NATS, db *store.Store) error {
+	if _, err := journal.Addresses(nats); err != nil {
+		return err // Say so now, not after waiting for Postgres.
+	}
+	in := &ingester{db: db, log: env.Log, status: newStatus(env)}
+	defer in.status.set(errors.New("the archiver has stopped"))
+	postgres := "Postgres at " + db.Address()
+
+	in.status.set(errors.New("waiting for Postgres"))
+	err := retry.Until(ctx, in.log, postgres, func() error { return store.Diagnose(db.Migrate(ctx)) })
+	if err != nil {
+		return err
+	}
+	in.status.set(errors.New("waiting for NATS"))
+	if in.stream, err = journal.Open(ctx, nats, in.log); err != nil {
+		return err
+	}
+	defer in.stream.Close()
+	defer in.stopReading()
+	defer in.status.watch(ctx, in.stream)()
+	in.log.Info().Str("postgres", db.Address()).Msg("archiving")
+
+	for err == nil {
+		err = retry.Until(ctx, in.log, postgres, func() error { return in.try(ctx) })
+	}
+	return err
+}
+
+// try takes one step, and after a failure leaves nothing that the next would trust.
+func (in *ingester) try(ctx context.Context) error {
+	err := in.step(ctx)
+	if ctx.Err() != nil {
+		return backoff.Permanent(ctx.Err())
+	}
+	if err != nil {
+		in.stopReading()
+		in.migrated = false
+		in.status.set(errors.New("cannot write to Postgres"))
+		return err
+	}
+	in.status.set(nil)
+	return nil
+}
+
+// step writes one batch, or finds that there is none to write.
+func (in *ingester) step(ctx context.Context) error {
+	if !in.migrated {
+		if err := in.resume(ctx); err != nil {
+			return err
+		}
+	}
+	messages, err := in.next(ctx)
+	if err != nil {
+		return err
+	}
+	if len(messages) > 0 {
+		if err := in.archive(ctx, messages); !errors.Is(err, store.ErrMoved) {
+			return err
+		}
+		in.stopReading()
+	}
+	return in.checkPosition(ctx)
+}
+
+// resume starts from the stored position, in a database that may be a new one.
+func (in *ingester) resume(ctx context.Context) error {
+	if err := in.db.Migrate(ctx); err != nil {
+		return err
+	}
+	stored, err := in.db.Position(ctx)
+	if err != nil {
+		return err
+	}
+	in.moveTo(stored)
+	in.migrated, in.standByUntil = true, time.Time{}
+	return nil
+}
+
+// next returns no messages if none come within a poll, or if standing by.
+func (in *ingester) next(ctx context.Context) ([]journal.Message, error) {
+	if time.Now().Before(in.standByUntil) {
+		return nil, retry.Sleep(ctx, poll)
+	}
+	if in.reader == nil {
+		in.reader = in.stream.Read(in.position)
+	}
+	wait, cancel := context.WithTimeout(ctx, poll)
+	defer cancel()
+	messages, err := in.reader.Next(wait, batchMessages)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return nil, nil
+	}
+	return messages, err
+}
+
+// checkPosition notices what others have done to the database.
+func (in *ingester) checkPosition(ctx context.Context) error {
+	stored, err := in.db.Position(ctx)
+	if err != nil || stored == in.position {
+		return err
+	}
+	in.stopReading()
+	if stored.Stamp >= in.position.Stamp {
+		in.log.Debug().Msg("another archiver is writing; standing by")
+		in.standByUntil = time.Now().Add(patience)
+	} else {
+		in.standByUntil = time.Time{}
+	}
+	in.moveTo(stored)
+	return nil
+}
+
+func (in *ingester) moveTo(position journal.Cursor) {
+	if position.Stamp < in.position.Stamp && position.Seq < in.position.Seq {
+		in.log.Warn().Uint64("from", in.position.Seq).Uint64("to", position.Seq).
+			Msg("the database was emptied or restored; refilling it from the stream")
+	}
+	in.position = position
+	in.status.archived.Store(position.Seq)
+}
+
+func (in *ingester) stopReading() {
+	if in.reader != nil {
+		in.reader.Close()
+		in.reader = nil
+	}
+}

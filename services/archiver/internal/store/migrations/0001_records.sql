@@ -1,0 +1,201 @@
+-- +goose Up
+
+-- The last message that the rows reflect. With no row, nothing has been read.
+CREATE TABLE taskwire.read_position (
+    only_row   boolean PRIMARY KEY DEFAULT true CONSTRAINT read_position_is_one_row CHECK (only_row),
+    stream     text NOT NULL,
+    stream_seq bigint NOT NULL,
+    stamp      bigint NOT NULL
+);
+
+-- Each *_records table has the latest object and cause whole, so that nothing
+-- is lost of fields that have no column. There are no foreign keys: pods will
+-- be kept for a shorter time than their tasks.
+CREATE TABLE taskwire.task_records (
+    id          text PRIMARY KEY,
+    cluster     text NOT NULL,
+    namespace   text,
+    kind        text NOT NULL,
+    name        text NOT NULL,
+    user_name   text,
+    attempt     integer NOT NULL,
+    state       text NOT NULL,
+    cause_code  text,
+    created_at  timestamptz,
+    started_at  timestamptz,
+    finished_at timestamptz,
+    deleted_at  timestamptz,
+    -- The order of lists: created_at, or else the time of the first mention.
+    listed_at   timestamptz NOT NULL,
+    task        jsonb NOT NULL,
+    cause       jsonb,
+    -- Kept by the statement that writes pod_records.
+    pods        bigint NOT NULL DEFAULT 0,
+    restarts    bigint NOT NULL DEFAULT 0
+);
+CREATE INDEX task_records_newest ON taskwire.task_records (listed_at, id);
+CREATE INDEX task_records_by_namespace ON taskwire.task_records (namespace, listed_at, id);
+CREATE INDEX task_records_by_state ON taskwire.task_records (state, listed_at, id);
+CREATE INDEX task_records_by_name ON taskwire.task_records (name, listed_at, id);
+CREATE INDEX task_records_by_user ON taskwire.task_records (user_name, listed_at, id) WHERE user_name IS NOT NULL;
+CREATE INDEX task_records_by_cause ON taskwire.task_records (cause_code, listed_at, id) WHERE cause_code IS NOT NULL;
+
+CREATE TABLE taskwire.pod_records (
+    uid          text PRIMARY KEY,
+    task_id      text,
+    attempt      integer,
+    cluster      text NOT NULL,
+    namespace    text,
+    name         text NOT NULL,
+    rank         integer,
+    node         text,
+    state        text NOT NULL,
+    exit_code    integer,
+    cause_code   text,
+    restarts     integer NOT NULL,
+    created_at   timestamptz,
+    scheduled_at timestamptz,
+    started_at   timestamptz,
+    finished_at  timestamptz,
+    deleted_at   timestamptz,
+    pod          jsonb NOT NULL,
+    cause        jsonb
+);
+CREATE INDEX pod_records_by_task ON taskwire.pod_records (task_id);
+CREATE INDEX pod_records_by_name ON taskwire.pod_records (name);
+
+-- A node that comes back under its old name is another machine and another row.
+CREATE TABLE taskwire.node_records (
+    cluster    text NOT NULL,
+    name       text NOT NULL,
+    uid        text NOT NULL,
+    ready      boolean NOT NULL,
+    cordoned   boolean NOT NULL,
+    cause_code text,
+    created_at timestamptz,
+    deleted_at timestamptz,
+    node       jsonb NOT NULL,
+    cause      jsonb,
+    PRIMARY KEY (cluster, name, uid)
+);
+
+CREATE TABLE taskwire.alert_records (
+    id          text PRIMARY KEY,
+    cluster     text NOT NULL,
+    namespace   text,
+    task_id     text,
+    state       text NOT NULL CONSTRAINT alert_is_open_or_resolved CHECK (state IN ('open', 'resolved')),
+    pods        integer NOT NULL,
+    cause_code  text,
+    opened_at   timestamptz,
+    resolved_at timestamptz,
+    alert       jsonb NOT NULL,
+    cause       jsonb
+);
+CREATE INDEX alert_records_by_task ON taskwire.alert_records (task_id);
+
+-- A unique index on event_log would have to include the time, and an event that
+-- is published again on a new stream can have another.
+CREATE TABLE taskwire.event_ids (
+    id        text PRIMARY KEY,
+    stored_at timestamptz NOT NULL
+);
+
+CREATE TABLE taskwire.event_log (
+    id         text NOT NULL,
+    stream     text NOT NULL,
+    stream_seq bigint NOT NULL,
+    stored_at  timestamptz NOT NULL,
+    type       text NOT NULL,
+    subject    text NOT NULL,
+    cluster    text NOT NULL,
+    namespace  text,
+    name       text,
+    task_id    text,
+    object_uid text,
+    time       timestamptz NOT NULL,
+    data       jsonb NOT NULL
+) PARTITION BY RANGE (time);
+CREATE TABLE taskwire.event_log_other PARTITION OF taskwire.event_log DEFAULT;
+CREATE INDEX event_log_by_sequence ON taskwire.event_log (stream_seq);
+CREATE INDEX event_log_by_task ON taskwire.event_log (task_id, time) WHERE task_id IS NOT NULL;
+CREATE INDEX event_log_without_task ON taskwire.event_log (object_uid) WHERE task_id IS NULL;
+
+-- Gives a partition to each UTC day among the times, from 90 days ago to
+-- tomorrow. Other times stay in event_log_other, so a wrong clock adds no tables.
+-- +goose StatementBegin
+CREATE FUNCTION taskwire.add_event_days(times timestamptz[]) RETURNS void
+LANGUAGE plpgsql SET timezone = 'UTC' SET datestyle = 'ISO' SET lock_timeout = '100ms' AS $$
+DECLARE
+    day  timestamptz;
+    part text;
+BEGIN
+    FOR day IN
+        SELECT DISTINCT date_trunc('day', t) FROM unnest(times) t
+        WHERE t BETWEEN now() - interval '90 days' AND now() + interval '1 day'
+    LOOP
+        part := 'taskwire.event_log_' || to_char(day, 'YYYYMMDD');
+        CONTINUE WHEN to_regclass(part) IS NOT NULL;
+        BEGIN
+            LOCK TABLE taskwire.event_log_other IN ACCESS EXCLUSIVE MODE;
+            EXECUTE format('CREATE TABLE %s (LIKE taskwire.event_log)', part);
+            -- Postgres refuses the partition while rows that belong in it are elsewhere.
+            EXECUTE format('WITH early AS (DELETE FROM taskwire.event_log_other WHERE time >= $1 AND time < $2 RETURNING *)
+                            INSERT INTO %s SELECT * FROM early', part) USING day, day + interval '1 day';
+            EXECUTE format('ALTER TABLE taskwire.event_log ATTACH PARTITION %s FOR VALUES FROM (%L) TO (%L)',
+                           part, day, day + interval '1 day');
+        EXCEPTION WHEN lock_not_available THEN
+            RETURN; -- A backup or a long query must not stop the archive. A later batch tries again.
+        END;
+    END LOOP;
+END
+$$;
+-- +goose StatementEnd
+
+CREATE TABLE taskwire.set_aside (
+    stream     text NOT NULL,
+    stream_seq bigint NOT NULL,
+    stored_at  timestamptz NOT NULL,
+    subject    text NOT NULL,
+    reason     text NOT NULL,
+    size       integer NOT NULL,
+    body       bytea NOT NULL,
+    PRIMARY KEY (stream, stream_seq, stored_at)
+);
+
+-- The public views. A column may be added at the end, and none may change.
+
+CREATE VIEW taskwire.tasks AS
+SELECT id, cluster, namespace, task->>'apiVersion' AS api_version, kind, name,
+       task->>'externalId' AS external_id, task->'parent'->>'name' AS parent_name, user_name, attempt, state,
+       cause_code, cause->>'fault' AS cause_fault, cause->>'summary' AS cause_summary, pods, restarts,
+       created_at, started_at, finished_at, deleted_at,
+       task->'parent'->>'kind' AS parent_kind, cause
+FROM taskwire.task_records;
+
+CREATE VIEW taskwire.pods AS
+SELECT uid, task_id, cluster, namespace, name, rank, node, state, pod->'requests' AS requests,
+       exit_code, cause_code, restarts, created_at, scheduled_at, started_at, finished_at, deleted_at,
+       attempt, cause->>'fault' AS cause_fault, cause->>'summary' AS cause_summary, cause
+FROM taskwire.pod_records;
+
+CREATE VIEW taskwire.nodes AS
+SELECT cluster, name, uid, ready, cordoned,
+       CASE WHEN deleted_at IS NOT NULL THEN 'deleted'
+            WHEN NOT ready THEN 'notready'
+            WHEN cordoned THEN 'cordoned'
+            ELSE 'ready' END AS state,
+       cause_code, node->'allocatable' AS allocatable, created_at, deleted_at,
+       node->>'zone' AS zone, node->>'group' AS group_name, node->'accelerators' AS accelerators,
+       cause->>'summary' AS cause_summary, cause
+FROM taskwire.node_records;
+
+CREATE VIEW taskwire.events AS
+SELECT id, stream_seq, type, cluster, namespace, name, task_id, time, data, object_uid, stream, stored_at
+FROM taskwire.event_log;
+
+CREATE VIEW taskwire.alerts AS
+SELECT id, cluster, namespace, task_id, alert->>'rule' AS rule, alert->>'severity' AS severity,
+       alert->>'title' AS title, state, pods, cause_code, opened_at, resolved_at,
+       alert->>'resolution' AS resolution, alert->>'name' AS name, cause
+FROM taskwire.alert_records;

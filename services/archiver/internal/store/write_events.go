@@ -1,0 +1,75 @@
+package store
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/taskwire/taskwire/pkg/events"
+	"github.com/taskwire/taskwire/services/archiver/internal/storable"
+)
+
+const addEventDays = `SELECT taskwire.add_event_days($1::timestamptz[])`
+
+func eventTimes(entries []*Entry) []row {
+	rows := make([]row, len(entries))
+	for i, e := range entries {
+		rows[i] = row{storable.Time(e.event.Time)}
+	}
+	return rows
+}
+
+const insertEvents = `
+WITH fresh AS (
+	INSERT INTO taskwire.event_ids (id, stored_at) SELECT * FROM unnest($1::text[], $4::timestamptz[])
+	ON CONFLICT (id) DO NOTHING RETURNING id
+)
+INSERT INTO taskwire.event_log (id, stream, stream_seq, stored_at, type, subject, cluster, namespace, name, task_id, object_uid, time, data)
+SELECT * FROM unnest($1::text[], $2::text[], $3::bigint[], $4::timestamptz[], $5::text[], $6::text[], $7::text[],
+	$8::text[], $9::text[], $10::text[], $11::text[], $12::timestamptz[], $13::jsonb[]) AS incoming (id)
+WHERE incoming.id IN (SELECT id FROM fresh)`
+
+// eventRows keeps the first event of each id, as the table does.
+func eventRows(entries []*Entry) []row {
+	return fold(entries, func(e *Entry) string { return e.event.ID }, func(h history) row {
+		e := h[0]
+		// Only the subject names an object of a kind that this version does not know.
+		name := cmp.Or(e.event.Name(), strings.TrimPrefix(e.event.Subject, e.event.Data.Namespace+"/"))
+		return row{
+			storable.Key(e.event.ID), e.Cursor.Stream, e.Cursor.Seq, e.Stored(), storable.Key(string(e.event.Type)),
+			storable.Text(e.event.Subject), e.cluster(), e.namespace(), optionalKey(name), e.taskID(),
+			optionalKey(objectUID(&e.event.Data)), storable.Time(e.event.Time), string(e.data),
+		}
+	})
+}
+
+// objectUID is the Kubernetes object that an event concerns, below its task.
+func objectUID(data *events.Data) string {
+	switch {
+	case data.Event != nil:
+		return data.Event.Object.UID
+	case data.Pod != nil:
+		return data.Pod.UID
+	case data.Node != nil:
+		return data.Node.UID
+	}
+	return ""
+}
+
+// maxSetAside is how much of a refused message is kept.
+const maxSetAside = 64 << 10
+
+const insertSetAside = `
+INSERT INTO taskwire.set_aside (stream, stream_seq, stored_at, subject, reason, size, body)
+SELECT * FROM unnest($1::text[], $2::bigint[], $3::timestamptz[], $4::text[], $5::text[], $6::integer[], $7::bytea[])
+ON CONFLICT DO NOTHING`
+
+func setAsideRows(entries []*Entry) []row {
+	rows := make([]row, len(entries))
+	for i, e := range entries {
+		body := append([]byte{}, e.Data[:min(len(e.Data), maxSetAside)]...) // Not nil, which is NULL.
+		rows[i] = row{
+			e.Cursor.Stream, e.Cursor.Seq, e.Stored(), storable.Text(e.Subject), storable.Text(e.Refusal.Error()), len(e.Data), body,
+		}
+	}
+	return rows
+}
