@@ -8,12 +8,11 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"net"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/rs/zerolog"
 
@@ -61,8 +60,7 @@ func parseURL(databaseURL string) (*pgxpool.Config, error) {
 	if file, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, usage.Errorf("--database-url names a file that cannot be read (%w): correct its path or permissions", file)
 	}
-	// An @ in the host or the database is the end of a password that was not escaped.
-	if err != nil || strings.Contains(cfg.ConnConfig.Host+cfg.ConnConfig.Database, "@") {
+	if err != nil || spilledPassword(cfg.ConnConfig) {
 		return nil, usage.Errorf("--database-url is not a valid Postgres URL: write it like %s?sslmode=prefer, "+
 			"and percent-encode any punctuation in the password", exampleURL)
 	}
@@ -77,10 +75,18 @@ func parseURL(databaseURL string) (*pgxpool.Config, error) {
 	return cfg, nil
 }
 
+// spilledPassword spots a password whose unescaped punctuation has put its end
+// into the host or the database's name, which errors would then show.
+func spilledPassword(conn *pgx.ConnConfig) bool {
+	socket := strings.HasPrefix(conn.Host, "/")
+	return !socket && strings.Contains(conn.Host+conn.Database, "@")
+}
+
 // Address is the server's address without credentials, for logs.
 func (s *Store) Address() string {
 	conn := s.writer.Config().ConnConfig
-	return net.JoinHostPort(conn.Host, strconv.Itoa(int(conn.Port)))
+	_, address := pgconn.NetworkAddress(conn.Host, conn.Port)
+	return address
 }
 
 // Close ends the connections. It waits only briefly, because a server that has
