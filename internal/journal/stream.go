@@ -13,7 +13,7 @@
 //   - If an append's answer is lost, the writer stores a new marker, which voids
 //     whatever is still on its way, and then looks whether the append is there.
 //
-// [Role.Campaign] folds the stream and returns a [Writer]; [Stream.Read] reads
+// [Follower.Lead] folds the stream and returns a [Writer]; [Stream.Read] reads
 // in order from a [Cursor].
 package journal
 
@@ -111,7 +111,9 @@ func (s *Stream) connect(cfg services.NATS) error {
 		nats.NoCallbacksAfterClientClose(),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { s.log.Warn().Err(err).Msg("lost NATS; reconnecting") }),
 		nats.ReconnectHandler(func(*nats.Conn) { s.log.Info().Msg("reconnected to NATS") }),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { s.log.Warn().Err(err).Msg("NATS reported an error") }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			s.log.Warn().Err(err).Msg("NATS reported an error")
+		}),
 	)
 	if errors.Is(err, nats.ErrAuthorization) {
 		return usage.Errorf("--nats-url: the server refused the login: give valid credentials, like nats://user:password@host:4222")
@@ -179,7 +181,8 @@ func (s *Stream) lookUp(ctx context.Context) (jetstream.Stream, error) {
 	if err != nil {
 		return nil, err
 	}
-	cfg := stream.CachedInfo().Config
+	cfg := &stream.CachedInfo().Config
+	cfg.AllowDirect = false // In our copy only: ask the stream's leader, never a replica that may lag.
 	if !s.readOnly && (!cfg.AllowAtomicPublish || !slices.Contains(cfg.Subjects, subjects[0]) || !slices.Contains(cfg.Subjects, subjects[1])) {
 		return nil, usage.Errorf("--nats-url: stream %s exists but cannot be used: allow atomic batches on it and give it the subjects %s",
 			events.Stream, strings.Join(subjects, " and "))

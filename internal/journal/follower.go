@@ -1,0 +1,261 @@
+package journal
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/taskwire/taskwire/internal/retry"
+	"github.com/taskwire/taskwire/internal/usage"
+	"github.com/taskwire/taskwire/pkg/events"
+)
+
+const (
+	renewEvery = 2 * time.Second
+	// staleAfter is how long a marker must stand still before it may be taken.
+	staleAfter = 10 * time.Second
+)
+
+// ErrDeposed says that the state in memory can no longer be trusted: another
+// process has the role, or the stream is not the one it was folded from. Drop
+// it and follow again.
+var ErrDeposed = errors.New("no longer the writer")
+
+// Role is one writer's part of the stream.
+type Role struct {
+	// Name is one subject token.
+	Name string
+	// Events is a subject filter that covers the events that the role writes.
+	Events string
+	// Facts are stored in every marker.
+	Facts map[string]string
+	// Accept, if set, sees another writer's facts, and refuses to succeed it by
+	// returning an error.
+	Accept func(facts map[string]string) error
+	// Patient makes a process watch a marker stand still for itself, however old
+	// the marker is. After an outage that gives the old writer time to store what
+	// it has gathered.
+	Patient bool
+}
+
+// State is what a follower rebuilds from a role's records.
+type State interface {
+	// Fold applies one record; the event is nil for a private one. An error that
+	// wraps errors.ErrUnsupported means that a newer version wrote it.
+	Fold(e *events.Event, memo []byte) error
+}
+
+// Follower keeps a state up to date with a role's records, ready to take over.
+type Follower struct {
+	stream *Stream
+	role   Role
+	state  State
+
+	// Vacant is signalled when the writer gives the role up.
+	Vacant   chan struct{}
+	caughtUp atomic.Bool
+
+	streamID   string
+	positions  Positions
+	marker     marker
+	markerSeq  uint64 // of the last marker folded
+	markerAt   time.Time
+	previousAt time.Time // of the marker before it
+	tailSeq    uint64    // of the last marker known to exist
+	stillSince time.Time
+}
+
+// Follow prepares to fold a role's records into state, which must be empty.
+func (s *Stream) Follow(role Role, state State) *Follower {
+	return &Follower{stream: s, role: role, state: state, positions: Positions{}, Vacant: make(chan struct{}, 1)}
+}
+
+// CaughtUp reports that the state is current, so that the process could take
+// over at once. It may be called from any goroutine.
+func (f *Follower) CaughtUp() bool { return f.caughtUp.Load() }
+
+// Lead follows the stream until the role is free and permitted returns true,
+// then takes it. When it returns a writer, the state holds every stored record.
+func (f *Follower) Lead(ctx context.Context, permitted func() bool) (*Writer, error) {
+	if err := f.findMarker(ctx); err != nil {
+		return nil, err
+	}
+	reader := f.stream.Read(Cursor{}, f.role.Events, f.role.privateSubjects())
+	defer reader.Close()
+
+	w := newWriter(f.stream, f.role, f.streamID)
+	for f.marker.Writer != w.id {
+		if f.stream.Connected() != nil {
+			f.stillSince = time.Now() // Silence means nothing while we cannot hear.
+		}
+		f.caughtUp.Store(f.markerSeq >= f.tailSeq)
+		if f.free() && permitted() {
+			if err := f.claim(ctx, w); err != nil {
+				return nil, err
+			}
+		}
+		if err := f.foldSome(ctx, reader, w.id); err != nil {
+			return nil, err
+		}
+	}
+	f.caughtUp.Store(true)
+	w.start(f.markerSeq, f.positions, f.previousAt)
+	return w, nil
+}
+
+func (f *Follower) free() bool {
+	return f.markerSeq >= f.tailSeq && (f.tailSeq == 0 || f.marker.Released || time.Since(f.stillSince) >= staleAfter)
+}
+
+// findMarker finds the role's last marker, waiting for the server if need be.
+func (f *Follower) findMarker(ctx context.Context) error {
+	return retry.Until(ctx, f.stream.log, "stream "+events.Stream, func() error { return f.probe(ctx) })
+}
+
+func (f *Follower) probe(ctx context.Context) error {
+	stream, err := f.stream.lookUp(ctx)
+	if err != nil {
+		return err
+	}
+	first := f.streamID == ""
+	if first {
+		f.streamID = identity(stream.CachedInfo())
+	}
+	if f.streamID != identity(stream.CachedInfo()) {
+		return backoff.Permanent(fmt.Errorf("%w: %s", ErrDeposed, Replaced))
+	}
+	msg, last, err := lastMarker(ctx, stream, f.role.markerSubject(f.streamID))
+	if err != nil || msg == nil {
+		f.tailSeq = 0
+		return err
+	}
+	if msg.Sequence < f.markerSeq {
+		return backoff.Permanent(fmt.Errorf("%w: %s", ErrDeposed, Rewound))
+	}
+	if msg.Sequence != f.tailSeq {
+		f.tailSeq, f.stillSince = msg.Sequence, time.Now()
+	}
+	if first && !f.role.Patient { // Both times are the server's.
+		f.stillSince = f.stillSince.Add(-stream.CachedInfo().TimeStamp.Sub(msg.Time))
+	}
+	return f.accept(last)
+}
+
+func (f *Follower) accept(m marker) error {
+	if f.role.Accept == nil {
+		return nil
+	}
+	return f.role.Accept(m.Facts)
+}
+
+// lastMarker returns a nil message if there is no marker.
+func lastMarker(ctx context.Context, stream jetstream.Stream, subject string) (*jetstream.RawStreamMsg, marker, error) {
+	var m marker
+	msg, err := stream.GetLastMsgForSubject(ctx, subject)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return nil, m, nil
+	}
+	if err == nil {
+		_ = json.Unmarshal(msg.Data, &m) // An unreadable marker is somebody else's.
+	}
+	return msg, m, err
+}
+
+// claim tries to write the role's next marker. Whether it did shows when the
+// marker comes by on the stream, after everything the last writer stored.
+func (f *Follower) claim(ctx context.Context, w *Writer) error {
+	w.markerSeq = f.tailSeq
+	if err := w.putMarker(ctx, marker{}); err == nil {
+		f.tailSeq, f.stillSince = w.markerSeq, time.Now()
+		return nil
+	}
+	return f.findMarker(ctx)
+}
+
+// foldSome folds what arrives in the next moment, up to the marker of self.
+func (f *Follower) foldSome(ctx context.Context, reader *Reader, self string) error {
+	moment, cancel := context.WithTimeout(ctx, 50*time.Millisecond)
+	defer cancel()
+	batch, err := reader.Next(moment, readAhead)
+	if err != nil && (ctx.Err() != nil || moment.Err() == nil) {
+		return err
+	}
+	for i := range batch {
+		msg := &batch[i]
+		if msg.Break == Replaced || msg.Break == Rewound || msg.Cursor.Stream != f.streamID {
+			return fmt.Errorf("%w: %s", ErrDeposed, msg.Break)
+		}
+		err := f.fold(msg)
+		if errors.Is(err, errors.ErrUnsupported) {
+			return usage.Errorf("--nats-url: a newer Taskwire wrote to this stream (%w): run that version or a later one", err)
+		}
+		if usage.Is(err) {
+			return err
+		}
+		if err != nil {
+			f.stream.log.Warn().Err(err).Uint64("sequence", msg.Cursor.Seq).Msg("passed over a record that cannot be read")
+		}
+		if f.marker.Writer == self {
+			break
+		}
+	}
+	return nil
+}
+
+func (f *Follower) fold(msg *Message) error {
+	if strings.HasPrefix(msg.Subject, f.role.markerSubject("")) {
+		return f.foldMarker(msg)
+	}
+	if msg.Header.Get(roleHeader) != f.role.Name {
+		return nil
+	}
+	if header := msg.Header.Get(positionsHeader); header != "" {
+		var moved Positions
+		if err := json.Unmarshal([]byte(header), &moved); err != nil {
+			return err
+		}
+		f.positions.merge(moved)
+	}
+	if msg.Private() {
+		return f.state.Fold(nil, msg.Data)
+	}
+	memo := msg.Header.Get(memoHeader)
+	if memo == "" {
+		return nil
+	}
+	e, err := events.Decode(msg.Data)
+	if err != nil {
+		return err
+	}
+	return f.state.Fold(&e, []byte(memo))
+}
+
+func (f *Follower) foldMarker(msg *Message) error {
+	var m marker
+	err := json.Unmarshal(msg.Data, &m)
+	f.positions.merge(m.Positions)
+	if msg.Subject != f.role.markerSubject(f.streamID) {
+		return err // It came with a backup of another stream.
+	}
+	f.marker, f.markerSeq, f.markerAt, f.previousAt = m, msg.Cursor.Seq, msg.Stored(), f.markerAt
+	if f.markerSeq < f.tailSeq {
+		return err
+	}
+	if f.markerSeq > f.tailSeq {
+		f.tailSeq, f.stillSince = f.markerSeq, time.Now()
+	}
+	if m.Released {
+		select {
+		case f.Vacant <- struct{}{}:
+		default:
+		}
+	}
+	return errors.Join(err, f.accept(m))
+}

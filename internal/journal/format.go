@@ -1,0 +1,105 @@
+package journal
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/taskwire/taskwire/internal/record"
+)
+
+// The headers on a role's messages. With the marker, they are a stored format.
+const (
+	// roleHeader says whose state the message is part of.
+	roleHeader = "Taskwire-Role"
+	// memoHeader holds an event's private memo. A private record's is its body.
+	memoHeader = "Taskwire-Memo"
+	// positionsHeader, on an append's last message, holds the positions that moved.
+	positionsHeader = "Taskwire-Positions"
+	// appendHeader, on an append's last message, lets the writer recognize it.
+	appendHeader = "Taskwire-Append"
+)
+
+// Positions say how far each of a role's inputs has been read. An empty value
+// removes its key.
+type Positions map[string]string
+
+func (p Positions) merge(moved Positions) {
+	for key, value := range moved {
+		if p[key] = value; value == "" {
+			delete(p, key)
+		}
+	}
+}
+
+// marker is the body of a message on a role's marker subject.
+type marker struct {
+	// Writer is different for every term of every process.
+	Writer    string            `json:"writer"`
+	Released  bool              `json:"released,omitempty"`
+	Facts     map[string]string `json:"facts,omitempty"`
+	Positions Positions         `json:"positions,omitempty"`
+}
+
+func (r Role) privateSubjects() string { return privatePrefix + r.Name + ".>" }
+
+func (r Role) stateSubject() string { return privatePrefix + r.Name + ".state" }
+
+// markerSubject includes the stream's identity: in a re-created stream a deposed
+// writer's expected sequence could otherwise match its successor's marker.
+func (r Role) markerSubject(streamID string) string {
+	return privatePrefix + r.Name + ".marker." + streamID
+}
+
+func (r Role) encode(rec record.Record) (*nats.Msg, error) {
+	msg := &nats.Msg{Subject: r.stateSubject(), Header: nats.Header{roleHeader: {r.Name}}}
+	var memo []byte
+	var err error
+	if rec.Memo != nil {
+		if memo, err = toJSON(rec.Memo); err != nil {
+			return nil, err
+		}
+	}
+	if rec.Event == nil {
+		msg.Data = memo
+		return msg, nil
+	}
+	msg.Subject = rec.Event.NATSSubject()
+	msg.Header.Set("Content-Type", "application/cloudevents+json")
+	if memo != nil {
+		msg.Header.Set(memoHeader, ascii(memo))
+	}
+	msg.Data, err = toJSON(rec.Event)
+	return msg, err
+}
+
+func toJSON(value any) ([]byte, error) {
+	var buf bytes.Buffer
+	enc := json.NewEncoder(&buf)
+	enc.SetEscapeHTML(false) // It can make text six times its size.
+	err := enc.Encode(value)
+	return bytes.TrimSuffix(buf.Bytes(), []byte("\n")), err
+}
+
+// ascii escapes JSON for a header: some NATS clients refuse other bytes there.
+func ascii(doc []byte) string {
+	if !bytes.ContainsFunc(doc, func(r rune) bool { return r >= utf8.RuneSelf-1 }) {
+		return string(doc)
+	}
+	var out strings.Builder
+	for _, r := range string(doc) {
+		if r < utf8.RuneSelf-1 {
+			out.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&out, `\u%04x`, unit)
+		}
+	}
+	return out.String()
+}

@@ -1,0 +1,174 @@
+// Package normalize turns Kubernetes objects into Taskwire's events. It is the
+// watcher's pure core: it has no network and no clock.
+//
+// A pod's way through it: readPod copies the facts, judge decides the state and
+// the cause, savePod publishes what differs from last time, and settle does the
+// same for the pod's task. Every step compares whole states, so a watch, a list
+// and a replay need one code path, and watches may arrive in any order.
+//
+// Every change of state is returned as a record, and [Core.Fold] rebuilds the
+// state from those records alone.
+package normalize
+
+import (
+	"reflect"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+
+	"github.com/taskwire/taskwire/internal/ranked"
+	"github.com/taskwire/taskwire/internal/record"
+	"github.com/taskwire/taskwire/pkg/events"
+)
+
+// Config is what the core needs to know of the watcher's settings.
+type Config struct {
+	Cluster string
+	// Selector is the label selector of the pod watch, if it has one. An owner
+	// then becomes a task only if it, its pod template or one of its pods matches.
+	Selector labels.Selector
+}
+
+// Observation is an object as a watch or a list gave it.
+type Observation struct {
+	Object  metav1.Object
+	Deleted bool
+	Origin
+}
+
+// Origin says how something came to be seen. The zero value is a live watch.
+type Origin struct {
+	Initial       bool
+	Reconstructed bool
+}
+
+// Core holds one cluster's normalized state. It is not safe for concurrent use.
+type Core struct {
+	cfg Config
+
+	pods        map[string]*pod  // by UID
+	tasks       map[string]*task // by id
+	links       map[string]*link // by UID
+	nodes       map[string]*node // by name
+	occurrences map[string]*occurrence
+	clues       map[string]*clues // by pod UID or task id
+
+	// Indexes, which follow from the above.
+	podAliases map[string]string                    // namespace/name, or a mirror pod's other UID
+	podsOnNode map[string]map[string]bool           // those that have not ended
+	troubled   map[string]*ranked.Map[string, *pod] // by task: its live pods that have a cause
+	timers     timers
+
+	// The step under way.
+	now     time.Time
+	origin  Origin
+	trigger string // the resourceVersion that caused it
+	out     []record.Record
+}
+
+// New returns a core that knows nothing yet.
+func New(cfg Config) *Core {
+	if cfg.Selector != nil && cfg.Selector.Empty() {
+		cfg.Selector = nil
+	}
+	return &Core{
+		cfg:         cfg,
+		pods:        map[string]*pod{},
+		tasks:       map[string]*task{},
+		links:       map[string]*link{},
+		nodes:       map[string]*node{},
+		occurrences: map[string]*occurrence{},
+		clues:       map[string]*clues{},
+		podAliases:  map[string]string{},
+		podsOnNode:  map[string]map[string]bool{},
+		troubled:    map[string]*ranked.Map[string, *pod]{},
+		timers:      newTimers(),
+	}
+}
+
+// Observe takes in one observation and returns what it changed. The records
+// must be stored together. An observation older than the state is ignored.
+func (c *Core) Observe(obs Observation, now time.Time) []record.Record {
+	return c.step(now, obs.Origin, obs.Object.GetResourceVersion(), func() {
+		switch object := obs.Object.(type) {
+		case *corev1.Pod:
+			c.observePod(object, obs.Deleted)
+		case *corev1.Node:
+			c.observeNode(object, obs.Deleted)
+		case *corev1.Event:
+			c.observeEvent(object, obs.Deleted)
+		default:
+			c.observeOwner(object, obs.Deleted)
+		}
+	})
+}
+
+func (c *Core) step(now time.Time, origin Origin, trigger string, change func()) []record.Record {
+	c.now, c.origin, c.trigger, c.out = now.UTC().Truncate(time.Millisecond), origin, trigger, nil
+	c.forgetExpired()
+	change()
+	return c.out
+}
+
+// stamp marks data as written by the present step.
+func (c *Core) stamp(data *events.Data) {
+	data.Cluster, data.ObservedAt = c.cfg.Cluster, c.now
+	data.Initial, data.Reconstructed = c.origin.Initial, c.origin.Reconstructed
+}
+
+// announcement is an event to publish: its type, and when it happened.
+type announcement struct {
+	events.Type
+	at time.Time
+}
+
+// publish records an object's new state: in one event for each announcement,
+// or privately if there is none.
+func (c *Core) publish(objectID string, attempt int, data *events.Data, memo note, news []announcement) {
+	c.stamp(data)
+	if len(news) == 0 {
+		private := *data
+		memo.Data = &private
+		c.write(nil, memo)
+	}
+	for _, a := range news {
+		data.Revision++
+		facts := []string{c.cfg.Cluster, objectID, strconv.Itoa(attempt), string(a.Type)}
+		if recurs(a.Type) {
+			// One resourceVersion can be behind several events: its own and a timer's.
+			facts = append(facts, c.trigger, strconv.FormatUint(data.Revision, 10))
+		}
+		e := events.New(record.ID(facts...), a.Type, a.at, *data)
+		c.write(&e, memo)
+	}
+}
+
+func (c *Core) write(e *events.Event, memo note) {
+	memo.Version = noteVersion
+	c.out = append(c.out, record.Record{Event: e, Memo: memo})
+}
+
+func recurs(t events.Type) bool {
+	switch t.Verb() {
+	case "created", "scheduled", "terminating", "succeeded", "failed", "stopped":
+		return false
+	case "deleted": // Something that leaves the watched scope can come back.
+		return t == events.NodeDeleted
+	}
+	return true
+}
+
+// Older reports whether resourceVersion a comes before b. It is false if
+// either cannot be ordered.
+func Older(a, b string) bool {
+	order, err := resourceversion.CompareResourceVersion(a, b)
+	return err == nil && order < 0
+}
+
+// same compares states. Every time in a state is in UTC with no monotonic
+// reading, and every empty list or map is nil, so that this holds across JSON.
+func same(a, b any) bool { return reflect.DeepEqual(a, b) }
