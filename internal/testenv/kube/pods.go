@@ -1,0 +1,76 @@
+package kube
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/cenkalti/backoff/v4"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/taskwire/taskwire/internal/testenv"
+)
+
+// WaitPods waits until at least n of the pods that match labelSelector are
+// bound to nodes, and returns all that are, finished ones too, by name.
+func (c *Cluster) WaitPods(t testing.TB, ns, labelSelector string, n int) []corev1.Pod {
+	t.Helper()
+	var bound []corev1.Pod
+	testenv.Eventually(t, fmt.Sprintf("%d pods in %s that match %q to be bound", n, ns, labelSelector), func() error {
+		list, err := c.Client.CoreV1().Pods(ns).List(t.Context(), metav1.ListOptions{LabelSelector: labelSelector})
+		if err != nil {
+			return err
+		}
+		bound = slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool { return pod.Spec.NodeName == "" })
+		if len(bound) < n {
+			return fmt.Errorf("%d of %d are bound", len(bound), len(list.Items))
+		}
+		return nil
+	})
+	return bound
+}
+
+// SetStatus writes the status that change leaves on the pod. After a conflict,
+// change is called again on a fresh copy.
+func (c *Cluster) SetStatus(t testing.TB, ns, name string, change func(*corev1.Pod)) {
+	t.Helper()
+	pods := c.Client.CoreV1().Pods(ns)
+	testenv.Eventually(t, "the status of pod "+ns+"/"+name+" to be written", func() error {
+		pod, err := pods.Get(t.Context(), name, metav1.GetOptions{})
+		if err == nil {
+			change(pod)
+			_, err = pods.UpdateStatus(t.Context(), pod, metav1.UpdateOptions{})
+		}
+		if apierrors.IsConflict(err) {
+			return err
+		}
+		return backoff.Permanent(err)
+	})
+}
+
+// RunPod reports a pod as Running and ready: its init containers have
+// completed, and its sidecars and containers run.
+func (c *Cluster) RunPod(t testing.TB, ns, name string) {
+	t.Helper()
+	c.SetStatus(t, ns, name, func(pod *corev1.Pod) {
+		running := corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.Now()}}
+		report(pod, corev1.PodRunning, running, running)
+	})
+}
+
+// EndPod reports that a pod's containers have just ended, with a reason such as
+// "Completed", "Error" or "OOMKilled". Exit code 0 makes it Succeeded, any other
+// Failed. Its sidecars end well.
+func (c *Cluster) EndPod(t testing.TB, ns, name, reason string, exitCode int32) {
+	t.Helper()
+	phase := corev1.PodFailed
+	if exitCode == 0 {
+		phase = corev1.PodSucceeded
+	}
+	c.SetStatus(t, ns, name, func(pod *corev1.Pod) {
+		began, now := startTime(pod), metav1.Now()
+		report(pod, phase, terminated(reason, exitCode, began, now), terminated("Completed", 0, began, now))
+	})
+}
