@@ -100,17 +100,6 @@ func (c *Core) Flush() []record.Record {
 	return c.out
 }
 
-// Open counts the alerts that are open.
-func (c *Core) Open() int {
-	open := 0
-	for _, p := range c.problems {
-		if p.Alert != nil {
-			open++
-		}
-	}
-	return open
-}
-
 func (c *Core) advance(now time.Time) {
 	for next := c.nextTimer(); !next.at.IsZero() && !next.at.After(now); next = c.nextTimer() {
 		c.setClock(next.at)

@@ -36,7 +36,7 @@ func NewClient(server string) (*Client, error) {
 	base, err := url.Parse(server)
 	if err != nil || base.Hostname() == "" || base.Scheme != "http" && base.Scheme != "https" {
 		// The value is left out: it may hold a password.
-		return nil, usage.Errorf("--server is not an HTTP address: give the archiver's --listen address, like http://127.0.0.1:8080")
+		return nil, usage.Errorf("--server is not an HTTP address: give the archiver's --listen address, like http://127.0.0.1:8470")
 	}
 	return &Client{base: base, http: http.Client{Timeout: requestTimeout}}, nil
 }

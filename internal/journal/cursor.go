@@ -65,3 +65,20 @@ func (c Cursor) check(ctx context.Context, stream jetstream.Stream) (Break, erro
 	}
 	return "", err
 }
+
+// Last is the cursor of the last message that matches a subject filter, or the
+// zero Cursor if there is none.
+func (s *Stream) Last(ctx context.Context, filter string) (Cursor, error) {
+	stream, err := s.lookUp(ctx)
+	if err != nil {
+		return Cursor{}, err
+	}
+	msg, err := stream.GetLastMsgForSubject(ctx, filter)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return Cursor{}, nil
+	}
+	if err != nil {
+		return Cursor{}, err
+	}
+	return Cursor{identity(stream.CachedInfo()), msg.Sequence, msg.Time.UnixNano()}, nil
+}

@@ -61,6 +61,7 @@ type Follower struct {
 	// Vacant is signalled when the writer gives the role up.
 	Vacant   chan struct{}
 	caughtUp atomic.Bool
+	second   atomic.Bool // another writer is at work
 
 	streamID   string
 	positions  Positions
@@ -79,7 +80,19 @@ func (s *Stream) Follow(role Role, state State) *Follower {
 
 // CaughtUp reports that the state is current, so that the process could take
 // over at once. It may be called from any goroutine.
-func (f *Follower) CaughtUp() bool { return f.caughtUp.Load() }
+func (f *Follower) CaughtUp() bool { return f.caughtUp.Load() && f.stream.Connected() == nil }
+
+// Check returns nil while the follower stands by behind a writer that has
+// begun its work. It may be called from any goroutine.
+func (f *Follower) Check() error {
+	switch {
+	case !f.caughtUp.Load():
+		return errors.New("catching up with the stream")
+	case !f.second.Load():
+		return errors.New("waiting for a leader to be elected")
+	}
+	return f.stream.Connected()
+}
 
 // Lead follows the stream until the role is free and permitted returns true,
 // then takes it. When it returns a writer, the state holds every stored record.
@@ -96,6 +109,7 @@ func (f *Follower) Lead(ctx context.Context, permitted func() bool) (*Writer, er
 			f.stillSince = time.Now() // Silence means nothing while we cannot hear.
 		}
 		f.caughtUp.Store(f.markerSeq >= f.tailSeq)
+		f.second.Store(len(f.positions) > 0 && !f.marker.Released)
 		if f.free() && permitted() {
 			if err := f.claim(ctx, w); err != nil {
 				return nil, err
@@ -106,7 +120,7 @@ func (f *Follower) Lead(ctx context.Context, permitted func() bool) (*Writer, er
 		}
 	}
 	f.caughtUp.Store(true)
-	w.start(f.markerSeq, f.positions, f.previousAt)
+	w.start(Cursor{f.streamID, f.markerSeq, f.markerAt.UnixNano()}, f.positions, f.previousAt)
 	return w, nil
 }
 

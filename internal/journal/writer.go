@@ -38,6 +38,8 @@ type step struct {
 type Writer struct {
 	// Start holds the positions that were stored when the writer took over.
 	Start Positions
+	// Since is the place on the stream where the writer took over.
+	Since Cursor
 	// LastActive is when the role's previous writer was last heard of, or zero.
 	LastActive time.Time
 
@@ -75,8 +77,8 @@ func newWriter(s *Stream, role Role, streamID string) *Writer {
 	}
 }
 
-func (w *Writer) start(markerSeq uint64, positions Positions, lastActive time.Time) {
-	w.markerSeq, w.lastSeq = markerSeq, markerSeq
+func (w *Writer) start(marker Cursor, positions Positions, lastActive time.Time) {
+	w.Since, w.markerSeq, w.lastSeq = marker, marker.Seq, marker.Seq
 	w.positions, w.Start, w.LastActive = positions, maps.Clone(positions), lastActive
 	w.life, w.end = context.WithCancelCause(context.Background())
 	go func() {

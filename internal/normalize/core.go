@@ -93,6 +93,9 @@ func New(cfg Config) *Core {
 // Observe takes in one observation and returns what it changed. The records
 // must be stored together. An observation older than the state is ignored.
 func (c *Core) Observe(obs Observation, now time.Time) []record.Record {
+	if obs.Initial && c.watching(string(obs.Object.GetUID())) {
+		obs.Origin = Origin{Reconstructed: true} // The list is a new scope's, but this is no old news.
+	}
 	return c.step(now, obs.Origin, obs.Object.GetResourceVersion(), func() {
 		switch object := obs.Object.(type) {
 		case *corev1.Pod:
@@ -105,6 +108,12 @@ func (c *Core) Observe(obs Observation, now time.Time) []record.Record {
 			c.observeOwner(object, obs.Deleted)
 		}
 	})
+}
+
+// watching reports a pod or an owner that has been observed and is still there.
+func (c *Core) watching(uid string) bool {
+	p, t := c.pods[uid], c.tasks[uid]
+	return p != nil && p.Pod.DeletedAt.IsZero() || t != nil && t.Owner != nil && !t.Owner.Gone && !t.Dormant
 }
 
 func (c *Core) step(now time.Time, origin Origin, trigger string, change func()) []record.Record {

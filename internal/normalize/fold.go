@@ -67,9 +67,9 @@ func originOf(data *events.Data) Origin {
 }
 
 // expiry is when to forget an object, or zero if it has not been deleted.
-func (c *Core) expiry(deletedAt time.Time) time.Time {
+func (c *Core) expiry(deletedAt time.Time, life time.Duration) time.Time {
 	if deletedAt.IsZero() {
 		return time.Time{}
 	}
-	return c.now.Add(tombstoneLife)
+	return c.now.Add(life)
 }

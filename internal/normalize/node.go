@@ -157,7 +157,7 @@ func (c *Core) putNode(n *node) {
 	c.nodes[n.Node.Name] = n
 	key := timerKey{aNode, n.Node.Name}
 	c.timers.waits.set(key, n.Due, originOf(&n.Data))
-	c.timers.expiries.set(key, c.expiry(n.Node.DeletedAt), Origin{})
+	c.timers.expiries.set(key, c.expiry(n.Node.DeletedAt, tombstoneLife), Origin{})
 }
 
 func choose[T any](first bool, a, b T) T {

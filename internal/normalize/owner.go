@@ -121,7 +121,9 @@ func (c *Core) observeOwner(object metav1.Object, deleted bool) {
 		old.Owner == nil && !old.Task.DeletedAt.IsZero():
 		return
 	default:
-		t = old.edit()
+		if t = old.edit(); !deleted {
+			t.Task.DeletedAt = time.Time{} // If it was set, it had only left the watched scope.
+		}
 	}
 	t.RV, t.Task.CreatedAt = object.GetResourceVersion(), cmp.Or(when(object.GetCreationTimestamp().Time), t.Task.CreatedAt)
 	if controller := controllerOf(object); controller != nil && onlySchedules(controller.Kind) {

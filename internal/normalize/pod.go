@@ -189,7 +189,7 @@ func (c *Core) putPod(p *pod) {
 	c.indexByNode(p.Pod, live)
 	c.indexTrouble(p, live && p.Cause != nil)
 	c.timers.heals.set(timerKey{aPod, uid}, p.Heals, Origin{})
-	c.timers.expiries.set(timerKey{aPod, uid}, c.expiry(p.Pod.DeletedAt), Origin{})
+	c.timers.expiries.set(timerKey{aPod, uid}, c.expiry(p.Pod.DeletedAt, podTombstoneLife), Origin{})
 	if t := c.tasks[p.Task.ID]; t != nil {
 		t.Tally.count(p, old)
 		c.scheduleTask(t, originOf(&p.Data))

@@ -167,5 +167,5 @@ func (c *Core) scheduleTask(t *task, origin Origin) {
 	} else if t.Tally.Present <= 0 {
 		deletedAt = t.Task.DeletedAt
 	}
-	c.timers.expiries.set(timerKey{aTask, t.Task.ID}, c.expiry(deletedAt), Origin{})
+	c.timers.expiries.set(timerKey{aTask, t.Task.ID}, c.expiry(deletedAt, tombstoneLife), Origin{})
 }

@@ -22,7 +22,9 @@ const (
 	// history. It is when the kubelet resets its own back-off.
 	healthyRun = 10 * time.Minute
 	// tombstoneLife is how long a deleted object is known, for what arrives late.
-	tombstoneLife = 10 * time.Minute
+	tombstoneLife = time.Hour
+	// podTombstoneLife is shorter: pods are many, and only their Events come later.
+	podTombstoneLife = 10 * time.Minute
 	// clueLife is how long the API server keeps the Event that gave a clue.
 	clueLife = time.Hour
 )

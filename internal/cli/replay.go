@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/taskwire/taskwire/internal/alerting"
+	"github.com/taskwire/taskwire/internal/normalize"
+	"github.com/taskwire/taskwire/internal/replay"
+	"github.com/taskwire/taskwire/internal/show"
+	"github.com/taskwire/taskwire/pkg/events"
+	"github.com/taskwire/taskwire/services/notifier"
+	"github.com/taskwire/taskwire/services/watcher"
+)
+
+func (a *app) replay() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "replay [FILE...]",
+		Short: "Show the events and alerts that saved kubectl output gives, with no server",
+		Long: `Run saved kubectl output through the watcher's and the notifier's logic. With no
+FILE, or with -, it reads standard input. Files that were recorded side by side,
+such as one for each kind, are merged.`,
+		Example: `  kubectl get pods -A -w -o json --output-watch-events > pods.json
+  taskwire replay pods.json
+  kubectl get jobs,pods,events -o json | taskwire replay -o json`,
+	}
+	var watch watcher.Config
+	var notify notifier.Config
+	clusterFlag(cmd.Flags(), &watch)
+	patienceFlags(cmd.Flags(), &notify)
+	output := outputFlag(cmd.Flags())
+	cmd.RunE = func(cmd *cobra.Command, files []string) error {
+		out := bufio.NewWriter(a.stdout)
+		print := eventPrinter(out, output, show.StyleFor(a.stdout))
+		err := a.play(cmd.Context(), watch, notify, files, func(e *events.Event) { _ = print(e) }, func() { _ = out.Flush() })
+		return cmp.Or(err, out.Flush()) // The writer keeps its first error.
+	}
+	return cmd
+}
+
+// play replays files. It calls idle whenever it waits for more input.
+func (a *app) play(ctx context.Context, watch watcher.Config, notify notifier.Config, files []string, emit func(*events.Event), idle func()) error {
+	watch.NATS.URL, notify.NATS.URL = defaultNATS, defaultNATS // Never dialled.
+	if err := cmp.Or(watch.Validate(), notify.Validate()); err != nil {
+		return err
+	}
+	player := replay.New(
+		normalize.Config{Cluster: cmp.Or(watch.Cluster, "default")},
+		alerting.Config{SchedulingGrace: notify.SchedulingGrace, StuckGrace: notify.StuckGrace, RecoverAfter: notify.RecoverAfter},
+		emit)
+	if len(files) == 0 && !show.IsTerminal(a.stdin) {
+		files = []string{"-"}
+	}
+	return player.PlayFiles(ctx, files, a.stdin, idle)
+}

@@ -1,0 +1,95 @@
+package watcher
+
+import (
+	"cmp"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/taskwire/taskwire/internal/journal"
+	"github.com/taskwire/taskwire/internal/normalize"
+	"github.com/taskwire/taskwire/internal/usage"
+	"github.com/taskwire/taskwire/services"
+)
+
+// Config is what a watcher needs.
+type Config struct {
+	services.Env
+	NATS services.NATS
+
+	// Kubeconfig and Context choose the cluster. Empty means what kubectl would
+	// use, or the pod's own service account.
+	Kubeconfig, Context string
+	// Cluster is the name in subjects and records. Empty means "default".
+	Cluster string
+	// Namespaces is empty for all.
+	Namespaces []string
+	// Selector chooses pods, and NodeSelector nodes, by label.
+	Selector, NodeSelector string
+
+	// LeaseNamespace defaults to the context's or the pod's own, and LeaseName
+	// to "taskwire-watcher-" and the cluster's name.
+	LeaseNamespace, LeaseName string
+	// NoLease is for a lone watcher that must write nothing to the cluster.
+	NoLease bool
+
+	// DryRun, if set, gets the events as lines of JSON, and nothing is written
+	// anywhere else.
+	DryRun io.Writer
+	// Demo plays a bundled recording in place of a cluster.
+	Demo bool
+}
+
+var clusterName = regexp.MustCompile(`^[a-z0-9-]{1,63}$`)
+
+// Validate returns an error that names the first setting that is wrong.
+func (cfg Config) Validate() error {
+	_, _, err := cfg.checked()
+	return err
+}
+
+// checked returns the settings with their defaults, and the core's share of them.
+func (cfg Config) checked() (Config, normalize.Config, error) {
+	fail := func(format string, args ...any) (Config, normalize.Config, error) {
+		return cfg, normalize.Config{}, usage.Errorf(format, args...)
+	}
+	cfg.Env = cfg.WithDefaults()
+	if cfg.Cluster = cmp.Or(cfg.Cluster, "default"); !clusterName.MatchString(cfg.Cluster) {
+		return fail("--cluster: %q is not a valid name: use 1 to 63 lower-case letters, digits and hyphens, like prod-eu", cfg.Cluster)
+	}
+	var namespaces []string
+	for _, namespace := range cfg.Namespaces {
+		if namespace = strings.TrimSpace(namespace); len(validation.IsDNS1123Label(namespace)) > 0 {
+			return fail("--namespaces: %q is not a namespace's name: list them like ml,batch, or leave the setting out for all", namespace)
+		}
+		namespaces = append(namespaces, namespace)
+	}
+	slices.Sort(namespaces)
+	cfg.Namespaces = slices.Compact(namespaces)
+
+	selector, err := labels.Parse(cfg.Selector)
+	if err != nil {
+		return fail("--selector: %w: write it like team=ml,tier!=test", err)
+	}
+	nodeSelector, err := labels.Parse(cfg.NodeSelector)
+	if err != nil {
+		return fail("--node-selector: %w: write it like pool=gpu,zone=a", err)
+	}
+	cfg.Selector, cfg.NodeSelector = selector.String(), nodeSelector.String()
+
+	cfg.LeaseName = cmp.Or(cfg.LeaseName, strings.TrimRight("taskwire-watcher-"+cfg.Cluster, "-"))
+	if len(validation.IsDNS1123Subdomain(cfg.LeaseName)) > 0 {
+		return fail("--lease-name: %q is not a valid name: use lower-case letters, digits and hyphens", cfg.LeaseName)
+	}
+	if cfg.LeaseNamespace != "" && len(validation.IsDNS1123Label(cfg.LeaseNamespace)) > 0 {
+		return fail("--lease-namespace: %q is not a namespace's name: use lower-case letters, digits and hyphens", cfg.LeaseNamespace)
+	}
+	if cfg.DryRun == nil {
+		_, err = journal.Addresses(cfg.NATS)
+	}
+	return cfg, normalize.Config{Cluster: cfg.Cluster, Selector: selector}, err
+}

@@ -1,0 +1,119 @@
+// Package cluster reaches one Kubernetes API server.
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"crypto/tls"
+	"encoding/hex"
+	"errors"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/rs/zerolog"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/taskwire/taskwire/internal/retry"
+	"github.com/taskwire/taskwire/internal/usage"
+)
+
+// Cluster is a connection to an API server.
+type Cluster struct {
+	// Server is its address, with no credentials.
+	Server string
+	// Context and Namespace are the kubeconfig's, or the pod's own namespace.
+	Context, Namespace string
+	Client             kubernetes.Interface
+
+	config *rest.Config
+}
+
+// Open reads the kubeconfig as kubectl does, or the pod's service account. It
+// sends no request.
+func Open(kubeconfig, contextName string) (*Cluster, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath, rules.MigrationRules = kubeconfig, nil
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: contextName})
+	raw, err := loader.RawConfig()
+	if err != nil {
+		return nil, usage.Errorf("--kubeconfig: %w: give the path of a file that kubectl can use", err)
+	}
+	if _, ok := raw.Contexts[contextName]; contextName != "" && !ok {
+		return nil, usage.Errorf("--context: the kubeconfig has no context %q: choose one from kubectl config get-contexts", contextName)
+	}
+	config, err := loader.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, usage.Errorf("--kubeconfig: no cluster is configured: give a kubeconfig that has a current context, or try taskwire up --demo")
+	}
+	if err != nil {
+		return nil, usage.Errorf("--kubeconfig: %w: mend the file until kubectl can use it", err)
+	}
+	config.UserAgent = "taskwire"
+	config.ContentType = runtime.ContentTypeProtobuf
+	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	config.QPS = -1 // Each watch has one request in flight; the server's own fairness rules do the rest.
+
+	c := &Cluster{Server: config.Host, Context: cmp.Or(contextName, raw.CurrentContext), config: config}
+	if u, err := url.Parse(config.Host); err == nil && u.User != nil {
+		u.User = nil
+		c.Server = u.String()
+	}
+	c.Namespace, _, _ = loader.Namespace()
+	if c.Client, err = kubernetes.NewForConfig(config); err != nil {
+		return nil, usage.Errorf("--kubeconfig: %w: mend the file until kubectl can use it", err)
+	}
+	return c, nil
+}
+
+// Identity tells clusters apart, whatever they are named.
+type Identity struct {
+	// UID is the kube-system namespace's, if it may be read.
+	UID string
+	// CA is a hash of the certificate authority, or of the address if there is none.
+	CA string
+}
+
+// Same compares by UID where both have one.
+func (a Identity) Same(b Identity) bool {
+	if a.UID != "" && b.UID != "" {
+		return a.UID == b.UID
+	}
+	return a.CA == b.CA
+}
+
+// Identify waits for the API server, and asks which cluster it is.
+func (c *Cluster) Identify(ctx context.Context, log zerolog.Logger) (Identity, error) {
+	config := rest.CopyConfig(c.config)
+	if err := rest.LoadTLSFiles(config); err != nil {
+		return Identity{}, usage.Errorf("--kubeconfig: %w: mend the paths of its certificates", err)
+	}
+	sum := sha256.Sum256([]byte(cmp.Or(string(config.CAData), c.Server)))
+	id := Identity{CA: hex.EncodeToString(sum[:16])}
+	err := retry.Until(ctx, log, "the API server at "+c.Server, func() error {
+		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+		defer cancel()
+		system, err := c.Client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+		switch {
+		case err == nil:
+			id.UID = string(system.UID)
+		case apierrors.IsForbidden(err):
+			// A server that is starting refuses everyone until it has read its roles.
+			if err = c.Client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error(); apierrors.IsForbidden(err) {
+				return nil
+			}
+		case apierrors.IsUnauthorized(err):
+			return usage.Errorf("--kubeconfig: the API server at %s refused the credentials: log in again, until kubectl works", c.Server)
+		case errors.As(err, new(*tls.CertificateVerificationError)), errors.Is(err, http.ErrSchemeMismatch):
+			return usage.Errorf("--kubeconfig: %w: check the cluster's server and certificate-authority", err)
+		}
+		return err
+	})
+	return id, err
+}

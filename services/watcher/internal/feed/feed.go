@@ -1,0 +1,130 @@
+// Package feed is the shell around the watcher's core: it runs the watches,
+// keeps the time, and hands the core's records to the journal.
+package feed
+
+import (
+	"context"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/taskwire/taskwire/internal/journal"
+	"github.com/taskwire/taskwire/internal/normalize"
+	"github.com/taskwire/taskwire/internal/record"
+	"github.com/taskwire/taskwire/pkg/events"
+)
+
+const (
+	tickEvery      = 100 * time.Millisecond
+	heartbeatEvery = 10 * time.Second
+)
+
+// Sink takes records: the journal's writer, or a printer in a dry run.
+type Sink interface {
+	Append([]record.Record, journal.Positions)
+	WaitForRoom(context.Context) error
+}
+
+// Process is what outlasts a term of leadership.
+type Process struct {
+	Cluster string
+	// Name differs for every process.
+	Name    string
+	Log     zerolog.Logger
+	Metrics *Metrics
+
+	revision atomic.Uint64
+}
+
+// Feed lets several watches share one core for one term.
+type Feed struct {
+	*Process
+	sink Sink
+
+	mu   sync.Mutex // keeps the core's order on the way to the sink
+	core *normalize.Core
+	// catchingUp counts the lists and backlogs under way. Timers wait for them:
+	// what a timer is waiting for may be in there.
+	catchingUp atomic.Int32
+}
+
+// New returns a feed from a core, which holds what has been published, to a sink.
+func New(p *Process, core *normalize.Core, sink Sink) *Feed {
+	return &Feed{Process: p, core: core, sink: sink}
+}
+
+// Observe passes on one observation, and the position that holds after it.
+func (f *Feed) Observe(ctx context.Context, obs normalize.Observation, after journal.Positions) error {
+	return f.step(ctx, after, func(now time.Time) []record.Record { return f.core.Observe(obs, now) })
+}
+
+func (f *Feed) step(ctx context.Context, after journal.Positions, change func(now time.Time) []record.Record) error {
+	if err := f.sink.WaitForRoom(ctx); err != nil {
+		return err
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	records := change(time.Now())
+	f.Metrics.count(f.Cluster, records)
+	f.sink.Append(records, after)
+	return nil
+}
+
+// Sweep records that the known objects which match are gone.
+func (f *Feed) Sweep(ctx context.Context, gone func(normalize.Known) bool) error {
+	f.mu.Lock()
+	found := f.core.Find(gone)
+	f.mu.Unlock()
+	for _, known := range found {
+		if err := f.step(ctx, nil, func(now time.Time) []record.Record { return f.core.Vanish(known, now) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Announce publishes an event about the watcher itself.
+func (f *Feed) Announce(t events.Type, gap *events.Gap) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	now, revision := time.Now().UTC().Truncate(time.Millisecond), f.revision.Add(1)
+	e := events.New(record.ID(f.Cluster, f.Name, string(t), strconv.FormatUint(revision, 10)), t, now, events.Data{
+		Cluster: f.Cluster, ObservedAt: now, Revision: revision, Watcher: &events.Watcher{Name: f.Name, Gap: gap},
+	})
+	records := []record.Record{{Event: &e}}
+	f.Metrics.count(f.Cluster, records)
+	f.sink.Append(records, nil)
+}
+
+// KeepTime fires the core's timers until ctx ends. While healthy returns true
+// it also publishes heartbeats.
+func (f *Feed) KeepTime(ctx context.Context, healthy func() bool) error {
+	ticker := time.NewTicker(tickEvery)
+	defer ticker.Stop()
+	for lastBeat := time.Now(); ; {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-ticker.C:
+		}
+		for f.catchingUp.Load() == 0 && f.timerIsDue() {
+			if err := f.step(ctx, nil, f.core.Tick); err != nil {
+				return err
+			}
+		}
+		if time.Since(lastBeat) >= heartbeatEvery && healthy() {
+			f.Announce(events.WatcherHeartbeat, nil)
+			lastBeat = time.Now()
+		}
+	}
+}
+
+func (f *Feed) timerIsDue() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	due := f.core.Due()
+	return !due.IsZero() && !due.After(time.Now())
+}

@@ -1,0 +1,138 @@
+package watcher
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/taskwire/taskwire/internal/journal"
+	"github.com/taskwire/taskwire/internal/normalize"
+	"github.com/taskwire/taskwire/internal/retry"
+	"github.com/taskwire/taskwire/pkg/events"
+	"github.com/taskwire/taskwire/services/watcher/internal/demo"
+	"github.com/taskwire/taskwire/services/watcher/internal/feed"
+	"github.com/taskwire/taskwire/services/watcher/internal/lease"
+)
+
+const (
+	drainTimeout   = 3 * time.Second
+	releaseTimeout = time.Second
+)
+
+// term stands by, leads for as long as it can, and steps aside. It returns
+// journal.ErrDeposed if the watcher should stand by again.
+func (w *watcher) term(parent context.Context) error {
+	ctx, end := context.WithCancelCause(parent)
+	defer end(nil)
+	core := normalize.New(w.core)
+	follower := w.stream.Follow(w.role(), core)
+	w.status.Use(follower.Check)
+
+	var leading atomic.Pointer[journal.Writer]
+	permitted, lost, release := w.campaign(follower.Vacant, end, func() bool {
+		if writer := leading.Load(); writer != nil {
+			return writer.Check() == nil
+		}
+		return follower.CaughtUp()
+	})
+	writer, err := follower.Lead(ctx, permitted)
+	if err != nil {
+		release()
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	leading.Store(writer)
+	defer func() { // Drain, free the Lease, and then the marker, which standbys watch.
+		drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
+		defer cancel()
+		writer.Close(drain, release)
+	}()
+
+	go func() {
+		select {
+		case <-ctx.Done():
+		case <-writer.Done():
+			end(writer.Err())
+		case <-lost:
+			// If NATS is away for everyone, no successor can publish either, and what
+			// is read meanwhile would be lost. So read on until it is stored or refused.
+			for writer.Err() == nil && writer.Check() != nil && retry.Sleep(ctx, 100*time.Millisecond) == nil {
+			}
+			end(cmp.Or(writer.Sync(ctx), fmt.Errorf("%w: the Lease could not be renewed", journal.ErrDeposed)))
+		}
+	}()
+
+	w.cfg.Log.Info().Str("cluster", w.cfg.Cluster).Str("name", w.process.Name).Msg("elected leader")
+	leader := w.process.Metrics.Leader.WithLabelValues(w.cfg.Cluster)
+	leader.Set(1)
+	defer leader.Set(0)
+	f := feed.New(w.process, core, writer)
+	f.Announce(events.WatcherElected, nil)
+	err = w.read(ctx, f, writer)
+	return cmp.Or(context.Cause(ctx), err)
+}
+
+// campaign runs for the Lease, if the watcher uses one.
+func (w *watcher) campaign(vacant <-chan struct{}, fail func(error), fit func() bool) (held func() bool, lost <-chan struct{}, release func()) {
+	if !w.usesLease() {
+		return func() bool { return true }, nil, func() {}
+	}
+	c := lease.Start(lease.Config{
+		Client: w.cluster.Client, Namespace: cmp.Or(w.cfg.LeaseNamespace, w.cluster.Namespace, "default"), Name: w.cfg.LeaseName,
+		Identity: w.process.Name, Fit: fit, Vacant: vacant, Fail: fail, Log: w.cfg.Log,
+	})
+	return c.Held, c.Lost, func() {
+		ctx, cancel := context.WithTimeout(context.Background(), releaseTimeout)
+		defer cancel()
+		c.Release(ctx)
+	}
+}
+
+// read feeds the core until ctx ends. There is no writer in a dry run.
+func (w *watcher) read(ctx context.Context, f *feed.Feed, writer *journal.Writer) error {
+	group, ctx := errgroup.WithContext(ctx)
+	stored, lastActive, storing := journal.Positions{}, time.Time{}, func() error { return nil }
+	if writer != nil {
+		stored, lastActive, storing = writer.Start, writer.LastActive, writer.Check
+	}
+	check := storing
+	if w.cfg.Demo {
+		group.Go(func() error { return w.playDemo(ctx, f) })
+	} else {
+		watches := f.Watch(w.cluster, feed.Scope{Namespaces: w.cfg.Namespaces, Selector: w.cfg.Selector, NodeSelector: w.cfg.NodeSelector}, stored, lastActive)
+		check = func() error { return cmp.Or(storing(), watches.Check()) }
+		group.Go(func() error { return watches.Run(ctx) })
+	}
+	// Ready means that a crash from now on loses nothing, so the positions of the
+	// first lists must have been stored.
+	var safe atomic.Bool
+	w.status.Use(func() error {
+		if err := check(); err != nil || safe.Load() {
+			return err
+		}
+		return errors.New("storing the first lists")
+	})
+	group.Go(func() error {
+		for check() != nil && retry.Sleep(ctx, 10*time.Millisecond) == nil {
+		}
+		safe.Store(writer == nil || writer.Sync(ctx) == nil)
+		return nil
+	})
+	group.Go(func() error { return f.KeepTime(ctx, func() bool { return writer != nil && check() == nil }) })
+	return group.Wait()
+}
+
+func (w *watcher) playDemo(ctx context.Context, f *feed.Feed) error {
+	if err := f.Sweep(ctx, func(normalize.Known) bool { return true }); err != nil { // What the last showing left.
+		return err
+	}
+	if err := demo.Play(ctx, func(obs normalize.Observation) error { return f.Observe(ctx, obs, nil) }); err != nil {
+		return err
+	}
+	w.cfg.Log.Info().Msg("the demo recording has ended; taskwire tasks lists what it left")
+	return nil
+}
