@@ -51,6 +51,7 @@ func (c *Core) describe(p *problem) (alert *events.Alert, cause *events.Cause, n
 	alert = &events.Alert{ID: p.ID, Name: p.Task.Name, Rule: rule, Severity: severity, Title: title(p, rule, cause), Pods: pods, OpenedAt: c.now}
 	if p.Alert != nil {
 		alert.OpenedAt, alert.Severity = p.Alert.OpenedAt, graver(severity, p.Alert.Severity)
+		alert.Pods = max(pods, choose(rule == ruleFailed, p.Alert.Pods, 0)) // A pod that was deleted still showed it.
 	}
 	return alert, cause, nextRipe
 }

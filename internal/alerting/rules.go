@@ -54,7 +54,8 @@ func (c *Core) podRule(e *events.Event) (string, time.Duration) {
 		return ruleCrashLoop, 0
 	case pod.State == events.StateStuck, cause.Code == events.CauseImagePull, cause.Code == events.CauseConfigError:
 		return ruleStuck, c.cfg.StuckGrace
-	case pod.State == events.StateTerminating, cause.Container == "" && !e.Data.Task.LongRunning, deadForGood(pod, cause.Container):
+	case pod.State == events.StateTerminating, deadForGood(pod, cause.Container),
+		cause.Code == events.CauseNodeLost && cause.Container == "" && !e.Data.Task.LongRunning:
 		// It is going to fail, but a second container or a lost node can put that off for ever.
 		return ruleFailed, c.cfg.StuckGrace
 	}
