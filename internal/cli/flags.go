@@ -8,12 +8,9 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/taskwire/taskwire/internal/alerting"
 	"github.com/taskwire/taskwire/internal/show"
 	"github.com/taskwire/taskwire/pkg/events"
 	"github.com/taskwire/taskwire/services"
-	"github.com/taskwire/taskwire/services/notifier"
-	"github.com/taskwire/taskwire/services/watcher"
 )
 
 const (
@@ -72,30 +69,4 @@ func natsFlags(flags *pflag.FlagSet, cfg *services.NATS) {
 
 func listenFlag(flags *pflag.FlagSet, address string) *string {
 	return flags.String("listen", address, "`address` for /healthz, /readyz, /metrics and the archiver's API")
-}
-
-func clusterFlag(flags *pflag.FlagSet, cfg *watcher.Config) {
-	flags.StringVar(&cfg.Cluster, "cluster", "default", "the cluster's `name` in subjects and records")
-}
-
-func watcherFlags(flags *pflag.FlagSet, cfg *watcher.Config) {
-	clusterFlag(flags, cfg)
-	flags.StringVar(&cfg.Kubeconfig, "kubeconfig", "", "kubeconfig `file` (default: as kubectl finds it, or the pod's service account)")
-	flags.StringVar(&cfg.Context, "context", "", "the kubeconfig's context `name` (default: its current one)")
-	flags.StringSliceVar(&cfg.Namespaces, "namespaces", nil, "`names` of the namespaces to watch, with commas (default: all)")
-	flags.StringVar(&cfg.Selector, "selector", "", "label `selector` for pods, like team=ml")
-	flags.StringVar(&cfg.NodeSelector, "node-selector", "", "label `selector` for nodes, like pool=gpu,zone=a")
-	flags.StringVar(&cfg.LeaseNamespace, "lease-namespace", "", "`namespace` of the election's Lease (default: the context's or the pod's)")
-	flags.StringVar(&cfg.LeaseName, "lease-name", "", "`name` of the election's Lease (default: taskwire-watcher-CLUSTER)")
-}
-
-func patienceFlags(flags *pflag.FlagSet, cfg *notifier.Config) {
-	flags.DurationVar(&cfg.SchedulingGrace, "scheduling-grace", alerting.Defaults.SchedulingGrace, "how long a pod may be unschedulable before an alert")
-	flags.DurationVar(&cfg.StuckGrace, "stuck-grace", alerting.Defaults.StuckGrace, "how long a pod may be unable to start, or to be created, before an alert")
-	flags.DurationVar(&cfg.RecoverAfter, "recover-after", alerting.Defaults.RecoverAfter, "how long a task must run with its failed pods replaced for its alert to resolve")
-}
-
-func notifierFlags(flags *pflag.FlagSet, cfg *notifier.Config) {
-	flags.StringVar(&cfg.WebhookURL, "webhook-url", "", "`URL` to post every alert event to")
-	patienceFlags(flags, cfg)
 }

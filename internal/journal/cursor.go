@@ -13,10 +13,10 @@ import (
 // A sequence alone would not do: a stream that is created again, or restored
 // from a backup, gives the same numbers to other messages.
 type Cursor struct {
-	Stream string
-	Seq    uint64
+	Stream string `json:"stream"`
+	Seq    uint64 `json:"seq"`
 	// Stamp is when the message was stored, in Unix nanoseconds.
-	Stamp int64
+	Stamp int64 `json:"stamp"`
 }
 
 // String is the form that ParseCursor reads.
@@ -55,6 +55,9 @@ func (c Cursor) check(ctx context.Context, stream jetstream.Stream) (Break, erro
 		return Rewound, nil
 	case c.Seq+1 < info.State.FirstSeq:
 		return Overtaken, nil
+	}
+	if c.Stamp == 0 {
+		return "", nil
 	}
 	msg, err := stream.GetMsg(ctx, c.Seq)
 	if errors.Is(err, jetstream.ErrMsgNotFound) {

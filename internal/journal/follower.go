@@ -63,14 +63,18 @@ type Follower struct {
 	caughtUp atomic.Bool
 	second   atomic.Bool // another writer is at work
 
-	streamID   string
-	positions  Positions
-	marker     marker
-	markerSeq  uint64 // of the last marker folded
-	markerAt   time.Time
-	previousAt time.Time // of the marker before it
-	tailSeq    uint64    // of the last marker known to exist
-	stillSince time.Time
+	streamID      string
+	retention     retention
+	lost          Break
+	beginningGone bool  // retention has been at work, and there is no snapshot
+	skipUntil     int64 // records stored by then are in the snapshot
+	positions     Positions
+	marker        marker
+	markerSeq     uint64 // of the last marker folded
+	markerAt      time.Time
+	previousAt    time.Time // of the marker before it
+	tailSeq       uint64    // of the last marker known to exist
+	stillSince    time.Time
 }
 
 // Follow prepares to fold a role's records into state, which must be empty.
@@ -100,10 +104,14 @@ func (f *Follower) Lead(ctx context.Context, permitted func() bool) (*Writer, er
 	if err := f.findMarker(ctx); err != nil {
 		return nil, err
 	}
-	reader := f.stream.Read(Cursor{}, f.role.Events, f.role.privateSubjects())
+	after, err := f.restore(ctx)
+	if err != nil {
+		return nil, err
+	}
+	reader := f.stream.Read(after, f.role.Events, f.role.privateSubjects())
 	defer reader.Close()
 
-	w := newWriter(f.stream, f.role, f.streamID)
+	w := newWriter(f.stream, f.role, f.streamID, f.retention)
 	for f.marker.Writer != w.id {
 		if f.stream.Connected() != nil {
 			f.stillSince = time.Now() // Silence means nothing while we cannot hear.
@@ -120,6 +128,9 @@ func (f *Follower) Lead(ctx context.Context, permitted func() bool) (*Writer, er
 		}
 	}
 	f.caughtUp.Store(true)
+	if w.Lost = f.lost; f.lost == Overtaken {
+		clear(f.positions)
+	}
 	w.start(Cursor{f.streamID, f.markerSeq, f.markerAt.UnixNano()}, f.positions, f.previousAt)
 	return w, nil
 }
@@ -140,7 +151,7 @@ func (f *Follower) probe(ctx context.Context) error {
 	}
 	first := f.streamID == ""
 	if first {
-		f.streamID = identity(stream.CachedInfo())
+		f.streamID, f.retention = identity(stream.CachedInfo()), retentionOf(stream.CachedInfo())
 	}
 	if f.streamID != identity(stream.CachedInfo()) {
 		return backoff.Permanent(fmt.Errorf("%w: %s", ErrDeposed, Replaced))
@@ -186,7 +197,7 @@ func lastMarker(ctx context.Context, stream jetstream.Stream, subject string) (*
 // marker comes by on the stream, after everything the last writer stored.
 func (f *Follower) claim(ctx context.Context, w *Writer) error {
 	w.markerSeq = f.tailSeq
-	if err := w.putMarker(ctx, marker{}); err == nil {
+	if err := w.putMarker(ctx, marker{First: f.tailSeq == 0}); err == nil {
 		f.tailSeq, f.stillSince = w.markerSeq, time.Now()
 		return nil
 	}
@@ -203,12 +214,15 @@ func (f *Follower) foldSome(ctx context.Context, reader *Reader, self string) er
 	}
 	for i := range batch {
 		msg := &batch[i]
-		if msg.Break == Replaced || msg.Break == Rewound || msg.Cursor.Stream != f.streamID {
+		if msg.Break != "" && msg.Break != Overtaken || msg.Cursor.Stream != f.streamID {
 			return fmt.Errorf("%w: %s", ErrDeposed, msg.Break)
+		}
+		if msg.Break == Overtaken && f.markerSeq > 0 {
+			return fmt.Errorf("%w: %s", ErrDeposed, msg.Break) // Start again, from a snapshot.
 		}
 		err := f.fold(msg)
 		if errors.Is(err, errors.ErrUnsupported) {
-			return usage.Errorf("--nats-url: a newer Taskwire wrote to this stream (%w): run that version or a later one", err)
+			return tooNew(err)
 		}
 		if usage.Is(err) {
 			return err
@@ -227,7 +241,7 @@ func (f *Follower) fold(msg *Message) error {
 	if strings.HasPrefix(msg.Subject, f.role.markerSubject("")) {
 		return f.foldMarker(msg)
 	}
-	if msg.Header.Get(roleHeader) != f.role.Name {
+	if msg.Header.Get(roleHeader) != f.role.Name || msg.Cursor.Stamp <= f.skipUntil {
 		return nil
 	}
 	if header := msg.Header.Get(positionsHeader); header != "" {
@@ -254,7 +268,10 @@ func (f *Follower) fold(msg *Message) error {
 func (f *Follower) foldMarker(msg *Message) error {
 	var m marker
 	err := json.Unmarshal(msg.Data, &m)
-	f.positions.merge(m.Positions)
+	if msg.Cursor.Stamp > f.skipUntil {
+		f.positions.merge(m.Positions)
+	}
+	f.noteLoss(m)
 	if msg.Subject != f.role.markerSubject(f.streamID) {
 		return err // It came with a backup of another stream.
 	}

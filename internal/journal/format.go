@@ -40,7 +40,9 @@ func (p Positions) merge(moved Positions) {
 // marker is the body of a message on a role's marker subject.
 type marker struct {
 	// Writer is different for every term of every process.
-	Writer    string            `json:"writer"`
+	Writer string `json:"writer"`
+	// First marks the marker that a role starts with.
+	First     bool              `json:"first,omitempty"`
 	Released  bool              `json:"released,omitempty"`
 	Facts     map[string]string `json:"facts,omitempty"`
 	Positions Positions         `json:"positions,omitempty"`

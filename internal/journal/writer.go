@@ -31,7 +31,8 @@ type step struct {
 	messages  []*nats.Msg
 	bytes     int
 	positions Positions
-	stored    chan struct{} // closed once it is, if someone waits
+	stored    chan struct{}   // closed once it is, if someone waits
+	snapshot  []record.Record // not nil for a step that only takes one
 }
 
 // Writer appends a role's records in order. Its methods are safe for concurrent use.
@@ -40,6 +41,10 @@ type Writer struct {
 	Start Positions
 	// Since is the place on the stream where the writer took over.
 	Since Cursor
+	// Lost is set if records were missing from the stream, so that the state is
+	// older than what was once published, or has holes. If the state may have
+	// holes, Start is empty: every input must be read afresh.
+	Lost Break
 	// LastActive is when the role's previous writer was last heard of, or zero.
 	LastActive time.Time
 
@@ -58,6 +63,8 @@ type Writer struct {
 	bytes     int           // queued or in flight
 	roomMade  chan struct{} // closed and replaced after every append
 	confirmed time.Time     // when the last write that succeeded was sent
+	snapshots snapshotSchedule
+	retention retention
 
 	// These belong to the goroutine that writes.
 	markerSeq  uint64
@@ -69,9 +76,9 @@ type Writer struct {
 	unstored   Positions // those of them that the stream does not have yet
 }
 
-func newWriter(s *Stream, role Role, streamID string) *Writer {
+func newWriter(s *Stream, role Role, streamID string, keeps retention) *Writer {
 	return &Writer{
-		stream: s, role: role, streamID: streamID, id: rand.Text(),
+		stream: s, role: role, streamID: streamID, id: rand.Text(), retention: keeps,
 		wake: make(chan struct{}, 1), done: make(chan struct{}), roomMade: make(chan struct{}), unstored: Positions{},
 		reconnects: s.nc.Stats().Reconnects,
 	}
@@ -110,11 +117,12 @@ func (w *Writer) Append(records []record.Record, positions Positions) {
 
 func (w *Writer) enqueue(s step) {
 	w.mu.Lock()
-	if n := len(w.queue); n > 0 && len(s.messages) == 0 && s.stored == nil && len(w.queue[n-1].positions) < maxMoved {
+	if n := len(w.queue); n > 0 && len(s.messages) == 0 && s.stored == nil && s.snapshot == nil && w.queue[n-1].snapshot == nil && len(w.queue[n-1].positions) < maxMoved {
 		last := &w.queue[n-1] // So that a quiet outage does not grow the queue.
 		last.positions = union(last.positions, s.positions)
 	} else {
 		w.queue, w.bytes = append(w.queue, s), w.bytes+s.bytes
+		w.snapshots.written += s.bytes
 	}
 	w.mu.Unlock()
 	select {
@@ -212,6 +220,11 @@ func (w *Writer) run(ctx context.Context) error {
 		if err := w.store(ctx, batch); err != nil {
 			return err
 		}
+		if batch.snapshot != nil {
+			if err := w.startSnapshot(ctx, batch.snapshot); err != nil {
+				return err
+			}
+		}
 		if time.Since(w.markerAt) >= renewEvery || len(waiters) > 0 && len(w.unstored) > 0 {
 			if err := w.renew(ctx); err != nil {
 				return err
@@ -248,7 +261,9 @@ func (w *Writer) take() (batch step, waiters []chan struct{}) {
 		if s.stored != nil {
 			waiters = append(waiters, s.stored)
 		}
-		taken++
+		if taken, batch.snapshot = taken+1, s.snapshot; s.snapshot != nil {
+			break
+		}
 	}
 	clear(w.queue[:taken])
 	w.queue = w.queue[taken:]

@@ -23,6 +23,11 @@ type Cause struct {
 	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message,omitempty"`
 
+	// Signature names what the container's last words showed, such as cuda_oom.
+	Signature string `json:"signature,omitempty"`
+	// Advice is what to try, where a signature or the cause itself says.
+	Advice string `json:"advice,omitempty"`
+
 	// TotalNodes and Reasons explain [CauseUnschedulable].
 	TotalNodes *int               `json:"totalNodes,omitempty"`
 	Reasons    []SchedulingReason `json:"reasons,omitempty"`

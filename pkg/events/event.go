@@ -42,14 +42,18 @@ type Data struct {
 	// Reconstructed marks a net change worked out after a gap in the watch.
 	Reconstructed bool `json:"reconstructed,omitempty"`
 
-	// Task is whole on task events. Elsewhere it has only its TaskRef and State.
-	Task    *Task      `json:"task,omitempty"`
-	Pod     *Pod       `json:"pod,omitempty"`
-	Node    *Node      `json:"node,omitempty"`
-	Event   *KubeEvent `json:"event,omitempty"`
-	Alert   *Alert     `json:"alert,omitempty"`
-	Watcher *Watcher   `json:"watcher,omitempty"`
-	Cause   *Cause     `json:"cause,omitempty"`
+	// Task is whole on task events. Elsewhere it has only its TaskRef, State,
+	// Labels and Annotations.
+	Task     *Task      `json:"task,omitempty"`
+	Pod      *Pod       `json:"pod,omitempty"`
+	Node     *Node      `json:"node,omitempty"`
+	Event    *KubeEvent `json:"event,omitempty"`
+	Log      *Log       `json:"log,omitempty"`
+	Service  *Service   `json:"service,omitempty"`
+	Resource *Resource  `json:"resource,omitempty"`
+	Alert    *Alert     `json:"alert,omitempty"`
+	Watcher  *Watcher   `json:"watcher,omitempty"`
+	Cause    *Cause     `json:"cause,omitempty"`
 }
 
 // New wraps data in an envelope. A zero time becomes data.ObservedAt.
@@ -92,6 +96,12 @@ func (e *Event) payload() (name string, complete bool) {
 		return d.Node.Name, d.Node.Name != ""
 	case kind == KindEvent && d.Event != nil:
 		return d.Event.Name, true
+	case kind == KindLog && d.Log != nil:
+		return d.Log.Name, d.Log.PodUID != ""
+	case kind == KindService && d.Service != nil:
+		return d.Service.Name, d.Service.UID != ""
+	case kind == KindResource && d.Resource != nil:
+		return d.Resource.Name, d.Resource.UID != ""
 	case kind == KindAlert && d.Alert != nil:
 		return d.Alert.Name, d.Alert.ID != ""
 	case kind == KindWatcher && d.Watcher != nil:

@@ -10,6 +10,11 @@ type Pod struct {
 	Node  string `json:"node,omitempty"`
 	// Rank is the pod's index within its task, where it has one.
 	Rank *int `json:"rank,omitempty"`
+	// Role is its part in the task, such as master or worker. Ranks count within a role.
+	Role string `json:"role,omitempty"`
+	// Labels and Annotations are those that the watcher's settings choose.
+	Labels      map[string]string `json:"labels,omitempty"`
+	Annotations map[string]string `json:"annotations,omitempty"`
 	// Requests are the pod's effective requests in base units (cores, bytes,
 	// devices). The pod holds them from ScheduledAt to FinishedAt.
 	Requests map[string]float64 `json:"requests,omitempty"`

@@ -13,6 +13,8 @@ type TaskRef struct {
 	// Attempt starts at 1 and rises when a finished task runs again.
 	Attempt int    `json:"attempt"`
 	User    string `json:"user,omitempty"`
+	// Type is a platform's own word for the task, such as training or jupyter.
+	Type string `json:"type,omitempty"`
 	// ExternalID is the key of a task that groups pods with no owner.
 	ExternalID string `json:"externalId,omitempty"`
 	// LongRunning marks a workload that is not meant to finish, such as a Deployment.
@@ -23,17 +25,47 @@ type TaskRef struct {
 type Task struct {
 	TaskRef
 	State State `json:"state,omitempty"`
+	// Labels and Annotations are those that the watcher's settings choose, and
+	// every annotation that starts with [AnnotationPrefix], the namespace's too.
+	Labels      map[string]string `json:"labels,omitempty"`
+	Annotations map[string]string `json:"annotations,omitempty"`
 	// Parent is the owner that started this run on a schedule, such as a CronJob.
 	Parent   *ObjectRef `json:"parent,omitempty"`
 	Replicas *Replicas  `json:"replicas,omitempty"`
 	Pods     *PodCounts `json:"pods,omitempty"`
 	// FirstFailure is the pod that went wrong first, by the containers' own clocks.
 	FirstFailure *Failure `json:"firstFailure,omitempty"`
+	// Waits says how long the attempt was held up, and by what.
+	Waits []Wait `json:"waits,omitempty"`
+	// Duplicate is set if the schedule has started this very run before.
+	Duplicate *Duplicate `json:"duplicate,omitempty"`
 
 	CreatedAt  time.Time `json:"createdAt,omitzero"`
 	StartedAt  time.Time `json:"startedAt,omitzero"`
 	FinishedAt time.Time `json:"finishedAt,omitzero"`
 	DeletedAt  time.Time `json:"deletedAt,omitzero"`
+}
+
+// AnnotationPrefix starts the annotations that are meant for Taskwire.
+const AnnotationPrefix = "taskwire.io/"
+
+// Wait is the time that a task spent held up by one thing.
+type Wait struct {
+	// For is "suspended", "gate", a scheduling reason's code, or a cause's code.
+	For      string `json:"for"`
+	Resource string `json:"resource,omitempty"`
+	// Seconds leaves out a spell that is still going on, which began at Since.
+	Seconds float64   `json:"seconds"`
+	Since   time.Time `json:"since,omitzero"`
+}
+
+// Duplicate describes a scheduled run that was started more than once.
+type Duplicate struct {
+	// Key is shared by every copy of the run.
+	Key string `json:"key"`
+	// Runs counts the copies so far, the first and this one included.
+	Runs        int       `json:"runs"`
+	ScheduledAt time.Time `json:"scheduledAt"`
 }
 
 // Replicas compares the pods that a task has with those it wants.

@@ -7,17 +7,20 @@ type Kind string
 
 // The kinds of event.
 const (
-	KindPod     Kind = "pod"
-	KindTask    Kind = "task"
-	KindNode    Kind = "node"
-	KindEvent   Kind = "event"
-	KindAlert   Kind = "alert"
-	KindWatcher Kind = "watcher"
+	KindPod      Kind = "pod"
+	KindTask     Kind = "task"
+	KindNode     Kind = "node"
+	KindEvent    Kind = "event"
+	KindLog      Kind = "log"
+	KindService  Kind = "service"
+	KindResource Kind = "resource"
+	KindAlert    Kind = "alert"
+	KindWatcher  Kind = "watcher"
 )
 
 func (k Kind) known() bool {
 	switch k {
-	case KindPod, KindTask, KindNode, KindEvent, KindAlert, KindWatcher:
+	case KindPod, KindTask, KindNode, KindEvent, KindLog, KindService, KindResource, KindAlert, KindWatcher:
 		return true
 	}
 	return false
@@ -75,6 +78,25 @@ const (
 const (
 	EventWarning Type = "taskwire.event.warning"
 	EventNormal  Type = "taskwire.event.normal"
+)
+
+// LogCaptured carries a failed container's last lines. It is a kind of its own
+// so that a grant can leave it out.
+const LogCaptured Type = "taskwire.log.captured"
+
+// Service events, when asked for.
+const (
+	ServiceAvailable   Type = "taskwire.service.available"
+	ServiceUnavailable Type = "taskwire.service.unavailable"
+	ServiceUpdated     Type = "taskwire.service.updated"
+	ServiceDeleted     Type = "taskwire.service.deleted"
+)
+
+// Events about any other kind, when asked for.
+const (
+	ResourceCreated Type = "taskwire.resource.created"
+	ResourceUpdated Type = "taskwire.resource.updated"
+	ResourceDeleted Type = "taskwire.resource.deleted"
 )
 
 // Alert events, from the notifier.

@@ -2,7 +2,10 @@ package events
 
 import "time"
 
-// Watcher is the process that watches a cluster.
+// AllClusters is the cluster of a gap that a reader of the stream reports.
+const AllClusters = "_"
+
+// Watcher is the process that watches a cluster, or that reports a gap.
 type Watcher struct {
 	// Name differs for every process.
 	Name string `json:"name"`
@@ -14,7 +17,8 @@ type Watcher struct {
 // published with Reconstructed set; an object that came and went inside the
 // span leaves no trace.
 type Gap struct {
-	// Resource is the watch that lost its place, such as "pods".
+	// Resource is the watch that lost its place, such as "pods", or "stream" or
+	// "database" if stored events were lost.
 	Resource string `json:"resource"`
 	// Reason says why, in one sentence.
 	Reason  string    `json:"reason"`

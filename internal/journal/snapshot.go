@@ -1,0 +1,178 @@
+package journal
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/klauspost/compress/s2"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/taskwire/taskwire/internal/record"
+	"github.com/taskwire/taskwire/pkg/events"
+)
+
+const (
+	// SnapshotBucket is the object store that holds each role's last two snapshots.
+	SnapshotBucket = "TASKWIRE_SNAPSHOTS"
+	snapshotFormat = 1
+	snapshotsKept  = 2
+	snapshotTime   = 5 * time.Minute
+)
+
+// Snapshot is a role's whole state as of one message on the stream.
+//
+// It is stored as S2-compressed lines of JSON, one for each record, under the
+// name <role>/<Unix nanoseconds>. The first line is this header.
+type Snapshot struct {
+	Format    int               `json:"format"`
+	Role      string            `json:"role"`
+	Cursor    Cursor            `json:"cursor"`
+	Facts     map[string]string `json:"facts,omitempty"`
+	Positions Positions         `json:"positions,omitempty"`
+}
+
+type snapshotLine struct {
+	Event *events.Event   `json:"event,omitempty"`
+	Memo  json.RawMessage `json:"memo,omitempty"`
+}
+
+// Snapshots lists the names of the stored snapshots of each role, newest first.
+func (s *Stream) Snapshots(ctx context.Context) (map[string][]string, error) {
+	store, err := s.js.ObjectStore(ctx, SnapshotBucket)
+	var objects []*jetstream.ObjectInfo
+	if err == nil {
+		ctx, cancel := context.WithTimeout(ctx, 2*requestTimeout)
+		defer cancel()
+		objects, err = store.List(ctx)
+	}
+	if err != nil && !errors.Is(err, jetstream.ErrBucketNotFound) && !errors.Is(err, jetstream.ErrNoObjectsFound) {
+		return nil, err
+	}
+	slices.SortFunc(objects, func(a, b *jetstream.ObjectInfo) int { return cmp.Compare(b.Name, a.Name) })
+	byRole := map[string][]string{}
+	for _, object := range objects {
+		role, _, _ := strings.Cut(object.Name, "/")
+		byRole[role] = append(byRole[role], object.Name)
+	}
+	return byRole, nil
+}
+
+// ErrDamaged marks a snapshot that cannot be read to its end. Try the one before.
+var ErrDamaged = errors.New("the snapshot is damaged")
+
+// ReadSnapshot passes each of a snapshot's records to fold. An object that
+// exists has an event with its present state, which was never on the stream;
+// the rest are private. With a nil fold it only checks that the snapshot is whole.
+func (s *Stream) ReadSnapshot(ctx context.Context, name string, fold func(e *events.Event, memo []byte) error) (Snapshot, error) {
+	ctx, cancel := context.WithTimeout(ctx, snapshotTime)
+	defer cancel()
+	var header Snapshot
+	store, err := s.js.ObjectStore(ctx, SnapshotBucket)
+	if err != nil {
+		return header, err
+	}
+	object, err := store.Get(ctx, name)
+	if err != nil {
+		return header, err
+	}
+	defer object.Close()
+	// Lost chunks show only as silence.
+	stalled := time.AfterFunc(2*requestTimeout, func() { _ = object.Close() })
+	defer stalled.Stop()
+
+	lines := bufio.NewReader(s2.NewReader(object))
+	for first := true; ; first = false {
+		text, err := lines.ReadBytes('\n')
+		stalled.Reset(2 * requestTimeout)
+		if errors.Is(err, io.EOF) && len(text) == 0 && !first {
+			return header, nil
+		}
+		var line snapshotLine
+		if err == nil && first {
+			err = json.Unmarshal(text, &header)
+		} else if err == nil && fold != nil {
+			err = json.Unmarshal(text, &line)
+		}
+		switch {
+		case err != nil:
+			return header, cmp.Or(ctx.Err(), s.Connected(), fmt.Errorf("%w: %w", ErrDamaged, err))
+		case header.Format > snapshotFormat:
+			return header, fmt.Errorf("%w: snapshot format %d", errors.ErrUnsupported, header.Format)
+		case !first && fold != nil:
+			if err := fold(line.Event, line.Memo); err != nil {
+				return header, err
+			}
+		}
+	}
+}
+
+// saveSnapshot streams records into the object store, and then removes old snapshots.
+func (s *Stream) saveSnapshot(ctx context.Context, header Snapshot, records []record.Record) error {
+	ctx, cancel := context.WithTimeout(ctx, snapshotTime)
+	defer cancel()
+	store, err := s.snapshotStore(ctx)
+	if err != nil {
+		return err
+	}
+	from, to := io.Pipe()
+	defer from.Close()
+	go func() { to.CloseWithError(writeSnapshot(to, header, records)) }()
+	if _, err := store.Put(ctx, jetstream.ObjectMeta{Name: fmt.Sprintf("%s/%020d", header.Role, header.Cursor.Stamp)}, from); err != nil {
+		return err
+	}
+	stored, err := s.Snapshots(ctx)
+	names := stored[header.Role]
+	for _, old := range names[min(len(names), snapshotsKept):] {
+		err = errors.Join(err, s.removeSnapshot(ctx, store, old))
+	}
+	return err
+}
+
+func writeSnapshot(to io.Writer, header Snapshot, records []record.Record) error {
+	compressed := s2.NewWriter(to, s2.WriterConcurrency(1))
+	enc := json.NewEncoder(compressed)
+	enc.SetEscapeHTML(false)
+	err := enc.Encode(header)
+	for i := 0; i < len(records) && err == nil; i++ {
+		err = enc.Encode(struct {
+			Event *events.Event `json:"event,omitempty"`
+			Memo  any           `json:"memo,omitempty"`
+		}{records[i].Event, records[i].Memo})
+	}
+	return errors.Join(err, compressed.Close())
+}
+
+func (s *Stream) snapshotStore(ctx context.Context) (jetstream.ObjectStore, error) {
+	store, err := s.js.ObjectStore(ctx, SnapshotBucket)
+	if !errors.Is(err, jetstream.ErrBucketNotFound) {
+		return store, err
+	}
+	stream, err := s.lookUp(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{
+		Bucket: SnapshotBucket, Description: "The state of Taskwire's watchers and notifier", Replicas: stream.CachedInfo().Config.Replicas,
+	})
+}
+
+// removeSnapshot also purges the note of the deletion, which would stay for ever.
+func (s *Stream) removeSnapshot(ctx context.Context, store jetstream.ObjectStore, name string) error {
+	if err := store.Delete(ctx, name); err != nil {
+		return err
+	}
+	backing, err := s.js.Stream(ctx, "OBJ_"+SnapshotBucket)
+	if err != nil {
+		return err
+	}
+	return backing.Purge(ctx, jetstream.WithPurgeSubject("$O."+SnapshotBucket+".M."+base64.URLEncoding.EncodeToString([]byte(name))))
+}

@@ -1,0 +1,101 @@
+package journal
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"math"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/taskwire/taskwire/internal/record"
+)
+
+// snapshotSchedule says when the next snapshot is due. A start must fold all
+// that came after the last one, and retention must not remove any of that.
+type snapshotSchedule struct {
+	taken   time.Time
+	written int // bytes since then
+	records int // in the last one
+	busy    bool
+}
+
+const (
+	snapshotEvery = 10 * time.Minute
+	snapshotBytes = 32 << 20
+)
+
+// SnapshotIfDue takes a snapshot if enough has been written or enough time has
+// passed, and a first one at once. Call it often, between appends and in the
+// same order as them: dump must return the state after the last Append, as
+// records that nothing changes afterwards. They are stored in the background.
+func (w *Writer) SnapshotIfDue(dump func() []record.Record) {
+	w.mu.Lock()
+	s := &w.snapshots
+	// A snapshot should not cost more than what it spares.
+	limit := min(max(snapshotBytes, s.records*2048), w.retention.bytes/4)
+	due := !s.busy && (time.Since(s.taken) >= min(snapshotEvery, w.retention.age/4) || s.written >= limit)
+	if due {
+		*s = snapshotSchedule{taken: time.Now(), busy: true}
+	}
+	w.mu.Unlock()
+	if due {
+		w.enqueue(step{snapshot: append([]record.Record{}, dump()...)})
+	}
+}
+
+// startSnapshot runs in the writer's goroutine, once all before it is stored.
+func (w *Writer) startSnapshot(ctx context.Context, records []record.Record) error {
+	if err := w.renew(ctx); err != nil { // The marker is the place that the snapshot is of.
+		return err
+	}
+	header := Snapshot{
+		Format: snapshotFormat, Role: w.role.Name, Facts: w.role.Facts, Positions: maps.Clone(w.positions),
+		Cursor: Cursor{Stream: w.streamID, Seq: w.markerSeq},
+	}
+	go func() {
+		err := w.stampAndSave(ctx, header, records)
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.snapshots.busy, w.snapshots.records = false, len(records)
+		if err != nil && ctx.Err() == nil {
+			w.snapshots.taken = time.Now().Add(10*time.Second - min(snapshotEvery, w.retention.age/4))
+			w.stream.log.Warn().Err(err).Msg("could not store a snapshot; trying again soon")
+		}
+	}()
+	return nil
+}
+
+func (w *Writer) stampAndSave(ctx context.Context, header Snapshot, records []record.Record) error {
+	stream, err := w.stream.lookUp(ctx)
+	if err != nil {
+		return err
+	}
+	w.mu.Lock()
+	w.retention = retentionOf(stream.CachedInfo())
+	w.mu.Unlock()
+	marker, err := stream.GetMsg(ctx, header.Cursor.Seq)
+	if err != nil {
+		return err
+	}
+	header.Cursor.Stamp = marker.Time.UnixNano()
+	return w.stream.saveSnapshot(ctx, header, records)
+}
+
+// retention is how much the stream keeps.
+type retention struct {
+	age   time.Duration
+	bytes int
+}
+
+func retentionOf(info *jetstream.StreamInfo) retention {
+	r := retention{age: cmp.Or(info.Config.MaxAge, 4*snapshotEvery), bytes: math.MaxInt}
+	if info.Config.MaxBytes > 0 {
+		r.bytes = int(info.Config.MaxBytes)
+	}
+	if info.Config.MaxMsgs > 0 {
+		r.bytes = min(r.bytes, int(info.Config.MaxMsgs)*1024)
+	}
+	return r
+}
