@@ -112,9 +112,12 @@ func (f *Follower) Lead(ctx context.Context, permitted func() bool) (*Writer, er
 	defer reader.Close()
 
 	w := newWriter(f.stream, f.role, f.streamID, f.retention)
-	for f.marker.Writer != w.id {
+	for began := time.Now(); f.marker.Writer != w.id; {
 		if f.stream.Connected() != nil {
 			f.stillSince = time.Now() // Silence means nothing while we cannot hear.
+		}
+		if f.lost != "" && time.Since(began) > staleAfter+renewEvery && time.Since(f.stillSince) < renewEvery && f.tailSeq != w.markerSeq {
+			return nil, fmt.Errorf("%w: starting again from the leader's snapshot", ErrDeposed)
 		}
 		f.caughtUp.Store(f.markerSeq >= f.tailSeq)
 		f.second.Store(len(f.positions) > 0 && !f.marker.Released)
@@ -128,9 +131,7 @@ func (f *Follower) Lead(ctx context.Context, permitted func() bool) (*Writer, er
 		}
 	}
 	f.caughtUp.Store(true)
-	if w.Lost = f.lost; f.lost == Overtaken {
-		clear(f.positions)
-	}
+	w.Lost = f.lost
 	w.start(Cursor{f.streamID, f.markerSeq, f.markerAt.UnixNano()}, f.positions, f.previousAt)
 	return w, nil
 }

@@ -42,8 +42,8 @@ type Writer struct {
 	// Since is the place on the stream where the writer took over.
 	Since Cursor
 	// Lost is set if records were missing from the stream, so that the state is
-	// older than what was once published, or has holes. If the state may have
-	// holes, Start is empty: every input must be read afresh.
+	// older than what was once published. After Overtaken it may also have holes
+	// that going on from Start will not fill.
 	Lost Break
 	// LastActive is when the role's previous writer was last heard of, or zero.
 	LastActive time.Time
