@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/taskwire/taskwire/internal/journal"
 	"github.com/taskwire/taskwire/internal/show"
 	"github.com/taskwire/taskwire/pkg/events"
 	"github.com/taskwire/taskwire/services"
@@ -65,6 +66,19 @@ func eventPrinter(w io.Writer, output *choice, style show.Style) func(*events.Ev
 
 func natsFlags(flags *pflag.FlagSet, cfg *services.NATS) {
 	flags.StringVar(&cfg.URL, "nats-url", "nats://"+defaultNATS, "NATS server's `address`, or several with commas")
+	natsOptionFlags(flags, cfg)
+}
+
+func natsOptionFlags(flags *pflag.FlagSet, cfg *services.NATS) {
+	flags.StringVar(&cfg.Credentials, "nats-creds", "", "NATS credentials `file`")
+	flags.StringVar(&cfg.NKey, "nats-nkey", "", "`file` with a NATS user's NKey seed")
+	flags.StringVar(&cfg.CA, "nats-ca", "", "`file` with the certificate authority of NATS's TLS")
+	flags.StringVar(&cfg.Cert, "nats-cert", "", "client certificate `file`, for mutual TLS")
+	flags.StringVar(&cfg.Key, "nats-key", "", "the client certificate's key `file`")
+	flags.StringVar(&cfg.Domain, "nats-domain", "", "JetStream `domain`")
+	flags.IntVar(&cfg.Replicas, "nats-replicas", 0, "replicas of the stream, if it has to be created (default: 3 on a cluster, else 1)")
+	flags.DurationVar(&cfg.MaxAge, "retention", journal.DefaultMaxAge, "how long the stream keeps events, if it has to be created")
+	flags.Int64Var(&cfg.MaxBytes, "retention-bytes", journal.DefaultMaxBytes, "how much the stream keeps, if it has to be created")
 }
 
 func listenFlag(flags *pflag.FlagSet, address string) *string {

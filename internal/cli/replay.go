@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/taskwire/taskwire/internal/alerting"
-	"github.com/taskwire/taskwire/internal/normalize"
+	"github.com/taskwire/taskwire/internal/reading"
 	"github.com/taskwire/taskwire/internal/replay"
 	"github.com/taskwire/taskwire/internal/show"
 	"github.com/taskwire/taskwire/pkg/events"
@@ -29,7 +29,7 @@ such as one for each kind, are merged.`,
 	}
 	var watch watcher.Config
 	var notify notifier.Config
-	clusterFlag(cmd.Flags(), &watch)
+	readingFlags(cmd.Flags(), &watch)
 	patienceFlags(cmd.Flags(), &notify)
 	output := outputFlag(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, files []string) error {
@@ -47,8 +47,13 @@ func (a *app) play(ctx context.Context, watch watcher.Config, notify notifier.Co
 	if err := cmp.Or(watch.Validate(), notify.Validate()); err != nil {
 		return err
 	}
+	core, err := reading.Compile(cmp.Or(watch.Cluster, "default"), watch.Reading)
+	if err != nil {
+		return err
+	}
+	core.Notice = func(notice string) { a.log.Warn().Msg(notice) }
 	player := replay.New(
-		normalize.Config{Cluster: cmp.Or(watch.Cluster, "default")},
+		core,
 		alerting.Config{SchedulingGrace: notify.SchedulingGrace, StuckGrace: notify.StuckGrace, RecoverAfter: notify.RecoverAfter},
 		emit)
 	if len(files) == 0 && !show.IsTerminal(a.stdin) {

@@ -48,6 +48,7 @@ NATS server and a private Postgres. It writes nothing to the cluster.`,
 	flags.StringVar(&all.servers.dataDir, "data-dir", "", "`directory` for the stream and the database (default: ~/.local/share/taskwire)")
 	flags.StringVar(&all.servers.natsListen, "nats-listen", defaultNATS, "`address` of the embedded NATS server")
 	flags.StringVar(&all.servers.nats.URL, "nats-url", "", "NATS server's `address`, in place of the embedded one")
+	natsOptionFlags(flags, &all.servers.nats)
 	flags.StringVar(&all.servers.databaseURL, "database-url", "", "Postgres `URL`, in place of the private one")
 	flags.BoolVar(&all.watcher.Demo, "demo", false, "play a bundled recording; needs no cluster")
 	flags.BoolVar(&all.notifier.DryRun, "dry-run", false, "log alerts, but send and store none")

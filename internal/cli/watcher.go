@@ -3,7 +3,14 @@ package cli
 import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"go.yaml.in/yaml/v3"
 
+	"github.com/taskwire/taskwire/internal/grouping"
+	"github.com/taskwire/taskwire/internal/lastwords"
+	"github.com/taskwire/taskwire/internal/scheduling"
+	"github.com/taskwire/taskwire/internal/settings"
+	"github.com/taskwire/taskwire/internal/workloads"
+	"github.com/taskwire/taskwire/internal/yamltable"
 	"github.com/taskwire/taskwire/services"
 	"github.com/taskwire/taskwire/services/watcher"
 )
@@ -35,7 +42,7 @@ func clusterFlag(flags *pflag.FlagSet, cfg *watcher.Config) {
 }
 
 func watcherFlags(flags *pflag.FlagSet, cfg *watcher.Config) {
-	clusterFlag(flags, cfg)
+	readingFlags(flags, cfg)
 	flags.StringVar(&cfg.Kubeconfig, "kubeconfig", "", "kubeconfig `file` (default: as kubectl finds it, or the pod's service account)")
 	flags.StringVar(&cfg.Context, "context", "", "the kubeconfig's context `name` (default: its current one)")
 	flags.StringSliceVar(&cfg.Namespaces, "namespaces", nil, "`names` of the namespaces to watch, with commas (default: all)")
@@ -43,4 +50,26 @@ func watcherFlags(flags *pflag.FlagSet, cfg *watcher.Config) {
 	flags.StringVar(&cfg.NodeSelector, "node-selector", "", "label `selector` for nodes, like pool=gpu,zone=a")
 	flags.StringVar(&cfg.LeaseNamespace, "lease-namespace", "", "`namespace` of the election's Lease (default: the context's or the pod's)")
 	flags.StringVar(&cfg.LeaseName, "lease-name", "", "`name` of the election's Lease (default: taskwire-watcher-CLUSTER)")
+}
+
+// readingFlags say how to read objects, live or from a file.
+func readingFlags(flags *pflag.FlagSet, cfg *watcher.Config) {
+	clusterFlag(flags, cfg)
+	r := &cfg.Reading
+	flags.StringSliceVar(&r.Labels, "labels", nil, "`keys` of the labels to carry on events; * stands for any characters")
+	flags.StringSliceVar(&r.Annotations, "annotations", nil, "`keys` of the annotations to carry on events, beside taskwire.io/*")
+	flags.StringSliceVar(&r.UserKeys, "user-keys", nil, "`keys` of the labels or annotations that name a task's user, before taskwire.io/user")
+	flags.StringVar(&r.NodeGroupLabel, "node-group-label", "", "`key` of the label that names a node's group (default: the cloud provider's)")
+	flags.BoolVar(&r.NormalEvents, "normal-events", false, "publish every Normal Event, not only the few that matter")
+	tableFlag[workloads.Entry](flags, &r.Workloads, "workloads", "how to read more kinds of custom workload")
+	tableFlag[grouping.Rule](flags, &r.Groups, "groups", "how to join pods that have no owner into tasks")
+	tableFlag[lastwords.Killer](flags, &r.Signatures, "signatures", "more killers to recognize in a container's last lines")
+	tableFlag[scheduling.Pattern](flags, &r.SchedulerReasons, "scheduler-reasons", "more wordings of a scheduler's reasons")
+}
+
+func tableFlag[T yamltable.Row](flags *pflag.FlagSet, text *string, name, usage string) {
+	flags.Var(settings.Table{Text: text, Check: func(list *yaml.Node) error {
+		_, err := yamltable.Decode[T](list)
+		return err
+	}}, name, usage+": a table, best kept in the --config file")
 }

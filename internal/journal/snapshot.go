@@ -84,12 +84,20 @@ func (s *Stream) ReadSnapshot(ctx context.Context, name string, fold func(e *eve
 	if err != nil {
 		return header, err
 	}
-	defer object.Close()
-	// Lost chunks show only as silence.
-	stalled := time.AfterFunc(2*requestTimeout, func() { _ = object.Close() })
+	// Lost chunks show only as silence, and a read that waits for them cannot be
+	// interrupted, so it is left behind a pipe.
+	from, to := io.Pipe()
+	defer from.Close()
+	go func() {
+		defer object.Close()
+		_, err := io.Copy(to, object)
+		to.CloseWithError(err)
+	}()
+	stalled := time.AfterFunc(2*requestTimeout, func() { to.CloseWithError(errors.New("part of it is missing")) })
 	defer stalled.Stop()
+	defer context.AfterFunc(ctx, func() { to.CloseWithError(ctx.Err()) })()
 
-	lines := bufio.NewReader(s2.NewReader(object))
+	lines := bufio.NewReader(s2.NewReader(from))
 	for first := true; ; first = false {
 		text, err := lines.ReadBytes('\n')
 		stalled.Reset(2 * requestTimeout)

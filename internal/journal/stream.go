@@ -18,10 +18,10 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,6 +40,14 @@ import (
 const (
 	privatePrefix  = "_taskwire."
 	requestTimeout = 3 * time.Second
+
+	// DefaultMaxAge and DefaultMaxBytes are the retention of a stream that we
+	// create. Whichever is reached first applies.
+	DefaultMaxAge   = 7 * 24 * time.Hour
+	DefaultMaxBytes = 10 << 30
+
+	notClustered jetstream.ErrorCode = 10074
+	noRoom       jetstream.ErrorCode = 10047
 )
 
 // Stream is a connection to the stream that holds events and private records.
@@ -47,6 +55,7 @@ type Stream struct {
 	nc       *nats.Conn
 	js       jetstream.JetStream
 	log      zerolog.Logger
+	cfg      services.NATS
 	readOnly bool
 }
 
@@ -81,25 +90,12 @@ func open(ctx context.Context, cfg services.NATS, s *Stream) (*Stream, error) {
 	return s, nil
 }
 
-// Addresses checks cfg's URLs and returns them without credentials, for logs.
-func Addresses(cfg services.NATS) (string, error) {
-	var clean []string
-	for address := range strings.SplitSeq(cfg.URL, ",") {
-		if address = strings.TrimSpace(address); !strings.Contains(address, "://") {
-			address = "nats://" + address
-		}
-		u, err := url.Parse(address)
-		if err != nil || u.Hostname() == "" || !slices.Contains([]string{"nats", "tls", "ws", "wss"}, u.Scheme) {
-			// The value is left out: it may hold a password.
-			return "", usage.Errorf("--nats-url is not a NATS address: write it like nats://127.0.0.1:4222, with commas between several")
-		}
-		clean = append(clean, u.Scheme+"://"+u.Host)
-	}
-	return strings.Join(clean, ","), nil
-}
-
 func (s *Stream) connect(cfg services.NATS) error {
-	nc, err := nats.Connect(cfg.URL,
+	options, err := security(cfg)
+	if err != nil {
+		return err
+	}
+	nc, err := nats.Connect(cfg.URL, append(options,
 		nats.Name("taskwire"),
 		nats.MaxReconnects(-1),
 		nats.ReconnectWait(250*time.Millisecond),
@@ -114,19 +110,20 @@ func (s *Stream) connect(cfg services.NATS) error {
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			s.log.Warn().Err(err).Msg("NATS reported an error")
 		}),
-	)
-	if errors.Is(err, nats.ErrAuthorization) {
-		return usage.Errorf("--nats-url: the server refused the login: give valid credentials, like nats://user:password@host:4222")
-	}
+	)...)
 	if err != nil {
-		return err
+		return refusal(err)
 	}
 	if version := nc.ConnectedServerVersion(); tooOld(version) {
 		nc.Close()
 		return usage.Errorf("--nats-url: the server is nats-server %s, which has no atomic batches: upgrade it to 2.12 or later", version)
 	}
-	s.nc = nc
-	s.js, err = jetstream.New(nc, jetstream.WithDefaultTimeout(requestTimeout))
+	s.nc, s.cfg = nc, cfg
+	if cfg.Domain != "" {
+		s.js, err = jetstream.NewWithDomain(nc, cfg.Domain, jetstream.WithDefaultTimeout(requestTimeout))
+	} else {
+		s.js, err = jetstream.New(nc, jetstream.WithDefaultTimeout(requestTimeout))
+	}
 	return err
 }
 
@@ -164,16 +161,7 @@ func (s *Stream) lookUp(ctx context.Context) (jetstream.Stream, error) {
 	subjects := []string{events.AllSubjects, privatePrefix + ">"}
 	stream, err := s.js.Stream(ctx, events.Stream)
 	if errors.Is(err, jetstream.ErrStreamNotFound) && !s.readOnly {
-		stream, err = s.js.CreateStream(ctx, jetstream.StreamConfig{
-			Name:               events.Stream,
-			Description:        "Taskwire's events, and its services' private records",
-			Subjects:           subjects,
-			Storage:            jetstream.FileStorage,
-			Compression:        jetstream.S2Compression,
-			MaxAge:             7 * 24 * time.Hour,
-			MaxBytes:           10 << 30,
-			AllowAtomicPublish: true,
-		})
+		stream, err = s.create(ctx, subjects)
 	}
 	if errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrJetStreamNotEnabled) {
 		return nil, fmt.Errorf("JetStream does not answer (is nats-server running with -js?): %w", err)
@@ -188,6 +176,38 @@ func (s *Stream) lookUp(ctx context.Context) (jetstream.Stream, error) {
 			events.Stream, strings.Join(subjects, " and "))
 	}
 	return stream, nil
+}
+
+func (s *Stream) create(ctx context.Context, subjects []string) (jetstream.Stream, error) {
+	cfg := jetstream.StreamConfig{
+		Name:               events.Stream,
+		Description:        "Taskwire's events, and its services' private records",
+		Subjects:           subjects,
+		Storage:            jetstream.FileStorage,
+		Compression:        jetstream.S2Compression,
+		MaxAge:             cmp.Or(s.cfg.MaxAge, DefaultMaxAge),
+		MaxBytes:           cmp.Or(s.cfg.MaxBytes, DefaultMaxBytes),
+		Replicas:           s.cfg.Replicas,
+		AllowAtomicPublish: true,
+	}
+	if cfg.Replicas == 0 && s.nc.ConnectedClusterName() != "" {
+		cfg.Replicas = 3
+	}
+	stream, err := s.js.CreateStream(ctx, cfg)
+	if refused := new(jetstream.APIError); errors.As(err, &refused) {
+		switch {
+		case refused.ErrorCode == notClustered && s.cfg.Replicas == 0: // A leaf node has a cluster's name too.
+			cfg.Replicas = 1
+			return s.js.CreateStream(ctx, cfg)
+		case refused.ErrorCode == notClustered:
+			return nil, usage.Errorf("--nats-replicas: the server is not part of a cluster: leave the setting out")
+		case refused.ErrorCode == noRoom:
+			return nil, usage.Errorf("--retention-bytes: the server has no room for a stream of %d bytes: lower the setting, or raise the server's max_file_store", cfg.MaxBytes)
+		case strings.Contains(refused.Description, "no suitable peers"):
+			return nil, fmt.Errorf("%w (it needs %d servers with %d bytes free; see --nats-replicas and --retention-bytes)", err, cfg.Replicas, cfg.MaxBytes)
+		}
+	}
+	return stream, err
 }
 
 // identity tells a stream from an earlier one of the same name, whose sequence

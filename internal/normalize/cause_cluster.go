@@ -143,15 +143,18 @@ func (e evidence) unschedulable() *events.Cause {
 	if u == nil || u.Reason == corev1.PodReasonSchedulingGated {
 		return nil
 	}
-	cause := schedulingCause(u.Reason, u.Message)
+	parsed := e.cfg.SchedulerReasons.Parse(u.Message)
+	if detail := e.clues.find(events.CauseUnschedulable, ""); detail != nil { // A vGPU scheduler says why only in Events.
+		parsed.Reasons = append(e.cfg.SchedulerReasons.Parse(detail.Message).Reasons, parsed.Reasons...)
+	}
+	cause := schedulingCause(parsed, u.Reason, u.Message)
 	if e.prior == nil && !e.wasGated { // When a gate is lifted the condition keeps its old time.
 		cause.At = u.Since
 	}
 	return cause
 }
 
-func schedulingCause(reason, message string) *events.Cause {
-	parsed := scheduling.Parse(message)
+func schedulingCause(parsed scheduling.Message, reason, message string) *events.Cause {
 	cause := newCause(events.CauseUnschedulable, parsed.Fault(), reason, message, "%s", parsed.Summary())
 	cause.TotalNodes, cause.Reasons = parsed.TotalNodes, parsed.Reasons
 	return cause

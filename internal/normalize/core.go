@@ -12,6 +12,7 @@ package normalize
 
 import (
 	"reflect"
+	"regexp"
 	"strconv"
 	"time"
 
@@ -20,8 +21,12 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
+	"github.com/taskwire/taskwire/internal/grouping"
+	"github.com/taskwire/taskwire/internal/lastwords"
 	"github.com/taskwire/taskwire/internal/ranked"
 	"github.com/taskwire/taskwire/internal/record"
+	"github.com/taskwire/taskwire/internal/scheduling"
+	"github.com/taskwire/taskwire/internal/workloads"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
@@ -31,6 +36,23 @@ type Config struct {
 	// Selector is the label selector of the pod watch, if it has one. An owner
 	// then becomes a task only if it, its pod template or one of its pods matches.
 	Selector labels.Selector
+
+	// Labels and Annotations match the keys to carry on events. Nil matches none.
+	Labels, Annotations *regexp.Regexp
+	// UserKeys are the labels and annotations that name a user, before the usual one.
+	UserKeys       []string
+	NodeGroupLabel string
+	// NormalEvents publishes every Normal Event.
+	NormalEvents bool
+
+	Workloads        workloads.Table
+	Groups           grouping.Table
+	Signatures       lastwords.Table
+	SchedulerReasons scheduling.Table
+
+	// Notice, if set, hears once of each task that has to be judged by its pods
+	// because something is amiss with its owner.
+	Notice func(string)
 }
 
 // Observation is an object as a watch or a list gave it.

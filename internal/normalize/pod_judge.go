@@ -13,6 +13,7 @@ import (
 // evidence is all that bears on one pod's state.
 type evidence struct {
 	*events.Pod
+	cfg   *Config
 	clues *clues
 	node  *node         // nil if it is not known
 	prior *events.Cause // what was said last
@@ -24,7 +25,7 @@ type evidence struct {
 // judge sets a pod's state and cause from its facts. endedBy stands in for the
 // time of its end if the containers give none.
 func (c *Core) judge(p, old *pod, endedBy time.Time) {
-	e := evidence{Pod: p.Pod, clues: c.cluesAbout(p), node: c.nodes[p.Pod.Node], prior: p.Cause, now: c.now}
+	e := evidence{Pod: p.Pod, cfg: &c.cfg, clues: c.cluesAbout(p), node: c.nodes[p.Pod.Node], prior: p.Cause, now: c.now}
 	e.wasGated = old != nil && old.Pod.Unscheduled != nil && old.Pod.Unscheduled.Reason == corev1.PodReasonSchedulingGated
 	p.Heals, e.CrashLoop = time.Time{}, false
 	var cause *events.Cause

@@ -1,8 +1,12 @@
 package scheduling
 
 import (
+	"errors"
 	"regexp"
+	"slices"
 
+	"github.com/taskwire/taskwire/internal/text"
+	"github.com/taskwire/taskwire/internal/yamltable"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
@@ -25,50 +29,66 @@ const (
 	other        = "other"
 )
 
-type pattern struct {
-	code string
-	// match's first group, if it has one, is the resource.
-	match *regexp.Regexp
+// Table is the users' patterns. The built-in ones follow them.
+type Table []Pattern
+
+// Pattern gives a code to the reasons that match.
+type Pattern struct {
+	Code string `yaml:"code"`
+	// Match's first group, if it has one, is the resource.
+	Match yamltable.Pattern `yaml:"match"`
+}
+
+// Check implements yamltable.Row.
+func (p Pattern) Check() error {
+	if p.Code == "" || p.Match.Regexp == nil {
+		return errors.New("a reason needs a code and a match, like {code: insufficient, match: 'no free (\\S+)'}")
+	}
+	return nil
+}
+
+func is(code, match string) Pattern {
+	return Pattern{code, yamltable.Pattern{Regexp: regexp.MustCompile(match)}}
 }
 
 // patterns are tried in order: a volume's node affinity is about storage, and
 // a gang's message quotes other reasons.
-var patterns = []pattern{
-	{noNodes, regexp.MustCompile(`^no nodes available`)},
-	{failure, regexp.MustCompile(`^running \w+ plugin`)},
-	{overQuota, regexp.MustCompile(`insufficient quota for (\S+) .*maximum capacity`)},
-	{overQuota, regexp.MustCompile(`resource (\S+) unavailable in ClusterQueue`)},
-	{quota, regexp.MustCompile(`insufficient unused quota for (\S+) in flavor`)},
-	{quota, regexp.MustCompile(`queue resource quota insufficient(?:: insufficient ([^\s,]+))?`)},
-	{quota, regexp.MustCompile(`resource in cluster is overused`)},
-	{gang, regexp.MustCompile(`sibling pods|pod group is not ready|tasks in gang|minAvailable|(?i:podgroup)`)},
-	{storage, regexp.MustCompile(`(?i)volume|free storage`)},
-	{insufficient, regexp.MustCompile(`^Insufficient (\S+)$`)},
-	{insufficient, regexp.MustCompile(`^Too many (pods)`)},
-	{insufficient, regexp.MustCompile(`^Insufficient |resource fit failed|pod number exceeded|CardInsufficient|CardTimeSlicingExhausted|NodeInsufficientDevice`)},
-	{device, regexp.MustCompile(`(?i)claim|allocate devices|device class|DeviceSharing|CardTypeMismatch|CardNotHealth|NodeUnfitPod|node unregistered`)},
-	{taint, regexp.MustCompile(`taint`)},
-	{cordoned, regexp.MustCompile(`were unschedulable`)},
-	{nodeAffinity, regexp.MustCompile(`node affinity|node selector|\[NodeAffinity`)},
-	{podAffinity, regexp.MustCompile(`affinity`)},
-	{topology, regexp.MustCompile(`topology`)},
-	{ports, regexp.MustCompile(`free ports`)},
+var patterns = Table{
+	is(noNodes, `^no nodes available`),
+	is(failure, `^running \w+ plugin`),
+	is(quota, `insufficient unused quota for (\S+) in flavor`), // If one flavor could, waiting helps.
+	is(overQuota, `insufficient quota for (\S+) .*maximum capacity`),
+	is(overQuota, `resource (\S+) unavailable in ClusterQueue`),
+	is(quota, `queue resource quota insufficient(?:: insufficient ([^\s,]+))?`),
+	is(quota, `resource in cluster is overused`),
+	is(gang, `sibling pods|pod group is not ready|tasks in gang|minAvailable|(?i:podgroup)`),
+	is(storage, `(?i)volume|free storage`),
+	is(insufficient, `^Insufficient (\S+)$`),
+	is(insufficient, `^Too many (pods)`),
+	is(insufficient, `^Insufficient |resource fit failed|pod number exceeded|CardInsufficient|CardTimeSlicingExhausted|NodeInsufficientDevice`),
+	is(device, `(?i)claim|allocate devices|device class|DeviceSharing|CardTypeMismatch|CardNotHealth|NodeUnfitPod|node unregistered`),
+	is(taint, `taint`),
+	is(cordoned, `were unschedulable`),
+	is(nodeAffinity, `node affinity|node selector|\[NodeAffinity`),
+	is(podAffinity, `affinity`),
+	is(topology, `topology`),
+	is(ports, `free ports`),
 }
 
-func classify(reason string) (code, resource string) {
-	for _, p := range patterns {
-		if found := p.match.FindStringSubmatch(reason); found != nil {
+func (t Table) classify(reason string) (code, resource string) {
+	for _, p := range slices.Concat(t, patterns) {
+		if found := p.Match.FindStringSubmatch(reason); found != nil {
 			if len(found) > 1 {
 				resource = found[1]
 			}
-			return p.code, resource
+			return text.Line(p.Code, maxText), resource
 		}
 	}
 	return other, ""
 }
 
 // mistake matches what no amount of waiting mends.
-var mistake = regexp.MustCompile(`" not found|does not exist|non-existent`)
+var mistake = regexp.MustCompile(`" not found|does not exist|doesn't exist|non-existent`)
 
 // Fault is whose doing the wait looks like. A shortage is nobody's for sure:
 // the pod may ask too much, or the cluster be too small.
@@ -82,4 +102,9 @@ func (m Message) Fault() events.Fault {
 		}
 	}
 	return events.FaultUnknown
+}
+
+// OnlyWaitsForItsGang reports reasons that point at other pods, and so explain least.
+func OnlyWaitsForItsGang(reasons []events.SchedulingReason) bool {
+	return len(reasons) > 0 && !slices.ContainsFunc(reasons, func(r events.SchedulingReason) bool { return r.Code != gang })
 }

@@ -30,10 +30,12 @@ var (
 	// nextItem starts a counted reason. Reasons have commas of their own.
 	nextItem = regexp.MustCompile(`, \d+ `)
 	counted  = regexp.MustCompile(`(?s)^(\d+) (.+)$`)
+	// nodesAndReason is how HAMi reports, in Events of its own.
+	nodesAndReason = regexp.MustCompile(`^(\d+) nodes (\w+)\(`)
 )
 
 // Parse never fails: text that it cannot read becomes a reason with code "other".
-func Parse(message string) Message {
+func (t Table) Parse(message string) Message {
 	var m Message
 	cutShort := strings.HasSuffix(message, " ...")
 	body := strings.TrimSpace(strings.TrimSuffix(message, " ..."))
@@ -42,7 +44,18 @@ func Parse(message string) Message {
 		if body == "no nodes available to schedule pods" {
 			m.TotalNodes = new(0)
 		}
-		m.add(0, body)
+		// Volcano's word on a gang can quote the reason of one of its pods.
+		body, origin, quotes := strings.Cut(body, " Origin reason is ")
+		if parts := nodesAndReason.FindStringSubmatch(body); parts != nil {
+			nodes, _ := strconv.Atoi(parts[1])
+			m.add(t, nodes, parts[2])
+		} else {
+			m.add(t, 0, body)
+		}
+		if _, origin, _ = strings.Cut(origin, ": "); quotes && frame.MatchString(origin) {
+			quoted := t.Parse(origin)
+			m.TotalNodes, m.Reasons = quoted.TotalNodes, append(m.Reasons, quoted.Reasons...)
+		}
 		return m
 	}
 	if total, err := strconv.Atoi(head[1]); err == nil {
@@ -53,7 +66,7 @@ func Parse(message string) Message {
 		body, cutShort = body[:at[0]], false
 	}
 	if !counted.MatchString(body) { // A reason about the pod, given before any node was tried.
-		m.add(0, body)
+		m.add(t, 0, body)
 		return m
 	}
 	for body != "" {
@@ -69,16 +82,16 @@ func Parse(message string) Message {
 			nodes, _ = strconv.Atoi(parts[1])
 			item = parts[2]
 		}
-		m.add(nodes, item)
+		m.add(t, nodes, item)
 	}
 	return m
 }
 
-func (m *Message) add(nodes int, reason string) {
+func (m *Message) add(t Table, nodes int, reason string) {
 	if reason = strings.TrimRight(reason, ". "); reason == "" || len(m.Reasons) == maxReasons {
 		return
 	}
-	code, resource := classify(reason)
+	code, resource := t.classify(reason)
 	m.Reasons = append(m.Reasons, events.SchedulingReason{
 		Code: code, Nodes: nodes, Resource: text.Line(resource, maxText), Text: text.Line(reason, maxText),
 	})

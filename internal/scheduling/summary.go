@@ -16,9 +16,7 @@ func (m Message) Summary() string {
 		return "The scheduler cannot place the pod"
 	}
 	reasons := slices.Clone(m.Reasons)
-	slices.SortStableFunc(reasons, func(a, b events.SchedulingReason) int {
-		return cmp.Or(cmp.Compare(remoteness(a), remoteness(b)), cmp.Compare(b.Nodes, a.Nodes))
-	})
+	slices.SortStableFunc(reasons, Compare)
 	const shown = 3
 	var phrases []string
 	for _, r := range reasons[:min(len(reasons), shown)] {
@@ -43,10 +41,17 @@ func (m Message) Summary() string {
 	return lead + ": " + strings.Join(phrases, ", ")
 }
 
+// Compare puts the reason that says most first.
+func Compare(a, b events.SchedulingReason) int {
+	return cmp.Or(cmp.Compare(remoteness(a), remoteness(b)), cmp.Compare(b.Nodes, a.Nodes))
+}
+
 func remoteness(r events.SchedulingReason) int {
 	switch r.Code {
 	case taint, nodeAffinity, cordoned:
 		return 1
+	case gang:
+		return 2
 	}
 	return 0
 }

@@ -48,6 +48,7 @@ func Expected(f *pflag.Flag, value string) string {
 		"duration": "a duration: write it like 90s or 2m",
 		"bool":     "true or false",
 		"int":      "a whole number",
+		"int64":    "a whole number",
 	}[f.Value.Type()]
 	if want == "" {
 		want = "valid: " + f.Usage
@@ -78,6 +79,9 @@ func applyFile(flags *pflag.FlagSet, known []string, path string) error {
 			if line := seen[key.Value]; line != 0 {
 				err = fmt.Errorf("%s is already set on line %d: remove one", key.Value, line)
 			}
+			if inside := new(lineError); errors.As(err, &inside) {
+				return usage.Errorf("--config: %s:%d: %s: %s", path, inside.line, key.Value, inside.problem)
+			}
 			if seen[key.Value] = key.Line; err != nil {
 				return usage.Errorf("--config: %s:%d: %w", path, key.Line, err)
 			}
@@ -95,6 +99,9 @@ func set(flags *pflag.FlagSet, known []string, key string, value *yaml.Node) err
 	f := flags.Lookup(key)
 	if f == nil || f.Changed || value.Tag == "!!null" {
 		return nil
+	}
+	if table, ok := f.Value.(Table); ok {
+		return table.setNode(value)
 	}
 	values := []*yaml.Node{value}
 	list, isList := f.Value.(pflag.SliceValue)

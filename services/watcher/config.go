@@ -12,6 +12,7 @@ import (
 
 	"github.com/taskwire/taskwire/internal/journal"
 	"github.com/taskwire/taskwire/internal/normalize"
+	"github.com/taskwire/taskwire/internal/reading"
 	"github.com/taskwire/taskwire/internal/usage"
 	"github.com/taskwire/taskwire/services"
 )
@@ -30,6 +31,8 @@ type Config struct {
 	Namespaces []string
 	// Selector chooses pods, and NodeSelector nodes, by label.
 	Selector, NodeSelector string
+
+	Reading services.Reading
 
 	// LeaseNamespace defaults to the context's or the pod's own, and LeaseName
 	// to "taskwire-watcher-" and the cluster's name.
@@ -88,8 +91,10 @@ func (cfg Config) checked() (Config, normalize.Config, error) {
 	if cfg.LeaseNamespace != "" && len(validation.IsDNS1123Label(cfg.LeaseNamespace)) > 0 {
 		return fail("--lease-namespace: %q is not a namespace's name: use lower-case letters, digits and hyphens", cfg.LeaseNamespace)
 	}
-	if cfg.DryRun == nil {
+	core, err := reading.Compile(cfg.Cluster, cfg.Reading)
+	if err == nil && cfg.DryRun == nil {
 		_, err = journal.Addresses(cfg.NATS)
 	}
-	return cfg, normalize.Config{Cluster: cfg.Cluster, Selector: selector}, err
+	core.Selector, core.Notice = selector, func(notice string) { cfg.Log.Warn().Msg(notice) }
+	return cfg, core, err
 }

@@ -1,0 +1,108 @@
+# How to read the status of custom workloads. Users' entries, under the setting
+# "workloads", have the same form and come first. The first state that matches
+# holds; if none does, the task is judged by its pods.
+
+- kinds: [PyTorchJob.kubeflow.org, TFJob.kubeflow.org, XGBoostJob.kubeflow.org, PaddleJob.kubeflow.org,
+          JAXJob.kubeflow.org, MXJob.kubeflow.org, MPIJob.kubeflow.org]
+  states:
+    - {is: failed, condition: Failed}
+    - {is: succeeded, condition: Succeeded}
+    - {is: suspended, condition: Suspended}
+    - {is: suspended, when: {spec.runPolicy.suspend: "^true$"}}
+    - {is: active, when: {status.conditions.*.type: "^(Created|Running|Restarting|Suspended)$"}}
+  replicas: [{each: spec.*ReplicaSpecs.*, count: [replicas]}]
+  retries: spec.runPolicy.backoffLimit
+
+- kinds: [TrainJob.trainer.kubeflow.org]
+  states:
+    - {is: failed, condition: Failed}
+    - {is: succeeded, condition: Complete}
+    - {is: suspended, when: {spec.suspend: "^true$"}}
+    - {is: suspended, condition: Suspended}
+    - {is: active, when: {status.conditions.*.type: .}}
+    - {is: active, when: {status.jobsStatus.*.name: .}}
+  replicas: [{each: spec.trainer, count: [numNodes]}]
+
+- kinds: [JobSet.jobset.x-k8s.io]
+  states:
+    - {is: failed, condition: Failed}
+    - {is: failed, when: {status.terminalState: ^Failed$}}
+    - {is: succeeded, condition: Completed}
+    - {is: succeeded, when: {status.terminalState: ^Completed$}}
+    - {is: suspended, when: {spec.suspend: "^true$"}}
+    - {is: suspended, condition: Suspended}
+    - {is: active, when: {status.restarts: '^\d+$'}}
+    - {is: active, when: {status.replicatedJobsStatus.*.name: .}}
+  replicas: [{each: spec.replicatedJobs.*, count: [replicas, template.spec.parallelism]}]
+  retries: spec.failurePolicy.maxRestarts
+
+- kinds: [Job.batch.volcano.sh]
+  states:
+    - {is: failed, when: {status.state.phase: ^Failed$}}
+    - {is: succeeded, when: {status.state.phase: ^Completed$}}
+    # A person's command and a policy on a failed pod end in the same phase.
+    - {is: stopped, orFailed: true, when: {status.state.phase: ^Terminated$}}
+    - {is: suspended, when: {status.state.phase: ^Aborted$}}
+    - {is: active, when: {status.state.phase: ^(Pending|Inqueue|Running|Restarting|Completing|Aborting|Terminating)$}}
+  reason: status.state.reason
+  message: status.state.message
+  time: status.state.lastTransitionTime
+  replicas: [{each: spec.tasks.*, count: [replicas]}]
+
+- kinds: [RayJob.ray.io]
+  states:
+    - {is: failed, when: {status.jobDeploymentStatus: ^(Failed|ValidationFailed)$}}
+    - {is: failed, when: {status.jobDeploymentStatus: ^Complete$, status.jobStatus: ^FAILED$}}
+    - {is: stopped, when: {status.jobDeploymentStatus: ^Complete$, status.jobStatus: ^STOPPED$}}
+    - {is: succeeded, when: {status.jobDeploymentStatus: ^Complete$}}
+    - {is: suspended, when: {status.jobDeploymentStatus: ^Suspend(ed|ing)$}}
+    - {is: active, when: {status.jobDeploymentStatus: ^(Initializing|Running|Retrying|Waiting)$}}
+  reason: status.reason
+  message: status.message
+  time: status.endTime
+  replicas: [{each: spec.rayClusterSpec.headGroupSpec}, {each: spec.rayClusterSpec.workerGroupSpecs.*, count: [replicas]}]
+  retries: always
+
+- kinds: [SparkApplication.sparkoperator.k8s.io]
+  states:
+    - {is: failed, when: {status.applicationState.state: ^FAILED$}}
+    - {is: succeeded, when: {status.applicationState.state: ^COMPLETED$}}
+    - {is: suspended, when: {status.applicationState.state: ^SUSPEND(ED|ING)$}}
+    - {is: active, when: {status.applicationState.state: '^(|SUBMITTED|RUNNING|SUBMISSION_FAILED|FAILING|SUCCEEDING|PENDING_RERUN|INVALIDATING|RESUMING|UNKNOWN)$'}}
+  message: status.applicationState.errorMessage
+  time: status.terminationTime
+  replicas: [{each: spec.driver}, {each: spec.executor, count: [instances]}]
+  retries: always
+
+- kinds: [Workflow.argoproj.io]
+  states:
+    - {is: stopped, when: {status.phase: ^Failed$, status.message: ^Stopped with strategy}}
+    - {is: failed, when: {status.phase: ^(Failed|Error)$}}
+    - {is: succeeded, when: {status.phase: ^Succeeded$}}
+    - {is: suspended, when: {spec.suspend: "^true$"}}
+    - {is: active, when: {status.phase: ^(Pending|Running)$}}
+  message: status.message
+  time: status.finishedAt
+  retries: always
+
+- kinds: [BroadcastJob.apps.kruise.io]
+  states:
+    - {is: failed, when: {status.phase: ^failed$}}
+    - {is: failed, when: {status.phase: ^completed$, status.failed: '^[1-9]'}}
+    - {is: succeeded, when: {status.phase: ^completed$}}
+    - {is: suspended, when: {status.phase: ^paused$}}
+    - {is: active, when: {status.phase: ^running$}}
+  time: status.completionTime
+  replicas: [{each: status.desired, count: [.]}]
+
+# Any other kind, by the conditions that are customary.
+- kinds: ["*"]
+  states:
+    - {is: failed, condition: Failed}
+    - {is: succeeded, condition: Succeeded}
+    - {is: succeeded, condition: Complete}
+    - {is: succeeded, condition: Completed}
+    - {is: suspended, condition: Suspended}
+    - {is: serving, when: {status.conditions.*.type: ^(Ready|Available)$}}
+    - {is: active, condition: Running}
+  replicas: [{each: spec.replicas, count: [.]}]
