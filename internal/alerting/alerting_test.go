@@ -151,7 +151,9 @@ func TestWhatAFirstListFindsPagesOnlyIfItGoesOn(t *testing.T) {
 
 	s.initial, s.task.ID, s.task.State = true, "other", events.StatePending
 	s.pod("b", events.StateStuck, s.cause(events.CauseVolume))
-	s.want("30s opened warning volume 1")
+	s.wait(5 * time.Hour)
+	s.pod("b", events.StateRunning, nil)
+	s.want("30s opened warning volume 1", "4h0m30s updated warning volume 1", "5h0m0s resolved warning volume 1 recovered")
 }
 
 func TestADrainOfAReplicatedServiceSaysNothing(t *testing.T) {

@@ -1,27 +1,28 @@
 // Package alerting turns events into alerts. It is the notifier's pure core: it
 // has no network and no clock.
 //
-// Each task in trouble has one problem. Failures and symptoms gather in it
-// (rules.go); it opens one alert when the first of them has lasted long enough,
-// updates it at a bounded rate, and resolves it when none is left (problem.go).
+// Rules (internal/rules) find trouble in events and group it, by task, node,
+// cluster or a key of their own. Each group is one problem. Failures and
+// symptoms gather in it (take.go, task.go); it opens one alert when the first of
+// them has lasted long enough, updates it at a bounded rate, and resolves it
+// when none is left (problem.go). Each alert event names the sinks that it is
+// for (address.go), so delivery decides nothing.
 //
 // Every change of state is returned as a record, and [Core.Fold] rebuilds the
-// state from those records alone.
+// state from those records alone (state.go).
 package alerting
 
 import (
 	"cmp"
-	"encoding/json"
-	"errors"
-	"fmt"
 	"time"
 
 	"github.com/taskwire/taskwire/internal/ranked"
 	"github.com/taskwire/taskwire/internal/record"
+	"github.com/taskwire/taskwire/internal/rules"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// Config says how patient to be. Zero means no wait.
+// Config says how patient to be. Zero means no wait, unless a field says otherwise.
 type Config struct {
 	// SchedulingGrace is how long a pod may be unschedulable before anyone is
 	// told, so that an autoscaler or a preemption gets its turn first.
@@ -31,35 +32,63 @@ type Config struct {
 	// RecoverAfter is how long a task must run with its failed pods replaced for
 	// their alert to resolve.
 	RecoverAfter time.Duration
+	// ShortGap is the length under which a gap in a watch pages nobody.
+	ShortGap time.Duration
+	// SilentAfter is how long a cluster's heartbeats may stop. Zero means for ever.
+	SilentAfter time.Duration
+	// RemindEvery is how often an alert that goes on is told again. Zero means never.
+	RemindEvery time.Duration
+
+	// Rules are the built-in ones if nil.
+	Rules *rules.Set
+	// Webhook says that the plain webhook listens, so that a new one is told of the open alerts.
+	Webhook bool
+	// RuleFailed, if set, is told of each expression that fails on an event.
+	RuleFailed func(name string, err error)
 }
 
 // Defaults are the settings that most clusters want.
-var Defaults = Config{SchedulingGrace: 2 * time.Minute, StuckGrace: 30 * time.Second, RecoverAfter: 5 * time.Minute}
+var Defaults = Config{
+	SchedulingGrace: 2 * time.Minute, StuckGrace: 30 * time.Second, RecoverAfter: 5 * time.Minute,
+	ShortGap: time.Minute, SilentAfter: time.Minute, RemindEvery: 4 * time.Hour,
+}
 
 // Core holds the open problems of every cluster. It is not safe for concurrent use.
 type Core struct {
-	cfg      Config
-	problems map[string]*problem
-	symptoms map[string]map[string]*symptom // by problem, then by object
+	cfg Config
+	state
 
-	// waits are grace and debounce timers; ends are recoveries and expiries.
-	waits, ends *ranked.Map[string, timer]
+	// waits are grace and debounce timers; ends are all the others.
+	waits, ends *ranked.Map[timerKey, timer]
+	pulse       pulse
 
 	now time.Time
 	out []record.Record
 }
 
+// timerKey names what a timer is for. Exactly one of problem, silence and
+// keepsake is set; an object makes it the timer of one of the problem's symptoms.
+type timerKey struct{ problem, object, silence, keepsake string }
+
 type timer struct {
-	at      time.Time
-	problem string
+	at time.Time
+	timerKey
 }
 
 // New returns a core with no problems.
 func New(cfg Config) *Core {
-	byTime := func(a, b timer) int { return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.problem, b.problem)) }
+	if cfg.Rules == nil {
+		cfg.Rules = rules.Builtin()
+	}
+	byTime := func(a, b timer) int {
+		if order := a.at.Compare(b.at); order != 0 {
+			return order
+		}
+		return cmp.Or(cmp.Compare(a.problem, b.problem), cmp.Compare(a.object, b.object), cmp.Compare(a.silence, b.silence), cmp.Compare(a.keepsake, b.keepsake))
+	}
 	return &Core{
-		cfg: cfg, problems: map[string]*problem{}, symptoms: map[string]map[string]*symptom{},
-		waits: ranked.New[string](byTime), ends: ranked.New[string](byTime),
+		cfg: cfg, state: newState(), pulse: pulse{last: map[string]time.Time{}},
+		waits: ranked.New[timerKey](byTime), ends: ranked.New[timerKey](byTime),
 	}
 }
 
@@ -67,14 +96,10 @@ func New(cfg Config) *Core {
 // Timers that were due by then fire first, each at its own time, so the result
 // does not depend on how far behind the reader is.
 func (c *Core) Handle(e *events.Event, now time.Time) []record.Record {
-	c.out = nil
-	c.advance(now)
-	switch kind := e.Type.Kind(); {
-	case e.Data.Task == nil:
-	case kind == events.KindPod:
-		c.handlePod(e)
-	case kind == events.KindTask:
-		c.handleTask(e)
+	c.Tick(now)
+	if e.Type.Kind() != events.KindAlert {
+		c.noteCluster(e)
+		c.take(e)
 	}
 	return c.out
 }
@@ -82,33 +107,49 @@ func (c *Core) Handle(e *events.Event, now time.Time) []record.Record {
 // Tick fires the timers that are due by now.
 func (c *Core) Tick(now time.Time) []record.Record {
 	c.out = nil
-	c.advance(now)
+	before := c.now
+	for next := c.nextTimer(); !next.at.IsZero() && !next.at.After(now); next = c.nextTimer() {
+		c.now = next.at.UTC()
+		c.fire(next.timerKey)
+	}
+	c.now = now.UTC()
+	c.listen(before)
 	return c.out
 }
 
-// Due is when Tick next has something to do, or zero.
+// Due is when Tick next has a timer to fire, or zero.
 func (c *Core) Due() time.Time { return c.nextTimer().at }
 
 // Flush fires the grace and debounce timers as if their time had come, and no
-// others. It is for the end of a recording.
+// others. It is for the end of a recording, which may well stop while a pod
+// terminates: what has no cause yet is dropped, not held against it.
 func (c *Core) Flush() []record.Record {
 	c.out = nil
+	c.eachSymptom(func(s *symptom) {
+		if s.Plain && s.Ripe.After(c.now) {
+			c.drop(s)
+		}
+	})
 	for next, ok := c.waits.First(); ok; next, ok = c.waits.First() {
-		c.setClock(next.at)
-		c.conclude(c.problems[next.problem].edit())
+		c.now = next.at
+		c.conclude(c.problems[next.problem].edit(), events.ResolutionRecovered)
 	}
 	return c.out
 }
 
-func (c *Core) advance(now time.Time) {
-	for next := c.nextTimer(); !next.at.IsZero() && !next.at.After(now); next = c.nextTimer() {
-		c.setClock(next.at)
-		c.wake(c.problems[next.problem].edit())
+func (c *Core) fire(t timerKey) {
+	switch {
+	case t.silence != "":
+		c.write(nil, note{Silence: &Silence{ID: t.silence}})
+		c.reroute()
+	case t.keepsake != "":
+		c.write(nil, note{Keepsake: &keepsake{Key: t.keepsake}})
+	case t.object != "":
+		c.expire(c.symptoms[t.problem][t.object])
+	default:
+		c.wake(c.problems[t.problem].edit())
 	}
-	c.setClock(now)
 }
-
-func (c *Core) setClock(now time.Time) { c.now = now.UTC() }
 
 func (c *Core) nextTimer() timer {
 	wait, waiting := c.waits.First()
@@ -118,64 +159,8 @@ func (c *Core) nextTimer() timer {
 	return wait
 }
 
-// noteVersion rises when an older build could misread a note.
-const noteVersion = 1
-
-// note is the memo of a record. Its JSON is a stored format: add to it, and
-// never rename.
-type note struct {
-	Version int      `json:"v"`
-	Problem *problem `json:"problem,omitempty"`
-	Symptom *symptom `json:"symptom,omitempty"`
-}
-
-func (c *Core) write(e *events.Event, n note) {
-	n.Version = noteVersion
-	c.out = append(c.out, record.Record{Event: e, Memo: n})
-	c.apply(n)
-}
-
-// Fold applies a stored record.
-func (c *Core) Fold(_ *events.Event, memo []byte) error {
-	var n note
-	if err := json.Unmarshal(memo, &n); err != nil {
-		return err
-	}
-	if n.Version > noteVersion {
-		return fmt.Errorf("%w: format %d", errors.ErrUnsupported, n.Version)
-	}
-	c.apply(n)
-	return nil
-}
-
-// apply is the only place where the state changes, live or in a fold.
-func (c *Core) apply(n note) {
-	if s := n.Symptom; s != nil {
-		if c.symptoms[s.Problem] == nil {
-			c.symptoms[s.Problem] = map[string]*symptom{}
-		}
-		if c.symptoms[s.Problem][s.Object] = s; s.Rule == "" {
-			delete(c.symptoms[s.Problem], s.Object)
-		}
-	}
-	p := n.Problem
-	if p == nil {
-		return
-	}
-	c.problems[p.Key] = p
-	if p.Over {
-		delete(c.problems, p.Key)
-		delete(c.symptoms, p.Key)
-	}
-	arm := func(timers *ranked.Map[string, timer], at time.Time) {
-		if at.IsZero() || p.Over {
-			timers.Delete(p.Key)
-		} else {
-			timers.Put(p.Key, timer{at, p.Key})
-		}
-	}
-	arm(c.waits, soonest(p.Review, p.Lingers))
-	arm(c.ends, soonest(p.Recovers, p.Expires))
+func (c *Core) input(e *events.Event) *rules.Input {
+	return &rules.Input{Event: e, ShortGap: c.cfg.ShortGap, Failed: c.cfg.RuleFailed}
 }
 
 // soonest returns the earlier of two times that are set.
@@ -184,4 +169,13 @@ func soonest(a, b time.Time) time.Time {
 		return b
 	}
 	return a
+}
+
+func latest(a, b time.Time) time.Time { return choose(a.After(b), a, b) }
+
+func choose[T any](first bool, a, b T) T {
+	if first {
+		return a
+	}
+	return b
 }

@@ -1,7 +1,9 @@
 package alerting
 
 import (
+	"cmp"
 	"reflect"
+	"strconv"
 	"time"
 
 	"github.com/taskwire/taskwire/internal/record"
@@ -13,114 +15,73 @@ const (
 	updateEvery = 30 * time.Second
 	// gather is the least time that an update waits for more of the same.
 	gather = 5 * time.Second
-	// linger keeps an alert open after its pod is deleted: the pod's replacement,
-	// or its task's failure, is the same problem.
-	linger = 30 * time.Second
-	// finishedLife is how long the alert of a failed task stays open.
-	finishedLife = time.Hour
-	// failureLife ends an alert about failed pods whose task never says more.
-	failureLife = 24 * time.Hour
 )
 
-// problem is one task's trouble. Once written it is never changed: edit makes
-// the copy to work on.
+// problem is the trouble of one task, node or other group. Once written it is
+// never changed: edit makes the copy to work on.
 type problem struct {
-	Key       string         `json:"key"`
-	ID        string         `json:"id"`
-	Cluster   string         `json:"cluster"`
-	Namespace string         `json:"namespace,omitempty"`
-	Task      events.TaskRef `json:"task"`
+	Key       string `json:"key"`
+	ID        string `json:"id,omitempty"`
+	Cluster   string `json:"cluster,omitempty"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name,omitempty"`
+	// It is about the Task, or else the Node, or else something of this Kind, or else the cluster.
+	Task *events.Task `json:"task,omitempty"`
+	Node string       `json:"node,omitempty"`
+	Kind string       `json:"kind,omitempty"`
 
-	// Failure is the cause of the pod that failed first.
+	// Failure is the cause of the pod that failed first, and Rule the gravest that found one.
 	Failure    *events.Cause   `json:"failure,omitempty"`
+	Rule       string          `json:"rule,omitempty"`
 	Severity   events.Severity `json:"severity,omitempty"`
 	FailedPods int             `json:"failedPods,omitempty"`
 	Finished   bool            `json:"finished,omitempty"`
+	// Scaling says that an autoscaler is adding nodes for the task.
+	Scaling bool `json:"scaling,omitempty"`
 
 	// Review is when to see whether the alert should open or be updated.
-	Review   time.Time `json:"review,omitzero"`
-	Lingers  time.Time `json:"lingers,omitzero"`
-	Recovers time.Time `json:"recovers,omitzero"`
-	Expires  time.Time `json:"expires,omitzero"`
+	Review time.Time `json:"review,omitzero"`
+	// Lingers is when it ends, as Ending says, unless trouble returns.
+	Lingers  time.Time         `json:"lingers,omitzero"`
+	Ending   events.Resolution `json:"ending,omitempty"`
+	Recovers time.Time         `json:"recovers,omitzero"`
+	Expires  time.Time         `json:"expires,omitzero"`
+	Remind   time.Time         `json:"remind,omitzero"`
+	// Closed is when a node's last alert ended.
+	Closed time.Time `json:"closed,omitzero"`
 
 	// Alert and Cause are what was last published, at SentAt.
 	Alert    *events.Alert `json:"alert,omitempty"`
 	Cause    *events.Cause `json:"cause,omitempty"`
 	SentAt   time.Time     `json:"sentAt,omitzero"`
 	Revision uint64        `json:"revision,omitempty"`
-	Over     bool          `json:"over,omitempty"`
-}
-
-// symptom is trouble that lasts until its object is well. An empty Rule removes it.
-type symptom struct {
-	Problem string `json:"problem"`
-	// Object is a pod's UID, or empty for the task itself.
-	Object string        `json:"object,omitempty"`
-	Rule   string        `json:"rule,omitempty"`
-	Cause  *events.Cause `json:"cause,omitempty"`
-	// Ripe is when its grace period ends.
-	Ripe time.Time `json:"ripe,omitzero"`
+	// Told has the sinks that have heard of the alert, and Size the count that people last heard.
+	Told audience `json:"told,omitempty"`
+	Size int      `json:"size,omitempty"`
+	Over bool     `json:"over,omitempty"`
 }
 
 func (p *problem) edit() *problem { return new(*p) }
 
-// problemOf returns a copy of the problem of the event's task. If there is none
-// it returns a new one if asked to, and otherwise nil.
-func (c *Core) problemOf(e *events.Event, start bool) *problem {
-	key := e.Data.Cluster + "/" + e.Data.Task.ID
-	if p := c.problems[key]; p != nil {
-		if e.Data.Task.Attempt <= p.Task.Attempt {
-			return p.edit()
-		}
-		c.resolve(p.edit(), events.ResolutionExpired)
-	}
-	if !start {
-		return nil
-	}
-	return &problem{Key: key, ID: record.ID("alert", key, e.ID), Cluster: e.Data.Cluster, Namespace: e.Data.Namespace, Task: e.Data.Task.TaskRef}
-}
-
-// fail adds a failure.
-func (p *problem) fail(cause *events.Cause, severity events.Severity, now time.Time) {
-	if !p.Finished {
-		if p.Failure == nil || cause.At.Before(p.Failure.At) {
-			p.Failure = cause
-		}
-		p.Recovers, p.Expires = time.Time{}, now.Add(failureLife)
-	}
-	p.Severity = graver(p.Severity, severity)
-	if p.Alert == nil || graver(p.Alert.Severity, severity) != p.Alert.Severity {
-		p.Review = now
-	}
-}
-
-// setSymptom records what is wrong with one object, and reports whether
-// something was before.
-func (c *Core) setSymptom(p *problem, object, rule string, cause *events.Cause, grace time.Duration) bool {
-	old := c.symptoms[p.Key][object]
-	s := &symptom{Problem: p.Key, Object: object}
-	if rule != "" {
-		s.Rule, s.Cause, s.Ripe = rule, cause, c.now.Add(grace)
-		if old != nil && old.Rule == rule {
-			s.Ripe = old.Ripe
-		}
-	}
-	if old == nil && rule == "" || reflect.DeepEqual(s, old) {
-		return old != nil
-	}
-	c.write(nil, note{Symptom: s})
-	if p.Alert != nil {
+// schedule asks for a review of trouble that is ripe at a time. A rise in
+// severity waits only for what comes with it.
+func (c *Core) schedule(p *problem, severity events.Severity, ripe time.Time) {
+	switch {
+	case p.Alert == nil:
+		p.Review = soonest(p.Review, ripe)
+	case graver(p.Alert.Severity, severity) != p.Alert.Severity:
+		p.Review = soonest(p.Review, latest(ripe, p.SentAt.Add(gather)))
+	default:
 		p.Review = soonest(p.Review, c.nextUpdate(p))
-	} else if rule != "" {
-		p.Review = soonest(p.Review, s.Ripe)
 	}
-	return old != nil
 }
 
 // nextUpdate leaves time for what usually follows a change.
 func (c *Core) nextUpdate(p *problem) time.Time {
 	return latest(p.SentAt.Add(updateEvery), c.now.Add(gather))
 }
+
+func (c *Core) due(at time.Time) bool { return !at.IsZero() && !at.After(c.now) }
 
 // wake deals with a problem whose timer has come.
 func (c *Core) wake(p *problem) {
@@ -130,23 +91,37 @@ func (c *Core) wake(p *problem) {
 		return
 	}
 	if expired || recovered {
-		p.Failure, p.Severity, p.FailedPods, p.Recovers, p.Expires = nil, "", 0, time.Time{}, time.Time{}
+		p.Failure, p.Rule, p.Severity, p.FailedPods, p.Recovers, p.Expires = nil, "", "", 0, time.Time{}, time.Time{}
 	}
-	c.conclude(p)
+	if c.due(p.Remind) {
+		if p.Remind = (time.Time{}); c.cfg.RemindEvery > 0 && c.troubled(p) {
+			c.publish(p, p.Alert, p.Cause, events.ChangeReminder)
+			return
+		}
+	}
+	c.conclude(p, events.ResolutionRecovered)
 }
 
-func (c *Core) due(at time.Time) bool { return !at.IsZero() && !at.After(c.now) }
+// troubled reports whether anything keeps a problem going. The tasks that a node
+// took down do not, once the node itself is back or gone.
+func (c *Core) troubled(p *problem) bool {
+	return p.Failure != nil || c.has(p, func(s *symptom) bool { return !s.Covers || p.Lingers.IsZero() && !s.spent(p) })
+}
 
-// conclude stores an edited problem, and publishes whatever is due.
-func (c *Core) conclude(p *problem) {
+// conclude stores an edited problem, and publishes whatever is due. If nothing
+// is left of it, it ends as how says.
+func (c *Core) conclude(p *problem, how events.Resolution) {
 	old := c.problems[p.Key]
-	if p.Failure != nil || len(c.symptoms[p.Key]) > 0 {
-		p.Lingers = time.Time{}
-	} else if p.Alert == nil || p.Lingers.IsZero() || c.due(p.Lingers) {
-		c.resolve(p, choose(p.Lingers.IsZero(), events.ResolutionRecovered, events.ResolutionDeleted))
+	if c.troubled(p) {
+		p.Lingers, p.Ending = time.Time{}, ""
+	} else if p.Lingers.IsZero() || c.due(p.Lingers) {
+		if p.Node != "" && p.Alert != nil {
+			c.review(p) // No task that it took down may go untold.
+		}
+		c.resolve(p.edit(), cmp.Or(p.Ending, how))
 		return
 	}
-	if p.Alert != nil && (p.FailedPods != old.FailedPods || !reflect.DeepEqual(p.Failure, old.Failure)) {
+	if p.Alert != nil && !reflect.DeepEqual(p.Failure, old.Failure) {
 		p.Review = soonest(p.Review, c.nextUpdate(p))
 	}
 	if c.due(p.Review) && c.review(p) {
@@ -166,28 +141,81 @@ func (c *Core) review(p *problem) bool {
 	if alert == nil {
 		return false
 	}
-	if p.Alert == nil {
-		c.publish(p, events.AlertOpened, alert, cause)
-		return true
+	var change events.Change
+	if p.Alert != nil {
+		if change = changeIn(p, alert, cause); change == "" {
+			return false
+		}
 	}
-	// Words alone are no news: a scheduler's change with every node that comes or goes.
-	if alert.Rule == p.Alert.Rule && alert.Severity == p.Alert.Severity && alert.Pods <= p.Alert.Pods &&
-		cause.Code == p.Cause.Code && (alert.Rule != ruleFailed || cause.Pod == p.Cause.Pod) {
-		return false
-	}
-	c.publish(p, events.AlertUpdated, alert, cause)
+	c.publish(p, alert, cause, change)
 	return true
 }
 
-func (c *Core) resolve(p *problem, how events.Resolution) {
-	p.Over = true
-	if p.Alert == nil {
-		c.write(nil, note{Problem: &problem{Key: p.Key, Over: true}})
-		return
+// changeIn says what is new. Words alone are no news: a scheduler's change with
+// every node that comes or goes.
+func changeIn(p *problem, alert *events.Alert, cause *events.Cause) events.Change {
+	switch old := p.Alert; {
+	case alert.Severity != old.Severity:
+		return events.ChangeSeverity
+	case p.Finished && p.Revision > 1 && cause.Code == p.Cause.Code:
+		return "" // A failed task is worth two messages, however slowly its pods follow.
+	case cause.Code != p.Cause.Code, p.Failure == nil && p.Node == "" && alert.Rule != old.Rule,
+		p.Failure != nil && (cause.Pod != p.Cause.Pod || cause.Signature != p.Cause.Signature):
+		return events.ChangeCause
+	case alert.TaskCount > old.TaskCount, failedTasks(alert) > failedTasks(old), size(alert) > size(old) && size(alert) >= 2*p.Size && size(alert) > 1:
+		return events.ChangeSpread
+	case size(alert) > size(old):
+		return events.ChangeCount
 	}
-	alert := new(*p.Alert)
-	alert.Resolution, alert.ResolvedAt = how, c.now
-	c.publish(p, events.AlertResolved, alert, p.Cause)
+	return ""
 }
 
-func latest(a, b time.Time) time.Time { return choose(a.After(b), a, b) }
+func size(a *events.Alert) int { return max(a.Pods, a.Count) }
+
+func failedTasks(a *events.Alert) (n int) {
+	for _, task := range a.Tasks {
+		n += choose(task.Failed, 1, 0)
+	}
+	return n
+}
+
+// publish opens the alert, or with a change updates it.
+func (c *Core) publish(p *problem, alert *events.Alert, cause *events.Cause, change events.Change) {
+	p.Alert, p.Cause, p.SentAt = new(*alert), cause, c.now
+	p.Alert.Change = change
+	p.Revision++
+	c.address(p)
+	if change != events.ChangeCount && change != events.ChangeRoute {
+		p.Size, p.Remind = size(alert), time.Time{}
+		if c.cfg.RemindEvery > 0 && !p.Finished && alert.Severity != events.SeverityInfo {
+			p.Remind = c.now.Add(c.cfg.RemindEvery)
+		}
+	}
+	c.write(p.event(choose(change == "", events.AlertOpened, events.AlertUpdated), c.now), note{Problem: p})
+}
+
+// resolve ends a problem. A node's is kept, with no alert, while late word of
+// the tasks that it took down could open another.
+func (c *Core) resolve(p *problem, how events.Resolution) {
+	next := &problem{Key: p.Key, Over: true}
+	if c.has(p, func(s *symptom) bool { return s.Covers && !s.Expires.IsZero() }) {
+		next = &problem{Key: p.Key, Cluster: p.Cluster, Name: p.Name, Node: p.Node, Closed: choose(p.Alert != nil, c.now, p.Closed)}
+	}
+	if p.Alert == nil {
+		if old := c.problems[p.Key]; !reflect.DeepEqual(next, old) && (old != nil || c.symptoms[p.Key] != nil) {
+			c.write(nil, note{Problem: next})
+		}
+		return
+	}
+	p.Alert = new(*p.Alert)
+	p.Alert.Resolution, p.Alert.ResolvedAt, p.Alert.Change, p.Alert.Pods = how, c.now, "", max(p.Alert.Pods, p.FailedPods)
+	p.Revision++
+	c.address(p)
+	c.write(p.event(events.AlertResolved, c.now), note{Problem: next})
+}
+
+func (p *problem) event(t events.Type, at time.Time) *events.Event {
+	return new(events.New(record.ID(p.ID, string(t), strconv.FormatUint(p.Revision, 10)), t, at, events.Data{
+		Cluster: p.Cluster, Namespace: p.Namespace, ObservedAt: at, Revision: p.Revision, Task: p.Task, Alert: p.Alert, Cause: p.Cause,
+	}))
+}

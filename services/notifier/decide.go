@@ -25,6 +25,7 @@ const oldNews = time.Hour
 type output interface {
 	Append([]record.Record, journal.Positions)
 	WaitForRoom(context.Context) error
+	SnapshotIfDue(func() []record.Record)
 }
 
 // decide reads the stream into the core.
@@ -51,6 +52,7 @@ func (n *notifier) decide(ctx context.Context, core *alerting.Core, after journa
 			}
 			n.metrics.count(records)
 		}
+		out.SnapshotIfDue(core.Dump)
 		n.metrics.lag.Set(float64(batch[len(batch)-1].Pending))
 	}
 }
@@ -93,3 +95,5 @@ func (l logOnly) Append(records []record.Record, _ journal.Positions) {
 }
 
 func (logOnly) WaitForRoom(context.Context) error { return nil }
+
+func (logOnly) SnapshotIfDue(func() []record.Record) {}

@@ -110,7 +110,8 @@ func (n *notifier) run(ctx context.Context) (err error) {
 }
 
 func (n *notifier) newCore() *alerting.Core {
-	return alerting.New(alerting.Config{SchedulingGrace: n.cfg.SchedulingGrace, StuckGrace: n.cfg.StuckGrace, RecoverAfter: n.cfg.RecoverAfter})
+	return alerting.New(alerting.Config{SchedulingGrace: n.cfg.SchedulingGrace, StuckGrace: n.cfg.StuckGrace, RecoverAfter: n.cfg.RecoverAfter,
+		ShortGap: alerting.Defaults.ShortGap, SilentAfter: alerting.Defaults.SilentAfter, RemindEvery: alerting.Defaults.RemindEvery})
 }
 
 // term stands by, works for as long as it can, and steps aside.
