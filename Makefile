@@ -2,7 +2,7 @@
 
 PACKAGES ?= ./... $(if $(wildcard examples/go.mod),./examples/...)
 
-.PHONY: build run test lint tools
+.PHONY: build run test chaos lint tools
 
 # Write bin/taskwire.
 build:
@@ -17,10 +17,17 @@ test: tools
 	go test -timeout 15m $(TESTFLAGS) $(PACKAGES)
 	cd tools && GOWORK=off go test ./fetch
 
+# Prove that nothing is lost or repeated under faults. It takes about half an hour, and wants an idle machine.
+# SCENARIO is Storm, NATSOutage, APIServerRestart or Failover; CHAOSFLAGS=-h lists the sizes.
+SCENARIO ?= Storm|NATSOutage|APIServerRestart|Failover
+SEED ?= 1
+chaos: tools
+	go test -tags chaos -count 1 -timeout 2h -v -run '^Test($(SCENARIO))$$' ./test/chaos -args -seed $(SEED) $(CHAOSFLAGS)
+
 lint:
-	go vet $(PACKAGES)
+	go vet -tags chaos $(PACKAGES)
 	cd tools && GOWORK=off go vet ./fetch
-	@scripts/lint $(PACKAGES)
+	@scripts/lint --build-tags chaos $(PACKAGES)
 
 # Find or install what the tests run.
 tools:

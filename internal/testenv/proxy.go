@@ -2,6 +2,7 @@ package testenv
 
 import (
 	"net"
+	"path/filepath"
 	"sync"
 	"testing"
 )
@@ -41,7 +42,7 @@ type link struct {
 	damaged        bool
 }
 
-// NewProxy starts a healthy proxy to a host:port.
+// NewProxy starts a healthy proxy to a host:port, or to a unix socket's path.
 func NewProxy(t testing.TB, target string) *Proxy {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -92,7 +93,11 @@ func (l *link) close() {
 }
 
 func (p *Proxy) serve(client net.Conn) {
-	server, err := net.Dial("tcp", p.target)
+	network := "tcp"
+	if filepath.IsAbs(p.target) {
+		network = "unix"
+	}
+	server, err := net.Dial(network, p.target)
 	if err != nil {
 		_ = client.Close()
 		return
@@ -115,7 +120,7 @@ func (p *Proxy) serve(client net.Conn) {
 
 func (p *Proxy) copy(l *link, to, from net.Conn) {
 	// Only this direction ends, so that what the other one holds can still arrive late.
-	defer to.(*net.TCPConn).CloseWrite() //nolint:errcheck // It may be closed already.
+	defer to.(interface{ CloseWrite() error }).CloseWrite() //nolint:errcheck // It may be closed already.
 	for buf := make([]byte, 32<<10); ; {
 		n, err := from.Read(buf)
 		if p.pass(l, from == l.server) {
