@@ -2,11 +2,23 @@
 // that a command can ask the archiver without linking a database driver.
 package api
 
-import "github.com/taskwire/taskwire/pkg/events"
+import (
+	"time"
+
+	"github.com/taskwire/taskwire/pkg/events"
+)
 
 const (
 	// TasksPath lists tasks. A slash and an id after it give one task.
 	TasksPath = "/api/v1/tasks"
+	// PodsPath lists pods.
+	PodsPath = "/api/v1/pods"
+	// NodesPath lists nodes.
+	NodesPath = "/api/v1/nodes"
+	// AlertsPath lists alerts.
+	AlertsPath = "/api/v1/alerts"
+	// EventsPath lists events in the stream's order.
+	EventsPath = "/api/v1/events"
 	// MaxLimit is the most items that one page can hold.
 	MaxLimit = 1000
 )
@@ -53,16 +65,64 @@ type TaskDetail struct {
 	// Timeline has the latest events, oldest first.
 	Timeline []Event `json:"timeline"`
 	// TimelineTruncated says that there are earlier events.
-	TimelineTruncated bool     `json:"timelineTruncated,omitempty"`
-	Position          Position `json:"position"`
+	TimelineTruncated bool `json:"timelineTruncated,omitempty"`
+	// Logs has the latest log.captured events of the pod that failed first and of
+	// the pod that the cause names, oldest first, even if Timeline has lost them.
+	Logs []Event `json:"logs"`
+	// NodeTrouble has, for each node that was in trouble under one of the pods, the
+	// event that says so: the one in force when the first pod came, or else the
+	// first up to [NodeSlack] after the last pod ended.
+	NodeTrouble []Event  `json:"nodeTrouble"`
+	Position    Position `json:"position"`
 }
+
+// NodeSlack is how long after a pod's end its node's trouble may still explain
+// it: Kubernetes takes most of a minute to notice that a node has gone.
+const NodeSlack = 2 * time.Minute
 
 // Pod is a pod as it was last seen.
 type Pod struct {
 	events.Pod
+	Cluster   string `json:"cluster"`
+	Namespace string `json:"namespace,omitempty"`
+	TaskID    string `json:"taskId,omitempty"`
 	// Attempt is the attempt of the task that the pod ran in.
 	Attempt int           `json:"attempt"`
 	Cause   *events.Cause `json:"cause,omitempty"`
+}
+
+// Node is a node as it was last seen, and what is on it now.
+type Node struct {
+	events.Node
+	Cluster string `json:"cluster"`
+	// State is the first that applies of deleted, notready, cordoned and ready.
+	State string        `json:"state"`
+	Cause *events.Cause `json:"cause,omitempty"`
+	Pods  []Tenant      `json:"pods"`
+}
+
+// Tenant is a pod that is on a node and has not ended.
+type Tenant struct {
+	UID       string       `json:"uid"`
+	Namespace string       `json:"namespace,omitempty"`
+	Name      string       `json:"name"`
+	State     events.State `json:"state"`
+	Rank      *int         `json:"rank,omitempty"`
+	User      string       `json:"user,omitempty"`
+	// Task has the task's ID, Kind, Name and Attempt.
+	Task     events.TaskRef     `json:"task,omitzero"`
+	Requests map[string]float64 `json:"requests,omitempty"`
+}
+
+// Alert is an alert as its latest event gave it.
+type Alert struct {
+	events.Alert
+	Cluster   string `json:"cluster"`
+	Namespace string `json:"namespace,omitempty"`
+	TaskID    string `json:"taskId,omitempty"`
+	// State is open or resolved.
+	State string        `json:"state"`
+	Cause *events.Cause `json:"cause,omitempty"`
 }
 
 // Event is an archived event and its place on the stream.

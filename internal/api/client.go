@@ -6,10 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
@@ -39,57 +37,6 @@ func NewClient(server string) (*Client, error) {
 		return nil, usage.Errorf("--server is not an HTTP address: give the archiver's --listen address, like http://127.0.0.1:8470")
 	}
 	return &Client{base: base, http: http.Client{Timeout: requestTimeout}}, nil
-}
-
-// TaskQuery chooses tasks. An empty field matches everything.
-type TaskQuery struct {
-	Cluster, Namespace, State, Kind, Name, User, Cause string
-	// Limit is the most tasks to return in all. Zero means every one.
-	Limit int
-}
-
-// Tasks yields the matching tasks, newest first, and fetches pages as they are
-// needed. An error ends the sequence.
-func (c *Client) Tasks(ctx context.Context, q TaskQuery) iter.Seq2[Task, error] {
-	return func(yield func(Task, error) bool) {
-		for seen, cursor := 0, ""; ; {
-			page, err := c.taskPage(ctx, q, seen, cursor)
-			if err != nil {
-				yield(Task{}, err)
-				return
-			}
-			for _, task := range page.Items {
-				if seen++; !yield(task, nil) || seen == q.Limit {
-					return
-				}
-			}
-			if cursor = page.Next; cursor == "" {
-				return
-			}
-		}
-	}
-}
-
-func (c *Client) taskPage(ctx context.Context, q TaskQuery, seen int, cursor string) (List[Task], error) {
-	limit := MaxLimit
-	if q.Limit != 0 {
-		limit = min(limit, q.Limit-seen)
-	}
-	params := url.Values{}
-	for name, value := range map[string]string{
-		"cluster": q.Cluster, "namespace": q.Namespace, "state": q.State, "kind": q.Kind,
-		"name": q.Name, "user": q.User, "cause": q.Cause, "limit": strconv.Itoa(limit), "cursor": cursor,
-	} {
-		if value != "" {
-			params.Set(name, value)
-		}
-	}
-	var page List[Task]
-	err := c.get(ctx, TasksPath, params, &page)
-	if err == nil && page.Items == nil {
-		err = c.notAnArchiver("its answer has no items")
-	}
-	return page, err
 }
 
 // Task returns one task by its id.

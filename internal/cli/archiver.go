@@ -24,5 +24,5 @@ func (a *app) archiver() *cobra.Command {
 
 // archiveCommands are those that ask the archiver.
 func (a *app) archiveCommands() []*cobra.Command {
-	return []*cobra.Command{a.tasks()}
+	return []*cobra.Command{a.tasks(), a.why(), a.nodes(), a.alerts()}
 }

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"fmt"
+	"io"
+	"iter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -40,25 +42,30 @@ func (a *app) tasks() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		var table []api.Task
-		lines := jsonLines(a.stdout)
-		for task, err := range client.Tasks(cmd.Context(), query) {
-			if err == nil && output.value == "json" {
-				err = lines.Encode(task)
-			} else if err == nil {
-				table = append(table, task)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		if len(table) > 0 {
-			return show.StyleFor(a.stdout).Tasks(a.stdout, table, time.Now())
-		}
-		if output.value == "text" {
-			fmt.Fprintln(a.stderr, "No tasks found.")
-		}
-		return nil
+		return printList(a, output, "tasks", client.Tasks(cmd.Context(), query), show.Style.Tasks)
 	}
 	return cmd
+}
+
+// printList writes JSON as it arrives, or a table once all has.
+func printList[T any](a *app, output *choice, what string, items iter.Seq2[T, error], table func(show.Style, io.Writer, []T, time.Time) error) error {
+	var all []T
+	lines := jsonLines(a.stdout)
+	for item, err := range items {
+		if err == nil && output.value == "json" {
+			err = lines.Encode(item)
+		} else if err == nil {
+			all = append(all, item)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if len(all) > 0 {
+		return table(show.StyleFor(a.stdout), a.stdout, all, time.Now())
+	}
+	if output.value == "text" {
+		fmt.Fprintf(a.stderr, "No %s found.\n", what)
+	}
+	return nil
 }

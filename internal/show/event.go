@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/taskwire/taskwire/internal/explain"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
@@ -43,6 +44,12 @@ func detailOf(e *events.Event) string {
 		return d.Event.Reason + ": " + d.Event.Message
 	case kind == events.KindWatcher && d.Watcher.Gap != nil:
 		return fmt.Sprintf("%s, %.0f s: %s", d.Watcher.Gap.Resource, d.Watcher.Gap.Seconds, d.Watcher.Gap.Reason)
+	case kind == events.KindLog:
+		return logDetail(d.Log)
+	case kind == events.KindService:
+		return serviceDetail(d.Service)
+	case kind == events.KindResource:
+		return d.Resource.Kind
 	case kind == events.KindTask && d.Cause != nil && e.Type != events.TaskDeleted:
 		return d.Task.Kind + ", " + Cause(d.Cause)
 	case kind == events.KindTask:
@@ -53,6 +60,25 @@ func detailOf(e *events.Event) string {
 		return "on " + d.Pod.Node
 	}
 	return ""
+}
+
+// logDetail gives the one line that says most.
+func logDetail(log *events.Log) string {
+	switch {
+	case log.Signature != nil:
+		return fmt.Sprintf("%s, %s: %s", log.Container, log.Signature.Name, log.Signature.Line)
+	case len(log.Lines) > 0:
+		return log.Container + ": " + log.Lines[len(log.Lines)-1]
+	}
+	return log.Container + " printed nothing"
+}
+
+func serviceDetail(service *events.Service) string {
+	detail := explain.Count(service.ReadyEndpoints, "ready endpoint")
+	if len(service.LoadBalancer) > 0 {
+		detail += ", at " + strings.Join(service.LoadBalancer, " ")
+	}
+	return detail
 }
 
 // Cause is a cause's code and sentence.

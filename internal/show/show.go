@@ -47,11 +47,11 @@ func (s Style) paint(colour, words string) string {
 // colourOf is the colour of a verb or a state.
 func colourOf(word string) string {
 	switch word {
-	case "failed", "notready", "gap":
+	case "failed", "notready", "gap", "unavailable", "critical":
 		return red
-	case "restarted", "stuck", "unschedulable", "warning":
+	case "restarted", "stuck", "unschedulable", "warning", "cordoned":
 		return yellow
-	case "succeeded", "running", "ready", "resolved":
+	case "succeeded", "running", "ready", "resolved", "available":
 		return green
 	case "opened":
 		return alarm

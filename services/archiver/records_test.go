@@ -129,14 +129,14 @@ func TestNodesAndAlerts(t *testing.T) {
 
 func TestUnknownKindsAreKeptButNotHeartbeatsOrPrivateRecords(t *testing.T) {
 	r := newRig(t)
-	logs := event("taskwire.log.captured", events.Data{Task: job("train")})
+	logs := event("taskwire.trace.captured", events.Data{Task: job("train")})
 	logs.Subject = "ml/train-0"
-	r.publishEdited(logs, `"revision"`, `"log":{"lines":["boom"],"offset":9007199254740993},"revision"`)
+	r.publishEdited(logs, `"revision"`, `"trace":{"lines":["boom"],"offset":9007199254740993},"revision"`)
 	r.publish(event(events.WatcherHeartbeat, events.Data{Watcher: &events.Watcher{Name: "w"}}))
 	r.publishRaw("_taskwire.marker", "not JSON")
 	r.start()
 	r.settle()
-	r.want(`SELECT type, name, task_id, data->'log' FROM taskwire.events`, `taskwire.log.captured|train-0|train|{"lines": ["boom"], "offset": 9007199254740993}`)
+	r.want(`SELECT type, name, task_id, data->'trace' FROM taskwire.events`, `taskwire.trace.captured|train-0|train|{"lines": ["boom"], "offset": 9007199254740993}`)
 	r.want(`SELECT count(*) FROM taskwire.set_aside`, "0")
 }
 

@@ -2,11 +2,13 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -29,20 +31,46 @@ type server struct {
 // Register adds the routes under /api/v1/.
 func Register(mux *http.ServeMux, db *store.Store, log zerolog.Logger) {
 	s := server{db: db, log: log}
-	mux.Handle("GET "+api.TasksPath, s.route(s.listTasks))
+	mux.Handle("GET "+api.TasksPath, s.route(list(taskParams, db.Tasks)))
+	mux.Handle("GET "+api.PodsPath, s.route(list(podParams, db.Pods)))
+	mux.Handle("GET "+api.NodesPath, s.route(list(nodeParams, db.Nodes)))
+	mux.Handle("GET "+api.AlertsPath, s.route(list(alertParams, db.Alerts)))
+	mux.Handle("GET "+api.EventsPath, s.route(s.listEvents))
 	mux.Handle("GET "+api.TasksPath+"/{id}", s.route(s.getTask))
 	mux.Handle("GET /api/v1/", s.route(func(*http.Request) (any, error) {
 		return nil, &api.Error{Status: http.StatusNotFound, Message: "there is no such route", Example: api.TasksPath}
 	}))
 }
 
-func (s server) listTasks(r *http.Request) (any, error) {
-	query, after, err := parseTaskQuery(r.URL.RawQuery)
+// list answers with a page of records.
+func list(known parameters, read func(context.Context, store.Query) (store.Page, error)) func(*http.Request) (any, error) {
+	return func(r *http.Request) (any, error) {
+		query, err := known.parse(r.URL.RawQuery)
+		if err != nil {
+			return nil, err
+		}
+		if query.After, err = parseCursor(query.Filters["cursor"]); err != nil {
+			return nil, err
+		}
+		page, err := read(r.Context(), query)
+		return api.List[json.RawMessage]{Items: page.Items, Next: formatCursor(page.Last), Position: page.Position}, err
+	}
+}
+
+// listEvents has a sequence for its cursor, so that a subscriber can come with one of its own.
+func (s server) listEvents(r *http.Request) (any, error) {
+	query, err := eventParams.parse(r.URL.RawQuery)
 	if err != nil {
 		return nil, err
 	}
-	page, err := s.db.Tasks(r.Context(), query, after)
-	return api.List[json.RawMessage]{Items: page.Items, Next: formatCursor(page.Last), Position: page.Position}, err
+	after, err := strconv.ParseUint(cmp.Or(query.Filters["cursor"], query.Filters["after"], "0"), 10, 63)
+	if err != nil && query.Filters["cursor"] != "" {
+		return nil, badCursor()
+	}
+	if err != nil {
+		return nil, eventParams.refuse("after", "must be a sequence on the stream")
+	}
+	return s.db.Events(r.Context(), query, after)
 }
 
 func (s server) getTask(r *http.Request) (any, error) {

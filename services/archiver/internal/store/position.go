@@ -23,6 +23,15 @@ func (s *Store) Position(ctx context.Context) (journal.Cursor, error) {
 	return scanPosition(s.writer.QueryRow(ctx, selectPosition))
 }
 
+// FromDump reports that the position was loaded from a dump, and that no
+// archiver has moved it since. A copy of the server's files cannot be told.
+func (s *Store) FromDump(ctx context.Context) (restored bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	defer cancel()
+	err = s.writer.QueryRow(ctx, `SELECT EXISTS (SELECT FROM taskwire.read_position WHERE NOT xmin = written_by)`).Scan(&restored)
+	return restored, err
+}
+
 func scanPosition(row pgx.Row) (journal.Cursor, error) {
 	var c journal.Cursor
 	if err := row.Scan(&c.Stream, &c.Seq, &c.Stamp); err != nil && !errors.Is(err, pgx.ErrNoRows) {
@@ -33,13 +42,14 @@ func scanPosition(row pgx.Row) (journal.Cursor, error) {
 
 // movePosition is a compare-and-set. It comes first in a write, so that the
 // row's lock keeps other archivers out until the commit.
-func movePosition(ctx context.Context, tx pgx.Tx, from, to journal.Cursor) error {
-	sql := `INSERT INTO taskwire.read_position (stream, stream_seq, stamp) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`
-	args := []any{to.Stream, to.Seq, to.Stamp}
+func movePosition(ctx context.Context, tx pgx.Tx, from journal.Cursor, entries []Entry) error {
+	to := entries[len(entries)-1].Cursor
+	sql := `INSERT INTO taskwire.read_position (stream, stream_seq, stamp, whole_since) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`
+	args := []any{to.Stream, to.Seq, to.Stamp, entries[0].Cursor.Stamp}
 	if from != (journal.Cursor{}) {
-		sql = `UPDATE taskwire.read_position SET stream = $1, stream_seq = $2, stamp = $3
+		sql = `UPDATE taskwire.read_position SET stream = $1, stream_seq = $2, stamp = $3, written_by = DEFAULT
 			WHERE stream = $4 AND stream_seq = $5 AND stamp = $6`
-		args = append(args, from.Stream, from.Seq, from.Stamp)
+		args = append(args[:3], from.Stream, from.Seq, from.Stamp)
 	}
 	moved, err := tx.Exec(ctx, sql, args...)
 	if err == nil && moved.RowsAffected() == 0 {

@@ -22,7 +22,7 @@ import (
 const (
 	exampleURL     = "postgres://user:password@host:5432/taskwire"
 	connectTimeout = 5 * time.Second
-	closeTimeout   = time.Second
+	closeTimeout   = 500 * time.Millisecond
 )
 
 // Store is one database. It is safe for concurrent use.

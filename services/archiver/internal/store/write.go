@@ -31,27 +31,49 @@ func (s *Store) Write(ctx context.Context, from journal.Cursor, entries []Entry)
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
 	err = pgx.BeginTxFunc(ctx, s.writer, pgx.TxOptions{BeginQuery: beginWrite}, func(tx pgx.Tx) error {
-		if err := movePosition(ctx, tx, from, entries[len(entries)-1].Cursor); err != nil {
+		if err := movePosition(ctx, tx, from, entries); err != nil {
 			return err
 		}
-		for _, step := range []struct {
-			sql  string
-			rows []row
-		}{
-			{insertSetAside, setAsideRows(refused)},
-			{insertPlaceholders, placeholderRows(accepted)},
-			{upsertTasks, taskRows(accepted)},
-			{upsertPods, podRows(accepted)}, // After the tasks, whose counts it keeps.
-			{upsertNodes, nodeRows(accepted)},
-			{upsertAlerts, alertRows(accepted)},
-			{addEventDays, eventTimes(accepted)},
-		} {
-			if _, err := execRows(ctx, tx, step.sql, step.rows); err != nil {
-				return err
-			}
+		steps := append(recordSteps(accepted), step{insertSetAside, setAsideRows(refused)}, step{addEventDays, eventTimes(accepted)})
+		if err := run(ctx, tx, steps); err != nil {
+			return err
+		}
+		if err := noteBreaks(ctx, tx, from, entries); err != nil {
+			return err
 		}
 		written, err = execRows(ctx, tx, insertEvents, eventRows(accepted))
 		return err
 	})
 	return written, err
+}
+
+// whenNewer guards each record's upsert. A message always passes, since the
+// stream's order counts for more than its servers' clocks; a snapshot does not
+// replace what came after it.
+const whenNewer = `(old.stamp <= excluded.stamp OR current_setting('taskwire.snapshot', true) IS DISTINCT FROM 'on')`
+
+type step struct {
+	sql  string
+	rows []row
+}
+
+// recordSteps bring the records of the entries' objects up to date.
+func recordSteps(entries []*Entry) []step {
+	return []step{
+		{adoptEvents, ownerRows(entries)},
+		{insertPlaceholders, placeholderRows(entries)},
+		{upsertTasks, taskRows(entries)},
+		{upsertPods, podRows(entries)}, // After the tasks, whose counts it keeps.
+		{upsertNodes, nodeRows(entries)},
+		{upsertAlerts, alertRows(entries)},
+	}
+}
+
+func run(ctx context.Context, tx pgx.Tx, steps []step) error {
+	for _, step := range steps {
+		if _, err := execRows(ctx, tx, step.sql, step.rows); err != nil {
+			return err
+		}
+	}
+	return nil
 }

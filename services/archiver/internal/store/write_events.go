@@ -18,14 +18,21 @@ func eventTimes(entries []*Entry) []row {
 	return rows
 }
 
+// insertEvents gives an event that names no task the task of its object, if that is known.
 const insertEvents = `
 WITH fresh AS (
 	INSERT INTO taskwire.event_ids (id, stored_at) SELECT * FROM unnest($1::text[], $4::timestamptz[])
 	ON CONFLICT (id) DO NOTHING RETURNING id
 )
 INSERT INTO taskwire.event_log (id, stream, stream_seq, stored_at, type, subject, cluster, namespace, name, task_id, object_uid, time, data)
-SELECT * FROM unnest($1::text[], $2::text[], $3::bigint[], $4::timestamptz[], $5::text[], $6::text[], $7::text[],
-	$8::text[], $9::text[], $10::text[], $11::text[], $12::timestamptz[], $13::jsonb[]) AS incoming (id)
+SELECT id, stream, stream_seq, stored_at, type, subject, cluster, namespace, name,
+	coalesce(task_id,
+		(SELECT p.task_id FROM taskwire.pod_records p WHERE p.uid = incoming.object_uid),
+		(SELECT t.id FROM taskwire.task_records t WHERE t.id = incoming.object_uid)),
+	object_uid, time, data
+FROM unnest($1::text[], $2::text[], $3::bigint[], $4::timestamptz[], $5::text[], $6::text[], $7::text[],
+	$8::text[], $9::text[], $10::text[], $11::text[], $12::timestamptz[], $13::jsonb[])
+	AS incoming (id, stream, stream_seq, stored_at, type, subject, cluster, namespace, name, task_id, object_uid, time, data)
 WHERE incoming.id IN (SELECT id FROM fresh)`
 
 // eventRows keeps the first event of each id, as the table does.
@@ -47,12 +54,50 @@ func objectUID(data *events.Data) string {
 	switch {
 	case data.Event != nil:
 		return data.Event.Object.UID
+	case data.Log != nil:
+		return data.Log.PodUID
+	case data.Service != nil:
+		return data.Service.UID
+	case data.Resource != nil:
+		return data.Resource.UID
 	case data.Pod != nil:
 		return data.Pod.UID
 	case data.Node != nil:
 		return data.Node.UID
 	}
 	return ""
+}
+
+// adoptEvents gives a task to the events that came before their object. It runs
+// before the records are written, to search only for objects that are new.
+const adoptEvents = `
+UPDATE taskwire.event_log e SET task_id = known.task_id
+FROM (
+	SELECT * FROM unnest($1::text[], $2::text[]) AS named (uid, task_id)
+	WHERE NOT EXISTS (SELECT FROM taskwire.pod_records p WHERE p.uid = named.uid AND p.task_id IS NOT NULL)
+		AND NOT EXISTS (SELECT FROM taskwire.task_records t WHERE t.id = named.uid)
+	OFFSET 0
+) known
+WHERE e.object_uid = known.uid AND e.task_id IS NULL`
+
+// ownerRows pairs each pod, and each task's own object, with its task.
+func ownerRows(entries []*Entry) []row {
+	var rows []row
+	seen := map[string]bool{}
+	add := func(uid, task string) {
+		if !seen[uid] {
+			seen[uid], rows = true, append(rows, row{storable.Key(uid), storable.Key(task)})
+		}
+	}
+	for _, e := range entries {
+		if task := e.task(); task != nil {
+			add(task.ID, task.ID)
+			if e.event.Type.Kind() == events.KindPod {
+				add(e.event.Data.Pod.UID, task.ID)
+			}
+		}
+	}
+	return rows
 }
 
 // maxSetAside is how much of a refused message is kept.

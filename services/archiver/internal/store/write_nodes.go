@@ -6,12 +6,14 @@ import (
 )
 
 const upsertNodes = `
-INSERT INTO taskwire.node_records (cluster, name, uid, ready, cordoned, cause_code, created_at, deleted_at, node, cause)
+INSERT INTO taskwire.node_records AS old (cluster, name, uid, ready, cordoned, cause_code, created_at, deleted_at, node, cause, stamp)
 SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::boolean[], $5::boolean[], $6::text[],
-	$7::timestamptz[], $8::timestamptz[], $9::jsonb[], $10::jsonb[])
+	$7::timestamptz[], $8::timestamptz[], $9::jsonb[], $10::jsonb[], $11::bigint[])
 ON CONFLICT (cluster, name, uid) DO UPDATE SET
 	ready = excluded.ready, cordoned = excluded.cordoned, cause_code = excluded.cause_code,
-	created_at = excluded.created_at, deleted_at = excluded.deleted_at, node = excluded.node, cause = excluded.cause`
+	created_at = excluded.created_at, deleted_at = excluded.deleted_at, node = excluded.node, cause = excluded.cause,
+	stamp = excluded.stamp
+WHERE ` + whenNewer
 
 func nodeRows(entries []*Entry) []row {
 	type key struct{ cluster, name, uid string }
@@ -25,7 +27,7 @@ func nodeRows(entries []*Entry) []row {
 		n := e.event.Data.Node
 		return row{
 			e.cluster(), storable.Key(n.Name), storable.Key(n.UID), n.Ready, n.Cordoned, e.causeCode(),
-			optionalTime(n.CreatedAt), optionalTime(n.DeletedAt), optionalJSON(e.parts.Node), optionalJSON(e.parts.Cause),
+			optionalTime(n.CreatedAt), optionalTime(n.DeletedAt), optionalJSON(e.parts.Node), optionalJSON(e.parts.Cause), e.Cursor.Stamp,
 		}
 	})
 }

@@ -9,9 +9,10 @@ import (
 
 const insertTasks = `
 INSERT INTO taskwire.task_records AS old (id, cluster, namespace, kind, name, user_name, attempt, state, cause_code,
-	created_at, started_at, finished_at, deleted_at, listed_at, task, cause)
+	created_at, started_at, finished_at, deleted_at, listed_at, task, cause, stamp, placeholder)
 SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::integer[], $8::text[], $9::text[],
-	$10::timestamptz[], $11::timestamptz[], $12::timestamptz[], $13::timestamptz[], $14::timestamptz[], $15::jsonb[], $16::jsonb[])`
+	$10::timestamptz[], $11::timestamptz[], $12::timestamptz[], $13::timestamptz[], $14::timestamptz[], $15::jsonb[], $16::jsonb[],
+	$17::bigint[], $18::boolean[])`
 
 const upsertTasks = insertTasks + `
 ON CONFLICT (id) DO UPDATE SET
@@ -19,7 +20,8 @@ ON CONFLICT (id) DO UPDATE SET
 	user_name = excluded.user_name, attempt = excluded.attempt, state = excluded.state, cause_code = excluded.cause_code,
 	created_at = excluded.created_at, started_at = excluded.started_at, finished_at = excluded.finished_at,
 	deleted_at = excluded.deleted_at, listed_at = coalesce(excluded.created_at, old.listed_at),
-	task = excluded.task, cause = excluded.cause`
+	task = excluded.task, cause = excluded.cause, stamp = excluded.stamp, placeholder = false
+WHERE old.placeholder OR ` + whenNewer
 
 const insertPlaceholders = insertTasks + ` ON CONFLICT (id) DO NOTHING`
 
@@ -54,5 +56,6 @@ func taskRow(e *Entry, causeCode, cause *string) row {
 		t.Attempt, storable.Key(string(cmp.Or(t.State, events.StateUnknown))), causeCode,
 		optionalTime(t.CreatedAt), optionalTime(t.StartedAt), optionalTime(t.FinishedAt), optionalTime(t.DeletedAt),
 		cmp.Or(optionalTime(t.CreatedAt), optionalTime(e.event.Time)), optionalJSON(e.parts.Task), cause,
+		e.Cursor.Stamp, e.event.Type.Kind() != events.KindTask,
 	}
 }

@@ -5,12 +5,37 @@ CREATE TABLE taskwire.read_position (
     only_row   boolean PRIMARY KEY DEFAULT true CONSTRAINT read_position_is_one_row CHECK (only_row),
     stream     text NOT NULL,
     stream_seq bigint NOT NULL,
-    stamp      bigint NOT NULL
+    stamp      bigint NOT NULL,
+    -- The stamp of the first message read, or of the first after the latest break.
+    -- What happened before it is known only from snapshots.
+    whole_since bigint NOT NULL,
+    -- Equal to the row's xmin, unless the row was loaded from a dump.
+    written_by xid NOT NULL DEFAULT pg_current_xact_id()::xid
+);
+
+-- Each loss is noted with the rows that follow it, and reported afterwards, so
+-- that a crash in between cannot hide it. Stamps are Unix nanoseconds.
+CREATE TABLE taskwire.gaps (
+    resource   text NOT NULL,
+    from_stamp bigint NOT NULL,
+    to_stamp   bigint NOT NULL,
+    reason     text NOT NULL,
+    reported   boolean NOT NULL DEFAULT false,
+    PRIMARY KEY (resource, from_stamp)
+);
+
+-- The stamps of each role's snapshots. A role is owed a repair while applied is
+-- before read_position.whole_since.
+CREATE TABLE taskwire.repairs (
+    role     text PRIMARY KEY,
+    applied  bigint NOT NULL DEFAULT 0,
+    applying bigint NOT NULL DEFAULT 0
 );
 
 -- Each *_records table has the latest object and cause whole, so that nothing
 -- is lost of fields that have no column. There are no foreign keys: pods will
--- be kept for a shorter time than their tasks.
+-- be kept for a shorter time than their tasks. A row's stamp is that of the
+-- message or the snapshot that it shows.
 CREATE TABLE taskwire.task_records (
     id          text PRIMARY KEY,
     cluster     text NOT NULL,
@@ -29,6 +54,9 @@ CREATE TABLE taskwire.task_records (
     listed_at   timestamptz NOT NULL,
     task        jsonb NOT NULL,
     cause       jsonb,
+    stamp       bigint NOT NULL,
+    -- Set while only other objects' events have named the task.
+    placeholder boolean NOT NULL,
     -- Kept by the statement that writes pod_records.
     pods        bigint NOT NULL DEFAULT 0,
     restarts    bigint NOT NULL DEFAULT 0
@@ -37,6 +65,7 @@ CREATE INDEX task_records_newest ON taskwire.task_records (listed_at, id);
 CREATE INDEX task_records_by_namespace ON taskwire.task_records (namespace, listed_at, id);
 CREATE INDEX task_records_by_state ON taskwire.task_records (state, listed_at, id);
 CREATE INDEX task_records_by_name ON taskwire.task_records (name, listed_at, id);
+CREATE INDEX task_records_by_external_id ON taskwire.task_records USING hash ((task->>'externalId'));
 CREATE INDEX task_records_by_user ON taskwire.task_records (user_name, listed_at, id) WHERE user_name IS NOT NULL;
 CREATE INDEX task_records_by_cause ON taskwire.task_records (cause_code, listed_at, id) WHERE cause_code IS NOT NULL;
 
@@ -59,9 +88,13 @@ CREATE TABLE taskwire.pod_records (
     finished_at  timestamptz,
     deleted_at   timestamptz,
     pod          jsonb NOT NULL,
-    cause        jsonb
+    cause        jsonb,
+    stamp        bigint NOT NULL
 );
 CREATE INDEX pod_records_by_task ON taskwire.pod_records (task_id);
+CREATE INDEX pod_records_newest ON taskwire.pod_records ((coalesce(created_at, 'epoch')), uid);
+CREATE INDEX pod_records_by_node ON taskwire.pod_records (node);
+CREATE INDEX pod_records_present ON taskwire.pod_records (cluster, node) WHERE deleted_at IS NULL;
 CREATE INDEX pod_records_by_name ON taskwire.pod_records (name);
 
 -- A node that comes back under its old name is another machine and another row.
@@ -76,6 +109,7 @@ CREATE TABLE taskwire.node_records (
     deleted_at timestamptz,
     node       jsonb NOT NULL,
     cause      jsonb,
+    stamp      bigint NOT NULL,
     PRIMARY KEY (cluster, name, uid)
 );
 
@@ -90,8 +124,10 @@ CREATE TABLE taskwire.alert_records (
     opened_at   timestamptz,
     resolved_at timestamptz,
     alert       jsonb NOT NULL,
-    cause       jsonb
+    cause       jsonb,
+    stamp       bigint NOT NULL
 );
+CREATE INDEX alert_records_newest ON taskwire.alert_records ((coalesce(opened_at, 'epoch')), id);
 CREATE INDEX alert_records_by_task ON taskwire.alert_records (task_id);
 
 -- A unique index on event_log would have to include the time, and an event that
@@ -120,6 +156,8 @@ CREATE TABLE taskwire.event_log_other PARTITION OF taskwire.event_log DEFAULT;
 CREATE INDEX event_log_by_sequence ON taskwire.event_log (stream_seq);
 CREATE INDEX event_log_by_task ON taskwire.event_log (task_id, time) WHERE task_id IS NOT NULL;
 CREATE INDEX event_log_without_task ON taskwire.event_log (object_uid) WHERE task_id IS NULL;
+CREATE INDEX event_log_of_logs ON taskwire.event_log (object_uid) WHERE type = 'taskwire.log.captured';
+CREATE INDEX event_log_of_nodes ON taskwire.event_log (cluster, name, time) WHERE type LIKE 'taskwire.node.%';
 
 -- Gives a partition to each UTC day among the times, from 90 days ago to
 -- tomorrow. Other times stay in event_log_other, so a wrong clock adds no tables.
