@@ -3,6 +3,7 @@ package check
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -27,7 +28,8 @@ func (v *Verdict) trueGaps(e Evidence) gaps {
 		}
 		v.Gaps++
 		if !e.NoExcuses {
-			found[gap.Resource] = append(found[gap.Resource], span)
+			resource, _, _ := strings.Cut(gap.Resource, ".") // As in "jobs.batch".
+			found[resource] = append(found[resource], span)
 		}
 	}
 	return found
