@@ -27,7 +27,7 @@ func ReadArchive(ctx context.Context, url string) (Archive, error) {
 	if err != nil {
 		return a, err
 	}
-	defer conn.Close(ctx) //nolint:errcheck // It only read.
+	defer conn.Close(ctx)
 	rows, _ := conn.Query(ctx, `
 		SELECT 'pod', uid, coalesce(state, ''), coalesce(task_id, ''), deleted_at IS NOT NULL, restarts FROM taskwire.pods
 		UNION ALL SELECT 'task', id, coalesce(state, ''), id, deleted_at IS NOT NULL, 0 FROM taskwire.tasks

@@ -53,7 +53,7 @@ func (r *Rig) AwaitArchive() {
 		if err != nil {
 			return err
 		}
-		defer conn.Close(ctx) //nolint:errcheck // It only read.
+		defer conn.Close(ctx)
 		return conn.QueryRow(ctx, "SELECT WHERE $1 = '' OR EXISTS (SELECT FROM taskwire.events WHERE id = $1)", id).Scan()
 	})
 }
