@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/taskwire/taskwire/internal/alerting"
 	"github.com/taskwire/taskwire/internal/reading"
 	"github.com/taskwire/taskwire/internal/replay"
 	"github.com/taskwire/taskwire/internal/show"
@@ -44,6 +43,7 @@ such as one for each kind, are merged.`,
 // play replays files. It calls idle whenever it waits for more input.
 func (a *app) play(ctx context.Context, watch watcher.Config, notify notifier.Config, files []string, emit func(*events.Event), idle func()) error {
 	watch.NATS.URL, notify.NATS.URL = defaultNATS, defaultNATS // Never dialled.
+	notify.DryRun = true                                       // So that the rules file's sinks need no secrets.
 	if err := cmp.Or(watch.Validate(), notify.Validate()); err != nil {
 		return err
 	}
@@ -52,10 +52,12 @@ func (a *app) play(ctx context.Context, watch watcher.Config, notify notifier.Co
 		return err
 	}
 	core.Notice = func(notice string) { a.log.Warn().Msg(notice) }
-	player := replay.New(
-		core,
-		alerting.Config{SchedulingGrace: notify.SchedulingGrace, StuckGrace: notify.StuckGrace, RecoverAfter: notify.RecoverAfter},
-		emit)
+	alerts, err := notify.Alerting()
+	if err != nil {
+		return err
+	}
+	alerts.RuleFailed = a.ruleFailed()
+	player := replay.New(core, alerts, emit)
 	if len(files) == 0 && !show.IsTerminal(a.stdin) {
 		files = []string{"-"}
 	}

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"strings"
+
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
@@ -44,7 +46,10 @@ func clusterFlag(flags *pflag.FlagSet, cfg *watcher.Config) {
 func watcherFlags(flags *pflag.FlagSet, cfg *watcher.Config) {
 	readingFlags(flags, cfg)
 	flags.StringVar(&cfg.Kubeconfig, "kubeconfig", "", "kubeconfig `file` (default: as kubectl finds it, or the pod's service account)")
-	flags.StringVar(&cfg.Context, "context", "", "the kubeconfig's context `name` (default: its current one)")
+	flags.Var(commaList{&cfg.Context}, "context", "the kubeconfig's context `name` (default: its current one); the watcher takes several, with commas")
+	flags.BoolVar(&cfg.Services, "services", false, "also publish Services' endpoints and availability")
+	flags.StringSliceVar(&cfg.Resources, "resources", nil, "`kinds` of which to publish created, updated and deleted, like configmaps,secrets")
+	flags.IntVar(&cfg.LogLines, "log-lines", 50, "how many of a failed container's last lines to publish; 0 turns that off")
 	flags.StringSliceVar(&cfg.Namespaces, "namespaces", nil, "`names` of the namespaces to watch, with commas (default: all)")
 	flags.StringVar(&cfg.Selector, "selector", "", "label `selector` for pods, like team=ml")
 	flags.StringVar(&cfg.NodeSelector, "node-selector", "", "label `selector` for nodes, like pool=gpu,zone=a")
@@ -73,3 +78,24 @@ func tableFlag[T yamltable.Row](flags *pflag.FlagSet, text *string, name, usage 
 		return err
 	}}, name, usage+": a table, best kept in the --config file")
 }
+
+// commaList is a string flag that can also be repeated, or be a list in the settings file.
+type commaList struct{ joined *string }
+
+func (l commaList) String() string { return *l.joined }
+
+func (commaList) Type() string { return "string" }
+
+func (l commaList) Set(item string) error { return l.Append(item) }
+
+func (l commaList) Append(item string) error {
+	*l.joined = strings.TrimPrefix(*l.joined+","+item, ",")
+	return nil
+}
+
+func (l commaList) Replace(items []string) error {
+	*l.joined = strings.Join(items, ",")
+	return nil
+}
+
+func (l commaList) GetSlice() []string { return strings.Split(*l.joined, ",") }

@@ -43,6 +43,15 @@ const (
 	Rewound   Break = "the stream was restored to an older state"
 )
 
+// Error lets a Break be the reason in an error.
+func (b Break) Error() string { return string(b) }
+
+// BreakIn returns the Break that an error wraps, or an empty one.
+func BreakIn(err error) (b Break) {
+	_ = errors.As(err, &b)
+	return b
+}
+
 // check reports whether the stream still goes on from the cursor, and if not, why.
 func (c Cursor) check(ctx context.Context, stream jetstream.Stream) (Break, error) {
 	info := stream.CachedInfo()

@@ -89,7 +89,7 @@ func (w *Writer) refence(ctx context.Context, m marker) error {
 // adoptMarker reads the last marker, which can be one whose answer was lost.
 // Taking the sequence from a refusal instead would defeat the fence.
 func (w *Writer) adoptMarker(ctx context.Context) error {
-	deposed := func(why any) error { return backoff.Permanent(fmt.Errorf("%w: %s", ErrDeposed, why)) }
+	deposed := func(why error) error { return backoff.Permanent(fmt.Errorf("%w: %w", ErrDeposed, why)) }
 	reconnects := w.stream.nc.Stats().Reconnects
 	stream, err := w.stream.lookUp(ctx)
 	if err != nil {
@@ -103,9 +103,9 @@ func (w *Writer) adoptMarker(ctx context.Context) error {
 	case err != nil:
 		return err
 	case msg == nil:
-		return deposed("its marker has left the stream")
+		return deposed(errors.New("its marker has left the stream"))
 	case last.Writer != w.id:
-		return deposed("another process has taken over")
+		return deposed(errors.New("another process has taken over"))
 	case msg.Sequence < w.markerSeq, stream.CachedInfo().State.LastSeq < w.lastSeq:
 		return deposed(Rewound)
 	}

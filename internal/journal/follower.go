@@ -252,6 +252,13 @@ func (f *Follower) fold(msg *Message) error {
 		}
 		f.positions.merge(moved)
 	}
+	if msg.Subject == f.role.largeSubject() {
+		var large whole
+		if err := json.Unmarshal(msg.Data, &large); err != nil {
+			return err
+		}
+		return f.state.Fold(large.Event, large.Memo)
+	}
 	if msg.Private() {
 		return f.state.Fold(nil, msg.Data)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/taskwire/taskwire/internal/record"
+	"github.com/taskwire/taskwire/pkg/events"
 )
 
 // The headers on a role's messages. With the marker, they are a stored format.
@@ -58,26 +59,41 @@ func (r Role) markerSubject(streamID string) string {
 	return privatePrefix + r.Name + ".marker." + streamID
 }
 
-func (r Role) encode(rec record.Record) (*nats.Msg, error) {
-	msg := &nats.Msg{Subject: r.stateSubject(), Header: nats.Header{roleHeader: {r.Name}}}
+// largeSubject carries a record whose memo is too large for a header, with a
+// copy of its event. The event itself goes just before it, with no memo.
+func (r Role) largeSubject() string { return privatePrefix + r.Name + ".large" }
+
+// maxMemoHeader leaves room for the positions in NATS's 64 KB of headers.
+const maxMemoHeader = 16 << 10
+
+// whole is a record as one JSON document.
+type whole struct {
+	Event *events.Event   `json:"event,omitempty"`
+	Memo  json.RawMessage `json:"memo,omitempty"`
+}
+
+func (r Role) encode(rec record.Record) ([]*nats.Msg, error) {
+	message := func(subject string, body []byte) *nats.Msg {
+		return &nats.Msg{Subject: subject, Header: nats.Header{roleHeader: {r.Name}}, Data: body}
+	}
 	var memo []byte
 	var err error
 	if rec.Memo != nil {
-		if memo, err = toJSON(rec.Memo); err != nil {
-			return nil, err
-		}
+		memo, err = toJSON(rec.Memo)
 	}
-	if rec.Event == nil {
-		msg.Data = memo
-		return msg, nil
+	if rec.Event == nil || err != nil {
+		return []*nats.Msg{message(r.stateSubject(), memo)}, err
 	}
-	msg.Subject = rec.Event.NATSSubject()
-	msg.Header.Set("Content-Type", "application/cloudevents+json")
-	if memo != nil {
-		msg.Header.Set(memoHeader, ascii(memo))
+	body, err := toJSON(rec.Event)
+	event := message(rec.Event.NATSSubject(), body)
+	event.Header.Set("Content-Type", "application/cloudevents+json")
+	if header := ascii(memo); len(header) > maxMemoHeader && err == nil {
+		body, err = toJSON(whole{rec.Event, memo})
+		return []*nats.Msg{event, message(r.largeSubject(), body)}, err
+	} else if header != "" {
+		event.Header.Set(memoHeader, header)
 	}
-	msg.Data, err = toJSON(rec.Event)
-	return msg, err
+	return []*nats.Msg{event}, err
 }
 
 func toJSON(value any) ([]byte, error) {

@@ -16,9 +16,9 @@ func (s *Stream) ReportGap(ctx context.Context, reader, resource, reason string,
 	e := events.New(record.ID(reader, resource, gap.From.String()), events.WatcherGap, to, events.Data{
 		Cluster: events.AllClusters, ObservedAt: time.Now().UTC(), Revision: uint64(to.UnixMilli()), Watcher: &events.Watcher{Name: reader, Gap: gap},
 	})
-	msg, err := Role{Name: reader + "_gap"}.encode(record.Record{Event: &e})
+	messages, err := Role{Name: reader + "_gap"}.encode(record.Record{Event: &e})
 	if err == nil {
-		_, err = s.js.PublishMsg(ctx, msg)
+		_, err = s.js.PublishMsg(ctx, messages[0])
 	}
 	return err
 }

@@ -169,8 +169,8 @@ func TestTheServerRefusesAnAppendUnderAnOldMarker(t *testing.T) {
 	for _, size := range []int{1, 3} {
 		var stale step
 		for _, r := range numbered(100, size) {
-			msg, _ := role.encode(r)
-			stale.messages = append(stale.messages, msg)
+			messages, _ := role.encode(r)
+			stale.messages = append(stale.messages, messages...)
 		}
 		if err := old.publish(t.Context(), stale.messages, "stale"); err == nil {
 			t.Errorf("%d stale records were taken", size)

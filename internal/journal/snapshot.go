@@ -40,11 +40,6 @@ type Snapshot struct {
 	Positions Positions         `json:"positions,omitempty"`
 }
 
-type snapshotLine struct {
-	Event *events.Event   `json:"event,omitempty"`
-	Memo  json.RawMessage `json:"memo,omitempty"`
-}
-
 // Snapshots lists the names of the stored snapshots of each role, newest first.
 func (s *Stream) Snapshots(ctx context.Context) (map[string][]string, error) {
 	store, err := s.js.ObjectStore(ctx, SnapshotBucket)
@@ -104,7 +99,7 @@ func (s *Stream) ReadSnapshot(ctx context.Context, name string, fold func(e *eve
 		if errors.Is(err, io.EOF) && len(text) == 0 && !first {
 			return header, nil
 		}
-		var line snapshotLine
+		var line whole
 		if err == nil && first {
 			err = json.Unmarshal(text, &header)
 		} else if err == nil && fold != nil {

@@ -99,16 +99,18 @@ func (w *Writer) start(marker Cursor, positions Positions, lastActive time.Time)
 func (w *Writer) Append(records []record.Record, positions Positions) {
 	s := step{positions: positions}
 	for _, rec := range records {
-		msg, err := w.role.encode(rec)
+		messages, err := w.role.encode(rec)
 		if err != nil {
 			w.end(fmt.Errorf("encode a record: %w", err))
 			return
 		}
-		if len(s.messages) == maxBatch { // Too many to be atomic; the position goes with the last.
+		if len(s.messages)+len(messages) > maxBatch { // Too many to be atomic; the position goes with the last.
 			w.enqueue(step{messages: s.messages, bytes: s.bytes})
 			s.messages, s.bytes = nil, 0
 		}
-		s.messages, s.bytes = append(s.messages, msg), s.bytes+msg.Size()
+		for _, msg := range messages {
+			s.messages, s.bytes = append(s.messages, msg), s.bytes+msg.Size()
+		}
 	}
 	if len(s.messages) > 0 || len(positions) > 0 {
 		w.enqueue(s)
@@ -175,6 +177,13 @@ func (w *Writer) Sync(ctx context.Context) error {
 	case <-w.life.Done():
 		return w.Err()
 	}
+}
+
+// Buffered is how many bytes wait to be stored.
+func (w *Writer) Buffered() int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.bytes
 }
 
 // Silence is how long ago the writer last knew the role to be its own.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/taskwire/taskwire/internal/scheduling"
 	"github.com/taskwire/taskwire/internal/text"
 	"github.com/taskwire/taskwire/pkg/events"
 )
@@ -38,7 +39,10 @@ func vagueness(c *events.Cause) int {
 	case events.CauseUnknown:
 		return 3
 	case events.CauseExitCode:
-		if valueOr(c.ExitCode, 1) == 1 { // What a rank says when its peer has gone.
+		if c.Signature != "" && c.Fault != events.FaultUnknown && c.Signature != "python_exception" {
+			return 0
+		}
+		if valueOr(c.ExitCode, 1) == 1 || strings.HasPrefix(c.Signature, "nccl") { // What a rank says when its peer has gone.
 			return 2
 		}
 		return 1
@@ -54,12 +58,13 @@ const (
 	crashing
 	blocked
 	unplaced
+	ganged // It waits for other pods, which say why.
 )
 
 func gravityOf(p *pod) gravity {
 	switch {
 	case p.Pod.State == events.StateUnschedulable:
-		return unplaced
+		return choose(scheduling.OnlyWaitsForItsGang(p.Cause.Reasons), ganged, unplaced)
 	case p.Pod.State == events.StateTerminating, p.Cause.Code == events.CauseNodeLost && p.Cause.Container == "":
 		return doomed
 	}

@@ -76,8 +76,10 @@ func (e evidence) disruption() *events.Cause {
 		return cause
 	}
 	switch {
-	case strings.HasPrefix(d.Reason, "PreemptionBy"):
+	case strings.Contains(d.Reason, "Preempt"):
 		return is(events.CausePreempted, "The pod was preempted to make room on %s for one of higher priority", e.Node)
+	case strings.HasPrefix(d.Reason, "Workload"), d.Reason == "StoppedByKueue":
+		return is(choose(strings.Contains(d.Message, "Preempted"), events.CausePreempted, events.CauseEvicted), "Its queue evicted the pod: %s", cmp.Or(d.Message, d.Reason))
 	case d.Reason == "EvictionByEvictionAPI":
 		return is(events.CauseEvicted, "The pod was evicted from %s through the eviction API, as by a drain", e.Node)
 	case d.Reason == "DeletionByDeviceTaintManager":
@@ -140,7 +142,7 @@ func (e evidence) nodeLost() *events.Cause {
 // place. A gated pod has not been tried.
 func (e evidence) unschedulable() *events.Cause {
 	u := e.Unscheduled
-	if u == nil || u.Reason == corev1.PodReasonSchedulingGated {
+	if u == nil || gated(e.Pod) {
 		return nil
 	}
 	parsed := e.cfg.SchedulerReasons.Parse(u.Message)
@@ -152,6 +154,10 @@ func (e evidence) unschedulable() *events.Cause {
 		cause.At = u.Since
 	}
 	return cause
+}
+
+func gated(p *events.Pod) bool {
+	return p.Unscheduled != nil && p.Unscheduled.Reason == corev1.PodReasonSchedulingGated
 }
 
 func schedulingCause(parsed scheduling.Message, reason, message string) *events.Cause {

@@ -16,6 +16,9 @@ func (e evidence) exitCause(c *events.Container) *events.Cause {
 	is := func(code events.CauseCode, fault events.Fault, format string, args ...any) *events.Cause {
 		cause := newCause(code, fault, exit.Reason, exit.Message, "%s "+format, append([]any{who}, args...)...)
 		cause.Container, cause.ExitCode, cause.At = c.Name, exit.Code, exit.FinishedAt
+		if code == events.CauseExitCode {
+			return e.lostDevice(e.sign(cause, c))
+		}
 		return cause
 	}
 	probe := e.probeKill(c)

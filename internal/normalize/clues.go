@@ -23,8 +23,11 @@ type clue struct {
 	Container string           `json:"container,omitempty"`
 	Reason    string           `json:"reason,omitempty"`
 	Message   string           `json:"message,omitempty"`
-	First     time.Time        `json:"first"`
-	Last      time.Time        `json:"last"`
+	// Run and Signature are what one instance's last lines showed.
+	Run       int               `json:"run,omitempty"`
+	Signature *events.Signature `json:"signature,omitempty"`
+	First     time.Time         `json:"first"`
+	Last      time.Time         `json:"last"`
 }
 
 // clueIn reads an Event as a clue, or returns nil.
@@ -33,6 +36,9 @@ func clueIn(e *events.KubeEvent, at time.Time) *clue {
 	switch onPod := e.Object.Kind == "Pod"; {
 	case !onPod && e.Reason == "FailedCreate":
 		found.Code = events.CauseCreateFailed
+	case e.Object.Kind == volcanoGroup.Kind && containsAny(e.Message, "queue resource quota", "is overused"),
+		onPod && e.Reason == "FilteringFailed" && strings.Contains(e.Message, "("):
+		found.Code = events.CauseUnschedulable
 	case !onPod:
 		return nil
 	case e.Reason == "FailedMount", e.Reason == "FailedAttachVolume", e.Reason == "FailedMapVolume":
@@ -79,8 +85,10 @@ func (cs *clues) with(about string, add clue, now time.Time) *clues {
 		next.List = slices.Clone(cs.List)
 	}
 	if known := next.find(add.Code, add.Container); known != nil {
-		if add.First.Sub(known.Last) > 2*healthyRun {
+		if add.First.Sub(known.Last) > 2*healthyRun || add.Run > known.Run {
 			*known = add
+		} else if add.Code == events.CauseUnschedulable {
+			known.Message = add.Message
 		}
 		known.First, known.Last = earlier(known.First, add.First), later(known.Last, add.Last)
 	} else if len(next.List) < maxClues {

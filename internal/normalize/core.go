@@ -17,7 +17,9 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
@@ -77,19 +79,28 @@ type Core struct {
 	links       map[string]*link // by UID
 	nodes       map[string]*node // by name
 	occurrences map[string]*occurrence
-	clues       map[string]*clues // by pod UID or task id
+	clues       map[string]*clues  // by pod UID, task id or ticket UID
+	tickets     map[string]*ticket // by UID
+	runs        map[string]*run
+	namespaces  map[string]*namespace        // by name
+	services    map[string]*service          // by namespace/name
+	slices      map[string]map[string]*slice // by their Service's, then by UID
+	plains      map[string]*plain            // by UID
 
 	// Indexes, which follow from the above.
 	podAliases map[string]string                    // namespace/name, or a mirror pod's other UID
 	podsOnNode map[string]map[string]bool           // those that have not ended
 	troubled   map[string]*ranked.Map[string, *pod] // by task: its live pods that have a cause
+	ticketFor  map[string]string                    // what a ticket is about, to its UID
+	gangs      map[string]string                    // to the id of the task whose pods name it
 	timers     timers
 
 	// The step under way.
-	now     time.Time
-	origin  Origin
-	trigger string // the resourceVersion that caused it
-	out     []record.Record
+	now      time.Time
+	origin   Origin
+	trigger  string // the resourceVersion that caused it
+	out      []record.Record
+	badExits []BadExit
 }
 
 // New returns a core that knows nothing yet.
@@ -105,6 +116,14 @@ func New(cfg Config) *Core {
 		nodes:       map[string]*node{},
 		occurrences: map[string]*occurrence{},
 		clues:       map[string]*clues{},
+		tickets:     map[string]*ticket{},
+		runs:        map[string]*run{},
+		namespaces:  map[string]*namespace{},
+		services:    map[string]*service{},
+		slices:      map[string]map[string]*slice{},
+		plains:      map[string]*plain{},
+		ticketFor:   map[string]string{},
+		gangs:       map[string]string{},
 		podAliases:  map[string]string{},
 		podsOnNode:  map[string]map[string]bool{},
 		troubled:    map[string]*ranked.Map[string, *pod]{},
@@ -126,8 +145,20 @@ func (c *Core) Observe(obs Observation, now time.Time) []record.Record {
 			c.observeNode(object, obs.Deleted)
 		case *corev1.Event:
 			c.observeEvent(object, obs.Deleted)
+		case *corev1.Namespace:
+			c.observeNamespace(object, obs.Deleted)
+		case *corev1.Service:
+			c.observeService(object, obs.Deleted)
+		case *discoveryv1.EndpointSlice:
+			c.observeSlice(object, obs.Deleted)
+		case *metav1.PartialObjectMetadata:
+			c.observePlain(object, obs.Deleted)
 		default:
-			c.observeOwner(object, obs.Deleted)
+			if isTicket(object) {
+				c.observeTicket(object.(*unstructured.Unstructured), obs.Deleted)
+			} else {
+				c.observeOwner(object, obs.Deleted)
+			}
 		}
 	})
 }
@@ -140,6 +171,7 @@ func (c *Core) watching(uid string) bool {
 
 func (c *Core) step(now time.Time, origin Origin, trigger string, change func()) []record.Record {
 	c.now, c.origin, c.trigger, c.out = now.UTC().Truncate(time.Millisecond), origin, trigger, nil
+	c.badExits = nil
 	c.forgetExpired()
 	change()
 	return c.out
@@ -187,8 +219,8 @@ func recurs(t events.Type) bool {
 	switch t.Verb() {
 	case "created", "scheduled", "terminating", "succeeded", "failed", "stopped":
 		return false
-	case "deleted": // Something that leaves the watched scope can come back.
-		return t == events.NodeDeleted
+	case "deleted": // Anything else can leave the watched scope and come back.
+		return t != events.PodDeleted && t != events.TaskDeleted
 	}
 	return true
 }

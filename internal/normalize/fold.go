@@ -19,16 +19,25 @@ type note struct {
 	// Data stands in for the event's data in a record that has no event.
 	Data *events.Data `json:"data,omitempty"`
 
-	Pod        *podMemo    `json:"pod,omitempty"`
-	Task       *taskMemo   `json:"task,omitempty"`
-	Node       *nodeMemo   `json:"node,omitempty"`
-	Link       *link       `json:"link,omitempty"`
-	Occurrence *occurrence `json:"occurrence,omitempty"`
-	Clues      *clues      `json:"clues,omitempty"`
+	Pod        *podMemo     `json:"pod,omitempty"`
+	Task       *taskMemo    `json:"task,omitempty"`
+	Node       *nodeMemo    `json:"node,omitempty"`
+	Link       *link        `json:"link,omitempty"`
+	Occurrence *occurrence  `json:"occurrence,omitempty"`
+	Ticket     *ticket      `json:"ticket,omitempty"`
+	Run        *run         `json:"run,omitempty"`
+	Namespace  *namespace   `json:"namespace,omitempty"`
+	Service    *serviceMemo `json:"service,omitempty"`
+	Slice      *slice       `json:"slice,omitempty"`
+	Plain      *plainMemo   `json:"plain,omitempty"`
+	Clues      *clues       `json:"clues,omitempty"`
 }
 
 // Fold applies a stored record. The event is nil for a private one.
 func (c *Core) Fold(e *events.Event, memo []byte) error {
+	if len(memo) == 0 {
+		return nil
+	}
 	var n note
 	if err := json.Unmarshal(memo, &n); err != nil {
 		return err
@@ -51,6 +60,18 @@ func (c *Core) Fold(e *events.Event, memo []byte) error {
 		c.putTask(&task{data, *n.Task})
 	case n.Node != nil && data.Node != nil:
 		c.putNode(&node{data, *n.Node})
+	case n.Service != nil && data.Service != nil:
+		c.putService(&service{data, *n.Service})
+	case n.Plain != nil && data.Resource != nil:
+		c.putPlain(&plain{data, *n.Plain})
+	case n.Slice != nil:
+		c.putSlice(n.Slice)
+	case n.Ticket != nil:
+		c.putTicket(n.Ticket)
+	case n.Run != nil:
+		c.putRun(n.Run)
+	case n.Namespace != nil:
+		c.putNamespace(n.Namespace)
 	case n.Link != nil:
 		c.putLink(n.Link)
 	case n.Occurrence != nil:

@@ -26,6 +26,9 @@ func fold(t *testing.T, c *Core, records []record.Record) {
 			}
 			stored = &e
 		}
+		if r.Memo == nil {
+			continue
+		}
 		memo, _ := json.Marshal(r.Memo)
 		if err := c.Fold(stored, memo); err != nil {
 			t.Fatal(err)
@@ -42,13 +45,24 @@ func stateOf(c *Core, now time.Time) []any {
 		p, _ := pods.First()
 		worst[id] = p.Pod.UID
 	}
-	return []any{c.pods, c.tasks, c.links, c.nodes, c.occurrences, c.clues, c.podAliases, c.podsOnNode, worst, c.Due()}
+	return []any{c.pods, c.tasks, c.links, c.nodes, c.occurrences, c.clues, c.tickets, c.runs, c.namespaces, c.services, c.slices, c.plains, c.ticketFor, c.gangs, c.podAliases, c.podsOnNode, worst, c.Due()}
 }
 
 func checkSameState(t *testing.T, live, refolded *Core, now time.Time) {
 	t.Helper()
 	if a, b := stateOf(live, now), stateOf(refolded, now); !same(a, b) {
-		t.Fatalf("(-live +refolded)\n%s", cmp.Diff(a, b, cmp.AllowUnexported(pod{}, task{}, node{})))
+		t.Fatalf("(-live +refolded)\n%s", cmp.Diff(a, b, cmp.AllowUnexported(pod{}, task{}, node{}, service{}, plain{})))
+	}
+}
+
+// checkSnapshot holds that a dump loads as the state that it was made from.
+func checkSnapshot(t *testing.T, live *Core, now time.Time) {
+	t.Helper()
+	loaded := New(live.cfg)
+	fold(t, loaded, live.Dump())
+	// The timer for counts starts anew, and is the last of a state's parts.
+	if a, b := stateOf(live, now), stateOf(loaded, now); !same(a[:len(a)-1], b[:len(b)-1]) || live.Due().IsZero() != loaded.Due().IsZero() {
+		t.Fatalf("(-live +loaded)\n%s", cmp.Diff(a, b, cmp.AllowUnexported(pod{}, task{}, node{}, service{}, plain{})))
 	}
 }
 
@@ -71,10 +85,11 @@ func TestTheRefoldedStateEqualsTheLiveOneAfterEveryAppend(t *testing.T) {
 				advance(item.Time)
 				store(live.Observe(Observation{Object: item.Object, Deleted: item.Deleted}, now), now)
 			}
+			checkSnapshot(t, live, now)
 			for _, known := range live.Find(func(Known) bool { return true }) {
 				store(live.Vanish(known, now), now)
 			}
-			advance(now.Add(3 * time.Hour))
+			advance(now.Add(48 * time.Hour))
 
 			// All state has an end.
 			if empty := stateOf(New(Config{}), now); !same(stateOf(live, now), empty) {

@@ -28,7 +28,7 @@ type occurrence struct {
 var normalReasons = map[string]bool{
 	"Preempted": true, "Preempting": true, "Evict": true, "TaintManagerEviction": true, "DeadlineExceeded": true,
 	"NodeNotReady": true, "RemovingNode": true, "Unschedulable": true,
-	"TriggeredScaleUp": true, "NotTriggerScaleUp": true, "ScaleDown": true, "Nominated": true,
+	"TriggeredScaleUp": true, "NotTriggerScaleUp": true, "ScaleDown": true, "Nominated": true, "EvictedDueToPreempted": true,
 }
 
 func (c *Core) observeEvent(obj *corev1.Event, deleted bool) {
@@ -41,7 +41,7 @@ func (c *Core) observeEvent(obj *corev1.Event, deleted bool) {
 	at = cmp.Or(at, c.now)
 	verb := events.EventWarning
 	if obj.Type != corev1.EventTypeWarning {
-		if verb = events.EventNormal; !normalReasons[obj.Reason] && clueIn(kubeEvent, at) == nil {
+		if verb = events.EventNormal; !c.cfg.NormalEvents && !normalReasons[obj.Reason] && clueIn(kubeEvent, at) == nil {
 			return
 		}
 	}
@@ -76,6 +76,9 @@ func readEvent(obj *corev1.Event) (*events.KubeEvent, time.Time) {
 		FirstAt:  cmp.Or(when(obj.FirstTimestamp.Time), when(obj.EventTime.Time), when(obj.CreationTimestamp.Time)),
 	}
 	e.Message, e.Combined = strings.CutPrefix(message(obj.Message), "(combined from similar events): ")
+	if e.Reason == "Unhealthy" || strings.HasSuffix(e.Reason, "Hook") { // These quote a command's output.
+		e.Message = printed(e.Message)
+	}
 	if _, container, ok := strings.Cut(ref.FieldPath, "{"); ok {
 		e.Container = name(strings.TrimSuffix(container, "}"))
 	}
@@ -91,14 +94,17 @@ func readEvent(obj *corev1.Event) (*events.KubeEvent, time.Time) {
 
 // mayArrive reports whether an object that is not known could still turn up on a watch.
 func (c *Core) mayArrive(ref events.ObjectRef) bool {
-	return ref.Kind == "Pod" || strings.Contains(ref.APIVersion, "/") && ref.UID != "" && c.links[ref.UID] == nil
+	return ref.Kind == "Pod" || strings.Contains(ref.APIVersion, "/") && ref.UID != "" && c.links[ref.UID] == nil && c.tickets[ref.UID] == nil
 }
 
 // regarding finds the pod and the task that an Event is about.
 func (c *Core) regarding(e *events.Event) (*pod, *task) {
 	ref := e.Data.Event.Object
 	if ref.Kind != "Pod" {
-		top, _ := c.climb(&ref)
+		if held := c.tickets[ref.UID]; held != nil {
+			return nil, c.taskAbout(held.About)
+		}
+		top, _, _ := c.climb(&ref)
 		return nil, c.tasks[top.UID]
 	}
 	p := cmp.Or(c.pods[ref.UID], c.pods[c.podAliases[ref.UID]])
@@ -128,7 +134,7 @@ func (c *Core) release(o *occurrence) {
 	p, t := c.regarding(&e)
 	about := ref.UID
 	if t != nil && !t.Dormant {
-		e.Data.Task, about = &events.Task{TaskRef: t.Task.TaskRef, State: t.Task.State}, t.Task.ID
+		e.Data.Task, about = t.ref(), choose(ref.Kind == volcanoGroup.Kind, about, t.Task.ID)
 	}
 	if p != nil {
 		ref.UID, about, e.Data.Event.Node = p.Pod.UID, p.Pod.UID, cmp.Or(e.Data.Event.Node, p.Pod.Node)

@@ -19,6 +19,10 @@ type node struct {
 
 type nodeMemo struct {
 	RV string `json:"rv,omitempty"`
+	// Expected is how many of each accelerator it should have.
+	Expected map[string]int `json:"expected,omitempty"`
+	// Unbalanced says that it is kept out of load balancers.
+	Unbalanced bool `json:"unbalanced,omitempty"`
 	// Pending is a change of readiness that is believed at Due, if it lasts.
 	Pending *readiness `json:"pending,omitempty"`
 	Due     time.Time  `json:"due,omitzero"`
@@ -42,9 +46,9 @@ func (n *node) lost() bool {
 }
 
 func (c *Core) observeNode(obj *corev1.Node, deleted bool) {
-	facts, ready := readNode(obj)
+	facts, ready := c.readNode(obj)
 	old := c.nodes[facts.Name]
-	if old != nil && Older(obj.ResourceVersion, old.RV) {
+	if old != nil && Older(obj.ResourceVersion, old.RV) && (old.Node.DeletedAt.IsZero() || !c.origin.Reconstructed) {
 		return
 	}
 	if old != nil && old.Node.UID != facts.UID { // The name was reused.
@@ -58,6 +62,8 @@ func (c *Core) observeNode(obj *corev1.Node, deleted bool) {
 		}
 		n.Revision, old = old.Revision, nil // It is back in the watched scope.
 	}
+	_, n.Unbalanced = obj.Labels[corev1.LabelNodeExcludeBalancers]
+	facts.Accelerators, n.Expected = readAccelerators(obj, facts.Allocatable, valueOr(old, node{}).Expected)
 	if old != nil && old.Pending != nil && (ready.Cause == nil) == old.Node.Ready && !old.Pending.Since.IsZero() &&
 		ready.Since.Sub(old.Pending.Since) > readyDebounce {
 		// A backlog can bring both ends of a long outage at once.
@@ -86,7 +92,7 @@ func (n *node) notReady() *events.Cause {
 
 func (c *Core) setReadiness(n *node, r readiness, old *node) {
 	n.Node.Ready, n.Pending, n.Due = r.Cause == nil, nil, time.Time{}
-	if n.Cause = cmp.Or(r.Cause, nodeTrouble(n.Node)); n.Cause == nil {
+	if n.Cause = cmp.Or(r.Cause, nodeTrouble(n)); n.Cause == nil {
 		return
 	}
 	n.Cause = new(*n.Cause)
@@ -141,7 +147,7 @@ func (c *Core) saveNode(n, old *node, readySince time.Time) {
 	if len(news) == 0 && (!same(n.Node, was) || !same(n.Cause, old.Cause)) {
 		news = append(news, announcement{Type: events.NodeUpdated})
 	}
-	if len(news) == 0 && same(n.Pending, old.Pending) {
+	if len(news) == 0 && same(n.Pending, old.Pending) && same(n.Expected, old.Expected) && n.Unbalanced == old.Unbalanced {
 		return
 	}
 	c.publish(n.Node.UID, 0, &n.Data, note{Node: new(n.nodeMemo)}, news)
@@ -150,6 +156,12 @@ func (c *Core) saveNode(n, old *node, readySince time.Time) {
 		for _, uid := range slices.Sorted(maps.Keys(c.podsOnNode[n.Node.Name])) {
 			c.rejudge(c.pods[uid])
 		}
+	}
+	if n.Cause != nil && n.Cause.Code == events.CauseDeviceLost && old != nil && (old.Cause == nil || old.Cause.Code != n.Cause.Code) {
+		c.blameDevices(n.Node.Name)
+	}
+	if n.takesTraffic() != old.takesTraffic() {
+		c.nodesChanged()
 	}
 }
 

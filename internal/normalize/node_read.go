@@ -15,10 +15,12 @@ import (
 const silentNode = "NodeStatusUnknown"
 
 // readNode returns a node's facts, and why it is not ready if it is not.
-func readNode(obj *corev1.Node) (*events.Node, readiness) {
+func (c *Core) readNode(obj *corev1.Node) (*events.Node, readiness) {
 	n := &events.Node{
 		UID: name(string(obj.UID)), Name: name(obj.Name), Cordoned: obj.Spec.Unschedulable,
-		Zone:        firstOf(obj.Labels, corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone),
+		Zone: firstOf(obj.Labels, corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone),
+		Group: firstOf(obj.Labels, c.cfg.NodeGroupLabel, "cloud.google.com/gke-nodepool", "eks.amazonaws.com/nodegroup",
+			"karpenter.sh/nodepool", "kubernetes.azure.com/agentpool", "agentpool", "alibabacloud.com/nodepool-id"),
 		Allocatable: quantities(obj.Status.Allocatable),
 		CreatedAt:   when(obj.CreationTimestamp.Time),
 	}
@@ -75,12 +77,12 @@ func readReadiness(node string, c *corev1.NodeCondition) readiness {
 }
 
 // nodeTrouble is the cause of a node that is ready but unwell.
-func nodeTrouble(n *events.Node) *events.Cause {
-	if len(n.Problems) == 0 {
-		return nil
+func nodeTrouble(n *node) *events.Cause {
+	if cause := lostDevices(n); cause != nil || len(n.Node.Problems) == 0 {
+		return cause
 	}
-	p := n.Problems[0]
-	cause := newCause(events.CauseNodePressure, events.FaultInfrastructure, p.Type, p.Message, "Node %s reports %s: %s", n.Name, p.Type, cmp.Or(p.Message, p.Reason))
+	p := n.Node.Problems[0]
+	cause := newCause(events.CauseNodePressure, events.FaultInfrastructure, p.Type, p.Message, "Node %s reports %s: %s", n.Node.Name, p.Type, cmp.Or(p.Message, p.Reason))
 	cause.At = p.Since
 	return cause
 }

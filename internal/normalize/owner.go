@@ -22,6 +22,8 @@ type link struct {
 	Namespace  string            `json:"namespace,omitempty"`
 	RV         string            `json:"rv,omitempty"`
 	Controller *events.ObjectRef `json:"controller,omitempty"`
+	// Completions is a Job's, to number a JobSet's pods across its Jobs.
+	Completions int `json:"completions,omitempty"`
 	// Expires is set once it is deleted. Its pods may still be to come.
 	Expires time.Time `json:"expires,omitzero"`
 }
@@ -30,14 +32,15 @@ type link struct {
 // itself, or nil. A pod's task is chosen once; if the owner cannot be had, the
 // reference to it stands as the task.
 func (c *Core) MissingOwner(object metav1.Object) *events.ObjectRef {
-	if _, isPod := object.(*corev1.Pod); !isPod || c.pods[string(object.GetUID())] != nil {
+	uid := string(object.GetUID())
+	if _, isPod := object.(*corev1.Pod); !isPod && !isTicket(object) || c.pods[uid] != nil || c.tickets[uid] != nil {
 		return nil
 	}
 	ref := workloadController(object)
 	if ref == nil {
 		return nil
 	}
-	if top, known := c.climb(ref); !known {
+	if top, known, _ := c.climb(ref); !known {
 		return top
 	}
 	return nil
@@ -52,55 +55,31 @@ func workloadController(object metav1.Object) *events.ObjectRef {
 	return ref
 }
 
-// climb follows controllers up to the task. It returns the last reference, and
-// whether there is nothing more to learn.
-func (c *Core) climb(ref *events.ObjectRef) (top *events.ObjectRef, known bool) {
-	top = ref
-	for range maxOwnerDepth {
+// climb follows controllers up to the task. It returns the last reference,
+// whether there is nothing more to learn, and whether the owners form a cycle.
+func (c *Core) climb(ref *events.ObjectRef) (top *events.ObjectRef, known, cycle bool) {
+	top, lowest := ref, ref
+	for depth := range 2 * maxOwnerDepth {
 		if c.tasks[top.UID] != nil {
-			return top, true
+			return top, true, false
 		}
 		if p := c.pods[top.UID]; p != nil { // A Spark driver owns its executors.
-			return &events.ObjectRef{APIVersion: p.Task.APIVersion, Kind: p.Task.Kind, Name: p.Task.Name, UID: p.Task.ID}, true
+			return &events.ObjectRef{APIVersion: p.Task.APIVersion, Kind: p.Task.Kind, Name: p.Task.Name, UID: p.Task.ID}, true, false
 		}
 		l := c.links[top.UID]
 		if l == nil || l.Controller == nil {
-			return top, l != nil
+			return top, l != nil, false
 		}
-		top = l.Controller
+		// Every pod under a cycle must choose the same owner in it.
+		if top = l.Controller; depth <= maxOwnerDepth || top.UID < lowest.UID {
+			lowest = top
+		}
 	}
-	return ref, true
-}
-
-// taskFor chooses a new pod's task, and starts it if it is new.
-func (c *Core) taskFor(obj *corev1.Pod, p *events.Pod) events.TaskRef {
-	ref := events.TaskRef{ID: p.UID, APIVersion: "v1", Kind: "Pod", Name: p.Name}
-	var parent *events.ObjectRef
-	if controller := workloadController(obj); controller != nil {
-		top, _ := c.climb(controller)
-		ref = events.TaskRef{ID: top.UID, APIVersion: top.APIVersion, Kind: top.Kind, Name: top.Name, LongRunning: longRunning(controller.Kind)}
-	} else if controller = controllerOf(obj); controller != nil && onlySchedules(controller.Kind) {
-		parent = controller
-	}
-	t := c.tasks[ref.ID]
-	if t == nil {
-		t = c.startTask(name(obj.Namespace), ref, parent, p.CreatedAt)
-	} else if t.Dormant {
-		woken := t.edit()
-		woken.Dormant = false
-		c.settle(woken, false)
-	}
-	return t.Task.TaskRef
-}
-
-// startTask publishes a task that is known only from a pod.
-func (c *Core) startTask(namespace string, ref events.TaskRef, parent *events.ObjectRef, createdAt time.Time) *task {
-	c.settle(newTask(namespace, ref, parent, createdAt), false)
-	return c.tasks[ref.ID]
+	return lowest, true, true
 }
 
 func (c *Core) observeOwner(object metav1.Object, deleted bool) {
-	w, ok := readOwner(object)
+	w, ok := c.readOwner(object)
 	if !ok {
 		return
 	}
@@ -114,9 +93,8 @@ func (c *Core) observeOwner(object metav1.Object, deleted bool) {
 	var t *task
 	switch {
 	case old == nil:
-		ref := events.TaskRef{ID: uid, APIVersion: w.apiVersion, Kind: w.kind, Name: name(object.GetName()), LongRunning: longRunning(w.kind)}
-		t = newTask(name(object.GetNamespace()), ref, nil, time.Time{})
-		t.Dormant = c.cfg.Selector != nil
+		t = newTask(name(object.GetNamespace()), events.TaskRef{ID: uid, APIVersion: w.apiVersion, Kind: w.kind, Name: name(object.GetName())}, time.Time{})
+		t.Dormant = true
 	case Older(object.GetResourceVersion(), old.RV), old.Owner != nil && old.Owner.Gone && !old.Owner.Unseen,
 		old.Owner == nil && !old.Task.DeletedAt.IsZero():
 		return
@@ -126,12 +104,13 @@ func (c *Core) observeOwner(object metav1.Object, deleted bool) {
 		}
 	}
 	t.RV, t.Task.CreatedAt = object.GetResourceVersion(), cmp.Or(when(object.GetCreationTimestamp().Time), t.Task.CreatedAt)
-	if controller := controllerOf(object); controller != nil && onlySchedules(controller.Kind) {
-		t.Task.Parent = controller
-	}
-	if t.Dormant && (c.cfg.Selector == nil || c.cfg.Selector.Matches(labels.Set(object.GetLabels())) || c.cfg.Selector.Matches(labels.Set(w.podLabels))) {
-		t.Dormant = false
-	}
+	t.Task.LongRunning = t.Task.LongRunning || w.serves
+	t.Task.User = cmp.Or(c.userOf(object), c.userOf(&w.template), t.Task.User)
+	t.Task.Labels, t.Annotations = carried(object.GetLabels(), c.cfg.Labels, false), carried(object.GetAnnotations(), c.cfg.Annotations, true)
+	t.Task.Parent = cmp.Or(scheduleOf(object), t.Task.Parent)
+	t.Dormant = t.Dormant && (w.unnamed || !c.selects(object.GetLabels()) && !c.selects(w.template.Labels))
+	c.noteRun(t, object, t.Owner == nil, deleted)
+
 	w.DeletedAt, w.Gone = deletionRequested(object), deleted
 	if deleted {
 		w.DeletedAt = cmp.Or(w.DeletedAt, c.now)
@@ -140,8 +119,20 @@ func (c *Core) observeOwner(object metav1.Object, deleted bool) {
 	c.settle(t, false)
 }
 
+func (c *Core) selects(set map[string]string) bool {
+	return c.cfg.Selector == nil || c.cfg.Selector.Matches(labels.Set(set))
+}
+
+// scheduleOf is the controller that started an object on a schedule, or nil.
+func scheduleOf(object metav1.Object) *events.ObjectRef {
+	if controller := controllerOf(object); controller != nil && onlySchedules(controller.Kind) {
+		return controller
+	}
+	return nil
+}
+
 func (c *Core) vanishOwner(old *task) {
-	if old == nil || old.Owner.Gone {
+	if old.Owner == nil || old.Owner.Gone {
 		return
 	}
 	t := old.edit()
@@ -153,15 +144,14 @@ func (c *Core) vanishOwner(old *task) {
 func (c *Core) observeLink(object metav1.Object, w workload, deleted bool) {
 	l := &link{
 		UID: name(string(object.GetUID())), Kind: groupKind(w.apiVersion, w.kind).String(), Namespace: object.GetNamespace(),
-		RV: object.GetResourceVersion(), Controller: workloadController(object),
+		RV: object.GetResourceVersion(), Controller: workloadController(object), Completions: w.completions,
 	}
 	if onlySchedules(w.kind) {
 		l.Controller = nil
 	}
 	old := c.links[l.UID]
 	if old == nil || !Older(l.RV, old.RV) && (!same(l.Controller, old.Controller) || !old.Expires.IsZero() && !deleted) {
-		c.write(nil, note{Link: l})
-		c.putLink(l)
+		c.saveLink(l)
 	}
 	if deleted {
 		c.deleteLink(c.links[l.UID])
@@ -174,6 +164,10 @@ func (c *Core) deleteLink(old *link) {
 	}
 	l := new(*old)
 	l.Expires = c.now.Add(tombstoneLife)
+	c.saveLink(l)
+}
+
+func (c *Core) saveLink(l *link) {
 	c.write(nil, note{Link: l})
 	c.putLink(l)
 }

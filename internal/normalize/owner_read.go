@@ -9,6 +9,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/taskwire/taskwire/pkg/events"
 )
@@ -26,6 +27,12 @@ type owner struct {
 	// Retries is how many failed pods the owner will replace.
 	Retries int `json:"retries,omitempty"`
 
+	// OrFailed turns the verdict stopped into failed if a pod has failed.
+	OrFailed bool `json:"orFailed,omitempty"`
+	// Custom marks a kind that is not built in, and Odd a status that should have been understood.
+	Custom bool `json:"custom,omitempty"`
+	Odd    bool `json:"odd,omitempty"`
+
 	DeletedAt time.Time `json:"deletedAt,omitzero"`
 	Gone      bool      `json:"gone,omitempty"`
 	// Unseen says that it went during a gap, so its last state is not known.
@@ -36,17 +43,26 @@ type owner struct {
 type workload struct {
 	owner
 	apiVersion, kind string
-	podLabels        map[string]string
+	template         metav1.ObjectMeta
+	completions      int
+	// serves says that it is not meant to finish.
+	serves bool
+	// unnamed marks a kind that is a task only once a pod names it as its owner.
+	unnamed bool
 }
 
-func readOwner(object metav1.Object) (workload, bool) {
+func (c *Core) readOwner(object metav1.Object) (workload, bool) {
 	switch o := object.(type) {
 	case *batchv1.Job:
-		return workload{readJob(o), "batch/v1", "Job", o.Spec.Template.Labels}, true
+		return workload{
+			owner: readJob(o), apiVersion: "batch/v1", kind: "Job", template: o.Spec.Template.ObjectMeta, completions: int(valueOr(o.Spec.Completions, 0)),
+		}, true
+	case *unstructured.Unstructured:
+		return c.readCustom(o), true
 	case *batchv1.CronJob:
 		return workload{apiVersion: "batch/v1", kind: "CronJob"}, true
 	case *appsv1.Deployment:
-		w := service("Deployment", o.Spec.Replicas, &o.Spec.Template)
+		w := serving("Deployment", o.Spec.Replicas, &o.Spec.Template)
 		for _, c := range o.Status.Conditions {
 			if c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue && c.Reason == "FailedCreate" {
 				w.Cause = cannotCreate(c.Reason, message(c.Message), when(c.LastTransitionTime.Time))
@@ -54,24 +70,24 @@ func readOwner(object metav1.Object) (workload, bool) {
 		}
 		return w, true
 	case *appsv1.ReplicaSet:
-		return service("ReplicaSet", o.Spec.Replicas, &o.Spec.Template), true
+		return serving("ReplicaSet", o.Spec.Replicas, &o.Spec.Template), true
 	case *appsv1.StatefulSet:
-		return service("StatefulSet", o.Spec.Replicas, &o.Spec.Template), true
+		return serving("StatefulSet", o.Spec.Replicas, &o.Spec.Template), true
 	case *appsv1.DaemonSet:
-		w := service("DaemonSet", nil, &o.Spec.Template)
+		w := serving("DaemonSet", nil, &o.Spec.Template)
 		w.Wanted = new(int(o.Status.DesiredNumberScheduled))
 		return w, true
 	}
 	return workload{}, false
 }
 
-// service reads a workload that runs until it is deleted. Scaled to zero, it is suspended.
-func service(kind string, replicas *int32, template *corev1.PodTemplateSpec) workload {
+// serving reads a workload that runs until it is deleted. Scaled to zero, it is suspended.
+func serving(kind string, replicas *int32, template *corev1.PodTemplateSpec) workload {
 	o := owner{Decides: true, Wanted: new(int(valueOr(replicas, 1)))}
 	if *o.Wanted == 0 {
 		o.Verdict = events.StateSuspended
 	}
-	return workload{o, "apps/v1", kind, template.Labels}
+	return workload{owner: o, apiVersion: "apps/v1", kind: kind, template: template.ObjectMeta, serves: true}
 }
 
 // readJob takes the outcome from the earlier of the two conditions that state
@@ -108,10 +124,12 @@ func ownerFailure(kind, reason, message string) *events.Cause {
 	switch {
 	case strings.Contains(reason, "DeadlineExceeded"):
 		return newCause(events.CauseDeadlineExceeded, events.FaultUser, reason, message, "The %s ran longer than its deadline", kind)
+	case strings.Contains(reason, "Evicted"):
+		return newCause(events.CauseEvicted, events.FaultUnknown, reason, message, "The %s failed because pods were evicted: %s", kind, cmp.Or(message, reason))
 	case containsAny(reason, "BackoffLimit", "FailedIndexes", "MaxRestarts", "PodFailurePolicy"):
 		return newCause(events.CauseBackoffLimit, events.FaultUnknown, reason, message, "The %s gave up retrying: %s", kind, cmp.Or(message, reason))
 	}
-	return newCause(events.CauseUnknown, events.FaultUnknown, reason, message, "The %s failed: %s", kind, cmp.Or(message, reason))
+	return newCause(events.CauseUnknown, events.FaultUnknown, reason, message, "The %s failed: %s", kind, cmp.Or(message, reason, "it does not say why"))
 }
 
 func cannotCreate(reason, message string, at time.Time) *events.Cause {

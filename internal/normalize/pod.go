@@ -67,16 +67,16 @@ func (c *Core) observePod(obj *corev1.Pod, deleted bool) {
 // nextPod is the pod with the object's facts, not yet judged.
 func (c *Core) nextPod(obj *corev1.Pod, old *pod) *pod {
 	if old == nil {
-		p := &pod{Data: events.Data{Namespace: name(obj.Namespace), Pod: readPod(obj, &events.Pod{})}}
+		p := &pod{Data: events.Data{Namespace: name(obj.Namespace), Pod: c.readPod(obj, &events.Pod{Rank: c.rankOf(obj)})}}
 		p.Mirror = firstOf(obj.Annotations, corev1.MirrorPodAnnotationKey)
-		p.Task = &events.Task{TaskRef: c.taskFor(obj, p.Pod)}
+		p.Task = c.taskFor(obj, p.Pod).ref()
 		return p
 	}
 	p := old.edit()
 	// The first outcome stands, and so do its facts unless they explained
 	// nothing: a restarted kubelet can rewrite a finished pod's status.
 	if !old.Pod.State.Ended() || old.Cause != nil && old.Cause.Code == events.CauseUnknown {
-		p.Pod = readPod(obj, old.Pod)
+		p.Pod = c.readPod(obj, old.Pod)
 	}
 	return p
 }
@@ -117,18 +117,20 @@ func (c *Core) savePod(p, old *pod) {
 	}
 	t := c.tasks[p.Task.ID]
 	if t == nil { // Its records have left the stream.
-		t = c.startTask(p.Namespace, p.Task.TaskRef, nil, p.Pod.CreatedAt)
+		c.settle(newTask(p.Namespace, p.Task.TaskRef, p.Pod.CreatedAt), false)
+		t = c.tasks[p.Task.ID]
 	}
 	if t.runsAgainWith(p, old) {
 		c.settle(t.nextAttempt(), false)
 		t = c.tasks[p.Task.ID]
 	}
 	if old == nil || !old.Pod.State.Ended() {
-		p.Task = &events.Task{TaskRef: t.Task.TaskRef, State: t.Task.State}
+		p.Task = t.ref()
 	}
 	c.publish(p.Pod.UID, 0, &p.Data, note{Pod: new(p.podMemo)}, news)
 	c.putPod(p)
 	c.podChanged(p, old)
+	c.noteBadExits(p, old)
 }
 
 // podNews lists the events that take a subscriber from old to p.
@@ -180,7 +182,10 @@ func (c *Core) putPod(p *pod) {
 	uid, old := p.Pod.UID, c.pods[p.Pod.UID]
 	c.pods[uid] = p
 	if old == nil {
-		c.podAliases[p.Namespace+"/"+p.Pod.Name] = uid
+		alias := p.Namespace + "/" + p.Pod.Name
+		if namesake := c.pods[c.podAliases[alias]]; namesake == nil || namesake.Pod.CreatedAt.Before(p.Pod.CreatedAt) || p.Pod.DeletedAt.IsZero() {
+			c.podAliases[alias] = uid
+		}
 		if p.Mirror != "" {
 			c.podAliases[p.Mirror] = uid
 		}

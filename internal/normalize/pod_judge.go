@@ -26,7 +26,7 @@ type evidence struct {
 // time of its end if the containers give none.
 func (c *Core) judge(p, old *pod, endedBy time.Time) {
 	e := evidence{Pod: p.Pod, cfg: &c.cfg, clues: c.cluesAbout(p), node: c.nodes[p.Pod.Node], prior: p.Cause, now: c.now}
-	e.wasGated = old != nil && old.Pod.Unscheduled != nil && old.Pod.Unscheduled.Reason == corev1.PodReasonSchedulingGated
+	e.wasGated = old != nil && gated(old.Pod)
 	p.Heals, e.CrashLoop = time.Time{}, false
 	var cause *events.Cause
 	switch {
@@ -125,13 +125,15 @@ func (e evidence) correction() *events.Cause {
 		return nil
 	}
 	state, cause := e.outcome()
-	if state != events.StateFailed || cause.Code == e.prior.Code {
+	switch {
+	case state != events.StateFailed:
 		return nil
+	case cause.Code == e.prior.Code:
+		return choose(cause.Signature != "" && cause.Signature != e.prior.Signature, cause, nil)
+	case cause.Code == events.CauseNodeLost:
+		return choose(e.prior.Code == events.CauseUnknown || e.clues.find(events.CauseNodeLost, "") != nil, cause, nil)
 	}
-	if e.prior.Code == events.CauseUnknown || cause.Code == events.CauseProbeFailed || cause.Code == events.CauseNodeLost && e.clues.find(events.CauseNodeLost, "") != nil {
-		return cause
-	}
-	return nil
+	return choose(e.prior.Code == events.CauseUnknown || cause.Code == events.CauseProbeFailed || cause.Code == events.CauseDeviceLost, cause, nil)
 }
 
 // doom is why a pod that has not ended yet is going to fail.

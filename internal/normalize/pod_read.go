@@ -3,7 +3,6 @@ package normalize
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,21 +19,17 @@ const (
 	lostStatus      = "ContainerStatusUnknown"
 )
 
-// rankKeys are the labels and annotations that give a pod's rank, best first.
-var rankKeys = []string{
-	"batch.kubernetes.io/job-completion-index",
-	"training.kubeflow.org/replica-index",
-	"apps.kubernetes.io/pod-index",
-}
-
 // readPod copies a pod's facts. What later versions of the object overwrite or
 // drop is kept from prev, which is the zero Pod at first sight.
-func readPod(obj *corev1.Pod, prev *events.Pod) *events.Pod {
+func (c *Core) readPod(obj *corev1.Pod, prev *events.Pod) *events.Pod {
 	p := &events.Pod{
 		UID:            name(string(obj.UID)),
 		Name:           name(obj.Name),
 		Node:           name(obj.Spec.NodeName),
-		Rank:           rankOf(obj),
+		Rank:           prev.Rank,
+		Role:           marked(obj, roleKeys...),
+		Labels:         carried(obj.Labels, c.cfg.Labels, false),
+		Annotations:    carried(obj.Annotations, c.cfg.Annotations, false),
 		Requests:       quantities(resource.PodRequests(obj, resource.PodResourcesOptions{})),
 		CreatedAt:      when(obj.CreationTimestamp.Time),
 		ScheduledAt:    prev.ScheduledAt,
@@ -57,14 +52,6 @@ func readPod(obj *corev1.Pod, prev *events.Pod) *events.Pod {
 	return p
 }
 
-func rankOf(obj *corev1.Pod) *int {
-	rank, err := strconv.ParseUint(cmp.Or(firstOf(obj.Labels, rankKeys...), firstOf(obj.Annotations, rankKeys...)), 10, 31)
-	if err != nil {
-		return nil
-	}
-	return new(int(rank))
-}
-
 func readPodCondition(p *events.Pod, c *corev1.PodCondition, prev *events.Pod) {
 	since := when(c.LastTransitionTime.Time)
 	switch holds := c.Status == corev1.ConditionTrue; {
@@ -72,7 +59,7 @@ func readPodCondition(p *events.Pod, c *corev1.PodCondition, prev *events.Pod) {
 		p.ScheduledAt = cmp.Or(p.ScheduledAt, since)
 	case c.Type == corev1.PodScheduled && p.Node == "":
 		p.Unscheduled = &events.Condition{Reason: name(c.Reason), Message: text.Clean(c.Message, 4*maxMessage), Since: since}
-	case c.Type == corev1.DisruptionTarget && holds:
+	case (c.Type == corev1.DisruptionTarget || c.Type == "TerminationTarget") && holds: // The second is Kueue's.
 		p.Disruption = &events.Condition{Reason: name(c.Reason), Message: message(c.Message), Since: since}
 		if prev.Disruption != nil {
 			p.Disruption.Since = earlier(since, prev.Disruption.Since)
@@ -182,7 +169,7 @@ func readExit(ended *corev1.ContainerStateTerminated, run int, prev *events.Exit
 		return &events.Exit{Run: run}
 	}
 	exit := &events.Exit{
-		Run: max(run, 1), Reason: name(ended.Reason), Message: message(ended.Message),
+		Run: max(run, 1), Reason: name(ended.Reason), Message: printed(ended.Message),
 		StartedAt: when(ended.StartedAt.Time), FinishedAt: when(ended.FinishedAt.Time),
 	}
 	if exit.Reason != lostStatus {

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/taskwire/taskwire/internal/lastwords"
 	"github.com/taskwire/taskwire/internal/text"
 	"github.com/taskwire/taskwire/pkg/events"
 )
@@ -23,6 +24,14 @@ const (
 func name(s string) string { return text.Line(s, maxName) }
 
 func message(s string) string { return text.Clean(s, maxMessage) }
+
+// printed is message for what a program may have written, secrets and all.
+func printed(s string) string {
+	if s == "" {
+		return ""
+	}
+	return text.Cut(lastwords.Mask(text.Clean(s, 4*maxMessage)), maxMessage)
+}
 
 // when drops impossible times, such as the 1970 start of a container that never ran.
 func when(t time.Time) time.Time {

@@ -12,11 +12,14 @@ type tally struct {
 	events.PodCounts
 	// Present counts the pods that still exist, ended or not.
 	Present int `json:"present,omitempty"`
+	// Gated counts the pending pods that wait behind a scheduling gate.
+	Gated int `json:"gated,omitempty"`
 
-	FirstStart  time.Time `json:"firstStart,omitzero"`
-	LastCreated time.Time `json:"lastCreated,omitzero"`
-	LastEnd     time.Time `json:"lastEnd,omitzero"`
-	LastFailure time.Time `json:"lastFailure,omitzero"`
+	FirstStart    time.Time `json:"firstStart,omitzero"`
+	LastCreated   time.Time `json:"lastCreated,omitzero"`
+	LastScheduled time.Time `json:"lastScheduled,omitzero"`
+	LastEnd       time.Time `json:"lastEnd,omitzero"`
+	LastFailure   time.Time `json:"lastFailure,omitzero"`
 	// LastWinner is when the newest pod that succeeded was created.
 	LastWinner time.Time `json:"lastWinner,omitzero"`
 }
@@ -30,6 +33,7 @@ func (t *tally) count(p, old *pod) {
 	}
 	t.add(p.Pod, +1)
 	t.FirstStart, t.LastCreated = earlier(t.FirstStart, p.Pod.StartedAt), later(t.LastCreated, p.Pod.CreatedAt)
+	t.LastScheduled = later(t.LastScheduled, p.Pod.ScheduledAt)
 	if old != nil && old.Pod.State.Ended() {
 		return
 	}
@@ -59,6 +63,9 @@ func (t *tally) add(p *events.Pod, sign int) {
 		t.Terminating += sign
 	default:
 		t.Pending += sign
+		if gated(p) {
+			t.Gated += sign
+		}
 	}
 }
 
@@ -70,7 +77,7 @@ func (t *tally) live() int { return t.current() + t.Terminating }
 func (t *tally) restart() {
 	*t = tally{
 		PodCounts: events.PodCounts{Total: t.live(), Pending: t.Pending, Running: t.Running, Terminating: t.Terminating},
-		Present:   t.Present, LastCreated: t.LastCreated,
+		Present:   t.Present, Gated: t.Gated, LastCreated: t.LastCreated,
 	}
 }
 

@@ -27,15 +27,24 @@ type taskMemo struct {
 	Abandoned *failure `json:"abandoned,omitempty"`
 	// Due is when an outcome stops waiting for pods.
 	Due time.Time `json:"due,omitzero"`
-	// Dormant marks an owner outside the pod selector, of which nothing is said.
+	// Quiet replaces quietPeriod for a group whose settings say.
+	Quiet time.Duration `json:"quiet,omitempty"`
+	// Annotations are its own, without its namespace's.
+	Annotations map[string]string `json:"annotations,omitempty"`
+	// Gang is the ticket that its pods name.
+	Gang string `json:"gang,omitempty"`
+	// Noticed says that Config.Notice has heard of it.
+	Noticed bool `json:"noticed,omitempty"`
+	// Dormant marks an owner of which nothing is said until a pod names it: one
+	// outside the pod selector, or of a kind that may never have pods.
 	Dormant bool `json:"dormant,omitempty"`
 }
 
-func newTask(namespace string, ref events.TaskRef, parent *events.ObjectRef, createdAt time.Time) *task {
+func newTask(namespace string, ref events.TaskRef, createdAt time.Time) *task {
 	ref.Attempt = max(ref.Attempt, 1)
 	return &task{Data: events.Data{
 		Namespace: namespace,
-		Task:      &events.Task{TaskRef: ref, State: events.StatePending, Parent: parent, CreatedAt: createdAt},
+		Task:      &events.Task{TaskRef: ref, State: events.StatePending, CreatedAt: createdAt},
 	}}
 }
 
@@ -45,11 +54,16 @@ func (t *task) edit() *task {
 	return &edited
 }
 
+// ref is how other events refer to the task.
+func (t *task) ref() *events.Task {
+	return &events.Task{TaskRef: t.Task.TaskRef, State: t.Task.State, Labels: t.Task.Labels, Annotations: t.Task.Annotations}
+}
+
 // nextAttempt is a finished task that runs again.
 func (t *task) nextAttempt() *task {
 	next := t.edit()
 	next.Task.Attempt++
-	next.Task.State, next.Task.FirstFailure, next.Cause = events.StatePending, nil, nil
+	next.Task.State, next.Task.FirstFailure, next.Task.Waits, next.Cause = events.StatePending, nil, nil, nil
 	next.Task.StartedAt, next.Task.FinishedAt, next.Task.DeletedAt = time.Time{}, time.Time{}, time.Time{}
 	next.First, next.Abandoned, next.Mended, next.Due = nil, nil, false, time.Time{}
 	next.Tally.restart()
@@ -85,6 +99,7 @@ func (c *Core) settle(t *task, countsDue bool) {
 	}
 	if !t.Dormant {
 		c.judgeTask(t)
+		c.noteFallback(t)
 	}
 
 	news := taskNews(t, old)
@@ -148,7 +163,19 @@ func (t *task) countsAreStale() bool {
 	return t.Task.Pods == nil || *t.Task.Pods != t.Tally.PodCounts || !same(t.Task.Replicas, t.replicas())
 }
 
+func (c *Core) forgetTask(t *task) {
+	if delete(c.tasks, t.Task.ID); c.gangs[t.Gang] == t.Task.ID {
+		delete(c.gangs, t.Gang)
+	}
+}
+
 func (c *Core) putTask(t *task) {
+	if old := c.tasks[t.Task.ID]; old != nil && old.Gang != t.Gang {
+		c.forgetTask(old)
+	}
+	if t.Gang != "" && t.Task.DeletedAt.IsZero() {
+		c.gangs[t.Gang] = t.Task.ID
+	}
 	c.tasks[t.Task.ID] = t
 	c.timers.waits.set(timerKey{aTask, t.Task.ID}, t.Due, originOf(&t.Data))
 	c.scheduleTask(t, originOf(&t.Data))

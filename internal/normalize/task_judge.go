@@ -31,7 +31,7 @@ func (c *Core) judgeTask(t *task) {
 		t.First = nil // Last month's eviction is not the cause of today's trouble.
 	}
 	var worst *failure
-	grave := unplaced
+	grave := ganged
 	if p, ok := c.troubled[t.Task.ID].First(); ok {
 		worst, grave = failureOf(p), gravityOf(p)
 	}
@@ -56,9 +56,14 @@ func (c *Core) judgeTask(t *task) {
 	case events.StatePending, events.StateRunning:
 		t.Cause = c.troubleOf(t, root, worst, grave)
 	case events.StateSuspended:
-		t.Cause = t.Owner.Cause
+		t.Cause = c.queueTrouble(t)
 	default:
 		t.Cause = nil
+	}
+	t.Cause = cmp.Or(t.Cause, duplicateCause(t.Task))
+	if !wasDeleted {
+		t.Task.Annotations = c.annotationsOf(t)
+		c.trackWaits(t)
 	}
 	if !wasDeleted || t.Task.State == events.StateFailed {
 		t.Task.FirstFailure = root.public()
@@ -94,16 +99,29 @@ func (t *task) outcome(explained bool) (outcome events.State, at time.Time, wait
 	case o != nil && o.Verdict == events.StateFailed:
 		explained = explained || o.Cause.Code == events.CauseDeadlineExceeded
 		return o.Verdict, o.At, choose(explained, 0, explainWait)
+	case o != nil && o.OrFailed && explained:
+		return events.StateFailed, o.At, 0
 	case o != nil && o.Verdict.Ended():
-		return o.Verdict, o.At, choose(t.Tally.Succeeded > 0, 0, explainWait)
-	case o != nil && o.Unseen:
-		return events.StateUnknown, o.DeletedAt, 0
-	case o != nil && !o.DeletedAt.IsZero() && (o.Decides || !podsOver):
-		return events.StateStopped, o.DeletedAt, 0
-	case o != nil && (o.Decides || o.Verdict == events.StateSuspended), !podsOver:
+		return o.Verdict, o.At, choose(t.Tally.Succeeded > 0 || o.Verdict == events.StateStopped && !o.OrFailed, 0, explainWait)
+	case o != nil && !o.DeletedAt.IsZero():
+		return t.deletedOutcome(podsOver)
+	case o != nil && o.Decides, !podsOver:
 		return "", at, 0
 	}
-	return t.Tally.outcome(), t.Tally.LastEnd, choose(t.barePod() || o != nil && o.Gone, 0, quietPeriod)
+	return t.Tally.outcome(), t.Tally.LastEnd, choose(t.barePod(), 0, cmp.Or(t.Quiet, quietPeriod))
+}
+
+// deletedOutcome is how a task ends whose owner went without giving one. A
+// custom resource's pods can outlive it, as when its CRD is removed; they then decide.
+func (t *task) deletedOutcome(podsOver bool) (events.State, time.Time, time.Duration) {
+	switch o := t.Owner; {
+	case o.Custom && t.Tally.current() > 0:
+		return "", time.Time{}, 0
+	case o.Custom && podsOver && t.Tally.Stopped == 0 && (!o.Decides || !t.Tally.LastEnd.Before(o.DeletedAt.Truncate(time.Second))):
+		return t.Tally.outcome(), t.Tally.LastEnd, 0
+	default:
+		return choose(o.Unseen, events.StateUnknown, events.StateStopped), o.DeletedAt, 0
+	}
 }
 
 func (t *task) barePod() bool { return t.Task.Kind == "Pod" && t.Task.APIVersion == "v1" }
@@ -155,7 +173,10 @@ func (t *task) failureCause(root *failure) *events.Cause {
 
 // troubleOf is what is wrong now with a task that goes on.
 func (c *Core) troubleOf(t *task, root, worst *failure, grave gravity) *events.Cause {
+	queued := c.queueTrouble(t)
 	switch {
+	case queued != nil && t.Tally.Running == 0 && (worst == nil || grave == ganged) && (t.Tally.live() > 0 || root == nil):
+		return queued
 	case worst != nil && grave == doomed:
 		return choose(t.Mended, worst, root).Cause
 	case worst != nil && (grave > crashing || root == nil || t.Mended):

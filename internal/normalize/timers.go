@@ -38,6 +38,7 @@ const (
 	aTask
 	aTasksCounts
 	aLink
+	aRun
 	someClues
 )
 
@@ -143,7 +144,9 @@ func (c *Core) forgetExpired() {
 		case aNode:
 			delete(c.nodes, t.id)
 		case aTask:
-			delete(c.tasks, t.id)
+			c.forgetTask(c.tasks[t.id])
+		case aRun:
+			delete(c.runs, t.id)
 		case aLink:
 			delete(c.links, t.id)
 		default:

@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/taskwire/taskwire/services/watcher/internal/cluster"
 )
@@ -23,10 +25,19 @@ type Finding struct {
 // Check validates the settings, and tries each cluster's connection and every
 // permission that the watcher uses there. It does not wait for a server.
 func Check(ctx context.Context, cfg Config) []Finding {
-	cfg, core, err := cfg.checked()
+	watchers, err := newWatchers(cfg)
 	if err != nil {
 		return []Finding{{"the watcher's settings", err}}
 	}
+	var findings []Finding
+	for _, w := range watchers {
+		findings = append(findings, w.check(ctx)...)
+	}
+	return findings
+}
+
+func (w *watcher) check(ctx context.Context) []Finding {
+	cfg, scope := w.cfg, w.scope()
 	c, err := cluster.Open(cfg.Kubeconfig, cfg.Context)
 	if err != nil {
 		return []Finding{{"the kubeconfig", err}}
@@ -38,14 +49,17 @@ func Check(ctx context.Context, cfg Config) []Finding {
 	if err != nil {
 		return findings
 	}
-	_ = core
-	for _, r := range c.Builtin() {
-		namespaces := cfg.Namespaces
-		if len(namespaces) == 0 || !r.Namespaced {
-			namespaces = []string{""}
-		}
-		for _, namespace := range namespaces {
-			findings = append(findings, may(ctx, c, authorizationv1.ResourceAttributes{Namespace: namespace, Group: r.Kind.Group, Resource: r.Name}, "get", "list", "watch"))
+	custom, _ := c.Discover(ctx, func(group string) bool {
+		return slices.ContainsFunc(scope.Kinds, func(kind schema.GroupKind) bool { return kind.Group == group })
+	})
+	custom = slices.DeleteFunc(custom, func(r cluster.Resource) bool { return !slices.Contains(scope.Kinds, r.Kind) })
+	for _, r := range append(c.Builtin(cfg.Services), custom...) {
+		for _, namespace := range r.Namespaces(cfg.Namespaces) {
+			on := authorizationv1.ResourceAttributes{Namespace: namespace, Group: r.Kind.Group, Resource: r.Name}
+			findings = append(findings, may(ctx, c, on, "get", "list", "watch"))
+			if on.Subresource = "log"; r.Name == "pods" && cfg.LogLines > 0 {
+				findings = append(findings, may(ctx, c, on, "get"))
+			}
 		}
 	}
 	if !cfg.NoLease {

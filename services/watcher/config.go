@@ -23,16 +23,23 @@ type Config struct {
 	NATS services.NATS
 
 	// Kubeconfig and Context choose the cluster. Empty means what kubectl would
-	// use, or the pod's own service account.
+	// use, or the pod's own service account. Context can name several, with commas.
 	Kubeconfig, Context string
-	// Cluster is the name in subjects and records. Empty means "default".
+	// Cluster is the name in subjects and records. Empty means "default". For
+	// several contexts it is as many names, or else they are named after the contexts.
 	Cluster string
 	// Namespaces is empty for all.
 	Namespaces []string
 	// Selector chooses pods, and NodeSelector nodes, by label.
 	Selector, NodeSelector string
 
-	Reading services.Reading
+	// Services adds service events, and Resources resource events for the kinds
+	// that it names, like "configmaps" or "certificates.cert-manager.io".
+	Services  bool
+	Resources []string
+	// LogLines is how many of a failed container's last lines to publish. Zero turns that off.
+	LogLines int
+	Reading  services.Reading
 
 	// LeaseNamespace defaults to the context's or the pod's own, and LeaseName
 	// to "taskwire-watcher-" and the cluster's name.
@@ -47,11 +54,13 @@ type Config struct {
 	Demo bool
 }
 
+const maxLogLines = 1000
+
 var clusterName = regexp.MustCompile(`^[a-z0-9-]{1,63}$`)
 
 // Validate returns an error that names the first setting that is wrong.
 func (cfg Config) Validate() error {
-	_, _, err := cfg.checked()
+	_, err := newWatchers(cfg)
 	return err
 }
 
@@ -83,6 +92,15 @@ func (cfg Config) checked() (Config, normalize.Config, error) {
 		return fail("--node-selector: %w: write it like pool=gpu,zone=a", err)
 	}
 	cfg.Selector, cfg.NodeSelector = selector.String(), nodeSelector.String()
+
+	if cfg.LogLines < 0 || cfg.LogLines > maxLogLines {
+		return fail("--log-lines: give a number from 0, which turns it off, to %d", maxLogLines)
+	}
+	for _, name := range cfg.Resources {
+		if len(validation.IsDNS1123Subdomain(strings.ToLower(name))) > 0 {
+			return fail("--resources: %q is not a kind's name: list them like configmaps,certificates.cert-manager.io", name)
+		}
+	}
 
 	cfg.LeaseName = cmp.Or(cfg.LeaseName, strings.TrimRight("taskwire-watcher-"+cfg.Cluster, "-"))
 	if len(validation.IsDNS1123Subdomain(cfg.LeaseName)) > 0 {

@@ -3,6 +3,7 @@ package watcher
 import (
 	"context"
 	"encoding/json"
+	"sync"
 
 	"github.com/taskwire/taskwire/internal/journal"
 	"github.com/taskwire/taskwire/internal/normalize"
@@ -16,9 +17,12 @@ func (w *watcher) dryRun(ctx context.Context) error {
 	defer fail(nil)
 	out := json.NewEncoder(w.cfg.DryRun)
 	out.SetEscapeHTML(false)
-	fail(w.read(ctx, feed.New(w.process, normalize.New(w.core), printer{out, fail}), nil))
+	fail(w.read(ctx, feed.New(w.process, normalize.New(w.core), printer{out, fail}), nil, nil))
 	return context.Cause(ctx)
 }
+
+// printing keeps the lines of several clusters whole.
+var printing sync.Mutex
 
 type printer struct {
 	out  *json.Encoder
@@ -26,6 +30,8 @@ type printer struct {
 }
 
 func (p printer) Append(records []record.Record, _ journal.Positions) {
+	printing.Lock()
+	defer printing.Unlock()
 	for _, r := range records {
 		if r.Event == nil {
 			continue
@@ -35,5 +41,7 @@ func (p printer) Append(records []record.Record, _ journal.Positions) {
 		}
 	}
 }
+
+func (printer) SnapshotIfDue(func() []record.Record) {}
 
 func (printer) WaitForRoom(context.Context) error { return nil }

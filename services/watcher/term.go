@@ -17,12 +17,16 @@ import (
 	"github.com/taskwire/taskwire/services/watcher/internal/demo"
 	"github.com/taskwire/taskwire/services/watcher/internal/feed"
 	"github.com/taskwire/taskwire/services/watcher/internal/lease"
+	"github.com/taskwire/taskwire/services/watcher/internal/logtail"
 )
 
 const (
 	drainTimeout   = 3 * time.Second
 	releaseTimeout = time.Second
 )
+
+// errUnfit ends a term in which the Lease was lost.
+var errUnfit = fmt.Errorf("%w: the Lease was not renewed", journal.ErrDeposed)
 
 // term stands by, leads for as long as it can, and steps aside. It returns
 // journal.ErrDeposed if the watcher should stand by again.
@@ -33,10 +37,11 @@ func (w *watcher) term(parent context.Context) error {
 	follower := w.stream.Follow(w.role(), core)
 	w.status.Use(follower.Check)
 
-	var leading atomic.Pointer[journal.Writer]
+	// A leader that cannot store or cannot watch stops renewing the Lease.
+	var leading atomic.Pointer[feed.Term]
 	permitted, lost, release := w.campaign(follower.Vacant, end, func() bool {
-		if writer := leading.Load(); writer != nil {
-			return writer.Check() == nil
+		if term := leading.Load(); term != nil {
+			return term.Writer.Check() == nil && (term.Watches == nil || term.Watches.Broken() == nil)
 		}
 		return follower.CaughtUp()
 	})
@@ -45,7 +50,6 @@ func (w *watcher) term(parent context.Context) error {
 		release()
 		return cmp.Or(context.Cause(ctx), err)
 	}
-	leading.Store(writer)
 	defer func() { // Drain, free the Lease, and then the marker, which standbys watch.
 		drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
 		defer cancel()
@@ -62,17 +66,18 @@ func (w *watcher) term(parent context.Context) error {
 			// is read meanwhile would be lost. So read on until it is stored or refused.
 			for writer.Err() == nil && writer.Check() != nil && retry.Sleep(ctx, 100*time.Millisecond) == nil {
 			}
-			end(cmp.Or(writer.Sync(ctx), fmt.Errorf("%w: the Lease could not be renewed", journal.ErrDeposed)))
+			end(cmp.Or(writer.Sync(ctx), errUnfit))
 		}
 	}()
 
-	w.cfg.Log.Info().Str("cluster", w.cfg.Cluster).Str("name", w.process.Name).Msg("elected leader")
-	leader := w.process.Metrics.Leader.WithLabelValues(w.cfg.Cluster)
-	leader.Set(1)
-	defer leader.Set(0)
+	w.cfg.Log.Info().Str("name", w.process.Name).Msg("elected leader")
 	f := feed.New(w.process, core, writer)
 	f.Announce(events.WatcherElected, nil)
-	err = w.read(ctx, f, writer)
+	if lost := cmp.Or(writer.Lost, w.lost); lost != "" {
+		f.Gap("stream", "Stored events were lost: "+string(lost)+".", writer.LastActive)
+	}
+	err = w.read(ctx, f, writer, leading.Store)
+	w.lost = journal.BreakIn(writer.Err())
 	return cmp.Or(context.Cause(ctx), err)
 }
 
@@ -92,21 +97,32 @@ func (w *watcher) campaign(vacant <-chan struct{}, fail func(error), fit func() 
 	}
 }
 
-// read feeds the core until ctx ends. There is no writer in a dry run.
-func (w *watcher) read(ctx context.Context, f *feed.Feed, writer *journal.Writer) error {
+// read feeds the core until ctx ends. There is no writer in a dry run, and
+// nobody to tell that the term has begun.
+func (w *watcher) read(ctx context.Context, f *feed.Feed, writer *journal.Writer, begun func(*feed.Term)) error {
 	group, ctx := errgroup.WithContext(ctx)
-	stored, lastActive, storing := journal.Positions{}, time.Time{}, func() error { return nil }
+	stored, holes, storing := journal.Positions{}, false, func() error { return nil }
 	if writer != nil {
-		stored, lastActive, storing = writer.Start, writer.LastActive, writer.Check
+		stored, holes, storing = writer.Start, writer.Lost == journal.Overtaken, writer.Check
 	}
-	check := storing
+	term, check := &feed.Term{Writer: writer}, storing
+	if !w.cfg.Demo && w.cfg.LogLines > 0 {
+		f.Logs = logtail.New(w.cluster.Client, w.cfg.LogLines, w.cfg.Log, w.process.Metrics.Logs)
+		group.Go(func() error { f.FetchLogs(ctx); return nil })
+	}
 	if w.cfg.Demo {
 		group.Go(func() error { return w.playDemo(ctx, f) })
 	} else {
-		watches := f.Watch(w.cluster, feed.Scope{Namespaces: w.cfg.Namespaces, Selector: w.cfg.Selector, NodeSelector: w.cfg.NodeSelector}, stored, lastActive)
-		check = func() error { return cmp.Or(storing(), watches.Check()) }
-		group.Go(func() error { return watches.Run(ctx) })
+		term.Watches = f.Watch(w.cluster, w.scope(), stored, holes)
+		check = func() error { return cmp.Or(storing(), term.Watches.Check()) }
+		group.Go(func() error { return term.Watches.Run(ctx) })
 	}
+	if begun != nil {
+		begun(term)
+	}
+	w.process.Metrics.SetTerm(term)
+	defer w.process.Metrics.SetTerm(nil)
+
 	// Ready means that a crash from now on loses nothing, so the positions of the
 	// first lists must have been stored.
 	var safe atomic.Bool

@@ -1,4 +1,4 @@
-// Package watcher publishes one cluster's changes to the stream.
+// Package watcher publishes clusters' changes to the stream.
 //
 // A watcher first stands by: it folds the stream into the state that the leader
 // has. Once it holds the cluster's Lease and the journal's marker it leads,
@@ -12,15 +12,18 @@ import (
 	"errors"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/taskwire/taskwire/internal/journal"
 	"github.com/taskwire/taskwire/internal/monitor"
 	"github.com/taskwire/taskwire/internal/normalize"
+	"github.com/taskwire/taskwire/internal/retry"
 	"github.com/taskwire/taskwire/internal/usage"
 	"github.com/taskwire/taskwire/services/watcher/internal/cluster"
 	"github.com/taskwire/taskwire/services/watcher/internal/feed"
 )
 
+// watcher watches one cluster.
 type watcher struct {
 	cfg      Config
 	core     normalize.Config
@@ -29,40 +32,28 @@ type watcher struct {
 	cluster  *cluster.Cluster // nil in the demo
 	identity cluster.Identity
 	stream   *journal.Stream
+	// lost is why the stream lacks what this process stored in its last term, if it does.
+	lost journal.Break
 }
 
-// Run watches until ctx ends; it then stores what it has read, steps aside and
-// returns nil. It waits for servers that are away, so an error means that a
-// setting is wrong.
-func Run(ctx context.Context, cfg Config) error {
-	err := run(ctx, cfg)
-	if ctx.Err() != nil {
-		return nil
-	}
-	return err
-}
-
-func run(ctx context.Context, cfg Config) error {
+// newWatcher takes the settings of one cluster.
+func newWatcher(cfg Config) (*watcher, error) {
 	cfg, core, err := cfg.checked()
-	if err != nil {
-		return err
-	}
 	host, _ := os.Hostname()
-	w := &watcher{cfg: cfg, core: core, status: monitor.NewStatus(cfg.Ready), process: &feed.Process{
-		Cluster: cfg.Cluster, Name: cmp.Or(host, "watcher") + "-" + strings.ToLower(rand.Text()[:8]),
-		Log: cfg.Log, Metrics: feed.NewMetrics(cfg.Metrics),
-	}}
-	w.process.Metrics.Leader.WithLabelValues(cfg.Cluster).Set(0)
+	name := cmp.Or(host, "watcher") + "-" + strings.ToLower(rand.Text()[:8])
+	return &watcher{cfg: cfg, core: core, process: &feed.Process{Cluster: cfg.Cluster, Name: name, Log: cfg.Log}}, err
+}
 
+func (w *watcher) run(ctx context.Context, amongSeveral bool) (err error) {
 	w.status.Waiting("waiting for the API server")
-	if w.cluster, w.identity, err = connect(ctx, cfg); err != nil {
+	if err := w.connect(ctx, amongSeveral); err != nil {
 		return err
 	}
-	if cfg.DryRun != nil {
+	if w.cfg.DryRun != nil {
 		return w.dryRun(ctx)
 	}
 	w.status.Waiting("waiting for NATS")
-	if w.stream, err = journal.Open(ctx, cfg.NATS, cfg.Log); err != nil {
+	if w.stream, err = journal.Open(ctx, w.cfg.NATS, w.cfg.Log); err != nil {
 		return err
 	}
 	defer w.stream.Close()
@@ -71,44 +62,20 @@ func run(ctx context.Context, cfg Config) error {
 		if !errors.Is(err, journal.ErrDeposed) || ctx.Err() != nil {
 			return err
 		}
-		cfg.Log.Warn().Err(err).Msg("standing by again")
+		w.cfg.Log.Warn().Err(err).Msg("standing by again")
+		w.status.Waiting("standing by again")
+		// A healthier replica gets the first try.
+		if errors.Is(err, errUnfit) && retry.Sleep(ctx, 3*time.Second) != nil {
+			return nil
+		}
 	}
 }
 
-func connect(ctx context.Context, cfg Config) (*cluster.Cluster, cluster.Identity, error) {
-	if cfg.Demo {
-		return nil, cluster.Identity{UID: "demo", CA: "demo"}, nil
+func (w *watcher) scope() feed.Scope {
+	return feed.Scope{
+		Namespaces: w.cfg.Namespaces, Selector: w.cfg.Selector, NodeSelector: w.cfg.NodeSelector, Services: w.cfg.Services,
+		Kinds: append(w.core.Workloads.Kinds(), normalize.QueueKinds...), Resources: w.cfg.Resources,
 	}
-	c, err := cluster.Open(cfg.Kubeconfig, cfg.Context)
-	if err != nil {
-		return nil, cluster.Identity{}, err
-	}
-	identity, err := c.Identify(ctx, cfg.Log)
-	return c, identity, err
-}
-
-// Target is the cluster that a Config leads to.
-type Target struct {
-	// ID is the same for one cluster whatever it is named, and safe as a file's name.
-	ID              string
-	Server, Context string
-}
-
-// Identify waits for the cluster that cfg names, and says which it is.
-func Identify(ctx context.Context, cfg Config) (Target, error) {
-	c, identity, err := connect(ctx, cfg)
-	target := Target{ID: strings.Map(fileSafe, cmp.Or(identity.UID, identity.CA))}
-	if c != nil {
-		target.Server, target.Context = c.Server, c.Context
-	}
-	return target, err
-}
-
-func fileSafe(r rune) rune {
-	if r >= 'a' && r <= 'z' || r >= '0' && r <= '9' {
-		return r
-	}
-	return '-'
 }
 
 // role is this cluster's part of the stream. Its markers say which cluster it is.

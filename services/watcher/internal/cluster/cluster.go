@@ -10,13 +10,16 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"os"
 	"time"
 
 	"github.com/rs/zerolog"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -32,7 +35,9 @@ type Cluster struct {
 	Context, Namespace string
 	Client             kubernetes.Interface
 
-	config *rest.Config
+	config   *rest.Config
+	dynamic  dynamic.Interface
+	metadata metadata.Interface
 }
 
 // Open reads the kubeconfig as kubectl does, or the pod's service account. It
@@ -55,6 +60,12 @@ func Open(kubeconfig, contextName string) (*Cluster, error) {
 	if err != nil {
 		return nil, usage.Errorf("--kubeconfig: %w: mend the file until kubectl can use it", err)
 	}
+	// By default a dead connection takes 45 s of the API server's 75 s of history to
+	// show. client-go takes these from the environment only.
+	for _, variable := range []string{"HTTP2_READ_IDLE_TIMEOUT_SECONDS", "HTTP2_PING_TIMEOUT_SECONDS"} {
+		_ = os.Setenv(variable, cmp.Or(os.Getenv(variable), "5")) // It fails only for a bad name.
+	}
+	config.WarningHandler = rest.NoWarnings{}
 	config.UserAgent = "taskwire"
 	config.ContentType = runtime.ContentTypeProtobuf
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
@@ -66,7 +77,11 @@ func Open(kubeconfig, contextName string) (*Cluster, error) {
 		c.Server = u.String()
 	}
 	c.Namespace, _, _ = loader.Namespace()
-	if c.Client, err = kubernetes.NewForConfig(config); err != nil {
+	var errs [3]error
+	c.Client, errs[0] = kubernetes.NewForConfig(config)
+	c.dynamic, errs[1] = dynamic.NewForConfig(config)
+	c.metadata, errs[2] = metadata.NewForConfig(config)
+	if err := cmp.Or(errs[:]...); err != nil {
 		return nil, usage.Errorf("--kubeconfig: %w: mend the file until kubectl can use it", err)
 	}
 	return c, nil
@@ -104,10 +119,7 @@ func (c *Cluster) Identify(ctx context.Context, log zerolog.Logger) (Identity, e
 		case err == nil:
 			id.UID = string(system.UID)
 		case apierrors.IsForbidden(err):
-			// A server that is starting refuses everyone until it has read its roles.
-			if err = c.Client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error(); apierrors.IsForbidden(err) {
-				return nil
-			}
+			return c.Ready(ctx) // One that is starting refuses everyone until it has read its roles.
 		case apierrors.IsUnauthorized(err):
 			return usage.Errorf("--kubeconfig: the API server at %s refused the credentials: log in again, until kubectl works", c.Server)
 		case errors.As(err, new(*tls.CertificateVerificationError)), errors.Is(err, http.ErrSchemeMismatch):
@@ -116,4 +128,14 @@ func (c *Cluster) Identify(ctx context.Context, log zerolog.Logger) (Identity, e
 		return err
 	})
 	return id, err
+}
+
+// Ready returns an error while the API server is away or still starting.
+func (c *Cluster) Ready(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	if err := c.Client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error(); !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
+		return err
+	}
+	return nil // It does not say, as behind some proxies.
 }

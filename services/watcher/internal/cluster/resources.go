@@ -13,31 +13,55 @@ import (
 
 // Resource is one kind of object on the API server.
 type Resource struct {
-	Kind schema.GroupKind
+	Kind    schema.GroupKind
+	Version string
 	// Name is the plural that RBAC rules use.
 	Name       string
 	Namespaced bool
+	// Custom marks a kind that was found by discovery, and Plain one of which
+	// only the metadata is read.
+	Custom, Plain bool
 
-	client rest.Interface
+	// In returns the client for a namespace, or for all if that is empty.
+	In func(namespace string) Client
 }
 
-// Builtin returns the kinds that every watcher reads.
-func (c *Cluster) Builtin() []Resource {
+// Client reads one kind.
+type Client interface {
+	Get(ctx context.Context, name string, opts metav1.GetOptions) (runtime.Object, error)
+	List(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error)
+	Watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error)
+}
+
+// Builtin returns the kinds that every watcher reads, and those behind Services if asked.
+func (c *Cluster) Builtin(services bool) []Resource {
 	core, apps, batch := c.Client.CoreV1().RESTClient(), c.Client.AppsV1().RESTClient(), c.Client.BatchV1().RESTClient()
-	resource := func(client rest.Interface, kind, name string) Resource {
-		return Resource{schema.GroupKind{Group: client.APIVersion().Group, Kind: kind}, name, kind != "Node", client}
+	list := []Resource{
+		builtin(core, "Node", "nodes"),
+		builtin(core, "Namespace", "namespaces"),
+		builtin(batch, "CronJob", "cronjobs"),
+		builtin(batch, "Job", "jobs"),
+		builtin(apps, "Deployment", "deployments"),
+		builtin(apps, "ReplicaSet", "replicasets"),
+		builtin(apps, "StatefulSet", "statefulsets"),
+		builtin(apps, "DaemonSet", "daemonsets"),
+		builtin(core, "Pod", "pods"),
+		builtin(core, "Event", "events"),
 	}
-	return []Resource{
-		resource(core, "Node", "nodes"),
-		resource(batch, "CronJob", "cronjobs"),
-		resource(batch, "Job", "jobs"),
-		resource(apps, "Deployment", "deployments"),
-		resource(apps, "ReplicaSet", "replicasets"),
-		resource(apps, "StatefulSet", "statefulsets"),
-		resource(apps, "DaemonSet", "daemonsets"),
-		resource(core, "Pod", "pods"),
-		resource(core, "Event", "events"),
+	if services {
+		list = append(list, builtin(c.Client.DiscoveryV1().RESTClient(), "EndpointSlice", "endpointslices"), builtin(core, "Service", "services"))
 	}
+	return list
+}
+
+func builtin(client rest.Interface, kind, name string) Resource {
+	r := Resource{Kind: schema.GroupKind{Group: client.APIVersion().Group, Kind: kind}, Version: "v1", Name: name, Namespaced: kind != "Node" && kind != "Namespace"}
+	r.In = func(namespace string) Client {
+		return protobufClient(func() *rest.Request {
+			return client.Get().NamespaceIfScoped(namespace, r.Namespaced && namespace != "").Resource(name)
+		})
+	}
+	return r
 }
 
 // String is the name that kubectl takes, such as "jobs.batch".
@@ -45,22 +69,27 @@ func (r Resource) String() string {
 	return schema.GroupResource{Group: r.Kind.Group, Resource: r.Name}.String()
 }
 
-func (r Resource) request(namespace string) *rest.Request {
-	return r.client.Get().NamespaceIfScoped(namespace, r.Namespaced && namespace != "").Resource(r.Name)
+// Namespaces is where to watch the kind, given the chosen namespaces. An empty
+// one stands for all.
+func (r Resource) Namespaces(chosen []string) []string {
+	if len(chosen) == 0 || !r.Namespaced {
+		return []string{""}
+	}
+	return chosen
 }
 
-// Get fetches one object.
-func (r Resource) Get(ctx context.Context, namespace, name string) (runtime.Object, error) {
-	return r.request(namespace).Name(name).Do(ctx).Get()
+// protobufClient reads a built-in kind.
+type protobufClient func() *rest.Request
+
+func (request protobufClient) Get(ctx context.Context, name string, opts metav1.GetOptions) (runtime.Object, error) {
+	return request().Name(name).VersionedParams(&opts, scheme.ParameterCodec).MaxRetries(0).Do(ctx).Get()
 }
 
-// List fetches one page. An empty namespace means all.
-func (r Resource) List(ctx context.Context, namespace string, opts metav1.ListOptions) (runtime.Object, error) {
-	return r.request(namespace).VersionedParams(&opts, scheme.ParameterCodec).Do(ctx).Get()
+func (request protobufClient) List(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+	return request().VersionedParams(&opts, scheme.ParameterCodec).Do(ctx).Get()
 }
 
-// Watch opens a watch. An empty namespace means all.
-func (r Resource) Watch(ctx context.Context, namespace string, opts metav1.ListOptions) (watch.Interface, error) {
+func (request protobufClient) Watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
 	opts.Watch = true
-	return r.request(namespace).VersionedParams(&opts, scheme.ParameterCodec).Watch(ctx)
+	return request().VersionedParams(&opts, scheme.ParameterCodec).Watch(ctx)
 }

@@ -113,6 +113,9 @@ func load(name string, start time.Time, showing string) ([]recording.Item, error
 			clock = item.Time
 		}
 		item.Time = clock
+		if grace := item.Object.GetDeletionGracePeriodSeconds(); grace != nil {
+			*grace /= speed
+		}
 		items = append(items, item)
 	})
 	return items, err

@@ -15,6 +15,7 @@ import (
 	"github.com/taskwire/taskwire/internal/normalize"
 	"github.com/taskwire/taskwire/internal/record"
 	"github.com/taskwire/taskwire/pkg/events"
+	"github.com/taskwire/taskwire/services/watcher/internal/logtail"
 )
 
 const (
@@ -26,6 +27,7 @@ const (
 type Sink interface {
 	Append([]record.Record, journal.Positions)
 	WaitForRoom(context.Context) error
+	SnapshotIfDue(dump func() []record.Record)
 }
 
 // Process is what outlasts a term of leadership.
@@ -42,6 +44,8 @@ type Process struct {
 // Feed lets several watches share one core for one term.
 type Feed struct {
 	*Process
+	// Logs, if set, is asked for the last lines of containers that end badly.
+	Logs *logtail.Fetcher
 	sink Sink
 
 	mu   sync.Mutex // keeps the core's order on the way to the sink
@@ -58,7 +62,23 @@ func New(p *Process, core *normalize.Core, sink Sink) *Feed {
 
 // Observe passes on one observation, and the position that holds after it.
 func (f *Feed) Observe(ctx context.Context, obs normalize.Observation, after journal.Positions) error {
-	return f.step(ctx, after, func(now time.Time) []record.Record { return f.core.Observe(obs, now) })
+	return f.step(ctx, after, func(now time.Time) []record.Record {
+		records := f.core.Observe(obs, now)
+		for _, exit := range f.core.BadExits() {
+			if f.Logs != nil {
+				f.Logs.Request(exit)
+			}
+		}
+		return records
+	})
+}
+
+// FetchLogs publishes containers' last lines until ctx ends.
+func (f *Feed) FetchLogs(ctx context.Context) {
+	f.Logs.Run(ctx, func(of normalize.BadExit, lines []string, truncated bool) {
+		// It fails only when the term is over.
+		_ = f.step(ctx, nil, func(now time.Time) []record.Record { return f.core.Captured(of, lines, truncated, now) })
+	})
 }
 
 func (f *Feed) step(ctx context.Context, after journal.Positions, change func(now time.Time) []record.Record) error {
@@ -68,22 +88,38 @@ func (f *Feed) step(ctx context.Context, after journal.Positions, change func(no
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	records := change(time.Now())
-	f.Metrics.count(f.Cluster, records)
+	f.Metrics.count(records)
 	f.sink.Append(records, after)
 	return nil
 }
 
 // Sweep records that the known objects which match are gone.
 func (f *Feed) Sweep(ctx context.Context, gone func(normalize.Known) bool) error {
+	return f.each(ctx, gone, f.core.Vanish)
+}
+
+func (f *Feed) each(ctx context.Context, match func(normalize.Known) bool, change func(normalize.Known, time.Time) []record.Record) error {
 	f.mu.Lock()
-	found := f.core.Find(gone)
+	found := f.core.Find(match)
 	f.mu.Unlock()
 	for _, known := range found {
-		if err := f.step(ctx, nil, func(now time.Time) []record.Record { return f.core.Vanish(known, now) }); err != nil {
+		if err := f.step(ctx, nil, func(now time.Time) []record.Record { return change(known, now) }); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// Gap reports that changes since a time could not be read, or were lost.
+func (f *Feed) Gap(resource, reason string, from time.Time) {
+	to := time.Now().UTC().Truncate(time.Millisecond)
+	if from = from.UTC().Truncate(time.Millisecond); from.Unix() <= 0 || from.After(to) {
+		from = to
+	}
+	gap := &events.Gap{Resource: resource, Reason: reason, From: from, To: to, Seconds: to.Sub(from).Seconds()}
+	f.Log.Warn().Str("resource", resource).Float64("seconds", gap.Seconds).Str("reason", reason).Msg("a gap; publishing the net changes")
+	f.Metrics.gaps.WithLabelValues(resource).Inc()
+	f.Announce(events.WatcherGap, gap)
 }
 
 // Announce publishes an event about the watcher itself.
@@ -95,11 +131,11 @@ func (f *Feed) Announce(t events.Type, gap *events.Gap) {
 		Cluster: f.Cluster, ObservedAt: now, Revision: revision, Watcher: &events.Watcher{Name: f.Name, Gap: gap},
 	})
 	records := []record.Record{{Event: &e}}
-	f.Metrics.count(f.Cluster, records)
+	f.Metrics.count(records)
 	f.sink.Append(records, nil)
 }
 
-// KeepTime fires the core's timers until ctx ends. While healthy returns true
+// KeepTime fires the core's timers and takes snapshots until ctx ends. While healthy returns true
 // it also publishes heartbeats.
 func (f *Feed) KeepTime(ctx context.Context, healthy func() bool) error {
 	ticker := time.NewTicker(tickEvery)
@@ -114,6 +150,11 @@ func (f *Feed) KeepTime(ctx context.Context, healthy func() bool) error {
 			if err := f.step(ctx, nil, f.core.Tick); err != nil {
 				return err
 			}
+		}
+		if f.catchingUp.Load() == 0 { // A snapshot should not show half a list.
+			f.mu.Lock()
+			f.sink.SnapshotIfDue(f.core.Dump)
+			f.mu.Unlock()
 		}
 		if time.Since(lastBeat) >= heartbeatEvery && healthy() {
 			f.Announce(events.WatcherHeartbeat, nil)

@@ -4,15 +4,14 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/taskwire/taskwire/internal/journal"
 	"github.com/taskwire/taskwire/internal/normalize"
-	"github.com/taskwire/taskwire/pkg/events"
 )
 
 const (
@@ -28,40 +27,32 @@ func (s *source) firstList(ctx context.Context) error {
 	if err := s.awaitStages(ctx, s.stage); err != nil {
 		return err
 	}
-	return s.list(ctx, "", normalize.Origin{Initial: true}, nil)
+	return s.list(ctx, "", normalize.Origin{Initial: s.atStart}, nil)
 }
 
 // reconcile goes back as far as the API server can after a 410, and publishes
 // the net changes. Watching on from there recovers pods that a list at the
 // present would miss.
 func (s *source) reconcile(ctx context.Context, expired error) error {
-	origin, announced := normalize.Origin{Reconstructed: true}, false
-	announce := func() {
-		if !announced {
-			s.announceGap("The API server no longer had the changes since the last one read.")
-		}
-		announced = true
+	origin, announce := normalize.Origin{Reconstructed: true}, s.gap("The API server no longer had the changes since the last one read.")
+	// Events have no bookmarks, so a quiet watch of them expires as a matter of
+	// course. If it was current a moment ago, the list finds all that it would have.
+	if s.resource.Name == "events" && time.Since(time.UnixMilli(s.current.Load())) < 2*time.Second {
+		announce = nil
 	}
 	if oldest := oldestVersion.FindStringSubmatch(expired.Error()); oldest != nil {
 		err := s.list(ctx, oldest[1], origin, announce)
 		if err == nil || ctx.Err() != nil {
 			return err
 		}
-		s.feed.Log.Debug().Err(err).Str("resource", s.key()).Msg("cannot list at the oldest version")
+		s.feed.Log.Debug().Err(err).Str("resource", s.key).Msg("cannot list at the oldest version")
 	}
 	return s.list(ctx, "", origin, announce)
 }
 
-func (s *source) announceGap(reason string) {
-	to := time.Now().UTC().Truncate(time.Millisecond)
-	from := s.current.UTC().Truncate(time.Millisecond)
-	if from.IsZero() || from.After(to) {
-		from = to
-	}
-	gap := &events.Gap{Resource: s.resource.String(), Reason: reason, From: from, To: to, Seconds: to.Sub(from).Seconds()}
-	s.feed.Log.Warn().Str("resource", s.key()).Float64("seconds", gap.Seconds).Msg("a gap in the watch; publishing the net changes")
-	s.feed.Metrics.gaps.WithLabelValues(s.feed.Cluster, gap.Resource).Inc()
-	s.feed.Announce(events.WatcherGap, gap)
+// gap returns a function that reports, once, a gap from the position to then.
+func (s *source) gap(reason string) func() {
+	return sync.OnceFunc(func() { s.feed.Gap(s.resource.String(), reason, time.UnixMilli(s.current.Load())) })
 }
 
 // list observes every object as it was at a version, or at the present, and
@@ -74,7 +65,10 @@ func (s *source) list(ctx context.Context, version string, origin normalize.Orig
 	}
 	s.feed.catchingUp.Add(1)
 	defer s.feed.catchingUp.Add(-1)
-	listed := map[string]bool{}
+	listed, current := map[string]bool{}, time.Now()
+	if version != "" {
+		current = time.Time{} // What came after that version is still to be read.
+	}
 	for more := true; more; more = opts.Continue != "" {
 		page, info, err := s.page(ctx, opts)
 		if err != nil {
@@ -104,8 +98,8 @@ func (s *source) list(ctx context.Context, version string, origin normalize.Orig
 	if err != nil {
 		return err
 	}
-	s.feed.sink.Append(nil, journal.Positions{s.key(): version})
-	s.position, s.current = version, time.Now()
+	s.advance(version, current)
+	s.doubt = none
 	s.start.Do(func() { close(s.started) })
 	return nil
 }
@@ -113,7 +107,7 @@ func (s *source) list(ctx context.Context, version string, origin normalize.Orig
 func (s *source) page(ctx context.Context, opts metav1.ListOptions) (runtime.Object, metav1.ListInterface, error) {
 	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
 	defer cancel()
-	page, err := s.resource.List(ctx, s.namespace, opts)
+	page, err := s.client.List(ctx, opts)
 	if err != nil {
 		return nil, nil, err
 	}

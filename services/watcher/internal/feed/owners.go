@@ -23,19 +23,17 @@ const (
 // observe holds a pod, and its watch with it, until its owners are known or
 // cannot be had. No stored position can pass a pod that is held.
 func (s *source) observe(ctx context.Context, obs normalize.Observation, after journal.Positions) error {
+	if plain, ok := obs.Object.(*metav1.PartialObjectMetadata); ok {
+		plain.APIVersion, plain.Kind = s.resource.Kind.WithVersion(s.resource.Version).ToAPIVersionAndKind()
+	}
 	for tried := ""; ; {
 		ref := s.missingOwner(obs.Object)
 		if ref == nil || ref.UID == tried {
 			break
 		}
 		tried = ref.UID
-		owner, gone := s.fetch(ctx, obs.Object.GetNamespace(), ref)
-		if owner != nil {
-			if err := s.feed.Observe(ctx, normalize.Observation{Object: owner, Origin: obs.Origin}, nil); err != nil {
-				return err
-			}
-		} else if gone && obs.Origin == (normalize.Origin{}) {
-			s.awaitOwner(ctx, obs.Object, ref)
+		if err := s.learnOwner(ctx, obs, ref); err != nil {
+			return err
 		}
 	}
 	if ctx.Err() != nil {
@@ -50,40 +48,59 @@ func (s *source) missingOwner(object metav1.Object) *events.ObjectRef {
 	return s.feed.core.MissingOwner(object)
 }
 
-// fetch returns an owner, or nil and whether it no longer exists.
-func (s *source) fetch(ctx context.Context, namespace string, ref *events.ObjectRef) (owner metav1.Object, gone bool) {
-	resource, ok := s.resources[schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind()]
-	if !ok || !s.mayWatch(resource.Kind, namespace) {
-		return nil, false // What is fetched but not watched would never be seen to end.
-	}
-	ctx, cancel := context.WithTimeout(ctx, getTimeout)
+// learnOwner gets one owner into the core if it can. It fetches only what is
+// also watched: anything else would never be seen to end.
+func (s *source) learnOwner(ctx context.Context, obs normalize.Observation, ref *events.ObjectRef) error {
+	asking, cancel := context.WithTimeout(ctx, getTimeout)
 	defer cancel()
-	found, err := resource.Get(ctx, namespace, ref.Name)
-	if owner, ok = found.(metav1.Object); err == nil && ok && string(owner.GetUID()) == ref.UID {
-		return owner, false
+	namespace, kind := obs.Object.GetNamespace(), schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind()
+	if kind == (schema.GroupKind{Kind: "Pod"}) {
+		return s.fetchPod(asking, obs, ref)
+	}
+	owners := s.watchOwnerKind(asking, kind, namespace)
+	if owners == nil {
+		s.once("the cluster has no kind " + kind.String() + ", which pods name as their owner; judging such tasks by their pods")
+		return nil
+	}
+	if owners.resource.Custom {
+		_ = await(asking, owners.started)
+	}
+	missing := func() bool { again := s.missingOwner(obs.Object); return again != nil && again.UID == ref.UID }
+	if owners.forbidden.Load() || !missing() {
+		return nil
+	}
+
+	found, err := owners.resource.In(namespace).Get(asking, ref.Name, metav1.GetOptions{})
+	if owner, ok := found.(metav1.Object); err == nil && ok && string(owner.GetUID()) == ref.UID {
+		return s.feed.Observe(ctx, normalize.Observation{Object: owner, Origin: obs.Origin}, nil)
 	}
 	if apierrors.IsForbidden(err) {
-		if _, told := s.refusedGets.LoadOrStore(resource.Kind, true); !told {
-			s.feed.Log.Warn().Msgf("missing permission: get %s; a pod that arrives before its owner waits for it instead", resource)
+		s.once("missing permission: get " + owners.resource.String() + "; a pod that arrives before its owner waits for it instead")
+	} else if err != nil && !apierrors.IsNotFound(err) && !owners.resource.Custom {
+		return err // The API server is away; the pod is read again when it is back.
+	}
+	for began := time.Now(); obs.Origin == (normalize.Origin{}) && missing() && time.Since(began) < ownWatchTime; {
+		if err := retry.Sleep(ctx, 5*time.Millisecond); err != nil {
+			return err
 		}
 	}
-	return nil, true
+	if missing() && s.resource.Name == "pods" {
+		s.feed.Log.Warn().Msgf("%s %s/%s is gone; judging the task by its pods", ref.Kind, namespace, ref.Name)
+	}
+	return nil
 }
 
-func (s *source) mayWatch(kind schema.GroupKind, namespace string) bool {
-	for _, other := range s.sources {
-		if other.covers(normalize.Known{Kind: kind, Namespace: namespace}) {
-			return !other.forbidden.Load()
-		}
+// fetchPod gets a pod that owns pods, as a Spark driver does, when a list has
+// them in another order. On a watch it has always come first.
+func (s *source) fetchPod(ctx context.Context, obs normalize.Observation, ref *events.ObjectRef) error {
+	if obs.Origin == (normalize.Origin{}) || s.resource.Name != "pods" || s.selector != "" || s.fetchingPod {
+		return nil
 	}
-	return false
-}
-
-// awaitOwner gives an owner that cannot be fetched time to arrive in its own backlog.
-func (s *source) awaitOwner(ctx context.Context, object metav1.Object, ref *events.ObjectRef) {
-	for began := time.Now(); time.Since(began) < ownWatchTime; {
-		if missing := s.missingOwner(object); missing == nil || missing.UID != ref.UID || retry.Sleep(ctx, 5*time.Millisecond) != nil {
-			return
-		}
+	s.fetchingPod = true // Pods that own each other would never let us out.
+	defer func() { s.fetchingPod = false }()
+	found, err := s.resource.In(obs.Object.GetNamespace()).Get(ctx, ref.Name, metav1.GetOptions{})
+	if owner, ok := found.(metav1.Object); err == nil && ok && string(owner.GetUID()) == ref.UID {
+		return s.observe(ctx, normalize.Observation{Object: owner, Origin: obs.Origin}, nil)
 	}
+	return nil
 }

@@ -3,15 +3,12 @@ package feed
 import (
 	"context"
 	"errors"
-	"fmt"
-	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/taskwire/taskwire/internal/journal"
 	"github.com/taskwire/taskwire/internal/normalize"
@@ -24,63 +21,72 @@ import (
 type source struct {
 	*Watches
 	resource  cluster.Resource
+	client    cluster.Client
 	namespace string
 	selector  string
+	key       string
 	stage     int
+	atStart   bool
 
-	// position is the last resourceVersion dealt with, or empty before the first list.
-	position string
-	// current is when nothing was last known to be missing after position.
-	current time.Time
+	// version is the last resourceVersion dealt with, or empty before the first list.
+	version string
+	// current is when nothing was last known to be missing, in Unix milliseconds.
+	current     atomic.Int64
+	doubt       doubt
+	fetchingPod bool
 
-	// started is closed once the source has its place, or is known to be forbidden.
+	// started is closed once the source has its place, or is known not to get one soon.
 	started      chan struct{}
 	start        sync.Once
 	failingSince atomic.Pointer[time.Time]
 	forbidden    atomic.Bool
 }
 
-// key names the source's position. A new scope has a new key, and so no position.
-func (s *source) key() string {
-	key := s.resource.String()
-	if s.namespace != "" {
-		key += "/" + s.namespace
+func (w *Watches) newSource(resource cluster.Resource, namespace string, atStart bool) *source {
+	s := &source{Watches: w, resource: resource, client: resource.In(namespace), namespace: namespace, atStart: atStart, started: make(chan struct{})}
+	switch kind := resource.Kind.String(); {
+	case resource.Plain:
+	case kind == "Node":
+		s.selector = w.scope.NodeSelector
+	case kind == "Pod":
+		s.selector, s.stage = w.scope.Selector, podsStage
+	case kind == "Event", kind == "Service", slices.Contains(normalize.QueueKinds, resource.Kind):
+		s.stage = eventsStage
 	}
-	if s.selector != "" {
-		key += "?" + s.selector
+	s.key = keyOf(s)
+	if atStart { // Later, a stored position would be one that this leader has left behind.
+		s.resume(w.stored[s.key])
 	}
-	return key
-}
-
-func (s *source) covers(k normalize.Known) bool {
-	return k.Kind == s.resource.Kind && (s.namespace == "" || s.namespace == k.Namespace)
+	if s.doubt = afterFailover; w.relist {
+		s.doubt = holes
+	}
+	return s
 }
 
 func (s *source) run(ctx context.Context) error {
 	pause, refusedPause := retry.Backoff(time.Second), retry.Backoff(30*time.Second)
 	for {
-		began, verb := time.Now(), "watch"
-		var err error
-		if s.position == "" {
-			verb, err = "list", s.firstList(ctx)
-		} else if err = s.watch(ctx); apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
-			verb, err = "list", s.reconcile(ctx, err)
-		}
+		began := time.Now()
+		verb, err := s.read(ctx)
 		if ctx.Err() != nil || errors.Is(err, journal.ErrDeposed) {
 			return errors.Join(ctx.Err(), err)
 		}
-
-		wait := pause
 		if time.Since(began) > time.Second {
 			pause.Reset()
 		}
+		wait := pause
 		switch {
 		case apierrors.IsForbidden(err):
-			s.refused(verb)
-			wait = refusedPause
+			if s.refused(verb); s.forbidden.Load() {
+				wait = refusedPause
+			}
+		case apierrors.IsNotFound(err) && s.resource.Custom:
+			if gone, err := s.leaveIfRemoved(ctx); gone || err != nil {
+				return err
+			}
 		case err != nil:
 			s.failed(err)
-		case verb == "list":
+		case verb == "list" || time.Since(began) > time.Second:
 			continue
 		}
 		if err := retry.Sleep(ctx, wait.NextBackOff()); err != nil {
@@ -89,76 +95,80 @@ func (s *source) run(ctx context.Context) error {
 	}
 }
 
-// watch follows the API server from the position until the watch ends.
-func (s *source) watch(ctx context.Context) error {
-	timeout := 5*time.Minute + rand.N(5*time.Minute)
-	watchCtx, cancel := context.WithTimeout(ctx, timeout+30*time.Second)
-	defer cancel()
-	w, err := s.resource.Watch(watchCtx, s.namespace, metav1.ListOptions{
-		LabelSelector: s.selector, ResourceVersion: s.position, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(timeout.Seconds())),
-	})
-	if err != nil {
-		return err
+// read does the next thing that the source needs, and returns its RBAC verb.
+func (s *source) read(ctx context.Context) (verb string, err error) {
+	if s.version == "" {
+		return "list", s.firstList(ctx)
 	}
-	defer w.Stop()
+	if s.doubt != none {
+		if err := s.settleDoubt(ctx); err != nil {
+			return "list", err
+		}
+	}
+	if err = s.watch(ctx); apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
+		return "list", s.reconcile(ctx, err)
+	}
+	return "watch", err
+}
 
-	// A refusal comes as the first event of a watch that opened well, so the
-	// watch counts as working only once it has lasted a moment.
-	settled := time.After(100 * time.Millisecond)
-	for works := false; ; {
-		var change watch.Event
-		var open bool
-		select {
-		case <-settled:
-			works = true
-			s.working()
-			continue
-		case change, open = <-w.ResultChan():
-		}
-		if works && (!open || change.Type == watch.Error) && time.Since(s.current) > time.Second {
-			s.current = time.Now() // It was quiet, not behind.
-		}
-		if !open {
-			return nil
-		}
-		if change.Type == watch.Error {
-			return apierrors.FromObject(change.Object)
-		}
-		object, ok := change.Object.(metav1.Object)
-		if !ok {
-			return fmt.Errorf("the watch gave a %T", change.Object)
-		}
-		after := journal.Positions{s.key(): object.GetResourceVersion()}
-		if change.Type == watch.Bookmark {
-			s.feed.sink.Append(nil, after)
-		} else if err := s.observe(ctx, normalize.Observation{Object: object, Deleted: change.Type == watch.Deleted}, after); err != nil {
-			return err
-		}
-		s.position, s.current = object.GetResourceVersion(), time.Now()
+// leaveIfRemoved ends the watch of a kind whose CRD has gone. If only its
+// version has, it moves to another.
+func (s *source) leaveIfRemoved(ctx context.Context) (bool, error) {
+	found, err := s.cluster.Discover(ctx, func(group string) bool { return group == s.resource.Kind.Group })
+	i := slices.IndexFunc(found, func(r cluster.Resource) bool { return r.Kind == s.resource.Kind })
+	// A server that is starting serves no custom kinds yet.
+	if err != nil || s.cluster.Ready(ctx) != nil {
+		return false, nil
 	}
+	s.start.Do(func() { close(s.started) })
+	if i >= 0 {
+		renewed := found[i]
+		if s.resource.Plain {
+			renewed = s.cluster.Plain(renewed)
+		}
+		s.client = renewed.In(s.namespace)
+		return false, nil
+	}
+	s.feed.Log.Warn().Msg("the cluster no longer has " + s.resource.String() + "; their tasks are judged by their pods")
+	if err := s.feed.Sweep(ctx, s.covers); err != nil {
+		return true, err
+	}
+	s.feed.sink.Append(nil, journal.Positions{s.key: ""})
+	s.remove(s)
+	return true, nil
 }
 
 func (s *source) working() {
-	if s.failingSince.Swap(nil) != nil || s.forbidden.Load() {
-		s.feed.Log.Info().Str("resource", s.key()).Msg("watching again")
+	if failed, refused := s.failingSince.Swap(nil) != nil, s.forbidden.Swap(false); refused {
+		s.feed.Log.Info().Str("resource", s.key).Msg("permission granted; watching")
+	} else if failed && s.resource.Name == "pods" {
+		s.feed.Log.Info().Msg("done waiting for the API server")
 	}
-	s.forbidden.Store(false)
 	s.start.Do(func() { close(s.started) })
 }
 
 // failed says so once for each outage, however many watches it breaks.
 func (s *source) failed(err error) {
+	s.doubt = max(s.doubt, afterOutage)
+	if s.resource.Custom {
+		s.start.Do(func() { close(s.started) }) // A broken conversion webhook must not hold up the pods.
+	}
 	if !s.failingSince.CompareAndSwap(nil, new(time.Now())) {
 		return
 	}
 	if last := s.lastWarning.Load(); time.Since(time.Unix(last, 0)) > 10*time.Second && s.lastWarning.CompareAndSwap(last, time.Now().Unix()) {
-		s.feed.Log.Warn().Err(err).Str("resource", s.key()).Msg("waiting for the API server")
+		s.feed.Log.Warn().Err(err).Str("resource", s.key).Msg("waiting for the API server")
 	}
 }
 
 func (s *source) refused(verb string) {
+	// A server that is starting refuses everyone until it has read its roles.
+	if err := s.cluster.Ready(s.running); err != nil {
+		s.failed(err)
+		return
+	}
 	if !s.forbidden.Swap(true) {
-		where := "in all namespaces"
+		where := "in all namespaces (--namespaces watches only some)"
 		if !s.resource.Namespaced {
 			where = "in the cluster"
 		} else if s.namespace != "" {

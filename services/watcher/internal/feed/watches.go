@@ -17,124 +17,198 @@ import (
 	"github.com/taskwire/taskwire/services/watcher/internal/cluster"
 )
 
-// backlogTime is how long the timers wait for resumed watches to catch up.
-const backlogTime = time.Second
+const (
+	// backlogTime is how long the timers wait for resumed watches to catch up.
+	backlogTime = time.Second
+	// failingFor is how long a watch may fail before the watcher is not healthy.
+	failingFor = 5 * time.Second
+)
+
+// Owners are listed before pods, and pods before Events, so that a first start
+// need not fetch or wait for what each refers to.
+const (
+	ownersStage = iota
+	podsStage
+	eventsStage
+	allStages
+)
 
 // Scope is what to watch.
 type Scope struct {
 	// Namespaces is empty for all.
 	Namespaces             []string
 	Selector, NodeSelector string
+	Services               bool
+	// Kinds are watched whenever the cluster has them. Other owners' kinds are
+	// watched from when a pod first names one.
+	Kinds []schema.GroupKind
+	// Resources are the names of further kinds, of which only the metadata is read.
+	Resources []string
 }
 
 // Watches is one watch for each kind and namespace in a scope.
 type Watches struct {
-	feed      *Feed
-	sources   []*source
-	resources map[schema.GroupKind]cluster.Resource
-	stored    journal.Positions
+	feed    *Feed
+	cluster *cluster.Cluster
+	scope   Scope
+	stored  journal.Positions
+	// relist says that the state may have holes, which only a list can fill.
+	relist bool
+
+	group      *errgroup.Group
+	running    context.Context
+	discovered chan struct{} // closed after the first discovery
+
+	mu      sync.Mutex
+	sources []*source
+	absent  map[schema.GroupKind]time.Time // when discovery last lacked an owner's kind
 
 	lastWarning atomic.Int64 // Unix seconds
-	refusedGets sync.Map     // by kind: already reported
+	told        sync.Map     // what has been logged once
 }
 
-// Watch prepares to go on from the stored positions, which were last known to
-// be current at lastActive.
-func (f *Feed) Watch(c *cluster.Cluster, scope Scope, stored journal.Positions, lastActive time.Time) *Watches {
-	w := &Watches{feed: f, resources: map[schema.GroupKind]cluster.Resource{}, stored: stored}
-	for _, resource := range c.Builtin() {
-		w.resources[resource.Kind] = resource
-		namespaces := scope.Namespaces
-		if len(namespaces) == 0 || !resource.Namespaced {
-			namespaces = []string{""}
-		}
-		for _, namespace := range namespaces {
-			s := &source{Watches: w, resource: resource, namespace: namespace, current: lastActive, started: make(chan struct{})}
-			switch resource.Name {
-			case "nodes":
-				s.selector = scope.NodeSelector
-			case "pods":
-				s.selector, s.stage = scope.Selector, 1
-			case "events":
-				s.stage = 2
-			}
-			s.position = stored[s.key()]
-			w.sources = append(w.sources, s)
-		}
-	}
+// Watch prepares to go on from the stored positions.
+func (f *Feed) Watch(c *cluster.Cluster, scope Scope, stored journal.Positions, relist bool) *Watches {
 	f.catchingUp.Add(1)
-	return w
+	return &Watches{
+		feed: f, cluster: c, scope: scope, stored: stored, relist: relist,
+		discovered: make(chan struct{}), absent: map[schema.GroupKind]time.Time{},
+	}
 }
 
 // Run watches until ctx ends or the sink fails.
 func (w *Watches) Run(ctx context.Context) error {
-	if err := w.leaveOldScope(ctx); err != nil {
-		return err
-	}
-	group, ctx := errgroup.WithContext(ctx)
-	for _, s := range w.sources {
-		group.Go(func() error { return s.run(ctx) })
-	}
-	group.Go(func() error {
-		if err := w.awaitStages(ctx, 3); err != nil {
+	w.group, w.running = errgroup.WithContext(ctx)
+	ctx = w.running
+	w.add(true, w.cluster.Builtin(w.scope.Services)...)
+	w.group.Go(func() error { return w.discover(ctx) })
+	w.group.Go(func() error {
+		if err := w.awaitStages(ctx, allStages); err != nil {
 			return err
 		}
-		w.feed.Log.Info().Int("watches", len(w.sources)).Msg("watching the cluster")
+		w.feed.Log.Info().Int("watches", len(w.all())).Msg("watching the cluster")
 		defer w.feed.catchingUp.Add(-1)
 		return retry.Sleep(ctx, backlogTime)
 	})
-	return group.Wait()
+	return w.group.Wait()
 }
 
-// Check returns nil while every watch that is permitted has its place and works.
+// add starts to watch the kinds that are not watched yet. What the first list
+// of one finds is old news if atStart is set.
+func (w *Watches) add(atStart bool, resources ...cluster.Resource) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, resource := range resources {
+		if slices.ContainsFunc(w.sources, func(s *source) bool { return s.resource.Kind == resource.Kind && s.resource.Plain == resource.Plain }) {
+			continue
+		}
+		for _, namespace := range resource.Namespaces(w.scope.Namespaces) {
+			s := w.newSource(resource, namespace, atStart)
+			w.sources = append(w.sources, s)
+			w.group.Go(func() error { return s.run(w.running) })
+		}
+		if resource.Custom {
+			w.feed.Log.Info().Msg("watching " + resource.String())
+		}
+	}
+}
+
+func (w *Watches) remove(s *source) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.sources = slices.DeleteFunc(slices.Clone(w.sources), func(other *source) bool { return other == s })
+}
+
+// all returns a list that nobody changes.
+func (w *Watches) all() []*source {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Clip(w.sources)
+}
+
+func (w *Watches) sourceOf(k normalize.Known) *source {
+	for _, s := range w.all() {
+		if s.covers(k) {
+			return s
+		}
+	}
+	return nil
+}
+
+// Check returns nil once every watch has its place, while they work and pods can be read.
 func (w *Watches) Check() error {
-	for _, s := range w.sources {
+	select {
+	case <-w.discovered:
+	default:
+		return errors.New("asking the API server for its kinds")
+	}
+	readsPods := false
+	for _, s := range w.all() {
 		select {
 		case <-s.started:
 		default:
-			return errors.New("starting to watch " + s.resource.String())
+			if s.atStart {
+				return errors.New("starting to watch " + s.resource.String())
+			}
 		}
-		if since := s.failingSince.Load(); since != nil && time.Since(*since) > 5*time.Second {
+		readsPods = readsPods || s.stage == podsStage && s.resource.Name == "pods" && !s.forbidden.Load()
+	}
+	if !readsPods {
+		return errors.New("missing permission: list and watch pods")
+	}
+	return w.Broken()
+}
+
+// Broken returns an error if a watch of a built-in kind has been failing, which
+// another replica may do better. A custom kind would fail for all alike.
+func (w *Watches) Broken() error {
+	for _, s := range w.all() {
+		if since := s.failingSince.Load(); since != nil && !s.resource.Custom && time.Since(*since) > failingFor {
 			return errors.New("the watch of " + s.resource.String() + " is failing")
 		}
 	}
 	return nil
 }
 
-// awaitStages waits until the sources of the stages before one have started.
-// Owners are listed before pods, and pods before Events, so that a first start
-// need not fetch or wait for what each refers to.
-func (w *Watches) awaitStages(ctx context.Context, before int) error {
-	for _, s := range w.sources {
-		if s.stage >= before {
-			continue
+// Ages gives, for each watch that is permitted, how long ago it was last known to be current.
+func (w *Watches) Ages(yield func(watch string, age time.Duration) bool) {
+	for _, s := range w.all() {
+		if at := s.current.Load(); at != 0 && !s.forbidden.Load() && !yield(s.key, time.Since(time.UnixMilli(at))) {
+			return
 		}
-		select {
-		case <-s.started:
-		case <-ctx.Done():
-			return ctx.Err()
+	}
+}
+
+// awaitStages waits until the sources of the stages before one have started.
+func (w *Watches) awaitStages(ctx context.Context, before int) error {
+	if before == ownersStage {
+		return nil
+	}
+	if err := await(ctx, w.discovered); err != nil {
+		return err
+	}
+	for _, s := range w.all() {
+		if s.stage < before {
+			if err := await(ctx, s.started); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
-// leaveOldScope lets go of the namespaces and positions that are no longer watched.
-func (w *Watches) leaveOldScope(ctx context.Context) error {
-	dropped := journal.Positions{}
-	for key := range w.stored {
-		if !slices.ContainsFunc(w.sources, func(s *source) bool { return s.key() == key }) {
-			dropped[key] = ""
-		}
-	}
-	if len(dropped) == 0 {
+func await(ctx context.Context, done <-chan struct{}) error {
+	select {
+	case <-done:
 		return nil
+	case <-ctx.Done():
+		return ctx.Err()
 	}
-	w.feed.Log.Info().Msg("the watched scope has changed")
-	err := w.feed.Sweep(ctx, func(k normalize.Known) bool {
-		return !slices.ContainsFunc(w.sources, func(s *source) bool { return s.covers(k) })
-	})
-	if err == nil {
-		w.feed.sink.Append(nil, dropped)
+}
+
+// once logs a warning the first time that it is given.
+func (w *Watches) once(warning string) {
+	if _, told := w.told.LoadOrStore(warning, true); !told {
+		w.feed.Log.Warn().Msg(warning)
 	}
-	return err
 }

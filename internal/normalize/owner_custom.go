@@ -1,0 +1,63 @@
+package normalize
+
+import (
+	"cmp"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/taskwire/taskwire/internal/workloads"
+	"github.com/taskwire/taskwire/pkg/events"
+)
+
+// anyNumber is the retries of an owner that does not count them by the pod.
+const anyNumber = 1 << 30
+
+// readCustom reads an owner of any kind that is not built in.
+func (c *Core) readCustom(obj *unstructured.Unstructured) workload {
+	kind := name(obj.GetKind())
+	status := c.cfg.Workloads.Read(obj.GroupVersionKind().GroupKind(), obj.Object)
+	w := workload{
+		owner: owner{
+			Custom: true, Decides: status.Is != "", Odd: status.Odd, Wanted: status.Wanted,
+			Retries: choose(status.Retries, anyNumber, 0), OrFailed: status.OrFailed,
+		},
+		apiVersion: name(obj.GetAPIVersion()), kind: kind,
+		unnamed: !status.Named, serves: status.Is == workloads.Serving,
+	}
+	if status.Is != workloads.Active && status.Is != workloads.Serving {
+		w.Verdict = events.State(status.Is)
+	}
+	if w.Verdict.Ended() {
+		w.At = when(status.At)
+	}
+	if w.Verdict == events.StateFailed {
+		w.Cause = ownerFailure(kind, name(status.Reason), message(status.Message))
+		w.Cause.At = w.At
+	}
+	return w
+}
+
+// noteFallback says once why a task's pods have to decide for it.
+func (c *Core) noteFallback(t *task) {
+	var why string
+	switch o := t.Owner; {
+	case o == nil || t.Noticed || t.Dormant:
+		return
+	case o.Odd:
+		why = "has a status that is not understood"
+	case o.Custom && o.Gone && t.Tally.current() > 0 && o.Unseen:
+		why = "is gone"
+	case o.Custom && !o.Decides && t.Task.State.Ended() && o.DeletedAt.IsZero():
+		why = "does not say how it ended"
+	default:
+		return
+	}
+	t.Noticed = true
+	c.notice(t.Namespace, t.Task.TaskRef, why)
+}
+
+func (c *Core) notice(namespace string, task events.TaskRef, why string) {
+	if c.cfg.Notice != nil {
+		c.cfg.Notice(task.Kind + " " + cmp.Or(namespace, "_") + "/" + task.Name + " " + why + "; judging the task by its pods")
+	}
+}

@@ -1,0 +1,67 @@
+package normalize
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/taskwire/taskwire/internal/scheduling"
+	"github.com/taskwire/taskwire/pkg/events"
+)
+
+const maxWaits = 16
+
+// heldUpBy is what a task is waiting for now, with Since as early as the
+// cluster lets on. For is empty if it runs, has ended, or is simply starting.
+func heldUpBy(t *task) events.Wait {
+	state, cause := t.Task.State, t.Cause
+	switch {
+	case state.Ended(), state == events.StateRunning && t.Tally.Running > 0:
+	case cause != nil && len(cause.Reasons) > 0:
+		lead := slices.MinFunc(cause.Reasons, scheduling.Compare)
+		return events.Wait{For: lead.Code, Resource: lead.Resource, Since: cause.At}
+	case state == events.StateSuspended && cause == nil:
+		return events.Wait{For: "suspended"}
+	case cause != nil && cause.ExitCode == nil && cause.Code != events.CauseDuplicateRun && (state == events.StateSuspended || t.First == nil || cause.Pod != t.First.Cause.Pod):
+		return events.Wait{For: string(cause.Code), Since: cause.At}
+	case t.Tally.Gated > 0:
+		return events.Wait{For: "gate", Since: t.Tally.LastCreated}
+	}
+	return events.Wait{}
+}
+
+// trackWaits ends the spell of waiting that is over, and starts the one that has begun.
+func (c *Core) trackWaits(t *task) {
+	now := heldUpBy(t)
+	is := func(w events.Wait) bool { return w.For == now.For && w.Resource == now.Resource }
+	waits := slices.Clone(t.Task.Waits)
+	since := cmp.Or(now.Since, choose(t.Revision == 0, t.Task.CreatedAt, c.now), c.now)
+	if i := slices.IndexFunc(waits, func(w events.Wait) bool { return !w.Since.IsZero() }); i >= 0 {
+		if is(waits[i]) {
+			return
+		}
+		end := earlier(c.now, t.Task.FinishedAt)
+		// In a backlog the scheduler's own time is the true one.
+		if at := t.Tally.LastScheduled; waitsForANode(waits[i]) && at.After(waits[i].Since) {
+			end = earlier(end, at)
+		}
+		end = later(end, waits[i].Since)
+		waits[i].Seconds, waits[i].Since, since = waits[i].Seconds+end.Sub(waits[i].Since).Round(time.Second).Seconds(), time.Time{}, end
+	} else if len(waits) > 0 {
+		since = later(since, t.ObservedAt) // Not before the last spell ended.
+	}
+	if i := slices.IndexFunc(waits, is); i >= 0 {
+		waits[i].Since = since
+	} else if now.For != "" && len(waits) < maxWaits {
+		waits = append(waits, events.Wait{For: now.For, Resource: now.Resource, Since: since})
+	}
+	t.Task.Waits = waits
+}
+
+func waitsForANode(w events.Wait) bool {
+	switch events.CauseCode(w.For) {
+	case events.CauseImagePull, events.CauseConfigError, events.CauseVolume, events.CauseSandbox, events.CauseStartError:
+		return false
+	}
+	return true
+}
