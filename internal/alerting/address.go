@@ -87,6 +87,9 @@ func (c *Core) address(p *problem) {
 		case alert.Change == events.ChangeSpread && places[0] != whole:
 			return !slices.ContainsFunc(places, func(i int) bool { return c.newlyFailed(p, i) })
 		}
+		if sink.Type == "pagerduty" { // In a storm its few calls a minute are better spent on new alerts.
+			return alert.Change == events.ChangeCount || alert.Change == events.ChangeSpread
+		}
 		return alert.Change == events.ChangeCount && sink.ForPeople()
 	})
 	hears.mark(alert)

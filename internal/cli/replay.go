@@ -43,7 +43,8 @@ such as one for each kind, are merged.`,
 // play replays files. It calls idle whenever it waits for more input.
 func (a *app) play(ctx context.Context, watch watcher.Config, notify notifier.Config, files []string, emit func(*events.Event), idle func()) error {
 	watch.NATS.URL, notify.NATS.URL = defaultNATS, defaultNATS // Never dialled.
-	notify.DryRun = true                                       // So that the rules file's sinks need no secrets.
+
+	notify.DryRun = true // So that the rules file's sinks need no secrets.
 	if err := cmp.Or(watch.Validate(), notify.Validate()); err != nil {
 		return err
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/google/cel-go/cel"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/taskwire/taskwire/internal/record"
 	"github.com/taskwire/taskwire/internal/usage"
 	"github.com/taskwire/taskwire/pkg/events"
 )
@@ -70,6 +71,7 @@ func (p *parser) parse(content []byte, base *Set) (*Set, error) {
 		}
 	}
 	p.set.Rules = slices.DeleteFunc(append(p.set.Rules, p.base...), func(r *Rule) bool { return r.disabled })
+	p.set.Fingerprint = record.ID(string(content))
 	return &p.set, nil
 }
 

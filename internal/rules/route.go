@@ -15,8 +15,8 @@ type Route struct {
 
 // Choice is one step on an alert's way: some sinks, and the reason for them.
 type Choice struct {
-	Why   string
-	Sinks []string
+	Why   string   `json:"why"`
+	Sinks []string `json:"sinks"`
 }
 
 // Route says where an alert event goes, and why.

@@ -28,6 +28,8 @@ type Set struct {
 	Rules  []*Rule
 	Routes []*Route
 	Sinks  []*Sink
+	// Fingerprint changes with the file.
+	Fingerprint string
 }
 
 // Until says what ends the trouble that a rule finds.

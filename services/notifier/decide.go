@@ -1,99 +1,63 @@
 package notifier
 
 import (
-	"context"
+	"encoding/json"
 	"time"
 
 	"github.com/taskwire/taskwire/internal/alerting"
 	"github.com/taskwire/taskwire/internal/journal"
 	"github.com/taskwire/taskwire/internal/record"
 	"github.com/taskwire/taskwire/pkg/events"
-	"github.com/taskwire/taskwire/services/notifier/internal/sink"
-)
-
-// The keys of the notifier's positions, beside one for each sink.
-const (
-	cursorKey     = "events"
-	firstStartKey = "first-start"
 )
 
 // oldNews is how long before the notifier's first start a failure must have
 // been stored to page nobody.
 const oldNews = time.Hour
 
-// output takes the core's records: the journal's writer, or the log in a dry run.
-type output interface {
-	Append([]record.Record, journal.Positions)
-	WaitForRoom(context.Context) error
-	SnapshotIfDue(func() []record.Record)
-}
-
-// decide reads the stream into the core.
+// decider reads stored messages into the core, in production and in a backtest.
 //
 // Its only clock is the stored time of the message just read. Markers keep that
 // within two seconds of the wall once it has caught up; while it is behind, no
 // grace period runs out for trouble that had ended in time.
-func (n *notifier) decide(ctx context.Context, core *alerting.Core, after journal.Cursor, firstStart time.Time, out output) error {
-	reader := n.stream.Read(after)
-	defer reader.Close()
-	for {
-		batch, err := reader.Next(ctx, 256)
-		if err == nil {
-			err = out.WaitForRoom(ctx)
-		}
-		if err != nil {
-			return err
-		}
-		for i := range batch {
-			msg := &batch[i]
-			records := n.handle(core, msg, firstStart.Add(-oldNews))
-			if len(records) > 0 || i == len(batch)-1 {
-				out.Append(records, journal.Positions{cursorKey: msg.Cursor.String()})
-			}
-			n.metrics.count(records)
-		}
-		out.SnapshotIfDue(core.Dump)
-		n.metrics.lag.Set(float64(batch[len(batch)-1].Pending))
-	}
+type decider struct {
+	core *alerting.Core
+	// newsFrom is when the clock starts, so that old trouble that ended says nothing.
+	newsFrom time.Time
 }
 
-func (n *notifier) handle(core *alerting.Core, msg *journal.Message, newsFrom time.Time) []record.Record {
-	if msg.Break != "" {
-		n.metrics.breaks.Inc()
-		n.cfg.Log.Warn().Str("reason", string(msg.Break)).Msg("some events may not have been read")
-	}
+// take returns what changed, and an error too if the message had to be set aside.
+func (d decider) take(msg *journal.Message) ([]record.Record, error) {
 	now := msg.Stored()
-	old := now.Before(newsFrom)
+	old := now.Before(d.newsFrom)
 	if old {
-		now = newsFrom // The clock starts with the news, so old trouble that ended says nothing.
+		now = d.newsFrom
+	}
+	if msg.Subject == silenceSubject {
+		var silence alerting.Silence
+		if err := json.Unmarshal(msg.Data, &silence); err != nil {
+			return d.core.Tick(now), err
+		}
+		return d.core.Silence(silence, now), nil
 	}
 	if msg.Private() {
-		return core.Tick(now)
+		return d.core.Tick(now), nil
 	}
 	e, err := events.Decode(msg.Data)
 	if err != nil {
-		n.metrics.setAside.Inc()
-		n.cfg.Log.Warn().Err(err).Str("subject", msg.Subject).Uint64("sequence", msg.Cursor.Seq).Msg("set aside a message that cannot be read")
-		return core.Tick(now)
+		return d.core.Tick(now), err
 	}
 	if old && e.Data.Pod != nil {
 		e.Data.Pod.CrashLoop = false // If it still is, it will say so again.
 	}
 	e.Data.Initial = e.Data.Initial || old
-	return core.Handle(&e, now)
+	return d.core.Handle(&e, now), nil
 }
 
-// logOnly is a dry run's output.
-type logOnly struct{ log sink.Sink }
-
-func (l logOnly) Append(records []record.Record, _ journal.Positions) {
-	for _, r := range records {
-		if r.Event != nil {
-			_ = l.log.Send(context.Background(), r.Event, nil) // The log takes everything.
-		}
+func (n *notifier) decide(d decider, msg *journal.Message) []record.Record {
+	records, err := d.take(msg)
+	if err != nil {
+		n.metrics.setAside.Inc()
+		n.cfg.Log.Warn().Err(err).Str("subject", msg.Subject).Uint64("sequence", msg.Cursor.Seq).Msg("set aside a message that cannot be read")
 	}
+	return records
 }
-
-func (logOnly) WaitForRoom(context.Context) error { return nil }
-
-func (logOnly) SnapshotIfDue(func() []record.Record) {}

@@ -6,9 +6,10 @@
 package notifier
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -16,77 +17,47 @@ import (
 	"github.com/taskwire/taskwire/internal/alerting"
 	"github.com/taskwire/taskwire/internal/journal"
 	"github.com/taskwire/taskwire/internal/monitor"
-	"github.com/taskwire/taskwire/internal/usage"
+	"github.com/taskwire/taskwire/internal/record"
 	"github.com/taskwire/taskwire/pkg/events"
-	"github.com/taskwire/taskwire/services"
-	"github.com/taskwire/taskwire/services/notifier/internal/delivery"
 	"github.com/taskwire/taskwire/services/notifier/internal/sink"
 )
 
-const drainTimeout = 2 * time.Second
-
-// Config is what a notifier needs. A duration of zero means no wait.
-type Config struct {
-	services.Env
-	NATS services.NATS
-	// WebhookURL, if set, is posted every alert event.
-	WebhookURL string
-	// SchedulingGrace is how long a pod may be unschedulable before anyone is told.
-	SchedulingGrace time.Duration
-	// StuckGrace is how long a pod may be unable to start, or to be created.
-	StuckGrace time.Duration
-	// RecoverAfter is how long a task must run with its failed pods replaced for
-	// their alert to resolve.
-	RecoverAfter time.Duration
-	// DryRun decides and logs, but sends and stores nothing.
-	DryRun bool
-}
-
-// Validate returns an error that names the first setting that is wrong.
-func (cfg Config) Validate() error {
-	_, err := cfg.sinks()
-	return err
-}
-
-func (cfg Config) sinks() (map[string]sink.Sink, error) {
-	if min(cfg.SchedulingGrace, cfg.StuckGrace, cfg.RecoverAfter) < 0 {
-		return nil, usage.Errorf("--scheduling-grace, --stuck-grace and --recover-after cannot be negative: write them like 2m")
-	}
-	if _, err := journal.Addresses(cfg.NATS); err != nil {
-		return nil, err
-	}
-	sinks := map[string]sink.Sink{"log": sink.Log{Log: cfg.Log}}
-	if cfg.WebhookURL == "" {
-		return sinks, nil
-	}
-	webhook, err := sink.NewWebhook(cfg.WebhookURL)
-	sinks["webhook"] = webhook
-	return sinks, err
-}
+var role = journal.Role{Name: "notifier", Events: events.Filter{Kind: events.KindAlert}.Subject()}
 
 type notifier struct {
 	cfg     Config
-	sinks   map[string]sink.Sink
 	status  *monitor.Status
 	metrics *metrics
 	stream  *journal.Stream
+
+	setup    atomic.Pointer[setup]
+	reloaded chan struct{}
+	leading  atomic.Pointer[term]
+	// failing has the rules whose failure has been logged.
+	failing sync.Map
 }
 
 // Run works until ctx ends, and then returns nil. It waits for servers that are
 // away, so an error means that a setting is wrong.
 func Run(ctx context.Context, cfg Config) error {
 	cfg.Env = cfg.WithDefaults()
-	err := (&notifier{cfg: cfg, status: monitor.NewStatus(cfg.Ready), metrics: newMetrics(cfg.Metrics)}).run(ctx)
-	if ctx.Err() != nil {
-		return nil
+	n := &notifier{cfg: cfg, status: monitor.NewStatus(cfg.Ready), reloaded: make(chan struct{}, 1)}
+	n.metrics = newMetrics(cfg.Metrics, &n.leading)
+	first, err := cfg.load()
+	if err != nil {
+		return err
 	}
-	return err
+	n.setup.Store(first)
+	group, running := errgroup.WithContext(ctx)
+	group.Go(func() error { return n.watchRules(running) })
+	group.Go(func() error { return n.run(running) })
+	if err := group.Wait(); ctx.Err() == nil {
+		return err
+	}
+	return nil
 }
 
 func (n *notifier) run(ctx context.Context) (err error) {
-	if n.sinks, err = n.cfg.sinks(); err != nil {
-		return err
-	}
 	n.status.Waiting("waiting for NATS")
 	open := journal.Open
 	if n.cfg.DryRun {
@@ -97,74 +68,53 @@ func (n *notifier) run(ctx context.Context) (err error) {
 	}
 	defer n.stream.Close()
 	if n.cfg.DryRun {
-		n.status.Use(n.stream.Connected)
-		return n.decide(ctx, n.newCore(), journal.Cursor{}, time.Now(), logOnly{n.sinks["log"]})
+		return n.dryRun(ctx)
 	}
 	for {
-		err := n.term(ctx)
+		err := n.standByAndLead(ctx)
 		if !errors.Is(err, journal.ErrDeposed) || ctx.Err() != nil {
 			return err
 		}
+		n.status.Waiting("standing by again")
 		n.cfg.Log.Warn().Err(err).Msg("standing by again")
 	}
 }
 
 func (n *notifier) newCore() *alerting.Core {
-	return alerting.New(alerting.Config{SchedulingGrace: n.cfg.SchedulingGrace, StuckGrace: n.cfg.StuckGrace, RecoverAfter: n.cfg.RecoverAfter,
-		ShortGap: alerting.Defaults.ShortGap, SilentAfter: alerting.Defaults.SilentAfter, RemindEvery: alerting.Defaults.RemindEvery})
+	cfg := n.cfg.alerting(n.setup.Load().rules)
+	cfg.RuleFailed = func(name string, err error) {
+		n.metrics.ruleErrors.WithLabelValues(name).Inc()
+		if _, logged := n.failing.LoadOrStore(name, true); !logged {
+			n.cfg.Log.Warn().Err(err).Str("rule", name).Msg("a condition failed on an event and counts as false; further failures are only counted")
+		}
+	}
+	return alerting.New(cfg)
 }
 
-// term stands by, works for as long as it can, and steps aside.
-func (n *notifier) term(ctx context.Context) error {
-	core := n.newCore()
-	follower := n.stream.Follow(journal.Role{Name: "notifier", Events: events.Filter{Kind: events.KindAlert}.Subject()}, core)
-	n.status.Use(follower.Check)
-	writer, err := follower.Lead(ctx, func() bool { return true })
-	if err != nil {
-		return err
-	}
-	defer func() {
-		drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
-		defer cancel()
-		writer.Close(drain, nil)
-	}()
-	n.cfg.Log.Info().Msg("deciding on alerts")
-	n.metrics.leader.Set(1)
-	defer n.metrics.leader.Set(0)
-
-	// A sink that is new starts here, and one that was taken away loses its place.
-	positions := journal.Positions{firstStartKey: cmp.Or(writer.Start[firstStartKey], writer.Since.String())}
-	for key := range writer.Start {
-		if key != firstStartKey && key != cursorKey {
-			positions[key] = ""
+// dryRun reads the stream from its start, and logs the alerts.
+func (n *notifier) dryRun(ctx context.Context) error {
+	n.status.Use(n.stream.Connected)
+	d, log := decider{core: n.newCore(), newsFrom: time.Now().Add(-oldNews)}, sink.NewLog(n.cfg.Log)
+	reader := n.stream.Read(journal.Cursor{})
+	defer reader.Close()
+	for {
+		batch, err := reader.Next(ctx, 256)
+		if err != nil {
+			return err
 		}
-	}
-	var routes []delivery.Route
-	for name, s := range n.sinks {
-		route := delivery.Route{Name: name, Sink: s, Log: n.cfg.Log, Results: n.metrics.deliveries}
-		positions[route.Key()], routes = cmp.Or(writer.Start[route.Key()], writer.Since.String()), append(routes, route)
-	}
-	writer.Append(nil, positions)
-	if err := writer.Sync(ctx); err != nil {
-		return err
-	}
-	n.status.Use(writer.Check)
-
-	group, ctx := errgroup.WithContext(ctx)
-	for _, route := range routes {
-		group.Go(func() error { return route.Run(ctx, n.stream, writer, journal.ParseCursor(positions[route.Key()])) })
-	}
-	group.Go(func() error {
-		firstStart := time.Unix(0, journal.ParseCursor(positions[firstStartKey]).Stamp)
-		return n.decide(ctx, core, journal.ParseCursor(writer.Start[cursorKey]), firstStart, writer)
-	})
-	group.Go(func() error {
+		var records []record.Record
 		select {
-		case <-writer.Done():
-			return writer.Err()
-		case <-ctx.Done():
-			return nil
+		case <-n.reloaded:
+			records = d.core.Use(n.setup.Load().rules, time.Time{})
+		default:
 		}
-	})
-	return group.Wait()
+		for i := range batch {
+			records = append(records, n.decide(d, &batch[i])...)
+		}
+		for _, r := range records {
+			if r.Event != nil {
+				_ = log.Send(ctx, &sink.Message{Event: r.Event}) // The log takes everything.
+			}
+		}
+	}
 }

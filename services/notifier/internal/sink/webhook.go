@@ -1,78 +1,83 @@
 package sink
 
 import (
-	"bytes"
 	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
 	"errors"
-	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
+	"github.com/taskwire/taskwire/internal/rules"
 	"github.com/taskwire/taskwire/internal/usage"
-	"github.com/taskwire/taskwire/pkg/events"
 )
 
-const (
-	sendTimeout = 15 * time.Second
-	longestWait = 10 * time.Minute
-)
-
-// Webhook posts alert events as they are. Its URL is a secret and is never shown.
-type Webhook struct {
-	url    string
-	client *http.Client
+// webhook posts alert events, or what a template makes of them, signed as
+// Standard Webhooks says.
+type webhook struct {
+	to       endpoint
+	token    string
+	keys     [][]byte
+	template *bodyTemplate
 }
 
-// NewWebhook checks the URL.
-func NewWebhook(address string) (*Webhook, error) {
-	if u, err := url.Parse(address); err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return nil, usage.Errorf("--webhook-url is not an HTTP address: write it like https://hooks.example.com/taskwire")
-	}
-	return &Webhook{url: address, client: &http.Client{
-		Timeout: sendTimeout,
-		// Following one would turn the POST into a GET, which then seems to succeed.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}, nil
-}
-
-// Send implements Sink. A repeat carries the same Webhook-Id.
-func (w *Webhook) Send(ctx context.Context, e *events.Event, body []byte) error {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, w.url, bytes.NewReader(body))
+// NewPlainWebhook returns the sink that posts every alert event as it is.
+func NewPlainWebhook(address string) (*Target, error) {
+	to, err := newEndpoint(address)
 	if err != nil {
-		return &Refusal{"the request cannot be made"}
+		return nil, usage.Errorf("--webhook-url %w", err)
 	}
-	req.Header.Set("Content-Type", "application/cloudevents+json")
-	req.Header.Set("User-Agent", "taskwire")
-	req.Header.Set("Webhook-Id", url.QueryEscape(e.ID))
-	resp, err := w.client.Do(req)
-	if failure := new(url.Error); errors.As(err, &failure) {
-		return failure.Err // Without the URL.
-	}
-	if err != nil {
-		return err
-	}
-	defer resp.Body.Close()
-	_, _ = io.Copy(io.Discard, io.LimitReader(resp.Body, 64<<10))
-
-	answer := fmt.Sprintf("the server answered %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))
-	switch status := resp.StatusCode; {
-	case status/100 == 2:
-		return nil
-	case status/100 == 5, status == http.StatusTooManyRequests, status == http.StatusRequestTimeout:
-		return &Throttled{answer, retryAfter(resp.Header.Get("Retry-After"))}
-	}
-	return &Refusal{answer}
+	return &Target{Sink: &webhook{to: to}, Settings: &rules.Sink{Name: rules.WebhookSink, Type: "webhook"}, Unrouted: true}, nil
 }
 
-func retryAfter(header string) time.Duration {
-	if seconds, err := strconv.ParseFloat(header, 64); err == nil && seconds > 0 {
-		return time.Duration(min(seconds, longestWait.Seconds()) * float64(time.Second))
+func newWebhook(cfg config, to endpoint) (_ Sink, err error) {
+	w := &webhook{to: to, token: cfg.token}
+	for secret := range strings.FieldsSeq(cfg.secret) { // Several, while one replaces another.
+		key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(secret, "whsec_"))
+		if err != nil || len(key) < 24 || len(key) > 64 {
+			return nil, errors.New(`its secret is not whsec_ and 24 to 64 bytes in base64: make one with echo "whsec_$(openssl rand -base64 32)"`)
+		}
+		w.keys = append(w.keys, key)
 	}
-	if at, err := http.ParseTime(header); err == nil {
-		return min(time.Until(at), longestWait)
+	if cfg.Template != "" {
+		w.template, err = newBodyTemplate(cfg.Template, cfg.Mentions)
 	}
-	return 0
+	return w, err
+}
+
+func (w *webhook) Send(ctx context.Context, m *Message) (err error) {
+	body, contentType := m.Body, "application/cloudevents+json"
+	if w.template != nil {
+		if body, err = w.template.render(m); err != nil {
+			return &Refusal{err.Error()}
+		}
+		contentType = "application/json"
+	} else if body == nil {
+		body = encode(m.Event)
+	}
+	id, now := url.QueryEscape(m.ID), strconv.FormatInt(time.Now().Unix(), 10)
+	headers := append(bearer(w.token), "Content-Type", contentType, "Webhook-Id", id, "Webhook-Timestamp", now)
+	var signatures []string
+	for _, key := range w.keys {
+		signatures = append(signatures, "v1,"+sign(key, id+"."+now+"."+string(body)))
+	}
+	if signatures != nil {
+		headers = append(headers, "Webhook-Signature", strings.Join(signatures, " "))
+	}
+	a, err := w.to.call(ctx, http.MethodPost, body, headers...)
+	if err != nil && a.header != nil && !errors.As(err, new(*Refusal)) && !errors.As(err, new(*Throttled)) {
+		return nil // The status was a success, and the rest of the answer does not matter.
+	}
+	return err
+}
+
+// sign is the base64 of an HMAC-SHA256.
+func sign(key []byte, message string) string {
+	mac := hmac.New(sha256.New, key)
+	mac.Write([]byte(message))
+	return base64.StdEncoding.EncodeToString(mac.Sum(nil))
 }
