@@ -28,6 +28,7 @@ var awaited = map[string]string{
 	"no_nodes": "for any node", "scheduler_error": "for a failing scheduler", "other": "for the scheduler",
 	"unschedulable": "for the scheduler", "image_pull": "for its image", "volume": "for a volume",
 	"config_error": "for a Secret or ConfigMap", "sandbox": "for its pod's sandbox", "create_failed": "for its pods to be created",
+	"start_error": "for a container that would not start", "node_lost": "on a lost node",
 }
 
 func waits(task *api.TaskDetail, now time.Time) []Wait {

@@ -4,12 +4,17 @@ package archiver
 
 import (
 	"context"
+	"time"
 
 	"github.com/taskwire/taskwire/services"
 	"github.com/taskwire/taskwire/services/archiver/internal/httpapi"
 	"github.com/taskwire/taskwire/services/archiver/internal/ingest"
 	"github.com/taskwire/taskwire/services/archiver/internal/store"
 )
+
+// drainTimeout bounds a shutdown, which a dial to a hung server cannot be told of.
+// Nothing is lost by leaving: every write is a transaction.
+const drainTimeout = time.Second
 
 // Config is what an archiver needs.
 type Config struct {
@@ -32,7 +37,16 @@ func Run(ctx context.Context, cfg Config) error {
 	defer db.Close()
 	httpapi.Register(env.Mux, db, env.Log)
 
-	err = ingest.Run(ctx, env, cfg.NATS, db)
+	done := make(chan error, 1)
+	go func() { done <- ingest.Run(ctx, env, cfg.NATS, db) }()
+	select {
+	case err = <-done:
+	case <-ctx.Done():
+		select {
+		case <-done:
+		case <-time.After(drainTimeout):
+		}
+	}
 	if ctx.Err() != nil {
 		return nil
 	}

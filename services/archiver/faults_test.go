@@ -4,12 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/taskwire/taskwire/internal/api"
+	"github.com/taskwire/taskwire/internal/journal"
 	"github.com/taskwire/taskwire/internal/testenv"
 	"github.com/taskwire/taskwire/pkg/events"
 )
@@ -51,6 +53,7 @@ func TestAnEmptiedDatabaseRefillsWhileRunning(t *testing.T) {
 			r.settle()
 			empty(r)
 			r.await(totals, "20|20|20")
+			r.await(gaps, "database|the database was emptied")
 		})
 	}
 }
@@ -195,7 +198,7 @@ func TestShutdownDoesNotWaitForAHungDatabase(t *testing.T) {
 	})
 	began := time.Now()
 	a.stop()
-	if took := time.Since(began); took > 5*time.Second {
+	if took := time.Since(began); took > 2*time.Second {
 		t.Errorf("stopping took %s", took)
 	}
 }
@@ -215,7 +218,8 @@ func TestARecreatedStreamRepeatsNoEvent(t *testing.T) {
 	r.settle()
 	r.want(totals, "5|4|4")
 	r.want(`SELECT state FROM taskwire.pods WHERE uid = 'p'`, "failed")
-	a.awaitMetric("breaks_total", 1)
+	a.awaitMetric("gaps_total stream", 1)
+	r.await(gaps, "stream|"+string(journal.Replaced))
 	a.awaitLog("the archive may lack events: the stream was deleted")
 }
 
@@ -233,5 +237,36 @@ func TestRetentionThatOvertakesTheArchiveIsReported(t *testing.T) {
 	second := r.start()
 	r.settle()
 	r.want(totals, "3|3|3")
-	second.awaitMetric("breaks_total", 1)
+	second.awaitMetric("gaps_total stream", 1)
+}
+
+func TestTheLagIsToldWithoutPostgres(t *testing.T) {
+	r := newRig(t)
+	link := r.newRelay()
+	r.publishPods("train", 0, 5)
+	a := r.startOn(link.url)
+	a.awaitMetric("lag_messages", 5)
+	link.up()
+	a.awaitMetric("lag_messages", 0)
+
+	link.down()
+	a.awaitReady(false)
+	must(t, r.js.DeleteStream(t.Context(), events.Stream))
+	r.createStream()
+	r.publishPods("train", 5, 7)
+	a.awaitMetric("lag_messages", 2)
+}
+
+func TestShutdownDoesNotWaitForAHungNATS(t *testing.T) {
+	r := newRig(t)
+	proxy := testenv.NewProxy(t, strings.TrimPrefix(r.natsURL, "nats://"))
+	proxy.Set(testenv.Hang)
+	r.natsURL = "nats://" + proxy.Address
+	a := r.start()
+	a.awaitLog("migrated the database")
+	began := time.Now()
+	a.stop()
+	if took := time.Since(began); took > 2*time.Second {
+		t.Errorf("stopping took %s", took)
+	}
 }

@@ -53,5 +53,5 @@ func (r *rig) publishPods(taskID string, from, end int) {
 	}
 }
 
-// totals is the number of events, of pods, and of pods that the tasks count.
-const totals = `SELECT (SELECT count(*) FROM taskwire.events), (SELECT count(*) FROM taskwire.pods), sum(pods) FROM taskwire.tasks`
+// totals is the number of events other than gaps, of pods, and of pods that the tasks count.
+const totals = `SELECT (SELECT count(*) FROM taskwire.events WHERE cluster <> '_'), (SELECT count(*) FROM taskwire.pods), sum(pods) FROM taskwire.tasks`

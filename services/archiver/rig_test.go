@@ -35,6 +35,8 @@ type rig struct {
 	nats     *testenv.NATSServer
 	js       jetstream.JetStream
 	database string
+	// natsURL is what archivers are given.
+	natsURL string
 	// last is the sequence of the last message published.
 	last uint64
 }
@@ -43,6 +45,7 @@ func newRig(t *testing.T) *rig {
 	t.Helper()
 	t.Parallel()
 	r := &rig{t: t, nats: testenv.NATS(t), database: testenv.Postgres(t)}
+	r.natsURL = r.nats.URL()
 	nc, err := nats.Connect(r.nats.URL(), nats.MaxReconnects(-1), nats.ReconnectWait(20*time.Millisecond))
 	must(t, err)
 	t.Cleanup(nc.Close)
@@ -166,7 +169,9 @@ func (r *rig) await(sql, want string) {
 // settle waits until all that was published has been dealt with.
 func (r *rig) settle() {
 	r.t.Helper()
-	r.await("SELECT stream_seq FROM taskwire.read_position", fmt.Sprint(r.last))
+	stream, err := r.js.Stream(r.t.Context(), events.Stream)
+	must(r.t, err)
+	r.await(fmt.Sprint("SELECT stamp >= ", stream.CachedInfo().State.LastTime.UnixNano(), " FROM taskwire.read_position"), "t")
 }
 
 // replica is one running archiver.
@@ -202,7 +207,7 @@ func (r *rig) startOn(database string) *replica {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		if err := archiver.Run(ctx, archiver.Config{Env: env, NATS: services.NATS{URL: r.nats.URL()}, DatabaseURL: database}); err != nil {
+		if err := archiver.Run(ctx, archiver.Config{Env: env, NATS: services.NATS{URL: r.natsURL}, DatabaseURL: database}); err != nil {
 			t.Errorf("Run: %v", err)
 		}
 	}()
@@ -249,13 +254,20 @@ func (a *replica) awaitReady(want bool) {
 	})
 }
 
+// metric takes a name, and then the values of its labels after spaces.
 func (a *replica) metric(name string) float64 {
 	a.t.Helper()
 	families, err := a.metrics.Gather()
 	must(a.t, err)
 	for _, family := range families {
-		if family.GetName() == "taskwire_archiver_"+name {
-			return family.Metric[0].GetCounter().GetValue() + family.Metric[0].GetGauge().GetValue()
+		for _, m := range family.Metric {
+			full := family.GetName()
+			for _, label := range m.Label {
+				full += " " + label.GetValue()
+			}
+			if full == "taskwire_archiver_"+name {
+				return m.GetCounter().GetValue() + m.GetGauge().GetValue()
+			}
 		}
 	}
 	a.t.Fatalf("no metric %s", name)

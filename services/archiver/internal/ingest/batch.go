@@ -17,8 +17,6 @@ const (
 
 // archive writes the messages that follow the position.
 func (in *ingester) archive(ctx context.Context, messages []journal.Message) error {
-	last := messages[len(messages)-1]
-	in.status.end.Store(last.Cursor.Seq + last.Pending)
 	var batch []store.Entry
 	size := 0
 	for i, msg := range messages {
@@ -64,7 +62,7 @@ func (in *ingester) committed(batch []store.Entry, written int) {
 	in.status.written.Add(float64(written))
 	for _, e := range batch {
 		if e.Break != "" {
-			in.status.breaks.Inc()
+			in.status.gaps.WithLabelValues("stream").Inc()
 			in.log.Warn().Uint64("sequence", e.Cursor.Seq).Msg("the archive may lack events: " + string(e.Break))
 		}
 		if e.Refusal != nil {

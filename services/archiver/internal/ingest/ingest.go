@@ -14,10 +14,12 @@ import (
 
 	"github.com/cenkalti/backoff/v4"
 	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/taskwire/taskwire/internal/journal"
 	"github.com/taskwire/taskwire/internal/retry"
 	"github.com/taskwire/taskwire/services"
+	"github.com/taskwire/taskwire/services/archiver/internal/repair"
 	"github.com/taskwire/taskwire/services/archiver/internal/store"
 )
 
@@ -52,24 +54,58 @@ func Run(ctx context.Context, env services.Env, nats services.NATS, db *store.St
 	}
 	in := &ingester{db: db, log: env.Log, status: newStatus(env)}
 	defer in.status.set(errors.New("the archiver has stopped"))
-	postgres := "Postgres at " + db.Address()
-
 	in.status.set(errors.New("waiting for Postgres"))
-	err := retry.Until(ctx, in.log, postgres, func() error { return store.Diagnose(db.Migrate(ctx)) })
-	if err != nil {
-		return err
-	}
-	in.status.set(errors.New("waiting for NATS"))
-	if in.stream, err = journal.Open(ctx, nats, in.log); err != nil {
-		return err
-	}
-	defer in.stream.Close()
-	defer in.stopReading()
-	defer in.status.watch(ctx, in.stream)()
-	in.log.Info().Str("postgres", db.Address()).Msg("archiving")
 
+	// The servers are waited for side by side, so that the lag is measured even by
+	// an archiver that has never reached Postgres.
+	opened := make(chan struct{})
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) {
+		if in.stream, err = journal.Open(ctx, nats, in.log); err != nil {
+			return err
+		}
+		close(opened)
+		in.status.watch(ctx, in.stream)
+		return nil
+	})
+	group.Go(func() error {
+		if err := retry.Until(ctx, in.log, in.postgres(), func() error { return in.start(ctx) }); err != nil {
+			return err
+		}
+		in.status.set(errors.New("waiting for NATS"))
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-opened:
+		}
+		group.Go(func() error {
+			repair.Run(ctx, db, in.stream, in.log, in.status.repairs, in.status.ready)
+			return nil
+		})
+		return in.run(ctx)
+	})
+	err := group.Wait()
+	if in.stream != nil {
+		in.stream.Close()
+	}
+	return err
+}
+
+func (in *ingester) postgres() string { return "Postgres at " + in.db.Address() }
+
+// start is the first contact with the database.
+func (in *ingester) start(ctx context.Context) error {
+	if err := in.db.Migrate(ctx); err != nil {
+		return store.Diagnose(err)
+	}
+	return store.Diagnose(in.inspect(ctx))
+}
+
+func (in *ingester) run(ctx context.Context) (err error) {
+	defer in.stopReading()
+	in.log.Info().Str("postgres", in.db.Address()).Msg("archiving")
 	for err == nil {
-		err = retry.Until(ctx, in.log, postgres, func() error { return in.try(ctx) })
+		err = retry.Until(ctx, in.log, in.postgres(), func() error { return in.try(ctx) })
 	}
 	return err
 }
@@ -119,7 +155,9 @@ func (in *ingester) resume(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	in.moveTo(stored)
+	if err := in.adopt(ctx, stored); err != nil {
+		return err
+	}
 	in.migrated, in.standByUntil = true, time.Time{}
 	return nil
 }
@@ -154,17 +192,12 @@ func (in *ingester) checkPosition(ctx context.Context) error {
 	} else {
 		in.standByUntil = time.Time{}
 	}
-	in.moveTo(stored)
-	return nil
+	return in.adopt(ctx, stored)
 }
 
 func (in *ingester) moveTo(position journal.Cursor) {
-	if position.Stamp < in.position.Stamp && position.Seq < in.position.Seq {
-		in.log.Warn().Uint64("from", in.position.Seq).Uint64("to", position.Seq).
-			Msg("the database was emptied or restored; refilling it from the stream")
-	}
 	in.position = position
-	in.status.archived.Store(position.Seq)
+	in.status.archivedTo(position)
 }
 
 func (in *ingester) stopReading() {

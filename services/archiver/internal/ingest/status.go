@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -13,17 +12,20 @@ import (
 	"github.com/taskwire/taskwire/internal/journal"
 	"github.com/taskwire/taskwire/internal/retry"
 	"github.com/taskwire/taskwire/services"
+	"github.com/taskwire/taskwire/services/archiver/internal/repair"
 )
 
 const streamPoll = time.Second
 
 // status is what the archiver tells its operators: metrics and readiness.
 type status struct {
-	written, setAside, breaks prometheus.Counter
-	// archived and end are the sequences of the position and of the stream's last message.
-	archived, end atomic.Uint64
+	written, setAside prometheus.Counter
+	gaps              *prometheus.CounterVec
+	repairs           repair.Metrics
 
 	mu sync.Mutex
+	// archived is the position, and end the stream's last message.
+	archived, end journal.Cursor
 	// problem is the writer's, and streamProblem the stream's.
 	problem, streamProblem error
 }
@@ -36,17 +38,40 @@ func newStatus(env services.Env) *status {
 	s := &status{
 		written:  counter("events_written_total", "Events that this process added to the archive."),
 		setAside: counter("set_aside_total", "Messages that this process could not read or store, and set aside."),
-		breaks:   counter("breaks_total", "Times that the stream did not go on from the archive's position."),
-		problem:  errors.New("the archiver is starting"),
+		gaps:     metrics.NewCounterVec(prometheus.CounterOpts{Name: "gaps_total", Help: "Losses that this process found, by where they happened."}, []string{"resource"}),
+		repairs: repair.Metrics{
+			Pending: metrics.NewGauge(prometheus.GaugeOpts{Name: "repairs_pending", Help: "Watchers and notifiers whose next snapshot the archive needs."}),
+			Applied: counter("snapshots_applied_total", "Snapshots that this process applied."),
+		},
+		problem: errors.New("the archiver is starting"),
 	}
+	s.gaps.WithLabelValues("stream") // From zero, so that the first shows as an increase.
+	s.gaps.WithLabelValues("database")
 	metrics.NewGaugeFunc(prometheus.GaugeOpts{Name: "lag_messages", Help: "Messages on the stream after the archive's position."}, s.lag)
 	env.Ready(s.ready)
 	return s
 }
 
+// lag compares sequences only where they mean the same. Until the position has
+// been read, and on a new stream, nothing counts as archived.
 func (s *status) lag() float64 {
-	archived, end := s.archived.Load(), s.end.Load()
-	return float64(end - min(archived, end))
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch later := s.end.Stamp > s.archived.Stamp; {
+	case s.end.Stream == s.archived.Stream && s.end.Seq > s.archived.Seq:
+		return float64(s.end.Seq - s.archived.Seq)
+	case later && s.end.Stream != s.archived.Stream:
+		return float64(s.end.Seq)
+	case later:
+		return 1 // The stream was restored, and has at least this one that is new.
+	}
+	return 0
+}
+
+func (s *status) archivedTo(position journal.Cursor) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.archived = position
 }
 
 func (s *status) ready() error {
@@ -62,35 +87,28 @@ func (s *status) set(problem error) {
 	s.problem = problem
 }
 
-// watch follows the stream's end until stop is called. It runs apart from the
-// writer so that the lag goes on rising while Postgres is away.
-func (s *status) watch(ctx context.Context, stream *journal.Stream) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	running.Go(func() {
-		for {
-			s.look(ctx, stream)
-			if retry.Sleep(ctx, streamPoll) != nil {
-				return
-			}
+// watch follows the stream's end until ctx ends. It runs apart from the writer
+// so that the lag goes on rising while Postgres is away.
+func (s *status) watch(ctx context.Context, stream *journal.Stream) {
+	for {
+		s.look(ctx, stream)
+		if retry.Sleep(ctx, streamPoll) != nil {
+			return
 		}
-	})
-	return func() {
-		cancel()
-		running.Wait()
 	}
 }
 
 func (s *status) look(ctx context.Context, stream *journal.Stream) {
+	var end journal.Cursor
 	problem := stream.Connected()
 	if problem == nil {
-		if end, err := stream.End(ctx); err == nil {
-			s.end.Store(end)
-		} else {
+		if end, problem = stream.Last(ctx, ">"); problem != nil {
 			problem = errors.New("the stream does not answer")
 		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.streamProblem = problem
+	if s.streamProblem = problem; problem == nil {
+		s.end = end
+	}
 }

@@ -39,10 +39,11 @@ func taskRows(entries []*Entry) []row {
 }
 
 // placeholderRows stand in for tasks that other events refer to, until a task
-// event comes. The cause on such an event is not the task's.
+// event comes. The cause on such an event is not the task's. An alert makes none:
+// it can outlive its task, which nothing would then ever end.
 func placeholderRows(entries []*Entry) []row {
 	return fold(entries, func(e *Entry) string {
-		if e.event.Type.Kind() == events.KindTask || e.task() == nil {
+		if kind := e.event.Type.Kind(); kind == events.KindTask || kind == events.KindAlert || e.task() == nil {
 			return ""
 		}
 		return e.task().ID
