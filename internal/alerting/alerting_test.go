@@ -1,84 +1,12 @@
 package alerting
 
 import (
-	"encoding/json"
 	"fmt"
-	"reflect"
-	"strings"
 	"testing"
 	"time"
 
-	"github.com/taskwire/taskwire/internal/record"
 	"github.com/taskwire/taskwire/pkg/events"
 )
-
-var start = time.Date(2026, 1, 1, 3, 0, 0, 0, time.UTC)
-
-// story feeds a core, and after every step checks a second one that is folded from its records.
-type story struct {
-	t              *testing.T
-	live, refolded *Core
-	now            time.Time
-	task           events.Task
-	said           []string
-	initial        bool
-}
-
-func newStory(t *testing.T) *story {
-	return &story{t: t, live: New(Defaults), refolded: New(Defaults), now: start,
-		task: events.Task{TaskRef: events.TaskRef{ID: "t", Kind: "Job", Name: "llm", Attempt: 1}, State: events.StateRunning}}
-}
-
-func (s *story) take(records []record.Record) {
-	for _, r := range records {
-		memo, _ := json.Marshal(r.Memo)
-		if err := s.refolded.Fold(r.Event, memo); err != nil {
-			s.t.Fatal(err)
-		}
-		if e := r.Event; e != nil {
-			a := e.Data.Alert
-			s.said = append(s.said, strings.TrimSpace(fmt.Sprintln(e.Time.Sub(start), e.Type.Verb(), a.Severity, e.Data.Cause.Code, a.Pods, a.Resolution)))
-		}
-	}
-	if !reflect.DeepEqual(s.live.problems, s.refolded.problems) || !reflect.DeepEqual(s.live.symptoms, s.refolded.symptoms) || s.live.Due() != s.refolded.Due() {
-		s.t.Fatalf("the refolded state differs after %v", s.said)
-	}
-}
-
-func (s *story) wait(d time.Duration) {
-	s.now = s.now.Add(d)
-	s.take(s.live.Tick(s.now))
-}
-
-func (s *story) send(t events.Type, pod *events.Pod, cause *events.Cause) {
-	e := events.New(fmt.Sprint(s.now, t, pod), t, s.now, events.Data{Cluster: "default", Namespace: "ml", Task: new(s.task), Pod: pod, Cause: cause, Initial: s.initial})
-	s.take(s.live.Handle(&e, s.now))
-}
-
-func (s *story) pod(name string, state events.State, cause *events.Cause) {
-	s.send(events.TypeOf(events.KindPod, string(state)), &events.Pod{UID: name, Name: name, State: state}, cause)
-}
-
-func (s *story) taskIs(state events.State, cause *events.Cause) {
-	s.task.State = state
-	s.send(events.TypeOf(events.KindTask, string(state)), nil, cause)
-}
-
-func (s *story) cause(code events.CauseCode) *events.Cause {
-	return &events.Cause{Code: code, Summary: "Why.", At: s.now}
-}
-
-// want lets every timer run out, and compares all that was said.
-func (s *story) want(lines ...string) {
-	s.t.Helper()
-	s.wait(48 * time.Hour)
-	if got, want := strings.Join(s.said, "\n"), strings.Join(lines, "\n"); got != want {
-		s.t.Errorf("said:\n%s\nwant:\n%s", got, want)
-	}
-	if ended := len(lines) == 0 || strings.Contains(lines[len(lines)-1], "resolved"); ended && len(s.live.problems)+len(s.live.symptoms) > 0 {
-		s.t.Errorf("state is left: %v %v", s.live.problems, s.live.symptoms)
-	}
-}
 
 func TestSixtyFourRanksAreOneAlertWithTheFirstCause(t *testing.T) {
 	s := newStory(t)
@@ -174,4 +102,130 @@ func TestANewAttemptIsANewProblem(t *testing.T) {
 	s.taskIs(events.StateFailed, s.cause(events.CauseOOMKilled))
 	s.want("0s opened critical exit_code 0", "1m0s resolved critical exit_code 0 expired",
 		"1m0s opened critical oom_killed 0", "1h1m0s resolved critical oom_killed 0 expired")
+}
+
+func TestRetriedRanksThatEndTheirJobAreStillTwoMessages(t *testing.T) {
+	s := storyWith(t, teams)
+	first := s.cause(events.CauseOOMKilled)
+	for rank := range 64 {
+		cause := s.cause(events.CauseExitCode)
+		cause.Retrying = rank < 6
+		s.pod(fmt.Sprint(rank), events.StateFailed, choose(rank == 0, &events.Cause{Code: first.Code, At: first.At, Retrying: true}, cause))
+		if s.wait(200 * time.Millisecond); rank == 8 {
+			s.taskIs(events.StateFailed, first)
+		}
+	}
+	s.want("0s opened info oom_killed 1", "5s updated critical oom_killed 25", "1h0m1.8s resolved critical oom_killed 64 expired")
+	s.wantHeard("ml", "opened", "updated")
+}
+
+func TestARolloutOfTwoHundredPodsSaysNothing(t *testing.T) {
+	s := newStory(t)
+	s.task.LongRunning = true
+	for i := range 200 {
+		fresh, old := fmt.Sprint("new", i), fmt.Sprint("old", i)
+		s.pod(fresh, events.StateUnschedulable, s.cause(events.CauseUnschedulable))
+		s.pod(old, events.StateTerminating, nil)
+		s.warn(old, "FailedKillPod", `error killing pod: failed to delete "eth0": no such device`)
+		s.warn(fresh, "Unhealthy", "Readiness probe failed")
+		s.wait(20 * time.Second)
+		s.pod(old, events.StateStopped, nil)
+		s.pod(fresh, events.StateRunning, nil)
+	}
+	s.want()
+}
+
+func (s *story) warn(pod, reason, message string) {
+	s.event(choose(reason == "TriggeredScaleUp", events.EventNormal, events.EventWarning), events.Data{Namespace: s.namespace, Task: new(s.task), Event: &events.KubeEvent{
+		Reason: reason, Message: message, Reporter: "kubelet", Object: events.ObjectRef{Kind: "Pod", Name: pod, UID: s.task.ID + pod},
+	}})
+}
+
+func TestAKubeletFailureAlertsAndExpires(t *testing.T) {
+	s := newStory(t)
+	for range 3 {
+		s.warn("a", "FailedCreatePodContainer", "unable to ensure pod container exists")
+		s.wait(time.Minute)
+	}
+	s.want("0s opened warning unknown 1", "17m0s resolved warning unknown 1 expired")
+}
+
+func TestAPodThatTerminatesForTooLongAlertsThoughItsTaskIsGone(t *testing.T) {
+	s := newStory(t)
+	s.pod("a", events.StateTerminating, nil)
+	s.taskIs(events.StateStopped, nil)
+	s.wait(time.Hour)
+	s.pod("a", events.StateStopped, nil)
+	s.want("15m0s opened warning unknown 1", "1h0m30s resolved warning unknown 1 deleted")
+}
+
+func TestAnAutoscalerLengthensTheGraceWhicheverComesFirst(t *testing.T) {
+	for _, eventFirst := range []bool{true, false} {
+		s := newStory(t)
+		if eventFirst {
+			s.warn("a", "TriggeredScaleUp", "")
+		}
+		s.pod("a", events.StateUnschedulable, s.cause(events.CauseUnschedulable))
+		if !eventFirst {
+			s.warn("a", "TriggeredScaleUp", "")
+		}
+		s.wait(20 * time.Minute)
+		s.pod("a", events.StateScheduled, nil)
+		s.want("15m0s opened warning unschedulable 1", "20m0s resolved warning unschedulable 1 recovered")
+	}
+}
+
+func TestWaitingInAQueueAlertsOnlyIfItIsNotOrdinary(t *testing.T) {
+	for code, alerts := range map[string]bool{"quota": false, "quota_exceeded": true, "insufficient": true} {
+		for _, state := range []events.State{events.StatePending, events.StateSuspended, events.StateUnschedulable} {
+			s := newStory(t)
+			cause, pods := &events.Cause{Code: events.CauseUnschedulable, Reasons: []events.SchedulingReason{{Code: "quota"}, {Code: code}}}, 0
+			if state == events.StateUnschedulable {
+				s.pod("a", state, cause)
+				pods = 1
+			} else {
+				s.taskIs(state, cause)
+			}
+			s.wait(time.Hour)
+			s.taskIs(events.StateSucceeded, nil)
+			s.want(choose(alerts, []string{fmt.Sprint("2m0s opened warning unschedulable ", pods), fmt.Sprint("1h0m0s resolved warning unschedulable ", pods, " recovered")}, nil)...)
+		}
+	}
+}
+
+func TestATaskThatItsQueueEvictedIsInfo(t *testing.T) {
+	s := newStory(t)
+	s.taskIs(events.StateSuspended, s.cause(events.CausePreempted))
+	s.wait(10 * time.Hour)
+	s.taskIs(events.StateRunning, nil)
+	s.want("0s opened info preempted 0", "10h0m0s resolved info preempted 0 recovered")
+}
+
+func TestDuplicateRunsAreOneAlertWithTheCountAndTheRemedy(t *testing.T) {
+	s := storyWith(t, teams)
+	for run := 1; run <= 20; run++ {
+		s.about("ml", run)
+		s.task.Name, s.task.Duplicate = "nightly", choose(run > 1, &events.Duplicate{Key: "k", Runs: run, ScheduledAt: start}, nil)
+		s.taskIs(events.StateRunning, choose(run%2 == 1, nil, s.cause(events.CauseDuplicateRun)))
+		s.taskIs(events.StateSucceeded, nil)
+		s.wait(10 * time.Second)
+	}
+	s.want("10s opened warning duplicate_run 0", "40s updated warning duplicate_run 0", "1m10s updated warning duplicate_run 0",
+		"1m40s updated warning duplicate_run 0", "2m10s updated warning duplicate_run 0", "2m40s updated warning duplicate_run 0",
+		"3m10s updated warning duplicate_run 0", "3m40s updated warning duplicate_run 0", "1h3m10s resolved warning duplicate_run 0 expired")
+	const title = "Job ml/nightly: The run scheduled for 2026-01-01T03:00:00Z has been started 20 times. " +
+		"Give the schedule a starting deadline (startingDeadlineSeconds) shorter than the job's TTL."
+	if last := s.alerts[len(s.alerts)-1].Data.Alert; last.Count != 20 || last.Title != title {
+		t.Errorf("%+v", last)
+	}
+	s.wantHeard("ml", "opened", "updated", "updated", "updated") // At 2, and then as it doubles.
+}
+
+func TestAnOptOutEndsTheAlertAndOpensNoOther(t *testing.T) {
+	s := newStory(t)
+	s.pod("a", events.StateFailed, s.cause(events.CauseExitCode))
+	s.task.Annotations = map[string]string{"taskwire.io/alerts": "off"}
+	s.pod("b", events.StateFailed, s.cause(events.CauseExitCode))
+	s.taskIs(events.StateFailed, s.cause(events.CauseExitCode))
+	s.want("0s opened critical exit_code 1", "0s resolved critical exit_code 1 expired")
 }

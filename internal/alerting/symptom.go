@@ -113,6 +113,14 @@ func (c *Core) show(p *problem, object string, f rules.Finding, e *events.Event)
 
 func (c *Core) drop(s *symptom) {
 	c.write(nil, note{Symptom: &symptom{Problem: s.Problem, Object: s.Object}})
+	if p := c.problems[s.Problem]; p == nil || p.Node == "" || !s.Lasting {
+		return
+	}
+	for _, other := range sorted(c.symptoms[s.Problem]) {
+		if other.Covers { // The node is back or gone, but its pods' last events are still to come.
+			c.renew(other, c.now.Add(other.Life))
+		}
+	}
 }
 
 func (c *Core) renew(s *symptom, expires time.Time) {
@@ -130,14 +138,6 @@ func (c *Core) cure(p *problem, s *symptom, gone bool) {
 	p.Review = soonest(p.Review, c.nextUpdate(p))
 	if hold := choose(gone, linger, s.Settle); hold > 0 || p.Node != "" {
 		p.Lingers, p.Ending = c.now.Add(hold), choose(gone, events.ResolutionDeleted, events.ResolutionRecovered)
-	}
-	if p.Node == "" {
-		return
-	}
-	for _, other := range sorted(c.symptoms[p.Key]) {
-		if other.Covers { // Its pods' last events are still to come.
-			c.renew(other, c.now.Add(other.Life))
-		}
 	}
 }
 

@@ -140,9 +140,6 @@ func (o object) ConvertToType(t ref.Type) ref.Val {
 }
 
 func (o object) Equal(other ref.Val) ref.Val {
-	if other == types.NullValue {
-		return types.Bool(o.v.IsZero())
-	}
 	same, ok := other.(object)
 	return types.Bool(ok && reflect.DeepEqual(o.v.Interface(), same.v.Interface()))
 }

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -99,6 +100,9 @@ func checkWords(call ast.CallExpr) (err error) {
 		values = values[0].AsList().Elements()
 	}
 	for _, value := range values {
+		if value.AsLiteral() == types.NullValue {
+			return errors.New("nothing is ever null, and what is absent is empty: write has(task.name), or the like")
+		}
 		if word, ok := value.AsLiteral().(types.String); ok && word != "" && words[path] != nil {
 			err = cmp.Or(err, oneOf(path, string(word), words[path]))
 		}
