@@ -21,7 +21,7 @@ func main() {
 	}
 	sub := events.Subscription{Name: "failures", FromStart: true, Filters: []events.Filter{events.Of(events.PodFailed)}}
 	log.Fatal(events.Subscribe(context.Background(), nc, sub, func(_ context.Context, e events.Event) error {
-		_, err := fmt.Println(e.Subject, e.Data.Cause.Summary)
+		_, err := fmt.Println(e.Subject, cmp.Or(e.Data.Cause, &events.Cause{}).Summary)
 		return err
 	}))
 }

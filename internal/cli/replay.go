@@ -58,9 +58,13 @@ func (a *app) play(ctx context.Context, watch watcher.Config, notify notifier.Co
 		return err
 	}
 	alerts.RuleFailed = a.ruleFailed()
-	player := replay.New(core, alerts, emit)
+	silent := true
+	player := replay.New(core, alerts, func(e *events.Event) { silent = false; emit(e) })
 	if len(files) == 0 && !show.IsTerminal(a.stdin) {
 		files = []string{"-"}
 	}
-	return player.PlayFiles(ctx, files, a.stdin, idle)
+	if err = player.PlayFiles(ctx, files, a.stdin, idle); err == nil && silent {
+		a.log.Warn().Msg("found no pods, workloads, nodes or warnings in the input")
+	}
+	return err
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"time"
 
@@ -139,7 +140,7 @@ func (all *allInOne) banner(target watcher.Target, address string) string {
 		watching = fmt.Sprintf("%s as cluster %q (%s)", target.Server, w.Cluster, scope)
 	}
 	natsURL, _ := journal.Addresses(all.servers.nats) // It has been checked.
-	tail, tasks := "taskwire tail --from-start", "taskwire tasks"
+	tail, tasks := os.Args[0]+" tail --from-start", os.Args[0]+" tasks"
 	if natsURL != "nats://"+defaultNATS {
 		tail += " --nats-url " + natsURL
 	}

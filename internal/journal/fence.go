@@ -102,6 +102,14 @@ func (w *Writer) adoptMarker(ctx context.Context) error {
 	switch {
 	case err != nil:
 		return err
+	case msg == nil && w.Silence() < staleAfter:
+		// It was purged, too soon for anyone to have found it stale. Whoever writes
+		// the next one has the role, and ours is the only whole state.
+		w.markerSeq, w.reconnects = 0, reconnects
+		w.mu.Lock()
+		w.snapshots.urgent = true
+		w.mu.Unlock()
+		return nil
 	case msg == nil:
 		return deposed(errors.New("its marker has left the stream"))
 	case last.Writer != w.id:

@@ -116,11 +116,12 @@ func (f *Follower) Lead(ctx context.Context, permitted func() bool) (*Writer, er
 		if f.stream.Connected() != nil {
 			f.stillSince = time.Now() // Silence means nothing while we cannot hear.
 		}
-		if f.lost != "" && time.Since(began) > staleAfter+renewEvery && time.Since(f.stillSince) < renewEvery && f.tailSeq != w.markerSeq {
+		// With a broken state, and a leader at work who will store a whole one, start again.
+		if f.lost != "" && time.Since(began) > renewEvery && time.Since(f.stillSince) < renewEvery/4 && w.markerSeq == 0 && !f.marker.Released {
 			return nil, fmt.Errorf("%w: starting again from the leader's snapshot", ErrDeposed)
 		}
 		f.caughtUp.Store(f.markerSeq >= f.tailSeq)
-		f.second.Store(len(f.positions) > 0 && !f.marker.Released)
+		f.second.Store(len(f.positions) > 0 && !f.marker.Released && f.lost == "")
 		if f.free() && permitted() {
 			if err := f.claim(ctx, w); err != nil {
 				return nil, err
@@ -245,6 +246,7 @@ func (f *Follower) fold(msg *Message) error {
 	if msg.Header.Get(roleHeader) != f.role.Name || msg.Cursor.Stamp <= f.skipUntil {
 		return nil
 	}
+	f.noteLoss(marker{}) // A record with no marker before it.
 	if header := msg.Header.Get(positionsHeader); header != "" {
 		var moved Positions
 		if err := json.Unmarshal([]byte(header), &moved); err != nil {

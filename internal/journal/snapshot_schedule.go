@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/taskwire/taskwire/internal/record"
+	"github.com/taskwire/taskwire/internal/retry"
 )
 
 // snapshotSchedule says when the next snapshot is due. A start must fold all
@@ -19,6 +20,8 @@ type snapshotSchedule struct {
 	written int // bytes since then
 	records int // in the last one
 	busy    bool
+	seq     uint64 // of the last one
+	urgent  bool   // retention is catching up with it
 }
 
 const (
@@ -35,7 +38,7 @@ func (w *Writer) SnapshotIfDue(dump func() []record.Record) {
 	s := &w.snapshots
 	// A snapshot should not cost more than what it spares.
 	limit := min(max(snapshotBytes, s.records*2048), w.retention.bytes/4)
-	due := !s.busy && (time.Since(s.taken) >= min(snapshotEvery, w.retention.age/4) || s.written >= limit)
+	due := !s.busy && (s.urgent || time.Since(s.taken) >= min(snapshotEvery, w.retention.age/4) || s.written >= limit)
 	if due {
 		*s = snapshotSchedule{taken: time.Now(), busy: true}
 	}
@@ -59,6 +62,9 @@ func (w *Writer) startSnapshot(ctx context.Context, records []record.Record) err
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		w.snapshots.busy, w.snapshots.records = false, len(records)
+		if err == nil {
+			w.snapshots.seq = header.Cursor.Seq
+		}
 		if err != nil && ctx.Err() == nil {
 			w.snapshots.taken = time.Now().Add(10*time.Second - min(snapshotEvery, w.retention.age/4))
 			w.stream.log.Warn().Err(err).Msg("could not store a snapshot; trying again soon")
@@ -72,15 +78,31 @@ func (w *Writer) stampAndSave(ctx context.Context, header Snapshot, records []re
 	if err != nil {
 		return err
 	}
-	w.mu.Lock()
-	w.retention = retentionOf(stream.CachedInfo())
-	w.mu.Unlock()
 	marker, err := stream.GetMsg(ctx, header.Cursor.Seq)
 	if err != nil {
 		return err
 	}
 	header.Cursor.Stamp = marker.Time.UnixNano()
 	return w.stream.saveSnapshot(ctx, header, records)
+}
+
+// watchRetention asks for a snapshot when the last one has sunk into the older
+// half of a stream that is being trimmed. Other writers fill the stream too,
+// and an operator can lower its limits at any time.
+func (w *Writer) watchRetention(ctx context.Context) {
+	for retry.Sleep(ctx, time.Second) == nil {
+		stream, err := w.stream.lookUp(ctx)
+		if err != nil {
+			continue
+		}
+		info := stream.CachedInfo()
+		w.mu.Lock()
+		w.retention = retentionOf(info)
+		if s := &w.snapshots; s.seq > 0 && info.State.FirstSeq > 1 && s.seq < info.State.FirstSeq+info.State.Msgs/2 {
+			s.urgent = true
+		}
+		w.mu.Unlock()
+	}
 }
 
 // retention is how much the stream keeps.

@@ -88,6 +88,7 @@ func (w *Writer) start(marker Cursor, positions Positions, lastActive time.Time)
 	w.Since, w.markerSeq, w.lastSeq = marker, marker.Seq, marker.Seq
 	w.positions, w.Start, w.LastActive = positions, maps.Clone(positions), lastActive
 	w.life, w.end = context.WithCancelCause(context.Background())
+	go w.watchRetention(w.life)
 	go func() {
 		defer close(w.done)
 		w.end(w.run(w.life))

@@ -72,6 +72,11 @@ func readContainers(p *events.Pod, obj *corev1.Pod, prev *events.Pod) {
 	p.Containers = appendContainers(p.Containers, events.RoleInit, obj.Spec.InitContainers, obj.Status.InitContainerStatuses, prev)
 	p.Containers = appendContainers(p.Containers, "", obj.Spec.Containers, obj.Status.ContainerStatuses, prev)
 
+	asked := p.TerminatingAt
+	// Deleting a pod that has finished takes no grace period, and can follow within the second.
+	if prev.TerminatingAt.IsZero() && finalPhase(p) && valueOr(obj.DeletionGracePeriodSeconds, 1) == 0 && !asked.IsZero() {
+		asked = asked.Add(time.Second)
+	}
 	wordy := 0
 	for i := range p.Containers {
 		c := &p.Containers[i]
@@ -94,7 +99,7 @@ func readContainers(p *events.Pod, obj *corev1.Pod, prev *events.Pod) {
 		if c.Role == "" {
 			p.StartedAt = earlier(p.StartedAt, c.Exit.StartedAt)
 		}
-		c.Exit.Interrupted = interrupted(p, c)
+		c.Exit.Interrupted = interrupted(p, c, asked)
 	}
 }
 
@@ -188,11 +193,10 @@ func readExit(ended *corev1.ContainerStateTerminated, run int, prev *events.Exit
 // interrupted decides whether an exit that is seen for the first time was asked
 // for. The times have one-second resolution and come from different clocks, so
 // an exit by signal counts as asked for even if it seems to come first.
-func interrupted(p *events.Pod, c *events.Container) bool {
+func interrupted(p *events.Pod, c *events.Container, asked time.Time) bool {
 	if c.Role == events.RoleSidecar && c.State == events.ContainerTerminated && workIsOver(p) {
 		return true
 	}
-	asked := p.TerminatingAt
 	if p.Disruption != nil {
 		asked = earlier(asked, p.Disruption.Since)
 	} else if asked.IsZero() {

@@ -1,8 +1,11 @@
 package normalize
 
 import (
+	"maps"
+	"slices"
 	"time"
 
+	"github.com/taskwire/taskwire/internal/record"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
@@ -79,6 +82,30 @@ func (t *tally) restart() {
 		PodCounts: events.PodCounts{Total: t.live(), Pending: t.Pending, Running: t.Running, Terminating: t.Terminating},
 		Present:   t.Present, Gated: t.Gated, LastCreated: t.LastCreated,
 	}
+}
+
+// Recount corrects every task's counts of live pods.
+// It is for a state that was folded from a stream with a hole in it, once
+// the lists have filled that.
+func (c *Core) Recount(now time.Time) []record.Record {
+	return c.step(now, Origin{Reconstructed: true}, "", func() {
+		counted := map[string]*tally{}
+		for _, p := range c.pods {
+			if counted[p.Task.ID] == nil {
+				counted[p.Task.ID] = &tally{}
+			}
+			counted[p.Task.ID].add(p.Pod, +1)
+		}
+		for _, id := range slices.Sorted(maps.Keys(c.tasks)) {
+			t, truth := c.tasks[id].edit(), valueOr(counted[id], tally{})
+			t.Tally.Pending, t.Tally.Running, t.Tally.Terminating = truth.Pending, truth.Running, truth.Terminating
+			t.Tally.Present, t.Tally.Gated = truth.Present, truth.Gated
+			if !t.Task.State.Ended() {
+				t.Tally.Total = max(t.Tally.Total, truth.live(), choose(t.Owner == nil, 1, 0))
+			}
+			c.settle(t, false)
+		}
+	})
 }
 
 // outcome is what the pods alone say of a task once they have all ended.

@@ -131,7 +131,7 @@ func (t *task) whole() bool {
 	if t.Owner != nil && t.Owner.Wanted != nil {
 		return t.Tally.Running >= max(*t.Owner.Wanted, 1)
 	}
-	return t.Tally.Running > 0 && t.Tally.Pending == 0 && t.Tally.LastCreated.After(t.Tally.LastFailure)
+	return t.Tally.Running > 0 && t.Tally.Pending == 0 && !t.Tally.LastCreated.Before(t.Tally.LastFailure)
 }
 
 // willRetry reports whether a pod that fails now will be replaced.

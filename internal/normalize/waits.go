@@ -22,7 +22,8 @@ func heldUpBy(t *task) events.Wait {
 		return events.Wait{For: lead.Code, Resource: lead.Resource, Since: cause.At}
 	case state == events.StateSuspended && cause == nil:
 		return events.Wait{For: "suspended"}
-	case cause != nil && cause.ExitCode == nil && cause.Code != events.CauseDuplicateRun && (state == events.StateSuspended || t.First == nil || cause.Pod != t.First.Cause.Pod):
+	case cause != nil && cause.Code != events.CauseDuplicateRun && state == events.StateSuspended,
+		cause != nil && cause.ExitCode == nil && (cause.Code == events.CauseCreateFailed || keepsFromStarting(cause.Code)):
 		return events.Wait{For: string(cause.Code), Since: cause.At}
 	case t.Tally.Gated > 0:
 		return events.Wait{For: "gate", Since: t.Tally.LastCreated}
@@ -42,7 +43,7 @@ func (c *Core) trackWaits(t *task) {
 		}
 		end := earlier(c.now, t.Task.FinishedAt)
 		// In a backlog the scheduler's own time is the true one.
-		if at := t.Tally.LastScheduled; waitsForANode(waits[i]) && at.After(waits[i].Since) {
+		if at := t.Tally.LastScheduled; !keepsFromStarting(events.CauseCode(waits[i].For)) && at.After(waits[i].Since) {
 			end = earlier(end, at)
 		}
 		end = later(end, waits[i].Since)
@@ -58,10 +59,10 @@ func (c *Core) trackWaits(t *task) {
 	t.Task.Waits = waits
 }
 
-func waitsForANode(w events.Wait) bool {
-	switch events.CauseCode(w.For) {
+func keepsFromStarting(code events.CauseCode) bool {
+	switch code {
 	case events.CauseImagePull, events.CauseConfigError, events.CauseVolume, events.CauseSandbox, events.CauseStartError:
-		return false
+		return true
 	}
-	return true
+	return false
 }

@@ -88,6 +88,8 @@ func typed(u *unstructured.Unstructured) (metav1.Object, error) {
 		object = &corev1.Pod{}
 	case "Node":
 		object = &corev1.Node{}
+	case "Namespace":
+		object = &corev1.Namespace{}
 	case "Event.events.k8s.io":
 		asCoreEvent(u.Object)
 		fallthrough

@@ -42,6 +42,8 @@ func Read(name string, r io.Reader, found func(Item)) error {
 		return fmt.Errorf("%s: %w", name, err)
 	case start[0] == '{', start[0] == '[':
 		read = readJSON
+	case start[0] == 0x1f, bytes.HasPrefix(start, []byte("PK\x03")):
+		return fmt.Errorf("%s:1: expected JSON or YAML, but it is compressed; unpack it first, as with gunzip", name)
 	case table.Match(start):
 		return fmt.Errorf("%s:%d: expected JSON or YAML, but this is kubectl's table output; %s", name, in.lineAt(in.buffered-1), Advice)
 	case bytes.HasPrefix(start, []byte("Name: ")):

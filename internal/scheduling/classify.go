@@ -55,19 +55,19 @@ func is(code, match string) Pattern {
 // a gang's message quotes other reasons.
 var patterns = Table{
 	is(noNodes, `^no nodes available`),
+	is(taint, `had (?:untolerated )?taint`),
 	is(failure, `^running \w+ plugin`),
 	is(quota, `insufficient unused quota for (\S+) in flavor`), // If one flavor could, waiting helps.
 	is(overQuota, `insufficient quota for (\S+) .*maximum capacity`),
 	is(overQuota, `resource (\S+) unavailable in ClusterQueue`),
 	is(quota, `queue resource quota insufficient(?:: insufficient ([^\s,]+))?`),
 	is(quota, `resource in cluster is overused`),
-	is(gang, `sibling pods|pod group is not ready|tasks in gang|minAvailable|(?i:podgroup)`),
+	is(gang, `sibling pods|pod group is not ready|tasks in gang|minAvailable|can possibly be assigned|(?i:podgroup)`),
 	is(storage, `(?i)volume|free storage`),
 	is(insufficient, `^Insufficient (\S+)$`),
 	is(insufficient, `^Too many (pods)`),
 	is(insufficient, `^Insufficient |resource fit failed|pod number exceeded|CardInsufficient|CardTimeSlicingExhausted|NodeInsufficientDevice`),
 	is(device, `(?i)claim|allocate devices|device class|DeviceSharing|CardTypeMismatch|CardNotHealth|NodeUnfitPod|node unregistered`),
-	is(taint, `taint`),
 	is(cordoned, `were unschedulable`),
 	is(nodeAffinity, `node affinity|node selector|\[NodeAffinity`),
 	is(podAffinity, `affinity`),

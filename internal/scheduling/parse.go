@@ -40,6 +40,9 @@ func (t Table) Parse(message string) Message {
 	cutShort := strings.HasSuffix(message, " ...")
 	body := strings.TrimSpace(strings.TrimSuffix(message, " ..."))
 	head := frame.FindStringSubmatch(body)
+	if strings.HasPrefix(body, "skip schedule deleting pod") {
+		return m
+	}
 	if head == nil {
 		if body == "no nodes available to schedule pods" {
 			m.TotalNodes = new(0)
@@ -54,7 +57,7 @@ func (t Table) Parse(message string) Message {
 		}
 		if _, origin, _ = strings.Cut(origin, ": "); quotes && frame.MatchString(origin) {
 			quoted := t.Parse(origin)
-			m.TotalNodes, m.Reasons = quoted.TotalNodes, append(m.Reasons, quoted.Reasons...)
+			m.TotalNodes, m.Reasons = quoted.TotalNodes, append(m.Reasons, quoted.Reasons[:min(len(quoted.Reasons), maxReasons-1)]...)
 		}
 		return m
 	}
@@ -74,7 +77,7 @@ func (t Table) Parse(message string) Message {
 		if at := nextItem.FindStringIndex(body); at != nil {
 			item, body = body[:at[0]], body[at[0]+len(", "):]
 		} else if body = ""; cutShort { // "Insufficient nvidia.c" names no resource.
-			m.Reasons = append(m.Reasons, events.SchedulingReason{Code: other, Text: text.Line(item, maxText)})
+			m.Reasons = append(m.Reasons[:min(len(m.Reasons), maxReasons-1)], events.SchedulingReason{Code: other, Text: text.Line(item, maxText)})
 			break
 		}
 		nodes := 0

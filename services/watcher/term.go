@@ -88,7 +88,7 @@ func (w *watcher) campaign(vacant <-chan struct{}, fail func(error), fit func() 
 	}
 	c := lease.Start(lease.Config{
 		Client: w.cluster.Client, Namespace: cmp.Or(w.cfg.LeaseNamespace, w.cluster.Namespace, "default"), Name: w.cfg.LeaseName,
-		Identity: w.process.Name, Fit: fit, Vacant: vacant, Fail: fail, Log: w.cfg.Log,
+		Identity: w.process.Name, Fit: fit, Ready: w.cluster.Ready, Vacant: vacant, Fail: fail, Log: w.cfg.Log,
 	})
 	return c.Held, c.Lost, func() {
 		ctx, cancel := context.WithTimeout(context.Background(), releaseTimeout)

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -35,9 +36,10 @@ type Cluster struct {
 	Context, Namespace string
 	Client             kubernetes.Interface
 
-	config   *rest.Config
-	dynamic  dynamic.Interface
-	metadata metadata.Interface
+	config         *rest.Config
+	hidesReadiness atomic.Bool
+	dynamic        dynamic.Interface
+	metadata       metadata.Interface
 }
 
 // Open reads the kubeconfig as kubectl does, or the pod's service account. It
@@ -115,11 +117,17 @@ func (c *Cluster) Identify(ctx context.Context, log zerolog.Logger) (Identity, e
 		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 		defer cancel()
 		system, err := c.Client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+		if apierrors.IsForbidden(err) {
+			if err := c.Ready(ctx); err != nil {
+				return err
+			}
+			system, err = c.Client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+		}
 		switch {
 		case err == nil:
 			id.UID = string(system.UID)
 		case apierrors.IsForbidden(err):
-			return c.Ready(ctx) // One that is starting refuses everyone until it has read its roles.
+			return nil
 		case apierrors.IsUnauthorized(err):
 			return usage.Errorf("--kubeconfig: the API server at %s refused the credentials: log in again, until kubectl works", c.Server)
 		case errors.As(err, new(*tls.CertificateVerificationError)), errors.Is(err, http.ErrSchemeMismatch):
@@ -130,12 +138,20 @@ func (c *Cluster) Identify(ctx context.Context, log zerolog.Logger) (Identity, e
 	return id, err
 }
 
-// Ready returns an error while the API server is away or still starting.
+// Ready returns an error while the API server is away or still starting. One
+// that is starting refuses everyone until it has read its roles, so a refusal
+// counts only if it comes again after Ready has returned nil.
 func (c *Cluster) Ready(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	if err := c.Client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error(); !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
-		return err
+	for began := time.Now(); !c.hidesReadiness.Load(); {
+		err := c.Client.Discovery().RESTClient().Get().AbsPath("/readyz").Timeout(5 * time.Second).Do(ctx).Error()
+		if !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
+			return err
+		}
+		if time.Since(began) > 3*time.Second {
+			c.hidesReadiness.Store(true) // As some proxies do.
+		} else if err := retry.Sleep(ctx, 200*time.Millisecond); err != nil {
+			return err
+		}
 	}
-	return nil // It does not say, as behind some proxies.
+	return nil
 }

@@ -68,18 +68,23 @@ func (s *source) run(ctx context.Context) error {
 	for {
 		began := time.Now()
 		verb, err := s.read(ctx)
+		if apierrors.IsForbidden(err) && !s.forbidden.Load() {
+			if err = s.cluster.Ready(ctx); err == nil {
+				verb, err = s.read(ctx)
+			}
+		}
 		if ctx.Err() != nil || errors.Is(err, journal.ErrDeposed) {
 			return errors.Join(ctx.Err(), err)
 		}
 		if time.Since(began) > time.Second {
 			pause.Reset()
+			refusedPause.Reset()
 		}
 		wait := pause
 		switch {
 		case apierrors.IsForbidden(err):
-			if s.refused(verb); s.forbidden.Load() {
-				wait = refusedPause
-			}
+			s.refused(verb)
+			wait = refusedPause
 		case apierrors.IsNotFound(err) && s.resource.Custom:
 			if gone, err := s.leaveIfRemoved(ctx); gone || err != nil {
 				return err
@@ -162,11 +167,6 @@ func (s *source) failed(err error) {
 }
 
 func (s *source) refused(verb string) {
-	// A server that is starting refuses everyone until it has read its roles.
-	if err := s.cluster.Ready(s.running); err != nil {
-		s.failed(err)
-		return
-	}
 	if !s.forbidden.Swap(true) {
 		where := "in all namespaces (--namespaces watches only some)"
 		if !s.resource.Namespaced {

@@ -86,6 +86,11 @@ func (w *Watches) Run(ctx context.Context) error {
 		if err := w.awaitStages(ctx, allStages); err != nil {
 			return err
 		}
+		if w.relist {
+			if err := w.feed.step(ctx, nil, w.feed.core.Recount); err != nil {
+				return err
+			}
+		}
 		w.feed.Log.Info().Int("watches", len(w.all())).Msg("watching the cluster")
 		defer w.feed.catchingUp.Add(-1)
 		return retry.Sleep(ctx, backlogTime)

@@ -38,6 +38,8 @@ type Config struct {
 	// Fit reports whether the process can do the job. If not, it neither takes
 	// nor renews the Lease.
 	Fit func() bool
+	// Ready returns nil once the API server's refusals can be believed.
+	Ready func(context.Context) error
 	// Vacant says that the leader has just left, so that the next try comes at once.
 	Vacant <-chan struct{}
 	// Fail hears of a setting that is wrong.
@@ -61,7 +63,7 @@ type Campaign struct {
 
 // Start campaigns until Release.
 func Start(cfg Config) *Campaign {
-	// The elector logs every failed try; what matters is said in observe.
+	// The elector logs every failed try; what matters is said in ask.
 	ctx, stop := context.WithCancel(logr.NewContext(context.Background(), logr.Discard()))
 	c := &Campaign{Lost: make(chan struct{}), cfg: cfg, stop: stop, stopped: make(chan struct{})}
 	c.lock = &resourcelock.LeaseLock{
@@ -127,8 +129,16 @@ func (c *Campaign) Release(ctx context.Context) {
 	}
 }
 
-// observe learns from the answer to a request.
-func (c *Campaign) observe(verb string, err error) error {
+// ask sends a request, and learns from the answer.
+func (c *Campaign) ask(ctx context.Context, verb string, send func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, renewDeadline/2)
+	defer cancel()
+	err := send(ctx)
+	if apierrors.IsForbidden(err) && !c.waived.Load() {
+		if err = c.cfg.Ready(ctx); err == nil {
+			err = send(ctx)
+		}
+	}
 	switch {
 	case err == nil && verb != "get":
 		c.held.Store(true)
@@ -152,11 +162,12 @@ type guardedLock struct {
 
 var errUnfit = errors.New("not fit to lead")
 
-func (l guardedLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, renewDeadline/2)
-	defer cancel()
-	record, raw, err := l.LeaseLock.Get(ctx)
-	return record, raw, l.campaign.observe("get", err)
+func (l guardedLock) Get(ctx context.Context) (record *resourcelock.LeaderElectionRecord, raw []byte, err error) {
+	err = l.campaign.ask(ctx, "get", func(ctx context.Context) (err error) {
+		record, raw, err = l.LeaseLock.Get(ctx)
+		return err
+	})
+	return record, raw, err
 }
 
 func (l guardedLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
@@ -171,7 +182,5 @@ func (l guardedLock) write(ctx context.Context, verb string, send func(context.C
 	if !l.campaign.cfg.Fit() {
 		return errUnfit
 	}
-	ctx, cancel := context.WithTimeout(ctx, renewDeadline/2)
-	defer cancel()
-	return l.campaign.observe(verb, send(ctx, record))
+	return l.campaign.ask(ctx, verb, func(ctx context.Context) error { return send(ctx, record) })
 }

@@ -1,0 +1,144 @@
+package journal
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/taskwire/taskwire/internal/record"
+	"github.com/taskwire/taskwire/internal/testenv"
+	"github.com/taskwire/taskwire/pkg/events"
+)
+
+// snapshot stores the records 0 to n-1 as the writer's state, and returns the snapshot's name.
+func snapshot(t *testing.T, w *Writer, n int) (name string) {
+	t.Helper()
+	before, _ := w.stream.Snapshots(t.Context())
+	w.mu.Lock()
+	w.snapshots.urgent = true
+	w.mu.Unlock()
+	testenv.Eventually(t, "a snapshot", func() error {
+		w.SnapshotIfDue(func() []record.Record { return numbered(0, n) })
+		stored, err := w.stream.Snapshots(t.Context())
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if err != nil || w.snapshots.busy || len(stored[role.Name]) == 0 || slices.Contains(before[role.Name], stored[role.Name][0]) {
+			return errors.Join(err, errors.New("not yet"))
+		}
+		name = stored[role.Name][0]
+		return nil
+	})
+	return name
+}
+
+func purge(t *testing.T, s *Stream, name string, opts ...jetstream.StreamPurgeOpt) {
+	t.Helper()
+	stream, err := s.js.Stream(t.Context(), name)
+	if err == nil {
+		err = stream.Purge(t.Context(), opts...)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestASnapshotOutlivesRetention(t *testing.T) {
+	s := connect(t, testenv.NATS(t).URL())
+	w, _ := lead(t, s)
+	store(t, w, numbered(0, 10), Positions{"pods": "10"})
+	end, _ := s.End(t.Context())
+	for range 3 {
+		snapshot(t, w, 10)
+	}
+	store(t, w, numbered(10, 5), nil)
+	purge(t, s, events.Stream, jetstream.WithPurgeSequence(end+1))
+
+	if next := succeed(t, w, s, 15); next.Lost != "" || next.Start["pods"] != "10" {
+		t.Errorf("lost %q, positions %v", next.Lost, next.Start)
+	}
+	if stored, _ := s.Snapshots(t.Context()); len(stored[role.Name]) != snapshotsKept {
+		t.Errorf("snapshots %v", stored)
+	}
+}
+
+func TestADamagedSnapshotFallsBackToTheOneBefore(t *testing.T) {
+	for name, damage := range map[string]func(*testing.T, *Stream, jetstream.ObjectStore, string){
+		"other bytes": func(t *testing.T, _ *Stream, bucket jetstream.ObjectStore, name string) {
+			if _, err := bucket.PutString(t.Context(), name, "not a snapshot"); err != nil {
+				t.Fatal(err)
+			}
+		},
+		"lost chunks": func(t *testing.T, s *Stream, bucket jetstream.ObjectStore, name string) {
+			info, _ := bucket.GetInfo(t.Context(), name)
+			purge(t, s, "OBJ_"+SnapshotBucket, jetstream.WithPurgeSubject("$O."+SnapshotBucket+".C."+info.NUID))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := connect(t, testenv.NATS(t).URL())
+			w, _ := lead(t, s)
+			store(t, w, numbered(0, 4), nil)
+			end, _ := s.End(t.Context())
+			snapshot(t, w, 4)
+			store(t, w, numbered(4, 4), nil)
+			newest := snapshot(t, w, 8)
+			bucket, _ := s.js.ObjectStore(t.Context(), SnapshotBucket)
+			damage(t, s, bucket, newest)
+			purge(t, s, events.Stream, jetstream.WithPurgeSequence(end+1))
+			if next := succeed(t, w, s, 8); next.Lost != "" {
+				t.Errorf("lost %q", next.Lost)
+			}
+		})
+	}
+}
+
+func TestAStateWithAHoleSaysSo(t *testing.T) {
+	s := connect(t, testenv.NATS(t).URL())
+	w, _ := lead(t, s)
+	store(t, w, numbered(0, 10), nil)
+	purge(t, s, events.Stream, jetstream.WithPurgeSequence(5))
+	w.Close(t.Context(), nil)
+	if next, _ := lead(t, s); next.Lost != Overtaken {
+		t.Errorf("lost %q", next.Lost)
+	}
+
+	// A role that starts on a stream that others have filled has lost nothing.
+	other, err := s.Follow(Role{Name: "other", Events: "taskwire.other.>"}, new(memos)).Lead(t.Context(), func() bool { return true })
+	if err != nil || other.Lost != "" {
+		t.Fatalf("lost %q, %v", other.Lost, err)
+	}
+	other.Close(t.Context(), nil)
+}
+
+func TestASnapshotIsTakenAgainWhenRetentionNearsIt(t *testing.T) {
+	s := connect(t, testenv.NATS(t).URL())
+	w, _ := lead(t, s)
+	first := snapshot(t, w, 0)
+	store(t, w, numbered(0, 50), nil)
+	purge(t, s, events.Stream, jetstream.WithPurgeKeep(10))
+	testenv.Eventually(t, "a new snapshot", func() error {
+		w.SnapshotIfDue(func() []record.Record { return numbered(0, 50) })
+		if stored, _ := s.Snapshots(t.Context()); len(stored[role.Name]) == 0 || stored[role.Name][0] == first {
+			return fmt.Errorf("only %v", stored)
+		}
+		return nil
+	})
+	succeed(t, w, s, 50)
+}
+
+func TestAMemoTooLargeForAHeaderIsKept(t *testing.T) {
+	s := connect(t, testenv.NATS(t).URL())
+	w, _ := lead(t, s)
+	large, records := strings.Repeat("é", 100<<10), numbered(0, 1)
+	records[0].Memo = large
+	store(t, w, records, nil)
+	w.Close(t.Context(), nil)
+	if _, got := lead(t, s); len(got) != 1 || got[0] != strconv.Quote(large) {
+		t.Errorf("folded %d records", len(got))
+	}
+}
