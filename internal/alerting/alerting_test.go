@@ -229,3 +229,13 @@ func TestAnOptOutEndsTheAlertAndOpensNoOther(t *testing.T) {
 	s.taskIs(events.StateFailed, s.cause(events.CauseExitCode))
 	s.want("0s opened critical exit_code 1", "0s resolved critical exit_code 1 expired")
 }
+
+func BenchmarkAHealthyPod(b *testing.B) {
+	c := New(Defaults)
+	e := events.New("id", events.PodRunning, start, events.Data{
+		Cluster: "default", Task: &events.Task{TaskRef: events.TaskRef{ID: "t"}}, Pod: &events.Pod{UID: "p", State: events.StateRunning},
+	})
+	for b.Loop() {
+		c.Handle(&e, start)
+	}
+}

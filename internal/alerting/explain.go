@@ -26,6 +26,9 @@ func Explain(cfg Config, e *events.Event) (verdicts []Verdict) {
 	}
 	for _, f := range c.cfg.Rules.Match(c.input(e)) {
 		r := f.Rule
+		if r.Until == rules.Cleared && deleted(e) {
+			continue
+		}
 		v := Verdict{Rule: r.Name, Severity: r.Severity, Group: choose(r.Group == "", "key", r.Group), Key: f.Key, Wait: c.wait(r)}
 		p := &problem{Cluster: e.Data.Cluster, Cause: f.Cause, Alert: &events.Alert{Name: e.Name(), Rule: r.Name, Severity: r.Severity}}
 		shared := r.Group == rules.ByNode || r.Group == rules.ByCluster

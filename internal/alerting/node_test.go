@@ -122,3 +122,15 @@ func TestANodeIsSuspectOnlyIfFailuresKeepToIt(t *testing.T) {
 		}
 	}
 }
+
+func TestOldNewsOfANodeAlertsOnlyIfItGoesOn(t *testing.T) {
+	s := storyWith(t, "rules: [{name: mine, on: node.notready, group: cluster, continue: true}]")
+	s.initial = true
+	s.nodeIs(events.NodeNotReady, events.CauseNodeLost)
+	s.nodeIs(events.NodeReady, "")
+	s.node = "node-2"
+	s.nodeIs(events.NodeNotReady, events.CauseNodeLost)
+	s.wait(time.Minute)
+	s.nodeIs(events.NodeReady, "")
+	s.want("1ms opened warning node_lost 0", "1m30s resolved warning node_lost 0 recovered")
+}

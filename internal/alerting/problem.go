@@ -135,7 +135,7 @@ func (c *Core) conclude(p *problem, how events.Resolution) {
 // review opens or updates the alert if there is something to say, and reports whether it did.
 func (c *Core) review(p *problem) bool {
 	alert, cause, nextRipe := c.describe(p)
-	if p.Review = nextRipe; !nextRipe.IsZero() && (alert != nil || p.Alert != nil) {
+	if p.Review = nextRipe; !nextRipe.IsZero() && (alert != nil || p.Alert != nil || p.Node != "") {
 		p.Review = latest(nextRipe, c.now.Add(updateEvery)) // One review per update, however many pods ripen.
 	}
 	if alert == nil {

@@ -75,6 +75,9 @@ func (c *Core) show(p *problem, object string, f rules.Finding, e *events.Event)
 		Lasting: r.Until == rules.Cleared, Covers: r.Covers && e.Data.Task != nil, Plain: e.Data.Cause == nil,
 		Since: c.now, Ripe: c.now.Add(c.wait(r)), Life: r.Expire, Settle: r.Settle,
 	}
+	if e.Data.Initial { // Old news stands still in time, and its end may be next.
+		s.Ripe = latest(s.Ripe, c.now.Add(time.Millisecond))
+	}
 	if r.Expire > 0 {
 		s.Expires = c.now.Add(r.Expire)
 	}

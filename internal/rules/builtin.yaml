@@ -28,7 +28,7 @@ rules:
   - name: node-took-task
     on: [pod.failed, task.failed]
     match: >-
-      !initial && cause.code in ["node_lost", "node_shutdown"] && cause.node != "" &&
+      cause.code in ["node_lost", "node_shutdown"] && cause.node != "" &&
       (kind == "task" || !cause.retrying && !task.longRunning)
     group: node
     covers: true
@@ -39,7 +39,7 @@ rules:
   - name: node-took-pod
     on: [pod]
     match: >-
-      !initial && cause.code in ["node_lost", "node_shutdown"] && cause.node != "" &&
+      cause.code in ["node_lost", "node_shutdown"] && cause.node != "" &&
       (verb in ["failed", "restarted"] || verb != "deleted" && pod.state != "failed" && cause.container == "")
     group: node
     covers: true
@@ -50,7 +50,7 @@ rules:
   - name: suspect-node
     on: [pod.failed]
     match: >-
-      !initial && pod.node != "" &&
+      pod.node != "" &&
       cause.code in ["exit_code", "start_error", "probe_failed", "sandbox", "admission_rejected", "device_lost", "unknown"]
     group: node
     standsOut: 3
@@ -64,7 +64,7 @@ rules:
   - name: duplicate-run
     on: [task]
     match: >-
-      !initial && task.duplicate.runs > 1 && verb != "deleted" &&
+      task.duplicate.runs > 1 && verb != "deleted" &&
       (!has(task.createdAt) || time - task.createdAt < duration("30m"))
     group: task.duplicate.key
     count: task.duplicate.runs
@@ -80,13 +80,13 @@ rules:
   - name: retried
     on: [pod.failed]
     # A drain of a replicated service is routine.
-    match: '!initial && cause.retrying && !(task.longRunning && cause.reason == "EvictionByEvictionAPI")'
+    match: cause.retrying && !(task.longRunning && cause.reason == "EvictionByEvictionAPI")
     until: recovered
     severity: info
 
   - name: failed
     on: [pod.failed, task.failed]
-    match: '!initial && (kind == "task" || !(task.longRunning && cause.reason == "EvictionByEvictionAPI"))'
+    match: kind == "task" || !(task.longRunning && cause.reason == "EvictionByEvictionAPI")
     until: recovered
     severity: critical
 
@@ -143,7 +143,7 @@ rules:
     on: [event.warning]
     # Reasons that keep a pod from starting are left to the rule "stuck", and the messages are harmless.
     match: >-
-      !initial && event.object.kind == "Pod" && event.reporter == "kubelet" && event.reason.startsWith("Failed") &&
+      event.object.kind == "Pod" && event.reporter == "kubelet" && event.reason.startsWith("Failed") &&
       !(event.reason in ["Failed", "FailedMount", "FailedMapVolume", "FailedCreatePodSandBox", "FailedPreStopHook",
       "FailedToRetrieveImagePullSecret"]) &&
       !["no such device", "no such container", "not found", "does not exist", "context canceled", "already stopped"]
@@ -155,8 +155,8 @@ rules:
     on: [watcher.gap]
     # shortGap is --short-gap, in seconds.
     match: >-
-      !initial && (watcher.gap.seconds >= shortGap || watcher.gap.resource in ["stream", "database"] ||
-      watcher.gap.reason.lowerAscii().contains("restor"))
+      watcher.gap.seconds >= shortGap || watcher.gap.resource in ["stream", "database"] ||
+      watcher.gap.reason.lowerAscii().contains("restor")
     group: cluster
     expire: 1h
     fault: infrastructure

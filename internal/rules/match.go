@@ -29,7 +29,11 @@ func (s *Set) Match(in *Input) (found []Finding) {
 	kind, verb := string(in.Event.Type.Kind()), in.Event.Type.Verb()
 	kindVerb := kind + "." + verb
 	for _, r := range s.Rules {
-		if !slices.Contains(r.on, kind) && !slices.Contains(r.on, kindVerb) || verb == "heartbeat" || !r.match.Holds(r.Name, in) {
+		if !slices.Contains(r.on, kind) && !slices.Contains(r.on, kindVerb) || verb == "heartbeat" {
+			continue
+		}
+		// What a first list finds may have happened last week, so it counts only if it goes on.
+		if in.Event.Data.Initial && r.Until != Cleared || !r.match.Holds(r.Name, in) {
 			continue
 		}
 		key := r.keyOf(in)

@@ -75,11 +75,11 @@ func (p *parser) parse(content []byte, base *Set) (*Set, error) {
 	return &p.set, nil
 }
 
-var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$`)
+var validName = regexp.MustCompile(`^[\pL\pN][\pL\pN\pM_.-]{0,62}$`)
 
 func (p *parser) define(what, name string, n *yaml.Node) error {
 	if !validName.MatchString(name) {
-		return fmt.Errorf(`a %s needs a name of letters, digits and dashes, like "name: team-a"`, what)
+		return fmt.Errorf(`a %s needs a name of letters, digits and dashes, like "name: team-a", and has %.80q`, what, name)
 	}
 	if line := p.lines[what+" "+name]; line != 0 {
 		return fmt.Errorf("%s %s is already defined on line %d: rename one", what, name, line)

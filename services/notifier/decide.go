@@ -46,9 +46,6 @@ func (d decider) take(msg *journal.Message) ([]record.Record, error) {
 	if err != nil {
 		return d.core.Tick(now), err
 	}
-	if old && e.Data.Pod != nil {
-		e.Data.Pod.CrashLoop = false // If it still is, it will say so again.
-	}
 	e.Data.Initial = e.Data.Initial || old
 	return d.core.Handle(&e, now), nil
 }

@@ -2,8 +2,10 @@ package notifier
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/taskwire/taskwire/internal/retry"
@@ -17,7 +19,7 @@ const pollEvery = time.Second
 
 // watchRules reloads the rules file when it or a secret's file changes. A change
 // must be seen twice, so that a file that is half written is not taken for the
-// whole: an empty one is valid, and would drop every sink with its place.
+// whole, which would drop sinks with their places on the stream.
 func (n *notifier) watchRules(ctx context.Context) error {
 	var seen, loaded *string
 	var set *rules.Set
@@ -31,7 +33,9 @@ func (n *notifier) watchRules(ctx context.Context) error {
 		}
 		if err == nil && (loaded == nil || *loaded != content) {
 			set, fault = rules.Parse(n.cfg.RulesFile, raw)
-			loaded = &content
+			if loaded = &content; strings.TrimSpace(content) == "" && len(n.setup.Load().rules.Sinks) > 0 {
+				fault = fmt.Errorf(`%s is empty, as a failed copy leaves it: write "sinks: []" to remove every sink`, n.cfg.RulesFile)
+			}
 		}
 		if err == nil {
 			if err = fault; err == nil {

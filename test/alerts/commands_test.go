@@ -32,6 +32,8 @@ func TestAReloadRepeatsNothingAndANewSinkStartsWithTheOpenAlerts(t *testing.T) {
 	r.stick("ml/open")
 	first.want("opened ml/over", "resolved ml/over", "opened ml/open")
 
+	r.rules("")
+	n.awaitLog("rules.yaml is empty")
 	r.rules("sinks:" + firstSink + "\nroutes: [{name: a, sinks: [frist]}]")
 	n.awaitLog(`rules.yaml:3: there is no sink \"frist\": did you mean \"first\"?`)
 	n.awaitMetric("rules_broken", 1)

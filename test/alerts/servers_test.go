@@ -2,12 +2,15 @@ package alerts
 
 import (
 	"bytes"
+	"crypto/tls"
 	"encoding/json"
+	"encoding/pem"
 	"fmt"
 	"io"
 	"mime"
 	"mime/quotedprintable"
 	"net"
+	"net/http/httptest"
 	"net/mail"
 	"os"
 	"os/exec"
@@ -17,6 +20,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/emersion/go-sasl"
 	"github.com/emersion/go-smtp"
 
 	"github.com/taskwire/taskwire/internal/testenv"
@@ -80,11 +84,37 @@ type mailbox struct {
 	script     chan int
 	recipients chan string
 	mails      chan []byte
+	loggedIn   bool
 }
 
-func (mailbox) Reset()                               {}
-func (mailbox) Logout() error                        { return nil }
-func (mailbox) Mail(string, *smtp.MailOptions) error { return nil }
+func (mailbox) Reset()        {}
+func (mailbox) Logout() error { return nil }
+
+func (mailbox) AuthMechanisms() []string { return []string{sasl.Plain} }
+
+func (m *mailbox) Auth(string) (sasl.Server, error) {
+	return sasl.NewPlainServer(func(_, user, password string) error {
+		m.loggedIn = user == "taskwire" && password == token
+		return nil
+	}), nil
+}
+
+func (m *mailbox) Mail(string, *smtp.MailOptions) error {
+	if !m.loggedIn {
+		return smtp.ErrAuthRequired
+	}
+	return nil
+}
+
+// certify makes a certificate for 127.0.0.1, which the rig's notifiers then trust.
+func (r *rig) certify() *tls.Config {
+	server := httptest.NewTLSServer(nil)
+	defer server.Close()
+	path := filepath.Join(r.t.TempDir(), "ca.pem")
+	must(0, os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))(r.t)
+	r.env = append(r.env, "SSL_CERT_FILE="+path)
+	return &tls.Config{Certificates: server.TLS.Certificates}
+}
 
 func (m mailbox) Rcpt(to string, _ *smtp.RcptOptions) error {
 	m.recipients <- to
@@ -104,14 +134,16 @@ func (m mailbox) Data(r io.Reader) error {
 
 func TestAnSMTPServerReceivesTheMail(t *testing.T) {
 	r := newRig(t)
-	box := mailbox{make(chan int, 2), make(chan string, 100), make(chan []byte, 100)}
+	box := mailbox{make(chan int, 2), make(chan string, 100), make(chan []byte, 100), false}
 	box.script <- 451
 	box.script <- 554
-	server := smtp.NewServer(smtp.BackendFunc(func(*smtp.Conn) (smtp.Session, error) { return box, nil }))
+	server := smtp.NewServer(smtp.BackendFunc(func(*smtp.Conn) (smtp.Session, error) { return new(box), nil }))
+	server.TLSConfig = r.certify()
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))(t)
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() { _ = server.Close() })
-	r.rules(fmt.Sprintf("sinks: [{name: mail, type: email, server: '%s', tls: none, from: taskwire@example.com, to: [ops@example.com], mentions: {ada: ada@example.com}}]", listener.Addr()))
+	r.rules(fmt.Sprintf("sinks: [{name: mail, type: email, server: '%s', username: taskwire, password: %s, "+
+		"from: taskwire@example.com, to: [ops@example.com], mentions: {ada: ada@example.com}}]", listener.Addr(), r.secret(token)))
 	n := r.start()
 	r.fail("ml/refused")
 	r.failLoudly()
