@@ -11,7 +11,7 @@ import (
 )
 
 // Culprit is the pod that a story is about: the one that the task's cause names,
-// or else the first to fail.
+// or else the first to fail, or else the last to have crashed.
 type Culprit struct {
 	UID  string `json:"uid,omitempty"`
 	Name string `json:"name"`
@@ -40,6 +40,9 @@ func culpritOf(task *api.TaskDetail) *Culprit {
 		c = Culprit{UID: first.UID, Name: first.Pod, First: true, Node: first.Node, Rank: first.Rank, At: first.At}
 	case cause != nil && cause.Pod != "":
 		c = Culprit{Name: cause.Pod, Node: cause.Node, Rank: cause.Rank, At: cause.At}
+	case len(task.Logs) > 0 && task.State != events.StateSucceeded && task.Logs[len(task.Logs)-1].Data.Log != nil:
+		last := task.Logs[len(task.Logs)-1]
+		c = Culprit{UID: last.Data.Log.PodUID, Name: last.Data.Log.Name, At: last.Time}
 	default:
 		return nil
 	}

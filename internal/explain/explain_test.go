@@ -180,3 +180,11 @@ func TestClusterTextIsInert(t *testing.T) {
 		t.Errorf("live text in %q", page)
 	}
 }
+
+func TestAPodThatWasDeletedWhileItKeptCrashingKeepsItsLastLines(t *testing.T) {
+	s := newScene(events.StateStopped)
+	s.add(events.LogCaptured, at(20), events.Data{Log: &events.Log{Name: "llm-0", PodUID: "uid-llm-0", Container: "trainer", Run: 3, Lines: []string{"bad port"}}})
+	s.pod(0, events.StateStopped, 30, 143, "")
+	_, page := s.tell(t, nil)
+	wantAll(t, page, "llm-0, rank 0, on node gpu-0", "| bad port")
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/taskwire/taskwire/internal/embedded/natsd"
 	"github.com/taskwire/taskwire/internal/record"
 	"github.com/taskwire/taskwire/internal/testenv"
 	"github.com/taskwire/taskwire/internal/usage"
@@ -256,5 +258,54 @@ func TestTooOld(t *testing.T) {
 		if tooOld(version) != want {
 			t.Errorf("tooOld(%s) = %v", version, !want)
 		}
+	}
+}
+
+func TestTheBufferHasABoundAndIsStoredAfterTheOutage(t *testing.T) {
+	t.Parallel()
+	server := testenv.NATS(t)
+	w, _ := lead(t, connect(t, server.URL()))
+	server.Stop()
+	large := []record.Record{{Memo: strings.Repeat("x", 512<<10)}}
+	for w.Buffered() < BufferBytes {
+		if err := w.WaitForRoom(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		w.Append(large, nil)
+	}
+	gaveUp, cancel := context.WithCancel(t.Context())
+	cancel()
+	if w.WaitForRoom(gaveUp) == nil {
+		t.Error("a full buffer takes more")
+	}
+	server.Start()
+	if store(t, w, nil, nil); w.Buffered() != 0 || w.WaitForRoom(gaveUp) != nil {
+		t.Errorf("%d bytes are left", w.Buffered())
+	}
+}
+
+func TestAStreamRestoredToAnOlderStateDeposesTheWriter(t *testing.T) {
+	address, live, backup := testenv.FreeAddr(t), t.TempDir(), t.TempDir()
+	serve := func(dir string) *natsd.Server {
+		server, err := natsd.Start(t.Context(), natsd.Config{Dir: dir, Listen: address})
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(server.Stop)
+		return server
+	}
+	server := serve(live)
+	w, _ := lead(t, connect(t, address))
+	store(t, w, numbered(0, 2), nil)
+	server.Stop()
+	if err := os.CopyFS(backup, os.DirFS(live)); err != nil {
+		t.Fatal(err)
+	}
+	server = serve(live)
+	store(t, w, numbered(2, 2), nil)
+	server.Stop()
+	serve(backup)
+	if <-w.Done(); !errors.Is(w.Err(), ErrDeposed) || BreakIn(w.Err()) != Rewound {
+		t.Errorf("the writer ended with %v", w.Err())
 	}
 }

@@ -3,12 +3,16 @@ package normalize
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/taskwire/taskwire/internal/record"
+	"github.com/taskwire/taskwire/internal/recording"
 	"github.com/taskwire/taskwire/internal/testenv/corpus"
 	"github.com/taskwire/taskwire/pkg/events"
 )
@@ -127,4 +131,80 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	if err := New(Config{}).Fold(nil, []byte(`{"v":99}`)); !errors.Is(err, errors.ErrUnsupported) {
 		t.Errorf("got %v", err)
 	}
+}
+
+// lastWords is the final record of every pod and task.
+func lastWords(stored []record.Record) (last map[string]string, repeats int) {
+	last = map[string]string{}
+	ids := map[string]bool{}
+	for _, r := range stored {
+		e := r.Event
+		if e == nil {
+			continue
+		}
+		if ids[e.ID] {
+			repeats++
+		}
+		ids[e.ID] = true
+		switch cause := valueOr(e.Data.Cause, events.Cause{}); e.Type.Kind() {
+		case events.KindPod:
+			last["pod "+e.Data.Pod.UID] = fmt.Sprint(e.Data.Pod.State, cause.Code, e.Data.Pod.Restarts, e.Data.Pod.DeletedAt.IsZero())
+		case events.KindTask:
+			last["task "+e.Data.Task.ID] = fmt.Sprint(e.Data.Task.State, cause.Code, cause.Pod, e.Data.Task.DeletedAt.IsZero())
+		case events.KindEvent:
+			last[e.ID] = e.Data.Event.Reason
+		}
+	}
+	return last, repeats
+}
+
+// watchWithCrashes plays items as a watcher whose appends take a random number
+// of steps, and which loses those not yet stored whenever it crashes. The next
+// one starts from a snapshot or from the beginning, and from the stored position.
+func watchWithCrashes(t *testing.T, items []recording.Item, rng *rand.Rand, crashes int) (stored []record.Record) {
+	cfg := Config{Cluster: "test"}
+	core, position := New(cfg), 0
+	var queued, snapshot []record.Record
+	var snapshotAt int
+	var now time.Time
+	for next := 0; next < len(items); {
+		now = later(now, items[next].Time)
+		for due := core.Due(); !due.IsZero() && !due.After(now); due = core.Due() {
+			queued = append(queued, core.Tick(now)...)
+		}
+		object := items[next].Object
+		for ref := core.MissingOwner(object); ref != nil; ref = core.MissingOwner(object) {
+			owner := slices.IndexFunc(items, func(item recording.Item) bool { return string(item.Object.GetUID()) == ref.UID })
+			queued = append(queued, core.Observe(Observation{Object: items[owner].Object}, now)...)
+		}
+		queued = append(queued, core.Observe(Observation{Object: object, Deleted: items[next].Deleted}, now)...)
+		switch next++; rng.IntN(8) {
+		case 0:
+			if crashes--; crashes >= 0 {
+				core, queued, next = New(cfg), nil, position
+				fold(t, core, snapshot)
+				fold(t, core, stored[snapshotAt:])
+			}
+		case 1:
+			stored, queued, position = append(stored, queued...), nil, next
+			snapshot, snapshotAt = core.Dump(), len(stored)
+		case 2, 3:
+			if len(queued) > 0 { // A position with no records is stored only later.
+				stored, queued, position = append(stored, queued...), nil, next
+			}
+		}
+	}
+	return slices.Concat(stored, queued, core.Flush())
+}
+
+func TestAnyBatchesCrashPointsAndInterleavingGiveTheSameFinalRecords(t *testing.T) {
+	corpus.Each(t, func(t *testing.T, c corpus.Case) {
+		want, _ := lastWords(watchWithCrashes(t, c.Items, rand.New(rand.NewPCG(0, 0)), 0))
+		for seed := range uint64(24) {
+			got, repeats := lastWords(watchWithCrashes(t, corpus.Interleave(c.Items, seed), rand.New(rand.NewPCG(seed, 1)), 10))
+			if diff := cmp.Diff(want, got); diff != "" || repeats > 0 {
+				t.Fatalf("seed %d: %d repeats (-in order +with crashes)\n%s", seed, repeats, diff)
+			}
+		}
+	})
 }

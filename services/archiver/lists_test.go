@@ -174,3 +174,17 @@ func TestWhatWasDeletedCanComeBack(t *testing.T) {
 	r.settle()
 	r.want(`SELECT t.state, t.deleted_at, t.pods, p.state, p.deleted_at FROM taskwire.tasks t, taskwire.pods p`, "running|-|1|running|-")
 }
+
+func TestTheDetailHasTheLastCrashOfATaskWithNoCause(t *testing.T) {
+	r := newRig(t)
+	a := r.start()
+	stopped := taskEvent("loop", events.StateStopped)
+	data := stopped.Data
+	data.Log = &events.Log{Name: "loop-0", PodUID: "uid-loop-0", Container: "web", Run: 1, Lines: []string{"bad port"}}
+	r.publish(events.New("crash", events.LogCaptured, stopped.Time, data), stopped)
+	r.settle()
+	detail, err := a.client.Task(t.Context(), stopped.Data.Task.ID)
+	if err != nil || len(detail.Logs) != 1 || detail.Logs[0].Data.Log.Lines[0] != "bad port" {
+		t.Errorf("logs %+v, %v", detail.Logs, err)
+	}
+}

@@ -229,21 +229,22 @@ func TestADatabaseRestoredUnderRunningArchiversIsReportedOnce(t *testing.T) {
 	r.want(`SELECT count(*) FROM taskwire.gaps`, "1")
 }
 
-func TestADatabaseLoadedFromADumpIsReportedAtStart(t *testing.T) {
+func TestADatabaseRestoredWhileNoArchiverRanIsReportedAtStart(t *testing.T) {
 	r := newRig(t)
 	first := r.start()
 	r.publishPods("train", 0, 3)
 	r.settle()
 	first.stop()
-	r.sql(`CLUSTER taskwire.read_position USING read_position_pkey`) // Rewriting a table is no restore.
+	restore := r.backUpDatabase()
 	second := r.start()
-	second.awaitReady(true)
+	r.publishPods("train", 3, 9)
+	r.settle()
 	second.stop()
 	r.want(`SELECT count(*) FROM taskwire.gaps`, "0")
 
-	// A dump gives back the same values in a new row.
-	r.sql(`WITH dump AS (DELETE FROM taskwire.read_position RETURNING *) INSERT INTO taskwire.read_position SELECT * FROM dump`)
+	restore()
 	third := r.start()
 	r.await(gaps, "database|the database was restored from a backup")
+	r.await(totals, "9|9|9")
 	third.awaitMetric("gaps_total database", 1)
 }

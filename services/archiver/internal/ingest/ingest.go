@@ -29,6 +29,8 @@ const (
 	// patience is how long a standby lets the position stand still before it
 	// reads. It exceeds the two seconds between a live watcher's markers.
 	patience = 3 * time.Second
+	// bookmarkEvery bounds how recent a backup can be for its restore to go unnoticed after a crash.
+	bookmarkEvery = 10 * time.Second
 )
 
 type ingester struct {
@@ -45,6 +47,8 @@ type ingester struct {
 	reader *journal.Reader
 	// standByUntil is when to read again, unless another archiver shows life.
 	standByUntil time.Time
+	// bookmarkedAt is when the position was last copied to NATS.
+	bookmarkedAt time.Time
 }
 
 // Run archives until ctx ends or a setting proves wrong.
@@ -95,17 +99,18 @@ func (in *ingester) postgres() string { return "Postgres at " + in.db.Address() 
 
 // start is the first contact with the database.
 func (in *ingester) start(ctx context.Context) error {
-	if err := in.db.Migrate(ctx); err != nil {
-		return store.Diagnose(err)
-	}
-	return store.Diagnose(in.inspect(ctx))
+	return store.Diagnose(in.db.Migrate(ctx))
 }
 
 func (in *ingester) run(ctx context.Context) (err error) {
 	defer in.stopReading()
 	in.log.Info().Str("postgres", in.db.Address()).Msg("archiving")
+	err = retry.Until(ctx, in.log, "the archive's bookmark", func() error { return in.recall(ctx) })
 	for err == nil {
 		err = retry.Until(ctx, in.log, in.postgres(), func() error { return in.try(ctx) })
+		if in.migrated && (err != nil || in.reader != nil && time.Since(in.bookmarkedAt) > bookmarkEvery) {
+			in.bookmark(ctx)
+		}
 	}
 	return err
 }

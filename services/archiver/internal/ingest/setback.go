@@ -31,16 +31,26 @@ func (in *ingester) adopt(ctx context.Context, stored journal.Cursor) error {
 	return nil
 }
 
-// inspect is for a start, when there is no earlier position to compare with.
-func (in *ingester) inspect(ctx context.Context) error {
-	stored, err := in.db.Position(ctx)
-	if err != nil {
-		return err
+// recall is for a start, when only the bookmark knows how far the archive had come.
+// It is read before the position, so that a replica at work cannot make that seem behind.
+func (in *ingester) recall(ctx context.Context) error {
+	id, err := in.db.ID(ctx)
+	if err == nil && id != "" {
+		in.position, err = in.stream.Bookmark(ctx, id)
 	}
-	if fromDump, err := in.db.FromDump(ctx); err != nil || !fromDump {
-		return err
+	return err
+}
+
+// bookmark copies the position to NATS. If that fails, the older copy stands.
+func (in *ingester) bookmark(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 500*time.Millisecond)
+	defer cancel()
+	in.bookmarkedAt = time.Now()
+	id, err := in.db.ID(ctx)
+	if err == nil && id != "" {
+		err = in.stream.SetBookmark(ctx, id, in.position)
 	}
-	return in.noteSetback(ctx, restored, max(time.Now().UnixNano(), stored.Stamp+1), stored.Stamp)
+	in.log.Debug().Err(err).Msg("copied the position to NATS")
 }
 
 func (in *ingester) noteSetback(ctx context.Context, reason string, was, is int64) error {

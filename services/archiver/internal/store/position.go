@@ -23,13 +23,13 @@ func (s *Store) Position(ctx context.Context) (journal.Cursor, error) {
 	return scanPosition(s.writer.QueryRow(ctx, selectPosition))
 }
 
-// FromDump reports that the position was loaded from a dump, and that no
-// archiver has moved it since. A copy of the server's files cannot be told.
-func (s *Store) FromDump(ctx context.Context) (restored bool, err error) {
+// ID tells this archive from others that read the same stream. It is empty
+// until a message has been read.
+func (s *Store) ID(ctx context.Context) (id string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
 	defer cancel()
-	err = s.writer.QueryRow(ctx, `SELECT EXISTS (SELECT FROM taskwire.read_position WHERE NOT xmin = written_by)`).Scan(&restored)
-	return restored, err
+	err = s.writer.QueryRow(ctx, `SELECT coalesce((SELECT archive_id::text FROM taskwire.read_position), '')`).Scan(&id)
+	return id, err
 }
 
 func scanPosition(row pgx.Row) (journal.Cursor, error) {
@@ -47,7 +47,7 @@ func movePosition(ctx context.Context, tx pgx.Tx, from journal.Cursor, entries [
 	sql := `INSERT INTO taskwire.read_position (stream, stream_seq, stamp, whole_since) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`
 	args := []any{to.Stream, to.Seq, to.Stamp, entries[0].Cursor.Stamp}
 	if from != (journal.Cursor{}) {
-		sql = `UPDATE taskwire.read_position SET stream = $1, stream_seq = $2, stamp = $3, written_by = DEFAULT
+		sql = `UPDATE taskwire.read_position SET stream = $1, stream_seq = $2, stamp = $3
 			WHERE stream = $4 AND stream_seq = $5 AND stamp = $6`
 		args = append(args[:3], from.Stream, from.Seq, from.Stamp)
 	}

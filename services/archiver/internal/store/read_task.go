@@ -44,7 +44,13 @@ ORDER BY time, stored_at, stream_seq`
 
 const selectLogs = `
 SELECT ` + eventJSON + `
-FROM (SELECT DISTINCT unnest(` + culprits + `) AS uid) culprit, LATERAL (
+FROM (
+	SELECT unnest(` + culprits + `) AS uid
+	UNION -- A pod that was deleted while it kept crashing is nobody's cause.
+	(SELECT object_uid FROM taskwire.event_log WHERE task_id = $1 AND type = 'taskwire.log.captured' AND NOT EXISTS (
+		SELECT FROM unnest(` + culprits + `) AS named WHERE named IS NOT NULL
+	) ORDER BY time DESC LIMIT 1)
+) culprit, LATERAL (
 	SELECT * FROM taskwire.event_log WHERE type = 'taskwire.log.captured' AND object_uid = culprit.uid
 	ORDER BY stored_at DESC, stream_seq DESC LIMIT $2
 ) latest

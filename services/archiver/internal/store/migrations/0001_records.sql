@@ -9,8 +9,8 @@ CREATE TABLE taskwire.read_position (
     -- The stamp of the first message read, or of the first after the latest break.
     -- What happened before it is known only from snapshots.
     whole_since bigint NOT NULL,
-    -- Equal to the row's xmin, unless the row was loaded from a dump.
-    written_by xid NOT NULL DEFAULT pg_current_xact_id()::xid
+    -- Names this archive's bookmark in NATS, which a restore does not take back.
+    archive_id uuid NOT NULL DEFAULT gen_random_uuid()
 );
 
 -- Each loss is noted with the rows that follow it, and reported afterwards, so
