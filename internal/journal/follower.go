@@ -75,6 +75,7 @@ type Follower struct {
 	previousAt    time.Time // of the marker before it
 	tailSeq       uint64    // of the last marker known to exist
 	stillSince    time.Time
+	askedAt       time.Time
 }
 
 // Follow prepares to fold a role's records into state, which must be empty.
@@ -113,7 +114,7 @@ func (f *Follower) Lead(ctx context.Context, permitted func() bool) (*Writer, er
 
 	w := newWriter(f.stream, f.role, f.streamID, f.retention)
 	for began := time.Now(); f.marker.Writer != w.id; {
-		if f.stream.Connected() != nil {
+		if !f.canHear(ctx) {
 			f.stillSince = time.Now() // Silence means nothing while we cannot hear.
 		}
 		// With a broken state, and a leader at work who will store a whole one, start again.
@@ -135,6 +136,24 @@ func (f *Follower) Lead(ctx context.Context, permitted func() bool) (*Writer, er
 	w.Lost = f.lost
 	w.start(Cursor{f.streamID, f.markerSeq, f.markerAt.UnixNano()}, f.positions, f.previousAt)
 	return w, nil
+}
+
+// canHear reports whether a writer's markers would reach us. A server that has
+// lost its cluster's quorum stays connected, so once a marker is late it asks.
+func (f *Follower) canHear(ctx context.Context) bool {
+	if f.stream.Connected() != nil {
+		return false
+	}
+	if !f.role.Patient || time.Since(f.stillSince) < renewEvery+time.Second || time.Since(f.askedAt) < time.Second {
+		return true
+	}
+	stream, err := f.stream.lookUp(ctx)
+	f.askedAt = time.Now()
+	if err != nil {
+		return false
+	}
+	cluster := stream.CachedInfo().Cluster
+	return cluster == nil || cluster.Leader != ""
 }
 
 func (f *Follower) free() bool {

@@ -31,8 +31,10 @@ type source struct {
 	// version is the last resourceVersion dealt with, or empty before the first list.
 	version string
 	// current is when nothing was last known to be missing, in Unix milliseconds.
-	current     atomic.Int64
-	doubt       doubt
+	current atomic.Int64
+	doubt   doubt
+	// wasSilent says that the next watch must deliver something to count as working.
+	wasSilent   bool
 	fetchingPod bool
 
 	// started is closed once the source has its place, or is known not to get one soon.

@@ -53,16 +53,21 @@ func (s *source) watch(ctx context.Context) error {
 			if err := s.take(ctx, change); err != nil {
 				return err
 			}
-			idleSince = time.Now()
+			if idleSince = time.Now(); s.wasSilent {
+				s.wasSilent = false
+				s.working()
+			}
 		case <-look.C:
 			// A refusal comes as the first event of a watch that opened well, so
 			// the watch counts as working only once it has lasted a moment.
 			if !works {
-				works = true
-				s.working()
+				if works = true; !s.wasSilent {
+					s.working()
+				}
 				look.Reset(2 * time.Second)
 			}
 			if time.Since(idleSince) > overdue && time.Since(opened) > lasts+overdue {
+				s.wasSilent = true
 				return errSilent
 			}
 		}
@@ -76,6 +81,7 @@ func (s *source) ended(opened time.Time, lasts time.Duration, idleSince time.Tim
 		s.doubt = max(s.doubt, afterOutage)
 	case time.Since(idleSince) > time.Second: // It ran its time and had nothing more.
 		s.advance(s.version, time.Now().Add(-time.Second))
+		s.wasSilent = false
 	}
 	return nil
 }
