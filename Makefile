@@ -34,3 +34,4 @@ tools:
 	@scripts/ensure-postgres
 	@scripts/ensure-kubernetes
 	@scripts/ensure-etcd
+	@scripts/ensure-alertmanager >/dev/null

@@ -151,6 +151,9 @@ func (all *allInOne) banner(target watcher.Target, address string) string {
 	if all.notifier.WebhookURL != "" && !all.notifier.DryRun {
 		alerts += ", and posted to the webhook"
 	}
+	if all.notifier.RulesFile != "" && !all.notifier.DryRun {
+		alerts += ", and sent to the sinks in " + all.notifier.RulesFile
+	}
 	var b strings.Builder
 	fmt.Fprintf(&b, "\nTaskwire is up. Press Ctrl-C to stop.\n\n")
 	fmt.Fprintf(&b, "  Watching  %s\n", watching)

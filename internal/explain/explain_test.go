@@ -188,3 +188,14 @@ func TestAPodThatWasDeletedWhileItKeptCrashingKeepsItsLastLines(t *testing.T) {
 	_, page := s.tell(t, nil)
 	wantAll(t, page, "llm-0, rank 0, on node gpu-0", "| bad port")
 }
+
+func TestANodeThatIsDownNowIsNotBlamedForAnOldFailure(t *testing.T) {
+	for lostAt, want := range map[int]int{25: 1, 3000: 0} {
+		s := newScene(events.StateFailed)
+		s.add(events.NodeAdded, at(0), events.Data{Node: &events.Node{Name: "gpu-0"}, Cause: &events.Cause{Code: events.CauseNodeLost, At: at(lostAt)}})
+		s.pod(0, events.StateFailed, 30, 1, "")
+		if story, _ := s.tell(t, exit("llm-0", 1)); len(story.Nodes) != want || want == 1 && !story.Nodes[0].At.Equal(at(lostAt)) {
+			t.Errorf("lost at %d: %+v", lostAt, story.Nodes)
+		}
+	}
+}

@@ -100,10 +100,14 @@ func (m *Memory) troubleUnder(node string, pods []api.Pod) api.Event {
 	}
 	from, to := slices.MinFunc(came, time.Time.Compare), slices.MaxFunc(went, time.Time.Compare).Add(api.NodeSlack)
 	var found api.Event
-	for _, e := range slices.SortedStableFunc(slices.Values(m.nodes[node]), func(a, b api.Event) int { return a.Time.Compare(b.Time) }) {
-		if !e.Time.After(from) || found.Data.Cause == nil && !e.Time.After(to) {
+	for _, e := range slices.SortedStableFunc(slices.Values(m.nodes[node]), func(a, b api.Event) int { return began(&a.Event).Compare(began(&b.Event)) }) {
+		if at := began(&e.Event); !at.After(from) || !at.After(to) && (found.Data.Cause == nil || isLoss(e.Data.Cause) && !isLoss(found.Data.Cause)) {
 			found = e
 		}
 	}
 	return found
+}
+
+func isLoss(c *events.Cause) bool {
+	return c != nil && (c.Code == events.CauseNodeLost || c.Code == events.CauseNodeShutdown)
 }

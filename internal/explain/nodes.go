@@ -32,8 +32,17 @@ func nodeTrouble(task *api.TaskDetail, culprit *Culprit) (nodes []NodeTrouble, o
 		if culprit != nil && culprit.Node == e.Data.Node.Name {
 			at = 0
 		}
-		nodes = slices.Insert(nodes, at, NodeTrouble{e.Data.Node.Name, e.Time, e.Data.Cause})
+		nodes = slices.Insert(nodes, at, NodeTrouble{e.Data.Node.Name, began(&e.Event), e.Data.Cause})
 	}
 	shown := min(len(nodes), maxNodes)
 	return nodes[:shown], len(nodes) - shown
+}
+
+// began is when a node's trouble began. That can be after the event's time:
+// node.added is dated at the node's creation, and carries the cause that it has now.
+func began(e *events.Event) time.Time {
+	if cause := e.Data.Cause; cause != nil && cause.At.After(e.Time) {
+		return cause.At
+	}
+	return e.Time
 }

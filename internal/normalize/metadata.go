@@ -62,11 +62,11 @@ func (c *Core) rankOf(obj *corev1.Pod) *int {
 	if job == nil {
 		return rank
 	}
-	width := 1
-	if owner := controllerOf(obj); owner != nil && c.links[owner.UID] != nil {
-		width = max(c.links[owner.UID].Completions, 1)
+	owner := controllerOf(obj)
+	if owner == nil || c.links[owner.UID] == nil { // Without its Job's size, none is better than a wrong one.
+		return choose(*job == 0, rank, nil)
 	}
-	return new(*job*width + valueOr(rank, 0))
+	return new(*job*max(c.links[owner.UID].Completions, 1) + valueOr(rank, 0))
 }
 
 func number(s string) *int {

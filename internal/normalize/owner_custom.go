@@ -2,9 +2,11 @@ package normalize
 
 import (
 	"cmp"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/taskwire/taskwire/internal/lastwords"
 	"github.com/taskwire/taskwire/internal/workloads"
 	"github.com/taskwire/taskwire/pkg/events"
 )
@@ -19,7 +21,7 @@ func (c *Core) readCustom(obj *unstructured.Unstructured) workload {
 	w := workload{
 		owner: owner{
 			Custom: true, Decides: status.Is != "", Odd: status.Odd, Wanted: status.Wanted,
-			Retries: choose(status.Retries, anyNumber, 0), OrFailed: status.OrFailed,
+			Retries: choose(status.Retries, anyNumber, 0), Routine: status.Routine, OrFailed: status.OrFailed,
 		},
 		apiVersion: name(obj.GetAPIVersion()), kind: kind,
 		unnamed: !status.Named, serves: status.Is == workloads.Serving,
@@ -27,12 +29,18 @@ func (c *Core) readCustom(obj *unstructured.Unstructured) workload {
 	if status.Is != workloads.Active && status.Is != workloads.Serving {
 		w.Verdict = events.State(status.Is)
 	}
-	if w.Verdict.Ended() {
+	if w.Verdict != "" {
 		w.At = when(status.At)
 	}
 	if w.Verdict == events.StateFailed {
-		w.Cause = ownerFailure(kind, name(status.Reason), message(status.Message))
+		// Some operators put the end of the job's log in their message.
+		w.Cause = ownerFailure(kind, name(status.Reason), printed(status.Message))
 		w.Cause.At = w.At
+		if lines, _ := lastwords.Tidy(strings.Split(status.Message, "\n")); w.Cause.Code == events.CauseUnknown {
+			if s := c.cfg.Signatures.Recognize(lines); s != nil {
+				w.Cause.Signature, w.Cause.Fault, w.Cause.Advice, w.Cause.Summary = s.Name, s.Fault, s.Advice, sentence("The "+kind+" failed: "+s.Summary)
+			}
+		}
 	}
 	return w
 }

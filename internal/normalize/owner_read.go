@@ -27,6 +27,8 @@ type owner struct {
 	// Retries is how many failed pods the owner will replace.
 	Retries int `json:"retries,omitempty"`
 
+	// Routine says that it loses pods and goes on as a matter of course.
+	Routine bool `json:"routine,omitempty"`
 	// OrFailed turns the verdict stopped into failed if a pod has failed.
 	OrFailed bool `json:"orFailed,omitempty"`
 	// Custom marks a kind that is not built in, and Odd a status that should have been understood.
@@ -101,6 +103,7 @@ func readJob(job *batchv1.Job) owner {
 	if perIndex := job.Spec.BackoffLimitPerIndex; perIndex != nil {
 		o.Retries = min(o.Retries, int(*perIndex)*int(valueOr(job.Spec.Completions, 1)))
 	}
+	var suspendedAt time.Time
 	for _, c := range job.Status.Conditions {
 		if c.Status != corev1.ConditionTrue {
 			continue
@@ -110,26 +113,29 @@ func readJob(job *batchv1.Job) owner {
 			o.Verdict, o.At = events.StateFailed, earlier(o.At, when(c.LastTransitionTime.Time))
 			o.Cause = cmp.Or(o.Cause, ownerFailure("Job", name(c.Reason), message(c.Message)))
 			o.Cause.At = o.At
+		case batchv1.JobSuspended:
+			suspendedAt = when(c.LastTransitionTime.Time)
 		case batchv1.JobSuccessCriteriaMet, batchv1.JobComplete:
 			o.Verdict, o.At = cmp.Or(o.Verdict, events.StateSucceeded), earlier(o.At, when(c.LastTransitionTime.Time))
 		}
 	}
 	if o.Verdict == "" && valueOr(job.Spec.Suspend, false) {
-		o.Verdict = events.StateSuspended
+		o.Verdict, o.At = events.StateSuspended, suspendedAt
 	}
 	return o
 }
 
 func ownerFailure(kind, reason, message string) *events.Cause {
+	first, _, _ := strings.Cut(message, "\n")
 	switch {
-	case strings.Contains(reason, "DeadlineExceeded"):
+	case strings.Contains(reason, "DeadlineExceeded"), strings.HasPrefix(message, "Max duration limit exceeded"):
 		return newCause(events.CauseDeadlineExceeded, events.FaultUser, reason, message, "The %s ran longer than its deadline", kind)
 	case strings.Contains(reason, "Evicted"):
 		return newCause(events.CauseEvicted, events.FaultUnknown, reason, message, "The %s failed because pods were evicted: %s", kind, cmp.Or(message, reason))
 	case containsAny(reason, "BackoffLimit", "FailedIndexes", "MaxRestarts", "PodFailurePolicy"):
 		return newCause(events.CauseBackoffLimit, events.FaultUnknown, reason, message, "The %s gave up retrying: %s", kind, cmp.Or(message, reason))
 	}
-	return newCause(events.CauseUnknown, events.FaultUnknown, reason, message, "The %s failed: %s", kind, cmp.Or(message, reason, "it does not say why"))
+	return newCause(events.CauseUnknown, events.FaultUnknown, reason, message, "The %s failed: %s", kind, cmp.Or(first, reason, "it does not say why"))
 }
 
 func cannotCreate(reason, message string, at time.Time) *events.Cause {

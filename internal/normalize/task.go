@@ -20,6 +20,8 @@ type taskMemo struct {
 	Tally tally  `json:"tally"`
 	// First is the earliest failure among the pods that have ended.
 	First *failure `json:"first,omitempty"`
+	// Last is the latest, for an owner that loses pods as a matter of course.
+	Last *failure `json:"last,omitempty"`
 	// Mended says that every failed pod has since been replaced by one that runs.
 	Mended bool `json:"mended,omitempty"`
 	// Abandoned is a pod that was deleted while it kept crashing, which is how a
@@ -65,7 +67,7 @@ func (t *task) nextAttempt() *task {
 	next.Task.Attempt++
 	next.Task.State, next.Task.FirstFailure, next.Task.Waits, next.Cause = events.StatePending, nil, nil, nil
 	next.Task.StartedAt, next.Task.FinishedAt, next.Task.DeletedAt = time.Time{}, time.Time{}, time.Time{}
-	next.First, next.Abandoned, next.Mended, next.Due = nil, nil, false, time.Time{}
+	next.First, next.Last, next.Abandoned, next.Mended, next.Due = nil, nil, nil, false, time.Time{}
 	next.Tally.restart()
 	return next
 }
@@ -78,6 +80,9 @@ func (c *Core) podChanged(p, old *pod) {
 	case state == events.StateFailed && p.Task.Attempt == t.Task.Attempt:
 		if old == nil || wasLive {
 			t.Mended = false
+		}
+		if t.Owner != nil && t.Owner.Routine && (t.Last == nil || !p.Cause.At.Before(t.Last.Cause.At)) {
+			t.Last = failureOf(p)
 		}
 		if t.First == nil && !t.Mended || t.First != nil && (t.First.UID == p.Pod.UID || compareCauses(p.Cause, t.First.Cause) < 0) {
 			t.First = failureOf(p)

@@ -30,6 +30,11 @@ func (c *Core) judgeTask(t *task) {
 	if t.Mended && t.Task.LongRunning {
 		t.First = nil // Last month's eviction is not the cause of today's trouble.
 	}
+	// An executor that was replaced, or a step that was retried, did not end the task.
+	if t.First != nil && t.Last != nil && t.First.Cause.At.Before(t.Last.Cause.At) &&
+		!t.Tally.LastCreated.Before(t.First.Cause.At) && !t.Tally.LastCreated.After(t.Last.Cause.At) {
+		t.First = t.Last
+	}
 	var worst *failure
 	grave := ganged
 	if p, ok := c.troubled[t.Task.ID].First(); ok {
@@ -56,7 +61,9 @@ func (c *Core) judgeTask(t *task) {
 	case events.StatePending, events.StateRunning:
 		t.Cause = c.troubleOf(t, root, worst, grave)
 	case events.StateSuspended:
-		t.Cause = c.queueTrouble(t)
+		if t.Cause = c.queueTrouble(t); t.Cause == nil && t.Owner.Custom && root != nil && !t.Mended {
+			t.Cause = root.Cause // Some owners pause when a pod fails.
+		}
 	default:
 		t.Cause = nil
 	}

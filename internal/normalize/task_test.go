@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 
@@ -326,4 +327,35 @@ func TestAVGPUSchedulersDetailComesFromItsEvents(t *testing.T) {
 	s := newScene(t).pod("p", "spec: {nodeName: null, schedulerName: hami-scheduler}, "+conditions("PodScheduled=False:Unschedulable:0/2 nodes are available: 2 NodeUnfitPod."))
 	s.event("e", "p", "reason: FilteringFailed, message: '2 nodes CardInsufficientMemory(node-a,node-b)'")
 	equal(t, s.last(thePod, "p").Cause.Summary, "None of the 2 nodes fits: CardInsufficientMemory on 2 nodes, NodeUnfitPod on 2 nodes.")
+}
+
+func TestAPodThatWasReplacedAsAMatterOfCourseIsNotTheRootCause(t *testing.T) {
+	const spark, oom = "sparkoperator.k8s.io/v1beta2 SparkApplication j", "OOMKilled"
+	dies := "status: {phase: Failed, " + exited(oom, 137, 900) + "}"
+	const failed = "status: {applicationState: {state: FAILED}}"
+	live := newScene(t).apply(spark, "").podOf(spark, "driver", running).podOf(spark, "a", failedAt(60)).at(61).podOf(spark, "b", running)
+	live.at(905).pod("driver", dies).pod("b", failedAt(902)).apply(spark, failed)
+	listed := newScene(t).at(905).apply(spark, failed)
+	for _, pod := range [][3]string{{"driver", "T+0", dies}, {"a", "T+0", failedAt(60)}, {"b", "T+61", running}} {
+		listed.pod(pod[0], "metadata: {creationTimestamp: "+pod[1]+", "+ownedBy(spark)+"}, "+pod[2])
+	}
+	live.want(theTask, "j", "failed oom_killed user")
+	listed.want(theTask, "j", "failed oom_killed user")
+}
+
+func TestALogInAnOwnersMessageIsMaskedAndRead(t *testing.T) {
+	s := newScene(t).apply("ray.io/v1 RayJob j", `status: {jobDeploymentStatus: Failed, message: "Last logs:\npassword=hunter2\nRuntimeError: CUDA out of memory"}`).at(10)
+	cause := s.want(theTask, "j", "failed unknown user").Cause
+	equal(t, []any{cause.Summary, strings.Contains(cause.Message, "hunter2")}, "[The RayJob failed: CUDA ran out of memory. false]")
+}
+
+func TestAnOwnerThatPausesOnAFailureSaysWhich(t *testing.T) {
+	const owner = "apps.kruise.io/v1alpha1 BroadcastJob j"
+	newScene(t).apply(owner, "status: {phase: paused}").podOf(owner, "p", failedAt(5)).want(theTask, "j", "suspended exit_code user")
+}
+
+func TestOneListThatGivesTwoReasonsIsOneWait(t *testing.T) {
+	s := newScene(t).at(900).apply(job, "spec: {suspend: true}, "+conditions("Suspended"))
+	s.apply("kueue.x-k8s.io/v1beta2 Workload w", "metadata: {"+ownedBy(job)+"}, "+conditions("Evicted:Preempted"))
+	equal(t, s.last(theTask, "j").Task.Waits, []events.Wait{{For: "preempted", Since: t0.Add(20 * time.Second)}})
 }

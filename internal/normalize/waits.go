@@ -20,11 +20,11 @@ func heldUpBy(t *task) events.Wait {
 	case cause != nil && len(cause.Reasons) > 0:
 		lead := slices.MinFunc(cause.Reasons, scheduling.Compare)
 		return events.Wait{For: lead.Code, Resource: lead.Resource, Since: cause.At}
-	case state == events.StateSuspended && cause == nil:
-		return events.Wait{For: "suspended"}
-	case cause != nil && cause.Code != events.CauseDuplicateRun && state == events.StateSuspended,
+	case cause != nil && cause.Pod == "" && cause.Code != events.CauseDuplicateRun && state == events.StateSuspended,
 		cause != nil && cause.ExitCode == nil && (cause.Code == events.CauseCreateFailed || keepsFromStarting(cause.Code)):
 		return events.Wait{For: string(cause.Code), Since: cause.At}
+	case state == events.StateSuspended:
+		return events.Wait{For: "suspended", Since: t.Owner.At}
 	case t.Tally.Gated > 0:
 		return events.Wait{For: "gate", Since: t.Tally.LastCreated}
 	}
@@ -46,8 +46,14 @@ func (c *Core) trackWaits(t *task) {
 		if at := t.Tally.LastScheduled; !keepsFromStarting(events.CauseCode(waits[i].For)) && at.After(waits[i].Since) {
 			end = earlier(end, at)
 		}
+		if c.origin.Initial || c.now.Equal(t.ObservedAt) { // We did not see it wait: one list gave both reasons.
+			end = earlier(end, now.Since)
+		}
 		end = later(end, waits[i].Since)
 		waits[i].Seconds, waits[i].Since, since = waits[i].Seconds+end.Sub(waits[i].Since).Round(time.Second).Seconds(), time.Time{}, end
+		if waits[i].Seconds == 0 {
+			waits = slices.Delete(waits, i, i+1)
+		}
 	} else if len(waits) > 0 {
 		since = later(since, t.ObservedAt) // Not before the last spell ended.
 	}
@@ -56,7 +62,7 @@ func (c *Core) trackWaits(t *task) {
 	} else if now.For != "" && len(waits) < maxWaits {
 		waits = append(waits, events.Wait{For: now.For, Resource: now.Resource, Since: since})
 	}
-	t.Task.Waits = waits
+	t.Task.Waits = choose(len(waits) > 0, waits, nil)
 }
 
 func keepsFromStarting(code events.CauseCode) bool {

@@ -17,7 +17,7 @@ import (
 )
 
 // Advice is how to make a file that can be read.
-const Advice = "save it with: kubectl get pods -A -w -o json --output-watch-events, or kubectl get pods,jobs,events -o json"
+const Advice = "save it with: kubectl get nodes,jobs,pods,events -o json (add your workload's kind; to record a watch of one kind, -w --output-watch-events)"
 
 // Item is one version of one object.
 type Item struct {
@@ -88,7 +88,7 @@ func locate(in *text, dec *json.Decoder, err error) (int, error) {
 		return in.lineAt(in.offset - 2), fmt.Errorf("expected the rest of the object that starts on line %d, but the file is cut off", begin)
 	}
 	syntax := new(json.SyntaxError)
-	if !errors.As(json.Unmarshal(rest, new(any)), &syntax) {
+	if !errors.As(err, &syntax) || !errors.As(json.Unmarshal(rest, new(any)), &syntax) {
 		return begin, err
 	}
 	line := in.lineAt(dec.InputOffset() + syntax.Offset - 1)

@@ -65,6 +65,7 @@ func TestAnErrorGivesTheLineAndWhatWasExpected(t *testing.T) {
 		podA + "\n" + `{"hello":"world"}`:                                  `f:2: expected a watch event ("type" and "object") or a Kubernetes object`,
 		`{"type":"CHANGED","object":{}}`:                                   "f:1: expected a watch event of type ADDED",
 		"\n\n" + strings.Replace(podB, "}}", `},"status":{"phase":3}}`, 1): `f:3: expected "b" to be a valid Pod`,
+		podA + "\n==== START logs for container c of pod ml/a ====\nline":  "expected the end of a container's log, but the file is cut off",
 		yamlA + "---\nkind: [\n":                                           "f:7: expected JSON or YAML",
 		"apiVersion: v1\nitems:\n- kind: Pod\n":                            "but the file is cut off",
 	} {

@@ -3,6 +3,7 @@ package recording
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"io"
 	"sort"
 
@@ -56,6 +57,9 @@ func (t *text) firstLine() ([]byte, error) {
 
 func (t *text) fill() error {
 	line, err := t.in.ReadBytes('\n')
+	if len(line) == 0 && t.inLogs {
+		return errors.New("expected the end of a container's log, but the file is cut off")
+	}
 	if len(line) == 0 {
 		return err
 	}

@@ -22,11 +22,13 @@ type Player struct {
 	notifier *alerting.Core
 	emit     func(*events.Event)
 	clock    time.Time
+	notice   func(string)
+	missed   map[string]bool // kinds of owner that have been noticed
 }
 
 // New returns a player that calls emit for every event, in order.
 func New(watch normalize.Config, alert alerting.Config, emit func(*events.Event)) *Player {
-	return &Player{watcher: normalize.New(watch), notifier: alerting.New(alert), emit: emit}
+	return &Player{watcher: normalize.New(watch), notifier: alerting.New(alert), emit: emit, notice: watch.Notice, missed: map[string]bool{}}
 }
 
 // Play plays the items that have been read so far. A pod's owner that comes
@@ -58,6 +60,10 @@ func (p *Player) Play(items []recording.Item) {
 		for ref := p.watcher.MissingOwner(item.Object); ref != nil && first[ref.UID] > i; ref = p.watcher.MissingOwner(item.Object) {
 			p.pass(p.watcher.Observe(normalize.Observation{Object: items[first[ref.UID]].Object}, p.clock))
 			delete(first, ref.UID)
+		}
+		if ref := p.watcher.MissingOwner(item.Object); ref != nil && p.notice != nil && !p.missed[ref.Kind] {
+			p.missed[ref.Kind] = true
+			p.notice(ref.Kind + " " + ref.Name + " is not in the input, so its pods are taken as a task of their own; save that kind too")
 		}
 		p.pass(p.watcher.Observe(normalize.Observation{Object: item.Object, Deleted: item.Deleted}, p.clock))
 	}

@@ -25,7 +25,7 @@ func (m Message) Summary() string {
 	if more := len(reasons) - shown; more > 0 {
 		phrases = append(phrases, fmt.Sprintf("and %d more", more))
 	}
-	lead := "The pod cannot be scheduled"
+	lead := "It cannot be scheduled"
 	switch first := reasons[0]; {
 	case first.Code == quota:
 		lead = "Waiting for quota"

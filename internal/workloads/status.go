@@ -25,13 +25,15 @@ type Status struct {
 	Reason, Message string
 	At              time.Time
 	Wanted          *int
-	Retries         bool
+	// Retries says that failed pods are replaced, and Routine that they always are.
+	Retries, Routine bool
 }
 
 // Read never fails: a value that is missing or of the wrong type matches nothing.
 func (t Table) Read(kind schema.GroupKind, object map[string]any) Status {
 	e, named := t.entry(kind.String())
-	s := Status{Named: named, Wanted: e.wanted(object), Retries: e.Retries == "always" || number(object, e.Retries, 0) > 0}
+	s := Status{Named: named, Wanted: e.wanted(object), Routine: e.Retries == "always"}
+	s.Retries = s.Routine || number(object, e.Retries, 0) > 0
 	for _, state := range e.States {
 		condition, holds := Condition(object, state.Condition)
 		if state.Condition != "" && !holds || !state.matches(object) {

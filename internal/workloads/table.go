@@ -6,8 +6,8 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -72,8 +72,9 @@ type Replicas struct {
 
 // Check implements yamltable.Row.
 func (e Entry) Check() error {
-	if len(e.Kinds) == 0 || slices.ContainsFunc(e.Kinds, func(kind string) bool { return kind != anyKind && !strings.Contains(kind, ".") }) {
-		return errors.New("kinds must name each kind with its group, like kinds: [AppService.example.com]")
+	kindName := regexp.MustCompile(`^[A-Z]\w*\.[a-z0-9.-]+$`)
+	if len(e.Kinds) == 0 || slices.ContainsFunc(e.Kinds, func(kind string) bool { return kind != anyKind && !kindName.MatchString(kind) }) {
+		return errors.New("kinds must name each kind, with its capitals and its group but no version, like kinds: [AppService.example.com]")
 	}
 	for i, s := range e.States {
 		if !slices.Contains([]Is{Active, Serving, Suspended, Succeeded, Failed, Stopped}, s.Is) {

@@ -82,6 +82,7 @@ func TestTheDetailKeepsLastLinesAndNodeTrouble(t *testing.T) {
 	}
 	r.publish(nodeEvent("during", 1, nil), nodeEvent("during", 150, lost), nodeEvent("mended", 1, lost), nodeEvent("mended", 2, nil),
 		nodeEvent("before", 1, lost), nodeEvent("after", 900, lost), nodeEvent("elsewhere", 50, lost))
+	r.publish(nodeEvent("after", 0, &events.Cause{Code: events.CauseNodeLost, At: at(900)})) // as node.added is dated
 	r.publishPods("big", 0, 1001)
 	task := taskEvent("big", events.StateFailed)
 	whole := task.Data.Task

@@ -57,6 +57,7 @@ func (w *watcher) run(ctx context.Context, amongSeveral bool) (err error) {
 		return err
 	}
 	defer w.stream.Close()
+	w.warnOfOtherNames(ctx)
 	for {
 		err := w.term(ctx)
 		if !errors.Is(err, journal.ErrDeposed) || ctx.Err() != nil {
@@ -78,15 +79,17 @@ func (w *watcher) scope() feed.Scope {
 	}
 }
 
+const rolePrefix = "watcher_"
+
 // role is this cluster's part of the stream. Its markers say which cluster it is.
 func (w *watcher) role() journal.Role {
 	return journal.Role{
-		Name:    "watcher_" + w.cfg.Cluster,
+		Name:    rolePrefix + w.cfg.Cluster,
 		Events:  "taskwire." + w.cfg.Cluster + ".>",
 		Facts:   map[string]string{"uid": w.identity.UID, "ca": w.identity.CA, "process": w.process.Name},
 		Patient: w.usesLease(),
 		Accept: func(facts map[string]string) error {
-			other := cluster.Identity{UID: facts["uid"], CA: facts["ca"]}
+			other := identityIn(facts)
 			if other.CA == "" || other.Same(w.identity) {
 				return nil
 			}
@@ -94,6 +97,20 @@ func (w *watcher) role() journal.Role {
 				w.cfg.Cluster, cmp.Or(other.UID, other.CA), cmp.Or(w.identity.UID, w.identity.CA))
 		},
 	}
+}
+
+// warnOfOtherNames does not refuse: a cluster may be renamed, or split by namespace.
+func (w *watcher) warnOfOtherNames(ctx context.Context) {
+	roles, _ := w.stream.Facts(ctx) // It is only a warning.
+	for role, facts := range roles {
+		if name, ok := strings.CutPrefix(role, rolePrefix); ok && name != w.cfg.Cluster && identityIn(facts).Same(w.identity) {
+			w.cfg.Log.Warn().Msgf("--cluster: this cluster is also on the stream as %q; the archive files an object that both names watch under whichever spoke last", name)
+		}
+	}
+}
+
+func identityIn(facts map[string]string) cluster.Identity {
+	return cluster.Identity{UID: facts["uid"], CA: facts["ca"]}
 }
 
 func (w *watcher) usesLease() bool { return !w.cfg.NoLease && !w.cfg.Demo }

@@ -166,6 +166,7 @@ func TestServersThatAreNotUpYetAreWaitedFor(t *testing.T) {
 func TestAnotherClusterUnderTheSameNameIsRefused(t *testing.T) {
 	_, natsURL, args := watched(t)
 	start(t, args...)
+	awaitText(t, start(t, append(args, "--cluster", "second")...).Stderr, `also on the stream as \"default\"`)
 	other := launch(t, "watcher", "--kubeconfig", kube.Start(t, kube.APIOnly()).Kubeconfig, "--nats-url", natsURL)
 	if code := other.Wait(); code != 2 || !strings.Contains(other.Stderr(), `--cluster: the name "default" belongs to another cluster`) {
 		t.Errorf("exit %d: %s", code, other.Stderr())

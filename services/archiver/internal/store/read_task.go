@@ -58,6 +58,13 @@ ORDER BY stored_at, stream_seq`
 
 const eventsOfNode = `SELECT * FROM taskwire.event_log WHERE type LIKE 'taskwire.node.%' AND cluster = stay.home AND name = stay.node`
 
+// troubleBegan can be after the event's time: node.added is dated at the node's
+// creation, and carries the cause that it has now.
+const troubleBegan = `greatest(time, CASE WHEN data#>>'{cause,at}' LIKE '2%' THEN (data#>>'{cause,at}')::timestamptz END)`
+
+// gravestFirst puts a node's loss before what led up to it.
+const gravestFirst = `data#>>'{cause,code}' IN ('node_lost', 'node_shutdown') DESC, time`
+
 const selectNodeTrouble = `
 SELECT ` + eventJSON + `
 FROM (
@@ -68,8 +75,8 @@ FROM (
 	SELECT * FROM (
 		(` + eventsOfNode + ` AND time <= came ORDER BY time DESC, stored_at DESC, stream_seq DESC LIMIT 1)
 		UNION ALL
-		(` + eventsOfNode + ` AND time > came AND time <= went AND data->>'cause' IS NOT NULL ORDER BY time LIMIT 1)
-	) candidates WHERE data->>'cause' IS NOT NULL ORDER BY time LIMIT 1
+		(` + eventsOfNode + ` AND time > came AND time <= went AND data->>'cause' IS NOT NULL ORDER BY ` + gravestFirst + ` LIMIT 1)
+	) candidates WHERE data->>'cause' IS NOT NULL AND ` + troubleBegan + ` <= went ORDER BY ` + gravestFirst + ` LIMIT 1
 ) trouble
 ORDER BY time, name LIMIT $3`
 

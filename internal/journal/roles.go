@@ -1,0 +1,29 @@
+package journal
+
+import (
+	"context"
+	"strings"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Facts returns what each role's last marker says, by the role's name.
+func (s *Stream) Facts(ctx context.Context) (map[string]map[string]string, error) {
+	stream, err := s.lookUp(ctx)
+	if err != nil {
+		return nil, err
+	}
+	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(Role{Name: "*"}.markerSubject(identity(stream.CachedInfo()))))
+	if err != nil {
+		return nil, err
+	}
+	facts := map[string]map[string]string{}
+	for subject := range info.State.Subjects {
+		_, last, err := lastMarker(ctx, stream, subject)
+		if err != nil {
+			return nil, err
+		}
+		facts[strings.Split(subject, ".")[1]] = last.Facts
+	}
+	return facts, nil
+}
