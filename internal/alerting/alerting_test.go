@@ -69,6 +69,14 @@ func TestDeletingAStuckTaskResolvesItsAlert(t *testing.T) {
 	s.want("30s opened warning image_pull 1", "1m0s resolved warning image_pull 1 deleted")
 }
 
+func TestAPodsFailureAlertsThoughItsTaskVanishedInAGap(t *testing.T) {
+	s := newStory(t)
+	s.task.State = events.StateUnknown
+	s.send(events.TaskDeleted, nil, nil)
+	s.pod("a", events.StateFailed, s.cause(events.CauseOOMKilled))
+	s.want("0s opened critical oom_killed 1", "1h0m0s resolved critical oom_killed 1 expired")
+}
+
 func TestWhatAFirstListFindsPagesOnlyIfItGoesOn(t *testing.T) {
 	s := newStory(t)
 	s.initial = true

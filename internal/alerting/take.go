@@ -82,6 +82,8 @@ func (c *Core) problemFor(touched edits, f rules.Finding, e *events.Event) *prob
 	if p == nil {
 		ownEnd := e.Type.Kind() == events.KindTask && e.Type.Verb() == string(d.Task.State)
 		chosen := f.Rule.Until == rules.Expired && e.Type.Kind() != events.KindEvent // Someone asked to hear of this very event.
+		// If the task's own end was lost in a gap, its pod's failure is the only word of it.
+		ownEnd = ownEnd || e.Type == events.PodFailed && d.Task != nil && d.Task.State == events.StateUnknown
 		if f.Rule.Group == rules.ByTask && d.Task.State.Ended() && !chosen && (!ownEnd || f.Rule.Until != rules.Recovered) {
 			return nil
 		}

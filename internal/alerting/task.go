@@ -47,7 +47,8 @@ func (c *Core) fail(p *problem, f rules.Finding, e *events.Event) {
 		if p.Failure == nil || f.Cause.At.Before(p.Failure.At) || e.Type == events.TaskFailed {
 			p.Failure = f.Cause
 		}
-		p.Recovers, p.Expires = time.Time{}, c.now.Add(failureLife)
+		p.Finished = e.Data.Task.State == events.StateUnknown // It will say no more.
+		p.Recovers, p.Expires = time.Time{}, c.now.Add(choose(p.Finished, finishedLife, failureLife))
 	}
 	if graver(p.Severity, f.Rule.Severity) != p.Severity {
 		p.Rule, p.Severity = f.Rule.Name, f.Rule.Severity

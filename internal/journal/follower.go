@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -175,7 +176,7 @@ func (f *Follower) probe(ctx context.Context) error {
 		f.streamID, f.retention = identity(stream.CachedInfo()), retentionOf(stream.CachedInfo())
 	}
 	if f.streamID != identity(stream.CachedInfo()) {
-		return backoff.Permanent(fmt.Errorf("%w: %s", ErrDeposed, Replaced))
+		return backoff.Permanent(fmt.Errorf("%w: %w", ErrDeposed, Replaced))
 	}
 	msg, last, err := lastMarker(ctx, stream, f.role.markerSubject(f.streamID))
 	if err != nil || msg == nil {
@@ -183,7 +184,7 @@ func (f *Follower) probe(ctx context.Context) error {
 		return err
 	}
 	if msg.Sequence < f.markerSeq {
-		return backoff.Permanent(fmt.Errorf("%w: %s", ErrDeposed, Rewound))
+		return backoff.Permanent(fmt.Errorf("%w: %w", ErrDeposed, Rewound))
 	}
 	if msg.Sequence != f.tailSeq {
 		f.tailSeq, f.stillSince = msg.Sequence, time.Now()
@@ -236,10 +237,10 @@ func (f *Follower) foldSome(ctx context.Context, reader *Reader, self string) er
 	for i := range batch {
 		msg := &batch[i]
 		if msg.Break != "" && msg.Break != Overtaken || msg.Cursor.Stream != f.streamID {
-			return fmt.Errorf("%w: %s", ErrDeposed, msg.Break)
+			return fmt.Errorf("%w: %w", ErrDeposed, cmp.Or(msg.Break, Replaced))
 		}
 		if msg.Break == Overtaken && f.markerSeq > 0 {
-			return fmt.Errorf("%w: %s", ErrDeposed, msg.Break) // Start again, from a snapshot.
+			return fmt.Errorf("%w: %w", ErrDeposed, msg.Break) // Start again, from a snapshot.
 		}
 		err := f.fold(msg)
 		if errors.Is(err, errors.ErrUnsupported) {

@@ -61,6 +61,9 @@ func (f *Follower) newestSnapshot(ctx context.Context) (string, Snapshot, error)
 	}
 	for _, name := range stored[f.role.Name] {
 		snapshot, err := f.stream.ReadSnapshot(ctx, name, nil)
+		if errors.Is(err, ErrDamaged) { // A server that dies in the middle looks the same, once.
+			snapshot, err = f.stream.ReadSnapshot(ctx, name, nil)
+		}
 		switch {
 		case errors.Is(err, errors.ErrUnsupported):
 			return "", snapshot, tooNew(err)

@@ -41,13 +41,14 @@ const (
 	privatePrefix  = "_taskwire."
 	requestTimeout = 3 * time.Second
 
-	// DefaultMaxAge and DefaultMaxBytes are the retention of a stream that we
-	// create. Whichever is reached first applies.
-	DefaultMaxAge   = 7 * 24 * time.Hour
-	DefaultMaxBytes = 10 << 30
-
 	notClustered jetstream.ErrorCode = 10074
 	noRoom       jetstream.ErrorCode = 10047
+)
+
+// The retention of a stream that we create. Whichever is reached first applies.
+const (
+	DefaultMaxAge   = 7 * 24 * time.Hour
+	DefaultMaxBytes = 10 << 30
 )
 
 // Stream is a connection to the stream that holds events and private records.

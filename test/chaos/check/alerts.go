@@ -19,9 +19,12 @@ type Call struct {
 // judgeAlerts wants one alert for each failed task, and none for another.
 // Alerts about no task, such as a gap's, are only held to being delivered.
 func (v *Verdict) judgeAlerts(e Evidence, histories map[Key][]Message) {
-	opened := map[string]int{}
+	opened, lingering := map[string]int{}, leftTerminating(e.Ledger)
 	for _, m := range e.Stream {
 		if m.Event != nil && m.Event.Type == "taskwire.alert.opened" && m.Event.Data.Task != nil {
+			if due, ok := lingering[m.Event.Data.Task.ID]; ok && m.Stored.After(due) && m.Event.Data.Alert.Rule == "terminating" {
+				continue
+			}
 			opened[m.Event.Data.Task.ID]++
 			v.Alerts++
 		}
@@ -42,6 +45,21 @@ func (v *Verdict) judgeAlerts(e Evidence, histories map[Key][]Message) {
 			v.add(WrongAlert, "%s %s and has %d alerts, want %d", o, o.state(), opened[o.UID], want)
 		}
 	}
+}
+
+// leftTerminating gives, for each task with a pod that the driver left
+// terminating for good, when that starts to deserve an alert of its own.
+func leftTerminating(ledger Ledger) map[string]time.Time {
+	due := map[string]time.Time{}
+	for _, o := range ledger.Objects {
+		if last := len(o.Changes) - 1; o.Kind == "pod" && last >= 0 && o.change("terminating") == last {
+			at := o.Changes[last].Write.From.Add(15 * time.Minute)
+			if earlier, ok := due[o.Task]; !ok || at.Before(earlier) {
+				due[o.Task] = at
+			}
+		}
+	}
+	return due
 }
 
 func (v *Verdict) judgeCalls(e Evidence) {

@@ -138,6 +138,10 @@ func TestDoctoredRuns(t *testing.T) {
 			func(e *Evidence) { e.drop(alertOpened); e.Calls = nil }, []Class{WrongAlert}},
 		"a second alert": {
 			func(e *Evidence) { e.publish("alert.opened", "new", `"alert": {"id": "b"}, "task": {"id": "u"}`) }, []Class{WrongAlert}},
+		"an alert of a pod that is not terminating": {
+			func(e *Evidence) {
+				e.publish("alert.opened", "new", `"alert": {"id": "b", "rule": "terminating"}, "task": {"id": "u"}`)
+			}, []Class{WrongAlert}},
 		"an alert about no task": {
 			func(e *Evidence) { e.publish("alert.opened", "new", `"alert": {"id": "b"}`) }, nil},
 		"no call": {func(e *Evidence) { e.Calls = nil }, []Class{Undelivered}},

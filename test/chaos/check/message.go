@@ -39,6 +39,8 @@ type Subject struct {
 	ID    string `json:"id,omitempty"`
 	Name  string `json:"name,omitempty"`
 	State string `json:"state,omitempty"`
+	// Rule is an alert's.
+	Rule string `json:"rule,omitempty"`
 }
 
 // Watcher is the payload of a watcher's own events.

@@ -2,11 +2,12 @@ package feed
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
-	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -41,8 +42,9 @@ func (s *source) reconcile(ctx context.Context, expired error) error {
 		announce = nil
 	}
 	if oldest := oldestVersion.FindStringSubmatch(expired.Error()); oldest != nil {
+		// Only the server's own word gives that version up: a broken connection or a busy moment does not.
 		err := s.list(ctx, oldest[1], origin, announce)
-		if err == nil || ctx.Err() != nil {
+		if !errors.As(err, new(*apierrors.StatusError)) || apierrors.IsTooManyRequests(err) || apierrors.IsServiceUnavailable(err) {
 			return err
 		}
 		s.feed.Log.Debug().Err(err).Str("resource", s.key).Msg("cannot list at the oldest version")
@@ -50,9 +52,10 @@ func (s *source) reconcile(ctx context.Context, expired error) error {
 	return s.list(ctx, "", origin, announce)
 }
 
-// gap returns a function that reports, once, a gap from the position to then.
+// gap returns a function that reports a gap from the position until it is called.
+// Each list reports its own: one that replaces a failed list skips more.
 func (s *source) gap(reason string) func() {
-	return sync.OnceFunc(func() { s.feed.Gap(s.resource.String(), reason, time.UnixMilli(s.current.Load())) })
+	return func() { s.feed.Gap(s.resource.String(), reason, time.UnixMilli(s.current.Load())) }
 }
 
 // list observes every object as it was at a version, or at the present, and
@@ -76,6 +79,7 @@ func (s *source) list(ctx context.Context, version string, origin normalize.Orig
 		}
 		if begun != nil {
 			begun()
+			begun = nil
 		}
 		err = meta.EachListItem(page, func(item runtime.Object) error {
 			object, ok := item.(metav1.Object)
