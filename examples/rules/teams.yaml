@@ -26,7 +26,7 @@ routes:
     sinks: [pager]
     continue: true
   - name: ml
-    match: namespace.startsWith("ml") || labels["team"] == "ml"
+    match: namespace.startsWith("ml") || labels["team"] == "ml"  # needs --labels team on the watcher
     sinks: [ml-slack]
   - name: data
     match: namespace in ["etl", "warehouse"] && alert.severity != "info"

@@ -70,7 +70,9 @@ func (c *Core) route(p *problem) (all audience, fresh map[string]bool, silence s
 // address writes into the alert that is about to be published whom it is for.
 func (c *Core) address(p *problem) {
 	alert, fresh := p.Alert, map[string]bool{}
-	if alert.Resolution == "" {
+	if old := c.problems[p.Key]; old != nil && old.Finished && old.Alert != nil && old.Alert.Silence != "" {
+		alert.Silence = old.Alert.Silence // What ended under a silence stays unsaid.
+	} else if alert.Resolution == "" {
 		p.Told, fresh, alert.Silence = c.route(p)
 		p.Told = choose(len(p.Told) > 0, p.Told, nil)
 	}
@@ -88,9 +90,9 @@ func (c *Core) address(p *problem) {
 			return !slices.ContainsFunc(places, func(i int) bool { return c.newlyFailed(p, i) })
 		}
 		if sink.Type == "pagerduty" { // In a storm its few calls a minute are better spent on new alerts.
-			return alert.Change == events.ChangeCount || alert.Change == events.ChangeSpread
+			return quiet(alert.Change) || alert.Change == events.ChangeSpread
 		}
-		return alert.Change == events.ChangeCount && sink.ForPeople()
+		return quiet(alert.Change) && sink.ForPeople()
 	})
 	hears.mark(alert)
 }

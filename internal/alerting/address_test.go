@@ -103,3 +103,27 @@ rules:
 		t.Errorf("title %q", title)
 	}
 }
+
+func TestWhatALogAddsToTheCauseIsNoSecondMessageUnlessItBlamesTheNode(t *testing.T) {
+	for fault, want := range map[events.Fault][]string{events.FaultUser: {"opened"}, events.FaultInfrastructure: {"opened", "updated"}} {
+		s := storyWith(t, teams)
+		cause := s.cause(events.CauseExitCode)
+		s.taskIs(events.StateFailed, cause)
+		signed := *cause
+		signed.Signature, signed.Fault = "seen", fault
+		s.send(events.TaskUpdated, nil, &signed)
+		s.wait(time.Minute)
+		if s.wantHeard("ml", want...); len(s.said) != 2 {
+			t.Errorf("the stream has %v", s.said)
+		}
+	}
+}
+
+func TestALateUpdateDoesNotTellOfATaskThatFailedUnderASilence(t *testing.T) {
+	s := storyWith(t, teams)
+	s.take(s.live.Silence(Silence{ID: "s", Match: "true", Until: start.Add(10 * time.Second)}, s.now))
+	s.taskIs(events.StateFailed, s.cause(events.CauseExitCode))
+	s.send(events.TaskUpdated, nil, s.cause(events.CauseOOMKilled))
+	s.wait(time.Minute)
+	s.wantHeard("ml")
+}

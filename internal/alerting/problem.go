@@ -160,14 +160,21 @@ func changeIn(p *problem, alert *events.Alert, cause *events.Cause) events.Chang
 	case p.Finished && p.Revision > 1 && cause.Code == p.Cause.Code:
 		return "" // A failed task is worth two messages, however slowly its pods follow.
 	case cause.Code != p.Cause.Code, p.Failure == nil && p.Node == "" && alert.Rule != old.Rule,
-		p.Failure != nil && (cause.Pod != p.Cause.Pod || cause.Signature != p.Cause.Signature):
+		p.Failure != nil && (cause.Pod != p.Cause.Pod || cause.Signature != p.Cause.Signature && cause.Fault == events.FaultInfrastructure):
 		return events.ChangeCause
 	case alert.TaskCount > old.TaskCount, failedTasks(alert) > failedTasks(old), size(alert) > size(old) && size(alert) >= 2*p.Size && size(alert) > 1:
 		return events.ChangeSpread
 	case size(alert) > size(old):
 		return events.ChangeCount
+	case p.Failure != nil && cause.Signature != p.Cause.Signature:
+		return events.ChangeDetail
 	}
 	return ""
+}
+
+// quiet reports a change that is worth no message to people.
+func quiet(change events.Change) bool {
+	return change == events.ChangeCount || change == events.ChangeDetail
 }
 
 func size(a *events.Alert) int { return max(a.Pods, a.Count) }
@@ -185,7 +192,7 @@ func (c *Core) publish(p *problem, alert *events.Alert, cause *events.Cause, cha
 	p.Alert.Change = change
 	p.Revision++
 	c.address(p)
-	if change != events.ChangeCount && change != events.ChangeRoute {
+	if !quiet(change) && change != events.ChangeRoute {
 		p.Size, p.Remind = size(alert), time.Time{}
 		if c.cfg.RemindEvery > 0 && !p.Finished && alert.Severity != events.SeverityInfo {
 			p.Remind = c.now.Add(c.cfg.RemindEvery)

@@ -22,11 +22,18 @@ func TestTheSettingsPageListsEveryFlag(t *testing.T) {
 	intro, _, _ := strings.Cut(string(page), mark)
 	want := intro + mark
 	root := (&app{}).root()
-	for _, cmd := range append([]*cobra.Command{root}, root.Commands()...) {
+	all := []*cobra.Command{root}
+	for _, cmd := range root.Commands() {
+		all = append(append(all, cmd), cmd.Commands()...)
+	}
+	for _, cmd := range all {
 		if cmd == root {
 			want += "\n## Every command\n"
 		} else {
-			want += fmt.Sprintf("\n## `%s`\n\n%s.\n", cmd.Use, cmd.Short)
+			want += fmt.Sprintf("\n## `%s`\n\n%s.\n", strings.TrimPrefix(cmd.Parent().CommandPath()+" "+cmd.Use, "taskwire "), cmd.Short)
+		}
+		if !cmd.HasAvailableLocalFlags() {
+			continue
 		}
 		want += "\n| flag | default | meaning |\n|---|---|---|\n"
 		cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {

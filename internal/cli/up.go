@@ -75,6 +75,9 @@ func (a *app) runAll(ctx context.Context, all *allInOne) error {
 	if err := cmp.Or(all.watcher.Validate(), all.notifier.Validate()); err != nil {
 		return err
 	}
+	if alerts, _ := all.notifier.Alerting(); alerts.Rules.UsesLabels() && len(all.watcher.Reading.Labels) == 0 {
+		a.log.Warn().Msg("the rules file reads labels, but events carry none: name them in --labels")
+	}
 	unlock, err := all.servers.lock()
 	if err != nil {
 		return err

@@ -31,6 +31,7 @@ const (
 type Expr struct {
 	Source  string
 	program cel.Program
+	tree    ast.Expr
 }
 
 var environment = sync.OnceValue(func() *cel.Env {
@@ -53,8 +54,34 @@ var environment = sync.OnceValue(func() *cel.Env {
 	return env
 })
 
-// Condition compiles an expression that gives true or false.
-func Condition(source string) (*Expr, error) { return compile(source, cel.BoolType, false) }
+// Condition compiles a silence's expression, which is true or false of an alert.
+func Condition(source string) (*Expr, error) {
+	x, err := compile(source, cel.BoolType, false)
+	if err == nil {
+		err = x.fitsAlerts()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// fitsAlerts refuses the names that an alert never has, which would read as empty.
+func (x *Expr) fitsAlerts() error {
+	for _, name := range []string{"pod", "node", "event", "service", "resource", "watcher"} {
+		if x.uses(name) {
+			return fmt.Errorf("an alert has no %s: use cause.pod, cause.node or task.name", name)
+		}
+	}
+	return nil
+}
+
+func (x *Expr) uses(name string) (found bool) {
+	if x != nil {
+		walk(x.tree, func(e ast.Expr) { found = found || e.Kind() == ast.IdentKind && e.AsIdent() == name })
+	}
+	return found
+}
 
 // stringOrWord matches what must be stepped over to find the bare word "namespace".
 var stringOrWord = regexp.MustCompile(`"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|\.?\w+`)
@@ -85,7 +112,7 @@ func compile(source string, want *cel.Type, trusted bool) (*Expr, error) {
 		options = append(options, cel.CostLimit(costLimit))
 	}
 	program, err := env.Program(checked, options...)
-	return &Expr{Source: strings.TrimSpace(source), program: program}, err
+	return &Expr{Source: strings.TrimSpace(source), program: program, tree: parsed.NativeRep().Expr()}, err
 }
 
 var undeclared = regexp.MustCompile(`^undeclared reference to '(\w+)'`)
@@ -94,7 +121,13 @@ func firstIssue(issues *cel.Issues) error {
 	message := issues.Errors()[0].Message
 	if name := undeclared.FindStringSubmatch(message); name != nil {
 		known := slices.AppendSeq(slices.Sorted(maps.Keys(variables)), slices.Values(slices.Sorted(maps.Keys(environment().Functions()))))
-		message = fmt.Sprintf("there is nothing named %q: did you mean %q? Text needs quotes", name[1], settings.Nearest(name[1], known))
+		nearest := settings.Nearest(name[1], known)
+		for _, holder := range []string{"pod", "cause", "alert", "task"} { // The last that has such a field wins.
+			if _, issues := environment().Compile(holder + "." + name[1]); issues.Err() == nil {
+				nearest = holder + "." + name[1]
+			}
+		}
+		message = fmt.Sprintf("there is nothing named %q: did you mean %q? Text needs quotes", name[1], nearest)
 	}
 	return errors.New(strings.ReplaceAll(message, namespaceName, "namespace"))
 }

@@ -29,6 +29,7 @@ var verbs = map[string][]string{
 // words are the values of the fields that have a fixed vocabulary. A slip in
 // one would make a condition that is silently never true.
 var words = map[string][]string{
+	"kind":           strings.Fields("pod task node event service resource watcher alert"),
 	"alert.severity": {"info", "warning", "critical"},
 	"cause.fault":    {"user", "infrastructure", "unknown"},
 	"pod.state":      strings.Fields("pending unschedulable scheduled stuck running terminating succeeded failed stopped unknown"),
@@ -84,14 +85,14 @@ func checkNames(root ast.Expr) (err error) {
 					err = cmp.Or(err, oneOf("field", field, names))
 				}
 			case ast.CallKind:
-				err = cmp.Or(err, checkWords(e.AsCall()))
+				err = cmp.Or(err, checkWords(e.AsCall(), words))
 			}
 		})
 	}
 	return err
 }
 
-func checkWords(call ast.CallExpr) (err error) {
+func checkWords(call ast.CallExpr, words map[string][]string) (err error) {
 	if !slices.Contains([]string{operators.Equals, operators.NotEquals, operators.In}, call.FunctionName()) {
 		return nil
 	}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common/ast"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/taskwire/taskwire/internal/record"
@@ -60,9 +61,10 @@ func (p *parser) parse(content []byte, base *Set) (*Set, error) {
 		docs = append(docs, doc.Content[0])
 	}
 	later := func(*yaml.Node) error { return nil }
-	for _, pass := range []keys{ // Sinks first, so that they may be named before they are defined.
+	for _, pass := range []keys{ // So that sinks and rules may be named before they are defined.
 		{"sinks": each(p.sink), "rules": later, "routes": later},
-		{"sinks": later, "rules": each(p.rule), "routes": each(p.route)},
+		{"sinks": later, "rules": each(p.rule), "routes": later},
+		{"sinks": later, "rules": later, "routes": each(p.route)},
 	} {
 		for _, doc := range docs {
 			if located := new(lineError); errors.As(pass.read(doc), &located) {
@@ -99,9 +101,27 @@ func (p *parser) sinkNames(to *[]string) reader {
 	return list(to, func(name string) error { return oneOf("sink", name, p.set.SinkNames()) })
 }
 
+func (p *parser) routeMatch(r *Route) reader {
+	return scalar(func(source string) (err error) {
+		if r.match, err = Condition(source); err != nil {
+			return err
+		}
+		var names []string
+		for _, rule := range slices.Concat(p.set.Rules, p.base) {
+			names = append(names, rule.Name)
+		}
+		walk(r.match.tree, func(e ast.Expr) {
+			if e.Kind() == ast.CallKind {
+				err = cmp.Or(err, checkWords(e.AsCall(), map[string][]string{"alert.rule": names}))
+			}
+		})
+		return err
+	})
+}
+
 func (p *parser) route(n *yaml.Node) error {
 	r := &Route{}
-	err := keys{"name": word(&r.Name, ""), "match": p.expr(&r.match, cel.BoolType), "sinks": p.sinkNames(&r.Sinks), "continue": flag(&r.goesOn)}.read(n)
+	err := keys{"name": word(&r.Name, ""), "match": p.routeMatch(r), "sinks": p.sinkNames(&r.Sinks), "continue": flag(&r.goesOn)}.read(n)
 	if err == nil && r.Sinks == nil {
 		err = errors.New(`a route needs sinks: write "sinks: []" if its alerts are to go nowhere`)
 	}

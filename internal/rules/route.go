@@ -57,3 +57,10 @@ func (s *Set) SinkNames() (names []string) {
 	}
 	return names
 }
+
+// UsesLabels reports whether a route or a rule reads labels, which events carry
+// only if the watcher is told to.
+func (s *Set) UsesLabels() bool {
+	return slices.ContainsFunc(s.Routes, func(r *Route) bool { return r.match.uses("labels") }) ||
+		slices.ContainsFunc(s.Rules, func(r *Rule) bool { return r.match.uses("labels") })
+}

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/cel-go/cel"
+
 	"github.com/taskwire/taskwire/internal/usage"
 	"github.com/taskwire/taskwire/pkg/events"
 )
@@ -33,30 +35,35 @@ func failure() *events.Event {
 func TestASlipIsRefusedWithItsLineAndTheNearestRightName(t *testing.T) {
 	const sink, rule = "sinks:\n- {name: team, type: slack, url: {env: A}}\n", "rules:\n- name: mine\n  on: pod\n"
 	for file, want := range map[string]string{
-		"rule: []":                         `:1: there is no key "rule": did you mean "rules"?`,
-		rule + "  severty: info":           `:4: there is no key "severty": did you mean "severity"?`,
-		rule + "  severity: warn":          `:4: there is no severity "warn": did you mean "warning"?`,
-		rule + "  match: cause.cod == 'x'": `:4: there is no field "cod": did you mean "code"?`,
-		rule + "  match: pod.containers.exists(c, c.imag == '')":   `:4: there is no field "imag": did you mean "image"?`,
-		rule + "  match: cause.code == 'oomkilled'":                `:4: there is no cause.code "oomkilled": did you mean "oom_killed"?`,
-		rule + "  match: namespce == 'ml'":                         `:4: there is nothing named "namespce": did you mean "namespace"?`,
-		rule + "  match: pod.name":                                 `:4: the expression gives string, where bool is needed`,
-		rule + "  match: pod.name.matches('(')":                    `:4: invalid matches argument`,
-		rule + "  match: has(labels.team)":                         `:4: has() cannot test a map's keys: write "team" in labels`,
-		rule + "  match: !initial":                                 `:4: YAML reads a leading "!" as a tag`,
-		rule + "  match:":                                          `:4: the value is missing`,
-		rule + "  match: node == null":                             `:4: nothing is ever null`,
-		rule + "  wait: 5":                                         `:4: "5" is not a duration`,
-		rule + "  on: task":                                        `:4: on is already set on line 3`,
-		rule + "  wait: 2h\n  expire: 1h":                          `:2: what matches expires after 1h0m0s`,
-		"rules:\n- {name: mine, on: pod.faild}":                    `:2: there is no event "pod.faild": did you mean "pod.failed"?`,
-		"rules:\n- {name: crashloop, disabled: true}":              `did you mean "crash-loop"?`,
-		sink + "routes:\n- name: a\n  sinks:\n  - team\n  - taem":  `:7: there is no sink "taem": did you mean "team"?`,
-		sink + "routes:\n- {name: a}":                              `:4: a route needs sinks`,
-		sink + "- {name: team, type: slack, url: {env: A}}":        `:3: sink team is already defined on line 2`,
-		"sinks:\n- {name: a, type: slak}":                          `:2: there is no sink type "slak": did you mean "slack"?`,
-		"sinks:\n- {name: a, type: telegram, token: {env: A}}":     `:2: sink a, of type telegram, needs channel`,
-		"sinks:\n- {name: a, type: slack, url: 'https://s3cret/'}": `:2: this value is a secret`,
+		"routes: [{name: r, sinks: [], match: 'pod.name == \"x\"'}]":           `:1: an alert has no pod`,
+		"routes: [{name: r, sinks: [], match: 'alert.rule == \"crashloop\"'}]": `did you mean "crash-loop"?`,
+		rule + `  match: cause.fault == "infra"`:                               `did you mean "infrastructure"?`,
+		rule + `  match: user == "ada"`:                                        `did you mean "task.user"?`,
+		rule + `  match: kind == "Pod"`:                                        `did you mean "pod"?`,
+		"rule: []":                                                             `:1: there is no key "rule": did you mean "rules"?`,
+		rule + "  severty: info":                                               `:4: there is no key "severty": did you mean "severity"?`,
+		rule + "  severity: warn":                                              `:4: there is no severity "warn": did you mean "warning"?`,
+		rule + "  match: cause.cod == 'x'":                                     `:4: there is no field "cod": did you mean "code"?`,
+		rule + "  match: pod.containers.exists(c, c.imag == '')":               `:4: there is no field "imag": did you mean "image"?`,
+		rule + "  match: cause.code == 'oomkilled'":                            `:4: there is no cause.code "oomkilled": did you mean "oom_killed"?`,
+		rule + "  match: namespce == 'ml'":                                     `:4: there is nothing named "namespce": did you mean "namespace"?`,
+		rule + "  match: pod.name":                                             `:4: the expression gives string, where bool is needed`,
+		rule + "  match: pod.name.matches('(')":                                `:4: invalid matches argument`,
+		rule + "  match: has(labels.team)":                                     `:4: has() cannot test a map's keys: write "team" in labels`,
+		rule + "  match: !initial":                                             `:4: YAML reads a leading "!" as a tag`,
+		rule + "  match:":                                                      `:4: the value is missing`,
+		rule + "  match: node == null":                                         `:4: nothing is ever null`,
+		rule + "  wait: 5":                                                     `:4: "5" is not a duration`,
+		rule + "  on: task":                                                    `:4: on is already set on line 3`,
+		rule + "  wait: 2h\n  expire: 1h":                                      `:2: what matches expires after 1h0m0s`,
+		"rules:\n- {name: mine, on: pod.faild}":                                `:2: there is no event "pod.faild": did you mean "pod.failed"?`,
+		"rules:\n- {name: crashloop, disabled: true}":                          `did you mean "crash-loop"?`,
+		sink + "routes:\n- name: a\n  sinks:\n  - team\n  - taem":              `:7: there is no sink "taem": did you mean "team"?`,
+		sink + "routes:\n- {name: a}":                                          `:4: a route needs sinks`,
+		sink + "- {name: team, type: slack, url: {env: A}}":                    `:3: sink team is already defined on line 2`,
+		"sinks:\n- {name: a, type: slak}":                                      `:2: there is no sink type "slak": did you mean "slack"?`,
+		"sinks:\n- {name: a, type: telegram, token: {env: A}}":                 `:2: sink a, of type telegram, needs channel`,
+		"sinks:\n- {name: a, type: slack, url: 'https://s3cret/'}":             `:2: this value is a secret`,
 		"rules: [": "is not valid YAML",
 	} {
 		_, err := Parse("rules.yaml", []byte(file))
@@ -75,7 +82,7 @@ func TestConditions(t *testing.T) {
 		`has(cause.exitCode) && !has(cause.rank) && !has(node.name)`:                  true,
 		`task.duplicate.runs > 0 || node.name != "" || pod.requests["gpu"] > 0`:       false,
 	} {
-		condition, err := Condition(source)
+		condition, err := compile(source, cel.BoolType, false)
 		if err != nil {
 			t.Fatalf("%s: %v", source, err)
 		}

@@ -127,9 +127,13 @@ func set(flags *pflag.FlagSet, known []string, key string, value *yaml.Node) err
 // Nearest is the candidate with the fewest edits from word.
 func Nearest(word string, candidates []string) string {
 	word = strings.ToLower(word[:min(len(word), 100)])
-	return slices.MinFunc(candidates, func(a, b string) int {
-		return distance(word, strings.ToLower(a)) - distance(word, strings.ToLower(b))
-	})
+	edits := func(candidate string) int {
+		if candidate = strings.ToLower(candidate); len(word) > 3 && strings.HasPrefix(candidate, word) {
+			return min(distance(word, candidate), 2) // A word cut short is nearer than it counts.
+		}
+		return distance(word, candidate)
+	}
+	return slices.MinFunc(candidates, func(a, b string) int { return edits(a) - edits(b) })
 }
 
 func distance(a, b string) int {

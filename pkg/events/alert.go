@@ -56,7 +56,9 @@ const (
 	// ChangeSpread says that it has reached another task, or that a count has doubled.
 	ChangeSpread Change = "spread"
 	// ChangeCount is a smaller rise in a count. It needs no message to people.
-	ChangeCount    Change = "count"
+	ChangeCount Change = "count"
+	// ChangeDetail adds what a log showed to the cause. People were sent the lines themselves.
+	ChangeDetail   Change = "detail"
 	ChangeReminder Change = "reminder"
 	// ChangeRoute brings an open alert to a sink that has not heard of it.
 	ChangeRoute Change = "route"

@@ -95,7 +95,11 @@ func (cfg Config) checkFlags() error {
 }
 
 func (cfg Config) build(set *rules.Set) (_ *setup, err error) {
-	targets := map[string]*sink.Target{rules.LogSink: sink.NewLog(cfg.Log)}
+	log := cfg.Log
+	if cfg.DryRun {
+		log = log.With().Bool("dryRun", true).Logger()
+	}
+	targets := map[string]*sink.Target{rules.LogSink: sink.NewLog(log)}
 	if cfg.WebhookURL != "" {
 		targets[rules.WebhookSink], err = sink.NewPlainWebhook(cfg.WebhookURL)
 	}

@@ -43,6 +43,9 @@ func (n *notifier) watchRules(ctx context.Context) error {
 			}
 		}
 		if err == nil {
+			if reported != "" {
+				n.cfg.Log.Info().Str("file", n.cfg.RulesFile).Msg("the rules file is good again")
+			}
 			reported = ""
 			n.metrics.rulesBroken.Set(0)
 		} else if reported != err.Error() {

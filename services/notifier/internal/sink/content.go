@@ -39,7 +39,8 @@ func (m *Message) content() content {
 		c.facts[i] = text.Line(fact, maxLine)
 	}
 	for _, line := range m.Log[max(len(m.Log)-maxLogLines, 0):] {
-		c.log = append(c.log, text.Line(line, maxLine))
+		indent := min(len(line)-len(strings.TrimLeft(line, " ")), 8) // A traceback needs it.
+		c.log = append(c.log, line[:indent]+text.Line(line, maxLine-indent))
 	}
 	slices.Sort(c.owners)
 	c.owners = slices.Compact(c.owners)
@@ -53,6 +54,9 @@ func status(a *events.Alert) string {
 	}
 	if a.Change == events.ChangeReminder {
 		return string(a.Severity) + ", still open"
+	}
+	if a.Change != "" && a.Change != events.ChangeRoute {
+		return string(a.Severity) + ", update"
 	}
 	return string(a.Severity)
 }

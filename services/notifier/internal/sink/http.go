@@ -76,7 +76,11 @@ func (a answer) decode(into any) error {
 }
 
 func (e endpoint) postJSON(ctx context.Context, payload any, headers ...string) (answer, error) {
-	return e.call(ctx, http.MethodPost, encode(payload), append(headers, "Content-Type", "application/json; charset=utf-8")...)
+	a, err := e.call(ctx, http.MethodPost, encode(payload), append(headers, "Content-Type", "application/json; charset=utf-8")...)
+	if err == nil && bytes.HasPrefix(bytes.TrimSpace(a.body), []byte("<")) { // A login page, say.
+		err = &Refusal{"the answer is a web page, not this service's: check the sink's url"}
+	}
+	return a, err
 }
 
 // call returns the answer even with an error, which says whether to try again.
