@@ -2,7 +2,7 @@
 
 PACKAGES ?= ./... $(if $(wildcard examples/go.mod),./examples/...)
 
-.PHONY: build run test chaos lint tools
+.PHONY: build run test chaos bench lint tools
 
 # Write bin/taskwire.
 build:
@@ -24,10 +24,15 @@ SEED ?= 1
 chaos: tools
 	go test -tags chaos -count 1 -timeout 2h -v -run '^Test($(SCENARIO))$$' ./test/chaos -args -seed $(SEED) $(CHAOSFLAGS)
 
+# Measure speed and memory beside their baselines, on an idle machine. BENCH is a pattern over the names in docs/performance.md.
+BENCH ?= .
+bench: tools
+	go test -tags bench -count 1 -p 1 -timeout 4h -v -run '^Test($(BENCH))' ./test/bench/... $(BENCHFLAGS)
+
 lint:
-	go vet -tags chaos $(PACKAGES)
+	go vet -tags chaos,bench $(PACKAGES)
 	cd tools && GOWORK=off go vet ./fetch
-	@scripts/lint --build-tags chaos $(PACKAGES)
+	@scripts/lint --build-tags chaos,bench $(PACKAGES)
 
 # Find or install what the tests run.
 tools:
