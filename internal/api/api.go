@@ -19,6 +19,16 @@ const (
 	AlertsPath = "/api/v1/alerts"
 	// EventsPath lists events in the stream's order.
 	EventsPath = "/api/v1/events"
+	// SearchPath searches Kubernetes Events, newest first.
+	SearchPath = "/api/v1/events/search"
+	// NodeFailuresPath lists the nodes on which pods have failed, the worst first.
+	NodeFailuresPath = "/api/v1/nodes/failures"
+	// OverviewPath gives an [Overview].
+	OverviewPath = "/api/v1/overview"
+	// UsagePath gives a [Usage].
+	UsagePath = "/api/v1/usage"
+	// ChangesPath gives a [Changes].
+	ChangesPath = "/api/v1/changes"
 	// MaxLimit is the most items that one page can hold.
 	MaxLimit = 1000
 )
@@ -54,13 +64,14 @@ type Task struct {
 	PodCounts *events.PodCounts `json:"podCounts,omitempty"`
 }
 
-// TaskDetail is a task with its pods and its events.
+// TaskDetail is a task with its pods and its events. With view=brief, a pod has
+// only what a timeline draws, and Timeline only Kubernetes warnings and restarts.
 type TaskDetail struct {
 	Task
 	// Pods takes the name of the embedded Task's number, which stays 0.
 	Pods []Pod `json:"pods"`
-	// PodsOmitted counts the pods left out of a very large task. Those with a
-	// cause are the last to go.
+	// PodsOmitted counts the pods left out of a very large task, where those with
+	// a cause are the last to go, and the pods that are past their retention.
 	PodsOmitted int `json:"podsOmitted,omitempty"`
 	// Timeline has the latest events, oldest first.
 	Timeline []Event `json:"timeline"`
@@ -91,7 +102,7 @@ type Pod struct {
 	Cause   *events.Cause `json:"cause,omitempty"`
 }
 
-// Node is a node as it was last seen, and what is on it now.
+// Node is a node and what is on it, now or at the time asked for.
 type Node struct {
 	events.Node
 	Cluster string `json:"cluster"`
@@ -99,9 +110,23 @@ type Node struct {
 	State string        `json:"state"`
 	Cause *events.Cause `json:"cause,omitempty"`
 	Pods  []Tenant      `json:"pods"`
+	// InUse sums what Pods request of each of the node's Accelerators, by resource.
+	InUse map[string]float64 `json:"inUse"`
+	// Failures counts the pods that failed on it since the time asked for.
+	Failures int `json:"failures"`
 }
 
-// Tenant is a pod that is on a node and has not ended.
+// NodeFailures counts the pods that failed on one node.
+type NodeFailures struct {
+	Cluster string `json:"cluster"`
+	Node    string `json:"node"`
+	// Failures is the sum of Causes, which counts them by cause code.
+	Failures int                      `json:"failures"`
+	Causes   map[events.CauseCode]int `json:"causes"`
+	LastAt   time.Time                `json:"lastAt"`
+}
+
+// Tenant is a pod that is on a node, or was at the time asked for. Its State is its latest.
 type Tenant struct {
 	UID       string       `json:"uid"`
 	Namespace string       `json:"namespace,omitempty"`

@@ -22,6 +22,9 @@ const (
 // Client asks one archiver. An error that the archiver itself gave wraps an
 // [*Error], and is also a usage error if a filter was at fault.
 type Client struct {
+	// Token, if set, is sent as a bearer token.
+	Token string
+
 	base *url.URL
 	http http.Client
 }
@@ -55,6 +58,9 @@ func (c *Client) get(ctx context.Context, path string, params url.Values, into a
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
 	if err != nil {
 		return err
+	}
+	if c.Token != "" {
+		req.Header.Set("Authorization", "Bearer "+c.Token)
 	}
 	resp, err := c.http.Do(req)
 	if err != nil {
