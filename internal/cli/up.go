@@ -45,6 +45,7 @@ NATS server and a private Postgres. It writes nothing to the cluster.`,
 	flags := cmd.Flags()
 	watcherFlags(flags, &all.watcher)
 	notifierFlags(flags, &all.notifier)
+	archiverFlags(flags, &all.archiver)
 	all.listen = listenFlag(flags, archiverAddress)
 	flags.StringVar(&all.servers.dataDir, "data-dir", "", "`directory` for the stream and the database (default: ~/.local/share/taskwire)")
 	flags.StringVar(&all.servers.natsListen, "nats-listen", defaultNATS, "`address` of the embedded NATS server")
@@ -72,7 +73,8 @@ NATS server and a private Postgres. It writes nothing to the cluster.`,
 func (a *app) runAll(ctx context.Context, all *allInOne) error {
 	all.watcher.NoLease = true
 	all.watcher.NATS, all.notifier.NATS = all.servers.natsForChecks(), all.servers.natsForChecks()
-	if err := cmp.Or(all.watcher.Validate(), all.notifier.Validate()); err != nil {
+	all.archiver.Access.Listen = *all.listen
+	if err := cmp.Or(all.watcher.Validate(), all.archiver.Validate(), all.notifier.Validate()); err != nil {
 		return err
 	}
 	if alerts, _ := all.notifier.Alerting(); alerts.Rules.UsesLabels() && len(all.watcher.Reading.Labels) == 0 {

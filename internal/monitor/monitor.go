@@ -23,6 +23,9 @@ import (
 	"github.com/taskwire/taskwire/services"
 )
 
+// maxScrapes bounds the work that can be asked for without a token.
+const maxScrapes = 16
+
 // Server is one process's listener.
 type Server struct {
 	// Address is where it listens, with the real port.
@@ -39,6 +42,9 @@ type Server struct {
 
 // Listen serves until Close. The process is ready when each named service is.
 func Listen(address string, log zerolog.Logger, serviceNames ...string) (*Server, error) {
+	if address == "" { // It would mean every interface.
+		return nil, usage.Errorf("--listen is empty: give an address, like 127.0.0.1:9000")
+	}
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, usage.Errorf("--listen: %w: give a free address, like 127.0.0.1:9000", err)
@@ -48,7 +54,7 @@ func Listen(address string, log zerolog.Logger, serviceNames ...string) (*Server
 		s.checks[name] = func() error { return errors.New("starting") }
 	}
 	s.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	s.mux.Handle("GET /metrics", promhttp.HandlerFor(s.registry, promhttp.HandlerOpts{}))
+	s.mux.Handle("GET /metrics", promhttp.HandlerFor(s.registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
 	s.mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	s.mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if err := s.Ready(); err != nil {

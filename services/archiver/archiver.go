@@ -4,9 +4,13 @@ package archiver
 
 import (
 	"context"
+	"net/http"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/taskwire/taskwire/services"
+	"github.com/taskwire/taskwire/services/archiver/internal/access"
 	"github.com/taskwire/taskwire/services/archiver/internal/httpapi"
 	"github.com/taskwire/taskwire/services/archiver/internal/ingest"
 	"github.com/taskwire/taskwire/services/archiver/internal/store"
@@ -23,6 +27,17 @@ type Config struct {
 	// DatabaseURL names an existing database. The archiver keeps to the schema
 	// "taskwire" in it, which it creates and migrates.
 	DatabaseURL string
+	Access      Access
+	Retention   Retention
+}
+
+// Access says who may read the archive over HTTP.
+type Access = access.Config
+
+// Validate checks what it can without a server. Its errors are usage errors.
+func (c Config) Validate() error {
+	_, err := access.New(c.Access, zerolog.Nop(), nil)
+	return err
 }
 
 // Run archives until ctx ends, and then returns nil. It waits for servers that
@@ -30,12 +45,21 @@ type Config struct {
 // can share a database.
 func Run(ctx context.Context, cfg Config) error {
 	env := cfg.WithDefaults()
+	guard, err := access.New(cfg.Access, env.Log, env.Metrics)
+	if err != nil {
+		return err
+	}
 	db, err := store.Open(cfg.DatabaseURL, env.Log)
 	if err != nil {
 		return err
 	}
 	defer db.Close()
-	httpapi.Register(env.Mux, db, env.Log)
+	routes := http.NewServeMux()
+	httpapi.Register(routes, db, env.Log)
+	env.Mux.Handle("/api/", guard.API(routes, httpapi.WithScope))
+	watching, stop := context.WithCancel(ctx)
+	defer stop()
+	go guard.Watch(watching)
 
 	done := make(chan error, 1)
 	go func() { done <- ingest.Run(ctx, env, cfg.NATS, db) }()
