@@ -33,6 +33,7 @@ lint:
 	go vet -tags chaos,bench $(PACKAGES)
 	cd tools && GOWORK=off go vet ./fetch
 	@scripts/lint --build-tags chaos,bench $(PACKAGES)
+	@scripts/lint-web
 
 # Find or install what the tests run.
 tools:
@@ -40,3 +41,4 @@ tools:
 	@scripts/ensure-kubernetes
 	@scripts/ensure-etcd
 	@scripts/ensure-alertmanager >/dev/null
+	@scripts/ensure-chromium >/dev/null

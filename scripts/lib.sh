@@ -47,5 +47,22 @@ conda_install() {
 	return 1
 }
 
+# as_root lets sudo ask for a password only when there is a terminal to answer on.
+as_root() {
+	if [ "$(id -u)" = 0 ]; then
+		"$@" >&2
+	else
+		have sudo && { [ -t 0 ] || sudo -n true 2>/dev/null; } && sudo "$@" >&2
+	fi
+}
+
+# apt_install PACKAGE installs a package system-wide, and fails if it cannot.
+apt_install() {
+	have apt-get || return 1
+	say "installing system-wide: apt-get install $1"
+	as_root apt-get update -qq || true # one broken source need not matter
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$1"
+}
+
 # in_tools_module COMMAND... runs a command in tools/, which is kept out of the workspace.
 in_tools_module() { (cd "$root/tools" && GOWORK=off CGO_ENABLED=0 "$@"); }
