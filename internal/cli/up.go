@@ -20,7 +20,7 @@ import (
 	"github.com/taskwire/taskwire/services/watcher"
 )
 
-// demoGrace replaces the grace periods in the demo, which runs fast.
+// demoGrace replaces the grace periods in the demo, so that its alerts open while someone is looking.
 const demoGrace = 10 * time.Second
 
 // allInOne is the settings of "up".
@@ -52,7 +52,7 @@ NATS server and a private Postgres. It writes nothing to the cluster.`,
 	flags.StringVar(&all.servers.nats.URL, "nats-url", "", "NATS server's `address`, in place of the embedded one")
 	natsOptionFlags(flags, &all.servers.nats)
 	flags.StringVar(&all.servers.databaseURL, "database-url", "", "Postgres `URL`, in place of the private one")
-	flags.BoolVar(&all.watcher.Demo, "demo", false, "play a bundled recording; needs no cluster")
+	flags.BoolVar(&all.watcher.Demo, "demo", false, "simulate a GPU cluster, in place of watching one")
 	flags.BoolVar(&all.notifier.DryRun, "dry-run", false, "log alerts, but send and store none")
 	for _, unused := range []string{"lease-namespace", "lease-name"} {
 		_ = flags.MarkHidden(unused) // Accepted, so that one set of settings serves both commands.
@@ -72,6 +72,7 @@ NATS server and a private Postgres. It writes nothing to the cluster.`,
 
 func (a *app) runAll(ctx context.Context, all *allInOne) error {
 	all.watcher.NoLease = true
+	all.archiver.Demo, all.servers.afresh = all.watcher.Demo, all.watcher.Demo
 	all.watcher.NATS, all.notifier.NATS = all.servers.natsForChecks(), all.servers.natsForChecks()
 	all.archiver.Access.Listen = *all.listen
 	if err := cmp.Or(all.watcher.Validate(), all.archiver.Validate(), all.notifier.Validate()); err != nil {
@@ -130,7 +131,7 @@ func (a *app) runAll(ctx context.Context, all *allInOne) error {
 
 // banner says what is watched and where to look.
 func (all *allInOne) banner(target watcher.Target, address string) string {
-	watching := "a recording of a real cluster, at six times its pace. This is a demo: no cluster is being watched."
+	watching := "a simulated GPU cluster with two weeks of history. This is a demo: no cluster is being watched."
 	if w := all.watcher; !w.Demo {
 		scope := "all namespaces"
 		if len(w.Namespaces) > 0 {
@@ -161,6 +162,7 @@ func (all *allInOne) banner(target watcher.Target, address string) string {
 	}
 	var b strings.Builder
 	fmt.Fprintf(&b, "\nTaskwire is up. Press Ctrl-C to stop.\n\n")
+	fmt.Fprintf(&b, "  Open      http://%s/\n", address)
 	fmt.Fprintf(&b, "  Watching  %s\n", watching)
 	fmt.Fprintf(&b, "  Events    %s   (%s, subjects taskwire.>)\n", tail, natsURL)
 	fmt.Fprintf(&b, "  Tasks     %s   (http://%s/api/v1/tasks)\n", tasks, address)

@@ -26,6 +26,8 @@ type servers struct {
 	dataDir, natsListen string
 	nats                services.NATS
 	databaseURL         string
+	// afresh deletes the last run's data, if both servers are our own. It is for the demo.
+	afresh bool
 
 	clusterDir      string
 	privateDatabase bool
@@ -77,6 +79,11 @@ func (s *servers) start(ctx context.Context, clusterID string, log zerolog.Logge
 	}
 	if s.nats.URL == "" || s.databaseURL == "" {
 		s.clusterDir = filepath.Join(s.dataDir, "clusters", clusterID)
+	}
+	if s.afresh && s.nats.URL == "" && s.databaseURL == "" {
+		if err := os.RemoveAll(s.clusterDir); err != nil {
+			return stop, nil, usage.Errorf("--data-dir: %w: delete the last demo's data, or name another directory", err)
+		}
 	}
 	if s.nats.URL == "" {
 		if os.Getenv("GOMEMLIMIT") == "" {

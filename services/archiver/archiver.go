@@ -14,6 +14,7 @@ import (
 	"github.com/taskwire/taskwire/services/archiver/internal/httpapi"
 	"github.com/taskwire/taskwire/services/archiver/internal/ingest"
 	"github.com/taskwire/taskwire/services/archiver/internal/store"
+	"github.com/taskwire/taskwire/services/archiver/internal/web"
 )
 
 // drainTimeout bounds a shutdown, which a dial to a hung server cannot be told of.
@@ -29,6 +30,8 @@ type Config struct {
 	DatabaseURL string
 	Access      Access
 	Retention   Retention
+	// Demo has the web page say that its cluster is simulated.
+	Demo bool
 }
 
 // Access says who may read the archive over HTTP.
@@ -54,6 +57,9 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	defer db.Close()
+	if err := web.Register(env.Mux, cfg.Demo); err != nil {
+		return err
+	}
 	routes := http.NewServeMux()
 	httpapi.Register(routes, db, env.Log)
 	env.Mux.Handle("/api/", guard.API(routes, httpapi.WithScope))

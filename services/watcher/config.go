@@ -50,7 +50,7 @@ type Config struct {
 	// DryRun, if set, gets the events as lines of JSON, and nothing is written
 	// anywhere else.
 	DryRun io.Writer
-	// Demo plays a bundled recording in place of a cluster.
+	// Demo simulates a cluster in place of watching one.
 	Demo bool
 }
 

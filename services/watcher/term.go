@@ -111,7 +111,7 @@ func (w *watcher) read(ctx context.Context, f *feed.Feed, writer *journal.Writer
 		group.Go(func() error { f.FetchLogs(ctx); return nil })
 	}
 	if w.cfg.Demo {
-		group.Go(func() error { return w.playDemo(ctx, f) })
+		group.Go(func() error { return demo.Play(ctx, f) })
 	} else {
 		term.Watches = f.Watch(w.cluster, w.scope(), stored, holes)
 		check = func() error { return cmp.Or(storing(), term.Watches.Check()) }
@@ -140,15 +140,4 @@ func (w *watcher) read(ctx context.Context, f *feed.Feed, writer *journal.Writer
 	})
 	group.Go(func() error { return f.KeepTime(ctx, func() bool { return writer != nil && check() == nil }) })
 	return group.Wait()
-}
-
-func (w *watcher) playDemo(ctx context.Context, f *feed.Feed) error {
-	if err := f.Sweep(ctx, func(normalize.Known) bool { return true }); err != nil { // What the last showing left.
-		return err
-	}
-	if err := demo.Play(ctx, func(obs normalize.Observation) error { return f.Observe(ctx, obs, nil) }); err != nil {
-		return err
-	}
-	w.cfg.Log.Info().Msg("the demo recording has ended; taskwire tasks lists what it left")
-	return nil
 }

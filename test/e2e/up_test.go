@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -43,13 +45,24 @@ func TestUpKeepsEachClustersRecordsAcrossRestarts(t *testing.T) {
 		t.Errorf("exit %d", code)
 	}
 
-	demo := start(t, append(common[:5:5], "--demo")...)
-	awaitText(t, demo.Stdout, "This is a demo")
-	awaitText(t, tasks(demo), "oom_killed")
-	if strings.Contains(tasks(demo)(), "first-00") {
-		t.Error("the demo shows the cluster's records")
+	var showings []string
+	for range 2 {
+		demo := start(t, append(common[:5:5], "--demo")...)
+		awaitText(t, demo.Stdout, "This is a demo")
+		awaitText(t, tasks(demo), "reward-model") // The last of its past.
+		listed := run(t, "tasks", "--server", demo.address, "-o", "json")
+		if strings.Contains(listed, "first-00") {
+			t.Error("the demo shows the cluster's records")
+		}
+		pretraining := regexp.MustCompile(`"name":"llm-pretrain".*?"createdAt":"[^"]+"`).FindAllString(listed, -1)
+		if showings = append(showings, pretraining...); len(pretraining) != 1 {
+			t.Errorf("the demo lists its training job %d times", len(pretraining))
+		}
+		demo.Kill()
 	}
-	demo.Kill()
+	if len(slices.Compact(showings)) != 2 {
+		t.Errorf("the second demo did not start afresh: %q", showings)
+	}
 
 	shortLives(t, cluster, "second-", 1)
 	up = start(t, args...)
