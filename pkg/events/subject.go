@@ -2,7 +2,10 @@ package events
 
 import (
 	"cmp"
+	"slices"
 	"strings"
+
+	"github.com/taskwire/taskwire/pkg/events/internal/wildcard"
 )
 
 const (
@@ -39,10 +42,31 @@ func Of(t Type) Filter {
 	return Filter{Kind: t.Kind(), Verb: t.Verb()}
 }
 
+// In is the filter narrowed to one namespace.
+func (f Filter) In(namespace string) Filter {
+	f.Namespace = namespace
+	return f
+}
+
 // Subject is the filter as a NATS subject. No value can act as a wildcard or
 // add a token.
 func (f Filter) Subject() string {
 	return "taskwire." + token(f.Cluster) + "." + token(f.Namespace) + "." + token(string(f.Kind)) + "." + token(f.Verb)
+}
+
+// subjects leaves out a filter that another covers, which the server would refuse.
+func subjects(filters []Filter) []string {
+	if len(filters) == 0 {
+		return []string{AllSubjects}
+	}
+	var kept []string
+	for _, f := range filters {
+		subject := f.Subject()
+		if !slices.ContainsFunc(kept, func(k string) bool { return wildcard.Covers(k, subject) }) {
+			kept = append(slices.DeleteFunc(kept, func(k string) bool { return wildcard.Covers(subject, k) }), subject)
+		}
+	}
+	return kept
 }
 
 func token(value string) string {
