@@ -42,3 +42,4 @@ tools:
 	@scripts/ensure-etcd
 	@scripts/ensure-alertmanager >/dev/null
 	@scripts/ensure-chromium >/dev/null
+	@scripts/ensure-node

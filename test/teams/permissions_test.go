@@ -22,13 +22,6 @@ import (
 	"github.com/taskwire/taskwire/services"
 )
 
-func TestMain(m *testing.M) {
-	for _, who := range []string{"TASKWIRE", "OPERATOR", "ML", "VISION"} {
-		_ = os.Setenv("NATS_"+who+"_PASSWORD", strings.ToLower(who)+"-password") // It fails only for a bad name.
-	}
-	m.Run()
-}
-
 // tenancy is a server with deploy/nats/teams.conf, and the teams' mirrors.
 type tenancy struct {
 	t       *testing.T

@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -19,6 +21,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/rs/zerolog"
 
+	"github.com/taskwire/taskwire/internal/embedded/tooldir"
 	"github.com/taskwire/taskwire/internal/journal"
 	"github.com/taskwire/taskwire/internal/testenv"
 	"github.com/taskwire/taskwire/pkg/events"
@@ -26,6 +29,15 @@ import (
 	"github.com/taskwire/taskwire/services"
 	"github.com/taskwire/taskwire/services/archiver"
 )
+
+// TestMain sets what parallel tests cannot. Setenv fails only for a bad name.
+func TestMain(m *testing.M) {
+	for _, who := range []string{"TASKWIRE", "OPERATOR", "ML", "VISION"} {
+		_ = os.Setenv("NATS_"+who+"_PASSWORD", strings.ToLower(who)+"-password")
+	}
+	_ = os.Setenv("PATH", filepath.Join(tooldir.Path(), "nodejs", "bin")+":"+os.Getenv("PATH"))
+	m.Run()
+}
 
 func must[T any](value T, err error) func(*testing.T) T {
 	return func(t *testing.T) T {
