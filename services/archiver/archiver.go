@@ -57,12 +57,13 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	defer db.Close()
-	if err := web.Register(env.Mux, cfg.Demo); err != nil {
+	routes, pages := http.NewServeMux(), http.NewServeMux()
+	if err := web.Register(pages, cfg.Demo); err != nil {
 		return err
 	}
-	routes := http.NewServeMux()
 	httpapi.Register(routes, db, env.Log)
 	env.Mux.Handle("/api/", guard.API(routes, httpapi.WithScope))
+	env.Mux.Handle("/", access.Public(pages))
 	watching, stop := context.WithCancel(ctx)
 	defer stop()
 	go guard.Watch(watching)
