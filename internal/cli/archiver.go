@@ -45,5 +45,5 @@ func archiverFlags(flags *pflag.FlagSet, cfg *archiver.Config) {
 
 // archiveCommands are those that ask the archiver.
 func (a *app) archiveCommands() []*cobra.Command {
-	return []*cobra.Command{a.tasks(), a.why(), a.nodes(), a.alerts()}
+	return []*cobra.Command{a.tasks(), a.why(), a.nodes(), a.alerts(), a.usage(), a.events()}
 }

@@ -26,21 +26,27 @@ type app struct {
 	log            zerolog.Logger
 	// running is set once the command line has been understood.
 	running bool
+	// plugin is set when kubectl runs the command.
+	plugin bool
 }
 
 // Main runs a command and returns its exit status: 0 on success and after a
 // signal, 2 on bad usage or settings, and 1 otherwise.
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	return run(os.Args[0], args, stdin, stdout, stderr)
+}
+
+func run(program string, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
 	root := a.root()
-	root.SetArgs(args)
+	root.SetArgs(a.goBy(program, root, args))
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil || ctx.Err() != nil && !usage.Is(err) {
 		return 0
 	}
-	fmt.Fprintln(stderr, "taskwire:", text.Clean(err.Error(), 4000))
+	fmt.Fprintln(stderr, "taskwire:", text.Clean(a.reword(err.Error()), 4000))
 	if !a.running && !usage.Is(err) {
 		fmt.Fprintf(stderr, "See %s --help.\n", cmd.CommandPath())
 		return 2
@@ -65,7 +71,7 @@ a key in the --config file. Flags win, then the environment, then the file.`,
 		SilenceUsage:  true,
 	}
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		if err := settings.Apply(cmd.Flags(), flagNames(root)); err != nil {
+		if err := applySettings(cmd); err != nil {
 			return err
 		}
 		a.log, a.running = newLog(a.stderr, level.value, format.value), true
@@ -87,7 +93,21 @@ a key in the --config file. Flags win, then the environment, then the file.`,
 	root.AddCommand(a.up(), a.watcher(), a.archiver(), a.notifier(), a.replay(), a.tail())
 	root.AddCommand(a.archiveCommands()...)
 	root.AddCommand(a.alertCommands()...)
+	completeChoices(root)
 	return root
+}
+
+// commandLineOnly annotates a flag whose name means something else in shared settings.
+const commandLineOnly = "command-line-only"
+
+// applySettings fills in what the command line left unset.
+func applySettings(cmd *cobra.Command) error {
+	cmd.Flags().VisitAll(func(f *pflag.Flag) {
+		if _, only := f.Annotations[commandLineOnly]; only {
+			f.Changed = true
+		}
+	})
+	return settings.Apply(cmd.Flags(), flagNames(cmd.Root()))
 }
 
 func flagNames(root *cobra.Command) []string {

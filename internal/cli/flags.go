@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"io"
 	"slices"
@@ -47,11 +46,12 @@ func outputFlag(flags *pflag.FlagSet) *choice {
 	return output
 }
 
-func jsonLines(w io.Writer) *json.Encoder {
-	enc := json.NewEncoder(w)
-	enc.SetEscapeHTML(false)
-	return enc
-}
+// lineEncoder writes one JSON object a line.
+type lineEncoder struct{ w io.Writer }
+
+func jsonLines(w io.Writer) lineEncoder { return lineEncoder{w} }
+
+func (e lineEncoder) Encode(value any) error { return show.JSON(e.w, value) }
 
 // eventPrinter writes events in the chosen form.
 func eventPrinter(w io.Writer, output *choice, style show.Style) func(*events.Event) error {

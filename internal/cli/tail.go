@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -33,10 +32,16 @@ func (a *app) tail() *cobra.Command {
 	flags := cmd.Flags()
 	natsFlags(flags, &t.nats)
 	flags.StringVarP(&t.filter.Namespace, "namespace", "n", "", "only this `namespace` (default: all)")
+	all := flags.BoolP("all-namespaces", "A", false, "every namespace, even if --namespace is set")
 	flags.BoolVar(&t.fromStart, "from-start", false, "begin with the oldest stored event")
 	flags.BoolVar(&t.noFollow, "no-follow", false, "print what is stored, from the start, and exit")
 	t.output = outputFlag(flags)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return a.follow(cmd.Context(), t) }
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *all {
+			t.filter.Namespace = ""
+		}
+		return a.follow(cmd.Context(), t)
+	}
 	return cmd
 }
 
@@ -80,9 +85,7 @@ func (a *app) printMessage(msg *journal.Message, output *choice, style show.Styl
 		a.log.Warn().Err(err).Uint64("sequence", msg.Cursor.Seq).Msg("passed over a message that cannot be read")
 		return nil
 	case output.value == "json": // As it is, with the fields that this version does not know.
-		var line bytes.Buffer
-		_ = json.Compact(&line, msg.Data) // It has just been decoded.
-		_, err = fmt.Fprintln(a.stdout, line.String())
+		err = show.JSON(a.stdout, json.RawMessage(msg.Data))
 	case e.Type != events.WatcherHeartbeat:
 		_, err = fmt.Fprintln(a.stdout, style.Event(&e))
 	}

@@ -2,70 +2,60 @@ package cli
 
 import (
 	"fmt"
-	"io"
-	"iter"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/taskwire/taskwire/internal/api"
 	"github.com/taskwire/taskwire/internal/show"
-	"github.com/taskwire/taskwire/internal/usage"
 )
-
-func serverFlag(flags *pflag.FlagSet) *string {
-	return flags.String("server", "http://"+archiverAddress, "the archiver's `address`")
-}
 
 func (a *app) tasks() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "tasks",
+		Use:     "tasks [TEXT]",
+		Aliases: []string{"task"},
 		Short:   "List the archive's tasks, newest first",
-		Example: "  taskwire tasks -n ml --state failed\n  taskwire tasks -o json",
-		Args:    cobra.NoArgs,
+		Long: `List the archive's tasks, newest first. Each word of TEXT must begin a word of the
+task's name, namespace, kind, user, id, parent or cause.`,
+		Example: "  taskwire tasks -n ml --state failed --since 2h\n  taskwire tasks llm -o wide\n  taskwire tasks -l team=vision -o csv",
 	}
 	var query api.TaskQuery
 	flags := cmd.Flags()
-	server, output := serverFlag(flags), outputFlag(flags)
-	flags.StringVarP(&query.Namespace, "namespace", "n", "", "only this `namespace` (default: all)")
-	flags.StringVar(&query.Cluster, "cluster", "", "only the cluster of this `name` (default: all)")
-	flags.StringVar(&query.State, "state", "", "only tasks in this `state`, like failed")
+	k, form := askFlags(cmd), listingFlags(flags)
+	flags.StringVar(&query.State, "state", "", "only tasks in these `states`, like failed or pending,suspended")
 	flags.StringVar(&query.Kind, "kind", "", "only tasks of this `kind`, like Job")
+	flags.StringVar(&query.User, "user", "", "only the tasks of this `user`")
 	flags.StringVar(&query.Cause, "cause", "", "only tasks with this cause `code`, like oom_killed")
+	flags.StringVar(&query.Node, "node", "", "only tasks that had a pod on this `node`")
+	flags.StringVarP(&query.Selector, "selector", "l", "", "label `selector`, like team=ml, over the labels that the watcher's --labels carries; read from the command line only")
+	windowFlags(flags, &query.Since, &query.Until, "only tasks that were alive after", "only tasks that were alive before")
 	flags.IntVar(&query.Limit, "limit", 0, "at most this many tasks (default: all)")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if query.Limit < 0 {
-			return usage.Errorf("--limit cannot be negative: give a number like 50, or leave it out for all")
-		}
-		client, err := api.NewClient(*server)
-		if err != nil {
+	// In the environment and the settings file, the selector is the watcher's.
+	_ = flags.SetAnnotation("selector", commandLineOnly, nil)
+
+	cmd.ValidArgsFunction = k.completeFirst(k.taskNames)
+	completeWords(cmd, "state", "pending", "running", "suspended", "succeeded", "failed", "stopped", "unknown")
+	completeWords(cmd, "cause", causeCodes...)
+	k.completeFlag(cmd, "kind", k.fromTasks(func(t *api.Task) string { return t.Kind }))
+	k.completeFlag(cmd, "user", k.fromTasks(func(t *api.Task) string { return t.User }))
+	k.completeFlag(cmd, "node", k.nodeNames)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		query.Cluster, query.Namespace, query.Search = k.cluster, k.where(), strings.Join(args, " ")
+		if err := checkLimit(query.Limit); err != nil {
 			return err
 		}
-		return printList(a, output, "tasks", client.Tasks(cmd.Context(), query), show.Style.Tasks)
+		return k.ask(func(client *api.Client) error {
+			found := false
+			err := printList(a, form, "tasks", client.Tasks(cmd.Context(), query), func(t *api.Task) show.Row {
+				found = true
+				return show.Task(t, time.Now())
+			})
+			if err == nil && !found && form.isTable() && query.Selector != "" {
+				fmt.Fprintln(a.stderr, "The archive has only the labels that the watcher's --labels names.")
+			}
+			return err
+		})
 	}
 	return cmd
-}
-
-// printList writes JSON as it arrives, or a table once all has.
-func printList[T any](a *app, output *choice, what string, items iter.Seq2[T, error], table func(show.Style, io.Writer, []T, time.Time) error) error {
-	var all []T
-	lines := jsonLines(a.stdout)
-	for item, err := range items {
-		if err == nil && output.value == "json" {
-			err = lines.Encode(item)
-		} else if err == nil {
-			all = append(all, item)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if len(all) > 0 {
-		return table(show.StyleFor(a.stdout), a.stdout, all, time.Now())
-	}
-	if output.value == "text" {
-		fmt.Fprintf(a.stderr, "No %s found.\n", what)
-	}
-	return nil
 }

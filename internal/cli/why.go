@@ -17,12 +17,11 @@ import (
 	"github.com/taskwire/taskwire/services/watcher"
 )
 
-const maxCandidates = 20
-
 // question is what "why" was asked.
 type question struct {
-	task, namespace string
-	output          *choice
+	*asker
+	task   string
+	output *choice
 }
 
 func (a *app) why() *cobra.Command {
@@ -44,37 +43,26 @@ lists them and exits 1. With --from it reads saved kubectl output, with no serve
 	var q question
 	var watch watcher.Config
 	flags := cmd.Flags()
-	server := serverFlag(flags)
-	q.output = outputFlag(flags)
-	flags.StringVarP(&q.namespace, "namespace", "n", "", "look only in this `namespace` (default: all)")
-	files := flags.StringArray("from", nil, "read this `file` of saved kubectl output, not the archive; - is standard input; may be repeated")
 	readingFlags(flags, &watch)
-	// One flag serves both: it chooses a cluster in the archive, and names that of a file.
-	cluster := flags.Lookup("cluster")
-	watch.Cluster, cluster.DefValue, cluster.Usage = "", "", "look only in the cluster of this `name` (default: all)"
+	// One --cluster serves both: it chooses a cluster in the archive, and names that of a file.
+	q.asker, q.output = askFlags(cmd), newChoice("text", "json", "yaml")
+	flags.VarP(q.output, "output", "o", "text, json for one object on one line, or yaml")
+	files := flags.StringArray("from", nil, "read this `file` of saved kubectl output, not the archive; - is standard input; may be repeated")
+	_ = cmd.MarkFlagFilename("from")
+	cmd.ValidArgsFunction = q.completeFirst(q.taskNames)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if q.task = args[0]; len(*files) > 0 {
 			return a.whyFromFiles(cmd.Context(), q, watch, *files)
 		}
-		return a.whyFromArchive(cmd.Context(), q, *server, watch.Cluster)
+		return q.ask(func(client *api.Client) error { return a.whyFromArchive(cmd.Context(), q, client) })
 	}
 	return cmd
 }
 
-func (a *app) whyFromArchive(ctx context.Context, q question, server, cluster string) error {
-	client, err := api.NewClient(server)
+func (a *app) whyFromArchive(ctx context.Context, q question, client *api.Client) error {
+	found, err := q.findTasks(ctx, client, q.task)
 	if err != nil {
 		return err
-	}
-	var found []api.Task
-	for task, err := range client.Tasks(ctx, api.TaskQuery{Match: q.task, Namespace: q.namespace, Cluster: cluster, Limit: maxCandidates + 1}) {
-		if err != nil {
-			return err
-		}
-		found = append(found, task)
-	}
-	if len(found) == 0 {
-		return q.notFound("the archive", "`taskwire tasks` lists those it has")
 	}
 	if len(found) > 1 {
 		return a.offer(q, found)
@@ -88,13 +76,13 @@ func (a *app) whyFromArchive(ctx context.Context, q question, server, cluster st
 
 func (a *app) whyFromFiles(ctx context.Context, q question, watch watcher.Config, files []string) error {
 	var memory explain.Memory
-	watch.Cluster = cmp.Or(watch.Cluster, "default")
+	watch.Cluster = cmp.Or(q.cluster, "default")
 	if err := cmp.Or(a.play(ctx, watch, notifier.Config{}, files, memory.Add, func() {}), ctx.Err()); err != nil {
 		return err
 	}
-	found := memory.Find(q.task, q.namespace)
+	found := memory.Find(q.task, q.where())
 	if len(found) == 0 {
-		return q.notFound("the saved output", "`taskwire replay` shows what it holds")
+		return q.notFound(q.task, "the saved output", "`taskwire replay` shows what it holds")
 	}
 	if len(found) > 1 {
 		return a.offer(q, found)
@@ -102,16 +90,9 @@ func (a *app) whyFromFiles(ctx context.Context, q question, watch watcher.Config
 	return a.answer(q, explain.Tell(memory.Task(found[0].ID), memory.Now()))
 }
 
-func (q question) notFound(source, help string) error {
-	if q.namespace != "" {
-		source += " for namespace " + q.namespace
-	}
-	return fmt.Errorf("no task or pod in %s matches %q: %s", source, q.task, help)
-}
-
 func (a *app) answer(q question, story explain.Story) error {
-	if q.output.value == "json" {
-		return jsonLines(a.stdout).Encode(story)
+	if encode := encoders[q.output.value]; encode != nil {
+		return encode(a.stdout, story)
 	}
 	return show.StyleFor(a.stdout).Story(a.stdout, &story)
 }
@@ -123,13 +104,5 @@ func (a *app) offer(q question, found []api.Task) error {
 		found = found[:maxCandidates]
 		ambiguous = fmt.Errorf("many tasks match %q, of which these are the newest: give one's id, or choose with -n or --cluster", q.task)
 	}
-	if q.output.value == "text" {
-		return cmp.Or(show.StyleFor(a.stdout).Candidates(a.stdout, found), ambiguous)
-	}
-	for _, task := range found {
-		if err := jsonLines(a.stdout).Encode(task); err != nil {
-			return err
-		}
-	}
-	return ambiguous
+	return cmp.Or(printList(a, &listing{output: q.output}, "tasks", each(found), show.Candidate), ambiguous)
 }

@@ -1,20 +1,27 @@
 package show
 
 import (
-	"io"
-	"strconv"
 	"time"
 
 	"github.com/taskwire/taskwire/internal/api"
 )
 
-// Alerts writes a table.
-func (s Style) Alerts(w io.Writer, alerts []api.Alert, now time.Time) error {
-	var rows [][]string
-	for _, a := range alerts {
-		rows = append(rows, []string{
-			a.Cluster, a.Namespace, a.Name, string(a.Severity), a.State, strconv.Itoa(a.Pods), age(a.OpenedAt, now), a.Title,
-		})
-	}
-	return s.table(w, "NAMESPACE NAME SEVERITY STATE PODS AGE TITLE", rows)
+// Alert is an alert's row.
+func Alert(a *api.Alert, now time.Time) Row {
+	return append(Row{
+		{"cluster", always, a.Cluster},
+		{"namespace", always, a.Namespace},
+		{"name", always, a.Name},
+		{"severity", always, a.Severity},
+		{"state", always, a.State},
+		{"pods", always, a.Pods},
+		{"age", tables, age(a.OpenedAt, now)},
+		{"rule", detail, a.Rule},
+		{"resolution", detail, a.Resolution},
+		{"id", sheet, a.ID},
+		{"task_id", detail, a.TaskID},
+		{"opened_at", sheet, a.OpenedAt},
+		{"resolved_at", sheet, a.ResolvedAt},
+		{"title", always, a.Title},
+	}, causeCells(a.Cause, 0)...)
 }

@@ -3,45 +3,47 @@ package show
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/taskwire/taskwire/internal/api"
 )
 
-const maxTenants = 3
+const maxTenants, maxTenantsWide = 3, 8
 
-// Nodes writes a table, in the order of the nodes' names.
-func (s Style) Nodes(w io.Writer, nodes []api.Node, now time.Time) error {
-	var rows [][]string
-	for _, n := range nodes {
-		rows = append(rows, []string{
-			n.Cluster, n.Name, n.State, accelerators(&n), strconv.Itoa(len(n.Pods)), age(n.CreatedAt, now), tenants(n.Pods), Cause(n.Cause),
-		})
-	}
-	slices.SortFunc(rows, slices.Compare)
-	return s.table(w, "NAME STATE ACCELERATORS PODS AGE TASKS CAUSE", rows)
-}
-
-// accelerators gives how many are requested, of how many.
-func accelerators(n *api.Node) string {
+// Node is a node's row.
+func Node(n *api.Node, now time.Time) Row {
 	var kinds []string
+	var count int
+	var inUse float64
 	for _, a := range n.Accelerators {
-		var used float64
-		for _, pod := range n.Pods {
-			used += pod.Requests[a.Resource]
-		}
-		kinds = append(kinds, fmt.Sprintf("%g/%d %s", used, a.Count, cmp.Or(a.Model, a.Resource)))
+		kinds = append(kinds, fmt.Sprintf("%g/%d %s", n.InUse[a.Resource], a.Count, cmp.Or(a.Model, a.Resource)))
+		count, inUse = count+a.Count, inUse+n.InUse[a.Resource]
 	}
-	return strings.Join(kinds, ", ")
+	return append(Row{
+		{"cluster", always, n.Cluster},
+		{"name", always, n.Name},
+		{"state", always, n.State},
+		{"accelerators", tables, strings.Join(kinds, ", ")},
+		{"accelerators", sheet, count},
+		{"accelerators_in_use", sheet, inUse},
+		{"pods", always, len(n.Pods)},
+		{"failures", always, n.Failures},
+		{"age", tables, age(n.CreatedAt, now)},
+		{"group", detail, n.Group},
+		{"zone", detail, n.Zone},
+		{"address", detail, n.Address},
+		{"created_at", sheet, n.CreatedAt},
+		{"tasks", narrow, tenants(n.Pods, maxTenants)},
+		{"tasks", wide, tenants(n.Pods, maxTenantsWide)},
+		{"tasks", sheet, tenants(n.Pods, len(n.Pods))},
+	}, causeCells(n.Cause, tables)...)
 }
 
 // tenants names the first few. Ranked pods lead and DaemonSets, which are on
 // every node, come last.
-func tenants(pods []api.Tenant) string {
+func tenants(pods []api.Tenant, most int) string {
 	interest := func(pod api.Tenant) int {
 		switch {
 		case pod.Task.Kind == "DaemonSet":
@@ -53,8 +55,8 @@ func tenants(pods []api.Tenant) string {
 	}
 	var names []string
 	for _, pod := range slices.SortedStableFunc(slices.Values(pods), func(a, b api.Tenant) int { return interest(b) - interest(a) }) {
-		if len(names) == maxTenants {
-			names = append(names, fmt.Sprintf("and %d more", len(pods)-maxTenants))
+		if len(names) == most {
+			names = append(names, fmt.Sprintf("and %d more", len(pods)-most))
 			break
 		}
 		name := pod.Namespace + "/" + cmp.Or(pod.Task.Name, pod.Name)

@@ -35,13 +35,14 @@ func TestANodeShowsItsTenantsAndTrouble(t *testing.T) {
 	agent := api.Tenant{Namespace: "sys", Task: events.TaskRef{Kind: "DaemonSet", Name: "agent"}}
 	node := api.Node{
 		Node:  events.Node{Name: "gpu-1\x1b[2J", Accelerators: []events.Accelerator{{Resource: "nvidia.com/gpu", Count: 8, Model: "H100"}}},
+		InUse: map[string]float64{"nvidia.com/gpu": 2},
 		State: "notready", Cause: &events.Cause{Code: events.CauseNodeLost, Summary: "Gone."},
 		Pods: []api.Tenant{agent, agent, agent, {
 			Namespace: "ml", Task: events.TaskRef{Name: "llm"}, Rank: new(3), User: "ann", Requests: map[string]float64{"nvidia.com/gpu": 2},
 		}},
 	}
 	var out strings.Builder
-	if err := Style(false).Nodes(&out, []api.Node{node}, time.Now()); err != nil {
+	if err := Style(false).Table(&out, []Row{Node(&node, time.Now())}, Layout{}); err != nil {
 		t.Fatal(err)
 	}
 	wantAll(t, out.String(), "gpu-1 ", "notready", "2/8 H100", "ml/llm rank 3 (ann), sys/agent, sys/agent, and 1 more", "node_lost: Gone.")
@@ -50,7 +51,8 @@ func TestANodeShowsItsTenantsAndTrouble(t *testing.T) {
 func TestATableNamesTheClusterOnlyIfThereAreSeveral(t *testing.T) {
 	for second, want := range map[string]string{"prod": "NAMESPACE", "dev": "CLUSTER"} {
 		var out strings.Builder
-		if err := Style(false).Alerts(&out, []api.Alert{{Cluster: "prod"}, {Cluster: second}}, time.Now()); err != nil || !strings.HasPrefix(out.String(), want) {
+		rows := []Row{Alert(&api.Alert{Cluster: "prod"}, time.Now()), Alert(&api.Alert{Cluster: second}, time.Now())}
+		if err := Style(false).Table(&out, rows, Layout{}); err != nil || !strings.HasPrefix(out.String(), want) {
 			t.Errorf("with %s: %v\n%s", second, err, &out)
 		}
 	}

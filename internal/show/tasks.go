@@ -1,37 +1,63 @@
 package show
 
 import (
-	"io"
-	"strconv"
+	"cmp"
 	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/taskwire/taskwire/internal/api"
+	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// Tasks writes a table. It has a column for the cluster only if there are several.
-func (s Style) Tasks(w io.Writer, tasks []api.Task, now time.Time) error {
-	var rows [][]string
-	for _, t := range tasks {
-		rows = append(rows, []string{
-			t.Cluster, t.Namespace, t.Kind, t.Name, string(t.State),
-			strconv.Itoa(t.Pods), strconv.Itoa(t.Restarts), age(t.CreatedAt, now), Cause(t.Cause),
-		})
+// Task is a task's row.
+func Task(t *api.Task, now time.Time) Row {
+	var ran string
+	if end := cmp.Or(t.FinishedAt, t.DeletedAt); !end.IsZero() {
+		ran = age(t.StartedAt, end)
+	} else if t.State == events.StateRunning {
+		ran = age(t.StartedAt, now)
 	}
-	return s.table(w, "NAMESPACE KIND NAME STATE PODS RESTARTS AGE CAUSE", rows)
+	return append(Row{
+		{"cluster", always, t.Cluster},
+		{"namespace", always, t.Namespace},
+		{"kind", always, t.Kind},
+		{"name", always, t.Name},
+		{"state", always, t.State},
+		{"pods", always, t.Pods},
+		{"restarts", always, t.Restarts},
+		{"age", tables, age(t.CreatedAt, now)},
+		{"duration", wide, ran},
+		{"attempt", detail, t.Attempt},
+		{"user", detail, t.User},
+		{"id", detail, t.ID},
+		{"created_at", sheet, t.CreatedAt},
+		{"started_at", sheet, t.StartedAt},
+		{"finished_at", sheet, t.FinishedAt},
+		{"labels", detail, labels.Set(t.Labels).String()},
+	}, causeCells(t.Cause, tables)...)
 }
 
-// Candidates writes a table of tasks to choose from by id.
-func (s Style) Candidates(w io.Writer, tasks []api.Task) error {
-	var rows [][]string
-	for _, t := range tasks {
-		rows = append(rows, []string{t.Cluster, t.ID, t.Namespace, t.Kind, t.Name, string(t.State), clock(t.CreatedAt)})
+// Candidate is the row of a task that is to be chosen by its id.
+func Candidate(t *api.Task) Row {
+	return Row{
+		{"cluster", always, t.Cluster},
+		{"id", always, t.ID},
+		{"namespace", always, t.Namespace},
+		{"kind", always, t.Kind},
+		{"name", always, t.Name},
+		{"state", always, t.State},
+		{"created", always, t.CreatedAt},
 	}
-	return s.table(w, "ID NAMESPACE KIND NAME STATE CREATED", rows)
 }
 
-func clock(t time.Time) string {
-	if t.IsZero() {
-		return ""
+// causeCells are one cell in the given tables, and three in CSV.
+func causeCells(cause *events.Cause, in form) Row {
+	parts := cmp.Or(cause, &events.Cause{})
+	return Row{
+		{"cause", in, Cause(cause)},
+		{"cause_code", sheet, parts.Code},
+		{"cause_fault", sheet, parts.Fault},
+		{"cause_summary", sheet, parts.Summary},
 	}
-	return t.Local().Format(time.DateTime)
 }
