@@ -41,5 +41,6 @@ tools:
 	@scripts/ensure-kubernetes
 	@scripts/ensure-etcd
 	@scripts/ensure-alertmanager >/dev/null
+	@scripts/ensure-pgbouncer >/dev/null
 	@scripts/ensure-chromium >/dev/null
 	@scripts/ensure-node

@@ -64,5 +64,10 @@ apt_install() {
 	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$1"
 }
 
+# apt_install_server PACKAGE also stops the service that the package starts: tests start their own.
+apt_install_server() {
+	apt_install "$1" && { [ ! -d /run/systemd/system ] || as_root systemctl disable --now "$1"; }
+}
+
 # in_tools_module COMMAND... runs a command in tools/, which is kept out of the workspace.
 in_tools_module() { (cd "$root/tools" && GOWORK=off CGO_ENABLED=0 "$@"); }
