@@ -3,6 +3,7 @@
 package api
 
 import (
+	"encoding/json"
 	"time"
 
 	"github.com/taskwire/taskwire/pkg/events"
@@ -83,8 +84,10 @@ type TaskDetail struct {
 	// NodeTrouble has, for each node that was in trouble under one of the pods, the
 	// event that says so: the one in force when the first pod came, or else the
 	// first up to [NodeSlack] after the last pod ended.
-	NodeTrouble []Event  `json:"nodeTrouble"`
-	Position    Position `json:"position"`
+	NodeTrouble []Event `json:"nodeTrouble"`
+	// Story is what `taskwire why -o json` prints. Only view=brief has it.
+	Story    json.RawMessage `json:"story,omitempty"`
+	Position Position        `json:"position"`
 }
 
 // NodeSlack is how long after a pod's end its node's trouble may still explain

@@ -39,6 +39,9 @@ type Access = access.Config
 
 // Validate checks what it can without a server. Its errors are usage errors.
 func (c Config) Validate() error {
+	if err := c.Retention.validate(); err != nil {
+		return err
+	}
 	_, err := access.New(c.Access, zerolog.Nop(), nil)
 	return err
 }
@@ -48,6 +51,9 @@ func (c Config) Validate() error {
 // can share a database.
 func Run(ctx context.Context, cfg Config) error {
 	env := cfg.WithDefaults()
+	if err := cfg.Retention.validate(); err != nil {
+		return err
+	}
 	guard, err := access.New(cfg.Access, env.Log, env.Metrics)
 	if err != nil {
 		return err
@@ -67,6 +73,7 @@ func Run(ctx context.Context, cfg Config) error {
 	watching, stop := context.WithCancel(ctx)
 	defer stop()
 	go guard.Watch(watching)
+	go cfg.Retention.enforce(watching, env, db)
 
 	done := make(chan error, 1)
 	go func() { done <- ingest.Run(ctx, env, cfg.NATS, db) }()

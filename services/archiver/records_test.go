@@ -153,7 +153,7 @@ func day(t time.Time) string { return t.UTC().Format("20060102") }
 
 func TestOnlyPlausibleTimesGetPartitions(t *testing.T) {
 	r := newRig(t)
-	now, lastWeek := time.Now(), time.Now().AddDate(0, 0, -7)
+	now, lastWeek := time.Now(), time.Now().AddDate(0, 0, -6)
 	r.publishAt("now", now)
 	r.publishAt("last-week", lastWeek)
 	r.publishAt("epoch", time.Unix(0, 0))
@@ -162,7 +162,7 @@ func TestOnlyPlausibleTimesGetPartitions(t *testing.T) {
 	a := r.start()
 	r.settle()
 	r.want(partitionOfEachEvent, "now|"+day(now), "last-week|"+day(lastWeek), "epoch|other", "first|other", "last|other")
-	r.want(`SELECT count(*) FROM pg_inherits WHERE inhparent = 'taskwire.event_log'::regclass`, "3")
+	r.want(`SELECT count(*) FROM pg_inherits WHERE inhparent = 'taskwire.event_log_routine'::regclass`, "3")
 
 	task, err := a.client.Task(t.Context(), "train")
 	must(t, err)

@@ -199,9 +199,9 @@ func TestAFaultInTheTokensFileHasItsLineAndNoSecret(t *testing.T) {
 		first + "  name: team":               ":4: name is given twice",
 		first + "---\n" + first:              ":5: a second document",
 
-		first + "- {name: b, secret: " + opsSecret + "}":                  ":4: the token on line 2",
-		first + "- {name: ops, secret: " + teamSecret + "}":               ":4: the token on line 2",
-		first + "- {name: b, secret: " + flagSecret + "}":                 ":4: --api-token has the same",
+		first + "- {name: b, secret: " + opsSecret + "}":                   ":4: the token on line 2",
+		first + "- {name: ops, secret: " + teamSecret + "}":                ":4: the token on line 2",
+		first + "- {name: b, secret: " + flagSecret + "}":                  ":4: --api-token has the same",
 		first + fmt.Sprintf("- {name: b, sha256: %x}", sha256.Sum256(nil)): ":4: this is the sha256 of nothing",
 	} {
 		wantUsageError(t, Config{Token: flagSecret, TokensFile: tokensFile(t, content)}, "tokens.yaml"+want)

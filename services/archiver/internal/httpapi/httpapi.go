@@ -6,15 +6,14 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/rs/zerolog"
 
 	"github.com/taskwire/taskwire/internal/api"
-	"github.com/taskwire/taskwire/services/archiver/internal/storable"
 	"github.com/taskwire/taskwire/services/archiver/internal/store"
 )
 
@@ -36,6 +35,11 @@ func Register(mux *http.ServeMux, db *store.Store, log zerolog.Logger) {
 	mux.Handle("GET "+api.NodesPath, s.route(list(nodeParams, db.Nodes)))
 	mux.Handle("GET "+api.AlertsPath, s.route(list(alertParams, db.Alerts)))
 	mux.Handle("GET "+api.EventsPath, s.route(s.listEvents))
+	mux.Handle("GET "+api.SearchPath, s.route(list(searchParams, db.SearchEvents)))
+	mux.Handle("GET "+api.NodeFailuresPath, s.route(s.nodeFailures))
+	mux.Handle("GET "+api.OverviewPath, s.route(s.overview))
+	mux.Handle("GET "+api.ChangesPath, s.route(s.changes))
+	mux.Handle("GET "+api.UsagePath, s.route(s.usage))
 	mux.Handle("GET "+api.TasksPath+"/{id}", s.route(s.getTask))
 	mux.Handle("GET /api/v1/", s.route(func(*http.Request) (any, error) {
 		return nil, &api.Error{Status: http.StatusNotFound, Message: "there is no such route", Example: api.TasksPath}
@@ -53,7 +57,7 @@ func list(known parameters, read func(context.Context, store.Query) (store.Page,
 			return nil, err
 		}
 		page, err := read(r.Context(), query)
-		return api.List[json.RawMessage]{Items: page.Items, Next: formatCursor(page.Last), Position: page.Position}, err
+		return object{"items": page.Items, "next": formatCursor(page.Last), "position": page.Position}, err
 	}
 }
 
@@ -73,13 +77,39 @@ func (s server) listEvents(r *http.Request) (any, error) {
 	return s.db.Events(r.Context(), query, after)
 }
 
-func (s server) getTask(r *http.Request) (any, error) {
-	id := storable.Key(r.PathValue("id"))
-	task, err := s.db.Task(r.Context(), id)
-	if errors.Is(err, store.ErrNotFound) {
-		return nil, &api.Error{Status: http.StatusNotFound, Message: fmt.Sprintf("no task has the id %q: find ids at %s?name=NAME", id, api.TasksPath)}
+func (s server) overview(r *http.Request) (any, error) {
+	query, err := overviewParams.parse(r.URL.RawQuery)
+	if err != nil {
+		return nil, err
 	}
-	return task, err
+	return s.db.Overview(r.Context(), query)
+}
+
+func (s server) changes(r *http.Request) (any, error) {
+	if _, err := (parameters{}).parse(r.URL.RawQuery); err != nil {
+		return nil, err
+	}
+	return s.db.Changes(r.Context())
+}
+
+func (s server) nodeFailures(r *http.Request) (any, error) {
+	query, err := failureParams.parse(r.URL.RawQuery)
+	if err != nil {
+		return nil, err
+	}
+	page, err := s.db.NodeFailures(r.Context(), query)
+	cutRanking(&page, query)
+	return page, err
+}
+
+func (s server) usage(r *http.Request) (any, error) {
+	query, err := usageParams.parse(r.URL.RawQuery)
+	if err != nil {
+		return nil, err
+	}
+	page, err := s.db.Usage(r.Context(), query, strings.Split(cmp.Or(query.Filters["by"], "namespace"), ","))
+	cutRanking(&page.List, query)
+	return page, err
 }
 
 // route gives a handler its time-outs, and sends its answer or its error as JSON.
@@ -89,16 +119,21 @@ func (s server) route(handle func(*http.Request) (any, error)) http.HandlerFunc 
 		defer cancel()
 		status := http.StatusOK
 		body, err := handle(r.WithContext(ctx))
+		var answer []byte
+		if err == nil {
+			answer, err = encode(body)
+		}
 		if err != nil {
 			refusal := s.explain(err)
-			status, body = refusal.Status, refusal
+			status = refusal.Status
+			answer, _ = json.Marshal(refusal) // It has only strings and a number.
 		}
 		// Neither error below can be acted on: the writer has no deadlines, or the client has gone.
 		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(sendTimeout))
 		w.Header().Set("Content-Type", "application/json")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.WriteHeader(status)
-		_ = json.NewEncoder(w).Encode(body)
+		_, _ = w.Write(append(answer, '\n'))
 	}
 }
 

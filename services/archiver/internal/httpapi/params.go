@@ -1,8 +1,6 @@
 package httpapi
 
 import (
-	"cmp"
-	"encoding/base64"
 	"fmt"
 	"maps"
 	"net/http"
@@ -18,32 +16,68 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 	"github.com/taskwire/taskwire/services/archiver/internal/storable"
 	"github.com/taskwire/taskwire/services/archiver/internal/store"
+	"github.com/taskwire/taskwire/services/archiver/internal/terms"
 )
 
 const defaultLimit = 100
 
-// parameters are those of one list.
+// parameters are those of one route.
 type parameters struct {
-	// examples has the list's own parameters, each with a value that would do.
+	// examples has each parameter, with a value that would do.
 	examples map[string]string
-	states   []string
+	// choices has the values of the parameters that take only some.
+	choices map[string][]string
+	// several names the one that takes more than one, with commas between.
+	several string
+	ranking bool
 }
 
-// common has the parameters that every list takes.
-var common = map[string]string{"cluster": "prod", "namespace": "ml", "limit": "50", "cursor": "<next from the previous page>"}
+var (
+	home    = map[string]string{"cluster": "prod", "namespace": "ml"}
+	paged   = map[string]string{"limit": "50", "cursor": "<next from the previous page>"}
+	between = map[string]string{"since": "24h", "until": "2026-12-25T03:00:00Z"}
+)
+
+func examples(groups ...map[string]string) map[string]string {
+	all := map[string]string{}
+	for _, group := range groups {
+		maps.Copy(all, group)
+	}
+	return all
+}
+
+func states(all string) map[string][]string { return map[string][]string{"state": strings.Fields(all)} }
+
+const taskID = "<a task's id>"
 
 var (
 	taskParams = parameters{
-		map[string]string{"state": "failed", "kind": "Job", "name": "train", "user": "team-a", "cause": "oom_killed", "match": "job/train"},
-		strings.Fields("pending running suspended succeeded failed stopped unknown"),
+		examples: examples(home, paged, between, map[string]string{
+			"state": "failed", "kind": "Job", "name": "train", "user": "team-a", "cause": "oom_killed", "match": "job/train",
+			"q": "train", "node": "gpu-17", "selector": "team=vision",
+		}),
+		choices: states("pending running suspended succeeded failed stopped unknown"), several: "state",
 	}
-	podParams = parameters{
-		map[string]string{"state": "failed", "task": "<a task's id>", "node": "gpu-17"},
-		strings.Fields("pending unschedulable scheduled stuck running terminating succeeded failed stopped unknown"),
+	detailParams = parameters{examples: map[string]string{"view": "brief"}, choices: map[string][]string{"view": {"brief", "full"}}}
+	podParams    = parameters{
+		examples: examples(home, paged, map[string]string{"state": "failed", "task": taskID, "node": "gpu-17"}),
+		choices:  states("pending unschedulable scheduled stuck running terminating succeeded failed stopped unknown"),
 	}
-	nodeParams  = parameters{map[string]string{"state": "notready", "name": "gpu-17"}, strings.Fields("ready notready cordoned deleted")}
-	alertParams = parameters{map[string]string{"state": "open", "task": "<a task's id>"}, strings.Fields("open resolved")}
-	eventParams = parameters{examples: map[string]string{"after": "42", "task": "<a task's id>", "type": string(events.PodFailed)}}
+	nodeParams = parameters{
+		examples: examples(home, paged, map[string]string{"state": "notready", "name": "gpu-17", "at": "2026-12-25T03:00:00Z", "since": "7d"}),
+		choices:  states("ready notready cordoned deleted"),
+	}
+	alertParams = parameters{
+		examples: examples(home, paged, between, map[string]string{"state": "open", "task": taskID}), choices: states("open resolved"),
+	}
+	usageParams = parameters{
+		examples: examples(home, paged, between, map[string]string{"user": "team-a", "kind": "Job", "by": "namespace,user"}),
+		choices:  map[string][]string{"by": store.UsageGroups}, several: "by", ranking: true,
+	}
+	eventParams    = parameters{examples: examples(home, paged, map[string]string{"after": "42", "task": taskID, "type": string(events.PodFailed)})}
+	searchParams   = parameters{examples: examples(home, paged, between, map[string]string{"q": "FailedMount", "task": taskID})}
+	failureParams  = parameters{examples: examples(home, paged, between), ranking: true}
+	overviewParams = parameters{examples: examples(home, between)}
 )
 
 // causeCode checks the form only, because a newer watcher may know more codes.
@@ -54,9 +88,9 @@ func (p parameters) parse(raw string) (store.Query, error) {
 	if err != nil {
 		return store.Query{}, err
 	}
-	q := store.Query{Filters: given, Limit: defaultLimit}
-	if state := given["state"]; state != "" && !slices.Contains(p.states, state) {
-		return q, p.refuse("state", fmt.Sprintf("must be one of %v", p.states))
+	q := store.Query{Filters: given, Limit: defaultLimit, Now: time.Now().UTC().Truncate(time.Microsecond)}
+	if err := p.checkChoices(given); err != nil {
+		return q, err
 	}
 	if !causeCode.MatchString(given["cause"]) {
 		return q, p.refuse("cause", "must be a cause code in lower case")
@@ -66,7 +100,60 @@ func (p parameters) parse(raw string) (store.Query, error) {
 			return q, p.refuse("limit", fmt.Sprintf("must be a whole number from 1 to %d", api.MaxLimit))
 		}
 	}
-	return q, nil
+	search, err := terms.Search(given["q"])
+	if err != nil {
+		return q, p.refuse("q", err.Error())
+	}
+	selector, err := terms.Selector(given["selector"])
+	if err != nil {
+		return q, p.refuse("selector", err.Error())
+	}
+	if q.Terms = search.And(selector); p.ranking {
+		if err := resumeRanking(&q); err != nil {
+			return q, err
+		}
+	}
+	err = p.parseTimes(&q)
+	return q, err
+}
+
+func (p parameters) checkChoices(given map[string]string) error {
+	for name, choices := range p.choices {
+		values, problem := []string{given[name]}, "must be one of "+strings.Join(choices, ", ")
+		if name == p.several {
+			values, problem = strings.Split(given[name], ","), problem+", or several with commas between"
+		}
+		if given[name] != "" && slices.ContainsFunc(values, func(value string) bool { return !slices.Contains(choices, value) }) {
+			return p.refuse(name, problem)
+		}
+	}
+	return nil
+}
+
+// plausible keeps any two times within what a [time.Duration] can span.
+func plausible(t time.Time) bool { return t.Year() >= 1900 && t.Year() < 2190 }
+
+func (p parameters) parseTimes(q *store.Query) error {
+	for _, filter := range []struct {
+		name string
+		into *time.Time
+	}{{"since", &q.Since}, {"until", &q.Until}, {"at", &q.At}} {
+		if q.Filters[filter.name] == "" {
+			continue
+		}
+		at, err := api.ParseTime(q.Filters[filter.name], q.Now)
+		if err != nil {
+			return p.refuse(filter.name, err.Error())
+		}
+		if !plausible(at) {
+			return p.refuse(filter.name, "must be in the years 1900 to 2189")
+		}
+		*filter.into = at.UTC().Truncate(time.Microsecond)
+	}
+	if !q.Until.IsZero() && q.Until.Before(q.Since) {
+		return p.refuse("since", "must not be later than until")
+	}
+	return nil
 }
 
 // split refuses what it would otherwise have to ignore: a misspelt filter that
@@ -79,12 +166,8 @@ func (p parameters) split(raw string) (map[string]string, error) {
 		switch _, repeated := given[name]; {
 		case pair == "":
 			continue
-		case p.example(name) == "":
-			known := slices.AppendSeq(slices.Collect(maps.Keys(common)), maps.Keys(p.examples))
-			slices.Sort(known)
-			refusal := p.refuse(text.Line(name, 64), "is not known: use "+strings.Join(known, ", "))
-			refusal.Example = "namespace=ml"
-			return nil, refusal
+		case p.examples[name] == "":
+			return nil, p.refuseUnknown(text.Line(name, 64))
 		case repeated:
 			return nil, p.refuse(name, "may be given only once")
 		case err != nil || storable.Text(value) != value:
@@ -95,35 +178,21 @@ func (p parameters) split(raw string) (map[string]string, error) {
 	return given, nil
 }
 
-func (p parameters) example(name string) string { return cmp.Or(p.examples[name], common[name]) }
+func (p parameters) refuseUnknown(name string) *api.Error {
+	known := slices.Sorted(maps.Keys(p.examples))
+	if len(known) == 0 {
+		refusal := p.refuse(name, "is not known: this route takes none")
+		refusal.Example = ""
+		return refusal
+	}
+	refusal := p.refuse(name, "is not known: use "+strings.Join(known, ", "))
+	refusal.Example = known[0] + "=" + p.examples[known[0]]
+	return refusal
+}
 
 func (p parameters) refuse(name, problem string) *api.Error {
 	return &api.Error{
 		Status: http.StatusBadRequest, Message: "parameter " + name + " " + problem,
-		Parameter: name, Example: name + "=" + p.example(name),
+		Parameter: name, Example: name + "=" + p.examples[name],
 	}
-}
-
-func badCursor() *api.Error {
-	return parameters{}.refuse("cursor", `must be the "next" of an earlier answer`)
-}
-
-func formatCursor(place *store.Place) string {
-	if place == nil {
-		return ""
-	}
-	return base64.RawURLEncoding.EncodeToString([]byte(place.At.UTC().Format(time.RFC3339Nano) + " " + place.ID))
-}
-
-func parseCursor(cursor string) (*store.Place, error) {
-	if cursor == "" {
-		return nil, nil
-	}
-	plain, decodeErr := base64.RawURLEncoding.DecodeString(cursor)
-	stamp, id, _ := strings.Cut(string(plain), " ")
-	at, timeErr := time.Parse(time.RFC3339Nano, stamp)
-	if decodeErr != nil || timeErr != nil || id == "" || storable.Key(id) != id {
-		return nil, badCursor()
-	}
-	return &store.Place{At: storable.Time(at), ID: id}, nil
 }

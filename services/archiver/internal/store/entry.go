@@ -16,6 +16,8 @@ type Entry struct {
 
 	// event is nil for a message that only moves the position.
 	event *events.Event
+	// heard is the cluster whose watcher sent the message, if one did.
+	heard string
 	// data and its parts are the JSON as published, with what this version's
 	// types would drop.
 	data  json.RawMessage
@@ -23,7 +25,7 @@ type Entry struct {
 }
 
 // Parse reads a message. Private records and heartbeats give an entry that
-// stores nothing.
+// stores no event.
 func Parse(msg journal.Message) Entry {
 	entry := Entry{Message: msg}
 	if !msg.Private() {
@@ -34,8 +36,14 @@ func Parse(msg journal.Message) Entry {
 
 func (e *Entry) decode() error {
 	event, err := events.Decode(e.Data)
-	if err != nil || event.Type == events.WatcherHeartbeat {
+	if err != nil {
 		return err
+	}
+	if event.Type.Kind() != events.KindAlert && event.Data.Cluster != events.AllClusters {
+		e.heard = event.Data.Cluster
+	}
+	if event.Type == events.WatcherHeartbeat {
+		return nil
 	}
 	var envelope struct{ Data json.RawMessage }
 	if err := json.Unmarshal(e.Data, &envelope); err != nil {
@@ -69,6 +77,13 @@ func (e *Entry) taskID() *string {
 func (e *Entry) causeCode() *string {
 	if cause := e.event.Data.Cause; cause != nil {
 		return optionalKey(string(cause.Code))
+	}
+	return nil
+}
+
+func (e *Entry) causeFault() *string {
+	if cause := e.event.Data.Cause; cause != nil {
+		return optionalKey(string(cause.Fault))
 	}
 	return nil
 }

@@ -42,14 +42,14 @@ func scanPosition(row pgx.Row) (journal.Cursor, error) {
 
 // movePosition is a compare-and-set. It comes first in a write, so that the
 // row's lock keeps other archivers out until the commit.
-func movePosition(ctx context.Context, tx pgx.Tx, from journal.Cursor, entries []Entry) error {
+func movePosition(ctx context.Context, tx pgx.Tx, from journal.Cursor, entries []Entry, news bool) error {
 	to := entries[len(entries)-1].Cursor
 	sql := `INSERT INTO taskwire.read_position (stream, stream_seq, stamp, whole_since) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`
 	args := []any{to.Stream, to.Seq, to.Stamp, entries[0].Cursor.Stamp}
 	if from != (journal.Cursor{}) {
-		sql = `UPDATE taskwire.read_position SET stream = $1, stream_seq = $2, stamp = $3
+		sql = `UPDATE taskwire.read_position SET stream = $1, stream_seq = $2, stamp = $3, revision = revision + $7::boolean::integer
 			WHERE stream = $4 AND stream_seq = $5 AND stamp = $6`
-		args = append(args[:3], from.Stream, from.Seq, from.Stamp)
+		args = append(args[:3], from.Stream, from.Seq, from.Stamp, news)
 	}
 	moved, err := tx.Exec(ctx, sql, args...)
 	if err == nil && moved.RowsAffected() == 0 {

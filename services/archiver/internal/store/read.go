@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/taskwire/taskwire/internal/api"
+	"github.com/taskwire/taskwire/services/archiver/internal/terms"
 )
 
 // Place is where a record stands in its list.
@@ -22,8 +23,16 @@ type Place struct {
 type Query struct {
 	// Filters are by their names in the API. An empty one matches everything.
 	Filters map[string]string
-	After   *Place
-	Limit   int
+	// Terms is the search and the selector.
+	Terms terms.Query
+	// Since, Until and At are the filters of those names, or zero.
+	Since, Until, At time.Time
+	// Now is when the question was first asked.
+	Now   time.Time
+	After *Place
+	// Offset takes the place of After in a ranking.
+	Offset int
+	Limit  int
 }
 
 // Page is some records, each as the API's JSON.
@@ -34,58 +43,105 @@ type Page struct {
 	Position api.Position
 }
 
-// listing is the SQL of a list that has the newest first.
-type listing struct {
-	from, item string
-	// at and id give the order.
-	at, id string
-	// filters has a condition for each filter, whose value is the argument of its name.
-	filters map[string]string
+// conditions has the SQL of each filter, whose value is the argument of its name.
+type conditions map[string]string
+
+// home has the filters that every table takes.
+var home = conditions{"cluster": "cluster = @cluster", "namespace": "namespace = @namespace"}
+
+func (c conditions) and(more conditions) conditions {
+	all := maps.Clone(c)
+	maps.Copy(all, more)
+	return all
 }
 
 // where joins the conditions of the filters that are given, and adds their values to args.
-func where(conditions, given map[string]string, args pgx.NamedArgs) string {
+func (q Query) where(known conditions, args pgx.NamedArgs) string {
+	times := map[string]time.Time{"since": q.Since, "until": q.Until, "at": q.At}
 	sql := "true"
-	for _, name := range slices.Sorted(maps.Keys(conditions)) {
-		if args[name] = given[name]; given[name] != "" {
-			sql += " AND " + conditions[name]
+	for _, name := range slices.Sorted(maps.Keys(known)) {
+		given := q.Filters[name] != ""
+		args[name] = q.Filters[name]
+		if at, ok := times[name]; ok {
+			given, args[name] = !at.IsZero(), at
+		}
+		if given {
+			sql += " AND " + known[name]
 		}
 	}
 	return sql
 }
 
+// listing is the SQL of a list that has the newest first.
+type listing struct {
+	from, item string
+	// at and id give the order.
+	at, id  string
+	filters conditions
+	// visible is the condition that a scope sets.
+	visible string
+}
+
+// searchDepth is how many rows a search reads in order, for each that it wants,
+// before it turns to the index of terms.
+const searchDepth = 60
+
 func (s *Store) list(ctx context.Context, l listing, q Query, args pgx.NamedArgs) (Page, error) {
-	conditions := where(l.filters, q.Filters, args)
+	from := " FROM " + l.from + " WHERE " + q.where(l.filters, args) + scoped(ctx, l.visible, args)
 	if q.After != nil {
-		conditions += " AND (" + l.at + ", " + l.id + ") < (@at::timestamptz, @id::text)"
-		args["at"], args["id"] = q.After.At, q.After.ID
+		from += " AND (" + l.at + ", " + l.id + ") < (@after_at::timestamptz, @after_id::text)"
+		args["after_at"], args["after_id"] = q.After.At, q.After.ID
 	}
 	args["limit"] = q.Limit + 1 // One more shows whether there is another page.
-	sql := "SELECT " + l.at + ", " + l.id + ", " + l.item + " FROM " + l.from + " WHERE " + conditions + " ORDER BY 1 DESC, 2 DESC LIMIT @limit"
-
-	page := Page{Items: []json.RawMessage{}}
-	err := s.view(ctx, &page.Position, func(tx pgx.Tx) error {
-		rows, err := tx.Query(ctx, sql, args)
-		if err != nil {
-			return err
+	order := " ORDER BY " + l.at + " DESC, " + l.id + " DESC"
+	plans := []string{from}
+	if q.Terms != "" {
+		// The planner cannot tell a common prefix from an absent one. A common one
+		// fills the page from the newest rows, and the index is quick for a rare one.
+		const match = "terms @@ @terms::tsquery"
+		args["terms"], args["depth"] = string(q.Terms), searchDepth*(q.Limit+1)
+		plans = []string{
+			" FROM (SELECT *" + from + order + " LIMIT @depth) newest WHERE " + match,
+			" FROM (SELECT *" + from + " AND " + match + " OFFSET 0) matching",
 		}
-		var place, last Place
-		var item string
-		_, err = pgx.ForEachRow(rows, []any{&place.At, &place.ID, &item}, func() error {
-			if len(page.Items) == q.Limit {
-				page.Last = &last
-			} else {
-				page.Items, last = append(page.Items, json.RawMessage(item)), place
+	}
+
+	var page Page
+	err := s.view(ctx, &page.Position, func(tx pgx.Tx) error {
+		for _, plan := range plans {
+			sql := "SELECT " + l.at + ", " + l.id + ", " + l.item + " FROM (SELECT *" + plan + order + " LIMIT @limit) n" + order
+			if err := page.fill(ctx, tx, sql, args, q.Limit); err != nil || page.Last != nil {
+				return err
 			}
-			return nil
-		})
-		return err
+		}
+		return nil
 	})
 	return page, err
 }
 
-// The time-out stops a query whose caller has gone. Compiling one never pays here.
-const beginRead = `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL statement_timeout = '10s'; SET LOCAL jit = off`
+func (p *Page) fill(ctx context.Context, tx pgx.Tx, sql string, args pgx.NamedArgs, limit int) error {
+	rows, err := tx.Query(ctx, sql, args)
+	if err != nil {
+		return err
+	}
+	p.Items = []json.RawMessage{}
+	var place, last Place
+	var item string
+	_, err = pgx.ForEachRow(rows, []any{&place.At, &place.ID, &item}, func() error {
+		if len(p.Items) == limit {
+			p.Last = &last
+		} else {
+			p.Items, last = append(p.Items, json.RawMessage(item)), place
+		}
+		return nil
+	})
+	return err
+}
+
+// The time-out stops a query whose caller has gone. Compiling one never pays here,
+// nor does starting workers for it.
+const beginRead = `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL statement_timeout = '10s';
+	SET LOCAL jit = off; SET LOCAL max_parallel_workers_per_gather = 0; SET LOCAL work_mem = '32MB'; SET LOCAL random_page_cost = 1.5`
 
 // view runs read on one state of the archive, and tells that state's position.
 func (s *Store) view(ctx context.Context, position *api.Position, read func(pgx.Tx) error) error {
@@ -97,4 +153,13 @@ func (s *Store) view(ctx context.Context, position *api.Position, read func(pgx.
 		*position = api.Position{Stream: cursor.Stream, Sequence: cursor.Seq}
 		return read(tx)
 	})
+}
+
+// collect gives a query's rows. The slice is never nil, which would be null in JSON.
+func collect[T any](ctx context.Context, tx pgx.Tx, scan pgx.RowToFunc[T], sql string, args ...any) ([]T, error) {
+	rows, err := tx.Query(ctx, sql, args...)
+	if err != nil {
+		return nil, err
+	}
+	return pgx.CollectRows(rows, scan)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/taskwire/taskwire/internal/api"
+	"github.com/taskwire/taskwire/pkg/events"
 )
 
 // eventJSON is an [api.Event].
@@ -15,17 +16,28 @@ const eventJSON = `jsonb_build_object('specversion', '1.0', 'id', id, 'source', 
 	'subject', subject, 'time', (to_jsonb(time AT TIME ZONE 'UTC') #>> '{}') || 'Z',
 	'datacontenttype', 'application/json', 'data', data, 'sequence', stream_seq)`
 
-var eventFilters = map[string]string{
-	"cluster": "cluster = @cluster", "namespace": "namespace = @namespace", "task": "task_id = @task", "type": "type = @type",
+var eventFilters = home.and(conditions{"task": "task_id = @task", "type": "type = @type AND tier IN (@tier, 'lasting')"})
+
+// eventVisible shows every team the events of nodes and watchers.
+const eventVisible = `(` + inScope + ` OR namespace IS NULL AND (type LIKE 'taskwire.node.%' OR type LIKE 'taskwire.watcher.%'))`
+
+var searchListing = listing{
+	from: "(SELECT * FROM taskwire.event_log WHERE terms IS NOT NULL) e", item: eventJSON, at: "time", id: "id", visible: inScope,
+	filters: home.and(conditions{"task": "task_id = @task", "since": "time >= @since", "until": "time < @until"}),
+}
+
+// SearchEvents lists Kubernetes Events as items of type [api.Event].
+func (s *Store) SearchEvents(ctx context.Context, q Query) (Page, error) {
+	return s.list(ctx, searchListing, q, pgx.NamedArgs{})
 }
 
 // Events lists the present stream's events after a sequence, in order. Where a
 // restored stream has used a sequence twice, it gives the later event.
 func (s *Store) Events(ctx context.Context, q Query, after uint64) (api.List[json.RawMessage], error) {
-	args := pgx.NamedArgs{"after": after, "limit": q.Limit + 1}
+	args := pgx.NamedArgs{"after": after, "limit": q.Limit + 1, "tier": tierOf(events.Type(q.Filters["type"]))}
 	sql := `SELECT stream_seq, ` + eventJSON + ` FROM (
 		SELECT DISTINCT ON (stream_seq) * FROM taskwire.event_log
-		WHERE stream = @stream AND stream_seq > @after AND stream_seq <= @end AND ` + where(eventFilters, q.Filters, args) + `
+		WHERE stream = @stream AND stream_seq > @after AND stream_seq <= @end AND ` + q.where(eventFilters, args) + scoped(ctx, eventVisible, args) + `
 		ORDER BY stream_seq, stored_at DESC LIMIT @limit
 	) chosen ORDER BY stream_seq`
 

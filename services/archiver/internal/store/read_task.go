@@ -4,10 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/taskwire/taskwire/internal/api"
+	"github.com/taskwire/taskwire/pkg/events"
 )
 
 // A task can have any number of pods and events; an answer cannot.
@@ -18,45 +20,72 @@ const (
 	maxNodes    = 1000
 )
 
-const selectTask = `SELECT pods, ` + taskJSON + ` FROM taskwire.task_records WHERE id = $1`
+// selectTask also gives the UIDs of the pod that failed first and of the one that the cause names.
+const selectTask = `
+SELECT pods, ` + taskJSON + `, array_remove(ARRAY[task->'firstFailure'->>'uid', coalesce(
+	(SELECT uid FROM taskwire.pod_records WHERE task_id = t.id AND name = t.cause->>'pod' ORDER BY created_at DESC NULLS LAST LIMIT 1),
+	(SELECT object_uid FROM taskwire.event_log_lasting WHERE task_id = t.id AND name = t.cause->>'pod' ORDER BY time DESC LIMIT 1)
+)], NULL)
+FROM taskwire.task_records t WHERE id = @task`
 
-// culprits are the UIDs of the pod that failed first and of the one that the cause names.
-const culprits = `ARRAY(
-	SELECT task->'firstFailure'->>'uid' FROM taskwire.task_records WHERE id = $1 AND task->'firstFailure'->>'uid' IS NOT NULL
-	UNION ALL
-	(SELECT p.uid FROM taskwire.pod_records p JOIN taskwire.task_records t ON t.id = p.task_id AND p.name = t.cause->>'pod'
-	WHERE t.id = $1 ORDER BY p.created_at DESC NULLS LAST LIMIT 1))`
+const (
+	allPods  = ` FROM taskwire.pod_records WHERE task_id = @task`
+	somePods = ` FROM (SELECT *` + allPods + `
+		ORDER BY uid = ANY(@culprits::text[]) DESC, cause IS NULL, created_at DESC NULLS LAST, uid LIMIT @pods) chosen`
+	podOrder = ` ORDER BY attempt, rank, created_at, name, uid`
+)
 
-const selectPods = `
-SELECT ` + podJSON + `
-FROM (
-	SELECT * FROM taskwire.pod_records WHERE task_id = $1
-	ORDER BY uid = ANY(` + culprits + `) DESC, cause IS NULL, created_at DESC NULLS LAST, uid LIMIT $2
-) chosen
-ORDER BY attempt, rank, created_at, name, uid`
+// briefPod has the whole document only for the pods whose containers the story may quote.
+const briefPod = `uid, name, state, coalesce(node, ''), rank, coalesce(pod->>'role', ''), exit_code, restarts, coalesce(attempt, 0),
+	cluster, coalesce(namespace, ''), created_at, scheduled_at, started_at, finished_at, deleted_at, cause,
+	CASE WHEN uid = ANY(@culprits::text[]) THEN pod
+		WHEN node IS NULL THEN jsonb_build_object('unscheduled', jsonb_build_object('reason', pod#>'{unscheduled,reason}')) END`
 
-const selectTimeline = `
-SELECT ` + eventJSON + `
-FROM (
-	SELECT * FROM taskwire.event_log WHERE task_id = $1 ORDER BY time DESC, stored_at DESC, stream_seq DESC LIMIT $2
-) latest
-ORDER BY time, stored_at, stream_seq`
+func scanBriefPod(row pgx.CollectableRow) (api.Pod, error) {
+	p := api.Pod{Pod: events.Pod{Containers: []events.Container{}}}
+	var times [5]*time.Time
+	var cause, more []byte
+	err := row.Scan(&p.UID, &p.Name, (*string)(&p.State), &p.Node, &p.Rank, &p.Role, &p.ExitCode, &p.Restarts, &p.Attempt,
+		&p.Cluster, &p.Namespace, &times[0], &times[1], &times[2], &times[3], &times[4], &cause, &more)
+	for i, field := range []*time.Time{&p.CreatedAt, &p.ScheduledAt, &p.StartedAt, &p.FinishedAt, &p.DeletedAt} {
+		if times[i] != nil {
+			*field = times[i].UTC()
+		}
+	}
+	if err == nil && cause != nil {
+		err = json.Unmarshal(cause, &p.Cause)
+	}
+	if err == nil && more != nil {
+		err = json.Unmarshal(more, &p.Pod)
+	}
+	if p.Unscheduled != nil && p.Unscheduled.Reason == "" {
+		p.Unscheduled = nil
+	}
+	return p, err
+}
 
+func selectTimeline(chosen string) string {
+	return `SELECT ` + eventJSON + ` FROM (
+		SELECT * FROM taskwire.event_log WHERE task_id = @task` + chosen + ` ORDER BY time DESC, stored_at DESC, stream_seq DESC LIMIT @events
+	) latest ORDER BY time, stored_at, stream_seq`
+}
+
+const briefEvents = ` AND tier = 'trouble' AND type IN ('taskwire.event.warning', 'taskwire.pod.restarted')`
+
+// selectLogs falls back on the last pod to leave any: one that was deleted while
+// it kept crashing is nobody's cause.
 const selectLogs = `
+WITH logs AS MATERIALIZED (
+	SELECT * FROM taskwire.event_log WHERE task_id = @task AND type = 'taskwire.log.captured' AND tier <> 'routine'
+		AND object_uid = ANY(coalesce(nullif(@culprits::text[], '{}'), ARRAY(
+			SELECT object_uid FROM taskwire.event_log WHERE task_id = @task AND type = 'taskwire.log.captured' AND tier <> 'routine'
+			ORDER BY time DESC LIMIT 1)))
+)
 SELECT ` + eventJSON + `
-FROM (
-	SELECT unnest(` + culprits + `) AS uid
-	UNION -- A pod that was deleted while it kept crashing is nobody's cause.
-	(SELECT object_uid FROM taskwire.event_log WHERE task_id = $1 AND type = 'taskwire.log.captured' AND NOT EXISTS (
-		SELECT FROM unnest(` + culprits + `) AS named WHERE named IS NOT NULL
-	) ORDER BY time DESC LIMIT 1)
-) culprit, LATERAL (
-	SELECT * FROM taskwire.event_log WHERE type = 'taskwire.log.captured' AND object_uid = culprit.uid
-	ORDER BY stored_at DESC, stream_seq DESC LIMIT $2
-) latest
-ORDER BY stored_at, stream_seq`
+FROM (SELECT *, row_number() OVER (PARTITION BY object_uid ORDER BY stored_at DESC, stream_seq DESC) AS age FROM logs) ranked
+WHERE age <= @logs ORDER BY stored_at, stream_seq`
 
-const eventsOfNode = `SELECT * FROM taskwire.event_log WHERE type LIKE 'taskwire.node.%' AND cluster = stay.home AND name = stay.node`
+const eventsOfNode = `SELECT * FROM taskwire.event_log_trouble WHERE type LIKE 'taskwire.node.%' AND cluster = stay.home AND name = stay.node`
 
 // troubleBegan can be after the event's time: node.added is dated at the node's
 // creation, and carries the cause that it has now.
@@ -65,12 +94,15 @@ const troubleBegan = `greatest(time, CASE WHEN data#>>'{cause,at}' LIKE '2%' THE
 // gravestFirst puts a node's loss before what led up to it.
 const gravestFirst = `data#>>'{cause,code}' IN ('node_lost', 'node_shutdown') DESC, time`
 
+// selectNodeTrouble first passes over the nodes that have never had a cause, which are most.
 const selectNodeTrouble = `
 SELECT ` + eventJSON + `
 FROM (
-	SELECT cluster AS home, node, min(coalesce(scheduled_at, created_at, '-infinity')) AS came,
-		max(coalesce(finished_at, deleted_at, 'infinity')) + $2 * interval '1 second' AS went
-	FROM taskwire.pod_records WHERE task_id = $1 AND node IS NOT NULL GROUP BY cluster, node
+	SELECT * FROM (
+		SELECT cluster AS home, node, min(coalesce(scheduled_at, created_at, '-infinity')) AS came,
+			max(coalesce(finished_at, deleted_at, 'infinity')) + @slack * interval '1 second' AS went
+		` + allPods + ` AND node IS NOT NULL GROUP BY cluster, node
+	) stay WHERE EXISTS (` + eventsOfNode + ` AND data->>'cause' IS NOT NULL AND time <= went OFFSET 0) OFFSET 0
 ) stay, LATERAL (
 	SELECT * FROM (
 		(` + eventsOfNode + ` AND time <= came ORDER BY time DESC, stored_at DESC, stream_seq DESC LIMIT 1)
@@ -78,58 +110,67 @@ FROM (
 		(` + eventsOfNode + ` AND time > came AND time <= went AND data->>'cause' IS NOT NULL ORDER BY ` + gravestFirst + ` LIMIT 1)
 	) candidates WHERE data->>'cause' IS NOT NULL AND ` + troubleBegan + ` <= went ORDER BY ` + gravestFirst + ` LIMIT 1
 ) trouble
-ORDER BY time, name LIMIT $3`
+ORDER BY time, name LIMIT @nodes`
 
-// Task returns the fields of an [api.TaskDetail], or [ErrNotFound].
-func (s *Store) Task(ctx context.Context, id string) (map[string]any, error) {
-	var (
-		position                    api.Position
-		podTotal                    int
-		task                        map[string]json.RawMessage
-		pods, timeline, logs, nodes []json.RawMessage
-	)
-	err := s.view(ctx, &position, func(tx pgx.Tx) (err error) {
-		if err = tx.QueryRow(ctx, selectTask, id).Scan(&podTotal, &task); err != nil {
+// Detail is the parts of an [api.TaskDetail].
+type Detail struct {
+	// Task is an [api.Task].
+	Task json.RawMessage
+	// A brief detail has BriefPods, and a whole one Pods.
+	BriefPods                         []api.Pod
+	Pods, Timeline, Logs, NodeTrouble []json.RawMessage
+	PodsOmitted                       int
+	TimelineTruncated                 bool
+	Position                          api.Position
+}
+
+// Task returns one task, or [ErrNotFound].
+func (s *Store) Task(ctx context.Context, id string, brief bool) (Detail, error) {
+	var d Detail
+	args := pgx.NamedArgs{"task": id, "pods": maxPods, "events": maxTimeline + 1, "logs": maxLogs, "nodes": maxNodes, "slack": api.NodeSlack.Seconds()}
+	visible := scoped(ctx, inScope, args)
+	err := s.view(ctx, &d.Position, func(tx pgx.Tx) (err error) {
+		var total int
+		var culprits []string
+		if err = tx.QueryRow(ctx, selectTask+visible, args).Scan(&total, (*[]byte)(&d.Task), &culprits); err != nil {
 			return err
 		}
-		if pods, err = documents(ctx, tx, selectPods, id, maxPods); err != nil {
+		args["culprits"] = culprits
+		pods, timeline := allPods+podOrder, visible
+		if total > maxPods {
+			pods = somePods + podOrder
+		}
+		if brief {
+			timeline += briefEvents
+			d.BriefPods, err = collect(ctx, tx, scanBriefPod, "SELECT "+briefPod+pods, args)
+		} else {
+			d.Pods, err = collect(ctx, tx, scanDocument, "SELECT "+podJSON+pods, args)
+		}
+		if err != nil {
 			return err
 		}
-		if logs, err = documents(ctx, tx, selectLogs, id, maxLogs); err != nil {
+		d.PodsOmitted = max(total-len(d.Pods)-len(d.BriefPods), 0)
+		if d.Logs, err = collect(ctx, tx, scanDocument, selectLogs, args); err != nil {
 			return err
 		}
-		if nodes, err = documents(ctx, tx, selectNodeTrouble, id, api.NodeSlack.Seconds(), maxNodes); err != nil {
+		if d.NodeTrouble, err = collect(ctx, tx, scanDocument, selectNodeTrouble, args); err != nil {
 			return err
 		}
-		timeline, err = documents(ctx, tx, selectTimeline, id, maxTimeline+1)
+		d.Timeline, err = collect(ctx, tx, scanDocument, selectTimeline(timeline), args)
 		return err
 	})
 	if errors.Is(err, pgx.ErrNoRows) {
-		return nil, ErrNotFound
+		return Detail{}, ErrNotFound
 	}
-	if err != nil {
-		return nil, err
+	if len(d.Timeline) > maxTimeline {
+		d.Timeline, d.TimelineTruncated = d.Timeline[1:], true
 	}
-
-	detail := map[string]any{}
-	for name, value := range task {
-		detail[name] = value
-	}
-	if podTotal > len(pods) {
-		detail["podsOmitted"] = podTotal - len(pods)
-	}
-	if len(timeline) > maxTimeline {
-		timeline, detail["timelineTruncated"] = timeline[1:], true
-	}
-	detail["pods"], detail["timeline"], detail["position"] = pods, timeline, position
-	detail["logs"], detail["nodeTrouble"] = logs, nodes
-	return detail, nil
+	return d, err
 }
 
-func documents(ctx context.Context, tx pgx.Tx, sql string, args ...any) ([]json.RawMessage, error) {
-	rows, err := tx.Query(ctx, sql, args...)
-	if err != nil {
-		return nil, err
-	}
-	return pgx.CollectRows(rows, pgx.RowTo[json.RawMessage])
+// scanDocument takes Postgres's word that the column is JSON.
+func scanDocument(row pgx.CollectableRow) (json.RawMessage, error) {
+	var doc []byte
+	err := row.Scan(&doc)
+	return doc, err
 }

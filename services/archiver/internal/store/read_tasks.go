@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -24,12 +25,12 @@ const matchTasks = `id = ANY(ARRAY(
 	UNION SELECT task_id FROM taskwire.pod_records WHERE name = @match OR name = @short AND (@pod OR namespace = @prefix)))`
 
 var taskListing = listing{
-	from: "taskwire.task_records", item: taskJSON, at: "listed_at", id: "id",
-	filters: map[string]string{
-		"cluster": "cluster = @cluster", "namespace": "namespace = @namespace", "state": "state = @state",
-		"kind": "lower(kind) = lower(@kind)", "name": "name = @name", "user": "user_name = @user",
-		"cause": "cause_code = @cause", "match": matchTasks,
-	},
+	from: "taskwire.task_records", item: taskJSON, at: "listed_at", id: "id", visible: inScope,
+	filters: home.and(conditions{
+		"state": "state = @state", "kind": "lower(kind) = lower(@kind)", "name": "name = @name", "user": "user_name = @user",
+		"cause": "cause_code = @cause", "match": matchTasks, "since": "ended_at >= @since", "until": "listed_at < @until",
+		"node": "id = ANY(ARRAY(SELECT task_id FROM taskwire.pod_records WHERE node = @node))",
+	}),
 }
 
 // Tasks lists items of type [api.Task].
@@ -39,5 +40,9 @@ func (s *Store) Tasks(ctx context.Context, q Query) (Page, error) {
 	if m.Name != "" {
 		short = &m.Name
 	}
-	return s.list(ctx, taskListing, q, pgx.NamedArgs{"short": short, "prefix": m.Namespace, "kinds": m.Kinds, "pod": m.Pod})
+	l := taskListing
+	if strings.Contains(q.Filters["state"], ",") { // A single state can be read in its index's order.
+		l.filters = l.filters.and(conditions{"state": "state = ANY(string_to_array(@state, ','))"})
+	}
+	return s.list(ctx, l, q, pgx.NamedArgs{"short": short, "prefix": m.Namespace, "kinds": m.Kinds, "pod": m.Pod})
 }

@@ -127,6 +127,8 @@ const beginRepair = beginWrite + `; SET LOCAL taskwire.snapshot = 'on'`
 // lockPosition keeps out other writes, which all begin at the position, and no read.
 const lockPosition = `LOCK TABLE taskwire.read_position IN EXCLUSIVE MODE`
 
+const revise = `UPDATE taskwire.read_position SET revision = revision + 1`
+
 func (r Repair) transact(ctx context.Context, write func(context.Context, pgx.Tx) error) error {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
@@ -140,6 +142,9 @@ func (r Repair) transact(ctx context.Context, write func(context.Context, pgx.Tx
 		}
 		if ours.RowsAffected() == 0 {
 			return ErrMoved
+		}
+		if _, err := tx.Exec(ctx, revise); err != nil {
+			return err
 		}
 		return write(ctx, tx)
 	})

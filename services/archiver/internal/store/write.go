@@ -20,21 +20,25 @@ const beginWrite = `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_tran
 // If the position is not from, it returns [ErrMoved]. A write is therefore safe
 // to repeat when the answer to its commit was lost.
 func (s *Store) Write(ctx context.Context, from journal.Cursor, entries []Entry) (written int, err error) {
-	var accepted, refused []*Entry
+	var accepted, refused, heard []*Entry
 	for i := range entries {
-		if e := &entries[i]; e.Refusal != nil {
+		e := &entries[i]
+		if e.Refusal != nil {
 			refused = append(refused, e)
-		} else if e.event != nil {
+			continue
+		}
+		if heard = append(heard, e); e.event != nil {
 			accepted = append(accepted, e)
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
 	err = pgx.BeginTxFunc(ctx, s.writer, pgx.TxOptions{BeginQuery: beginWrite}, func(tx pgx.Tx) error {
-		if err := movePosition(ctx, tx, from, entries); err != nil {
+		if err := movePosition(ctx, tx, from, entries, len(accepted) > 0); err != nil {
 			return err
 		}
-		steps := append(recordSteps(accepted), step{insertSetAside, setAsideRows(refused)}, step{addEventDays, eventTimes(accepted)})
+		steps := append(recordSteps(accepted), step{insertSetAside, setAsideRows(refused)}, step{addEventDays, eventDays(accepted)},
+			step{upsertFeeds, feedRows(heard)})
 		if err := run(ctx, tx, steps); err != nil {
 			return err
 		}
@@ -63,6 +67,7 @@ func recordSteps(entries []*Entry) []step {
 		{adoptEvents, ownerRows(entries)},
 		{insertPlaceholders, placeholderRows(entries)},
 		{upsertTasks, taskRows(entries)},
+		{upsertFailures, failureRows(entries)},
 		{upsertPods, podRows(entries)}, // After the tasks, whose counts it keeps.
 		{upsertNodes, nodeRows(entries)},
 		{upsertAlerts, alertRows(entries)},

@@ -3,36 +3,79 @@ package store
 import (
 	"cmp"
 	"strings"
+	"time"
 
 	"github.com/taskwire/taskwire/pkg/events"
 	"github.com/taskwire/taskwire/services/archiver/internal/storable"
+	"github.com/taskwire/taskwire/services/archiver/internal/terms"
 )
 
 const addEventDays = `SELECT taskwire.add_event_days($1::timestamptz[])`
 
-func eventTimes(entries []*Entry) []row {
-	rows := make([]row, len(entries))
-	for i, e := range entries {
-		rows[i] = row{storable.Time(e.event.Time)}
+// eventDays has one time from each day on which there is a routine event.
+func eventDays(entries []*Entry) []row {
+	return fold(entries, func(e *Entry) time.Time {
+		if tierOf(e.event.Type) != routine {
+			return time.Time{}
+		}
+		return e.event.Time.UTC().Truncate(day)
+	}, func(h history) row { return row{storable.Time(h.latest().event.Time)} })
+}
+
+// The tiers in which an event can begin.
+const (
+	routine = "routine"
+	trouble = "trouble"
+)
+
+// tierOf keeps the few events of nodes and watchers with the trouble that they explain.
+func tierOf(t events.Type) string {
+	switch t.Kind() {
+	case events.KindNode, events.KindAlert, events.KindLog, events.KindWatcher:
+		return trouble
+	default:
 	}
-	return rows
+	switch t.Verb() {
+	case "failed", "restarted", "stuck", "unschedulable", "warning", "unavailable":
+		return trouble
+	}
+	return routine
+}
+
+func eventTerms(e *Entry) *string {
+	k := e.event.Data.Event
+	if k == nil {
+		return nil
+	}
+	return new(terms.Vector(nil, k.Reason, k.Object.Kind, k.Object.Name, k.Node, k.Message))
+}
+
+const upsertFeeds = `
+INSERT INTO taskwire.feeds (cluster, heard_at) SELECT * FROM unnest($1::text[], $2::timestamptz[])
+ON CONFLICT (cluster) DO UPDATE SET heard_at = excluded.heard_at`
+
+func feedRows(entries []*Entry) []row {
+	return fold(entries, func(e *Entry) string { return e.heard }, func(h history) row {
+		return row{storable.Key(h.latest().heard), h.latest().Stored()}
+	})
 }
 
 // insertEvents gives an event that names no task the task of its object, if that is known.
 const insertEvents = `
 WITH fresh AS (
-	INSERT INTO taskwire.event_ids (id, stored_at) SELECT * FROM unnest($1::text[], $4::timestamptz[])
+	INSERT INTO taskwire.event_ids (id, stored_at, routine)
+	SELECT id, stored_at, tier = 'routine' FROM unnest($1::text[], $4::timestamptz[], $14::text[]) AS incoming (id, stored_at, tier)
 	ON CONFLICT (id) DO NOTHING RETURNING id
 )
-INSERT INTO taskwire.event_log (id, stream, stream_seq, stored_at, type, subject, cluster, namespace, name, task_id, object_uid, time, data)
+INSERT INTO taskwire.event_log (id, stream, stream_seq, stored_at, type, subject, cluster, namespace, name, task_id, object_uid, time, data, tier, terms)
 SELECT id, stream, stream_seq, stored_at, type, subject, cluster, namespace, name,
 	coalesce(task_id,
 		(SELECT p.task_id FROM taskwire.pod_records p WHERE p.uid = incoming.object_uid),
 		(SELECT t.id FROM taskwire.task_records t WHERE t.id = incoming.object_uid)),
-	object_uid, time, data
+	object_uid, time, data, tier, terms
 FROM unnest($1::text[], $2::text[], $3::bigint[], $4::timestamptz[], $5::text[], $6::text[], $7::text[],
-	$8::text[], $9::text[], $10::text[], $11::text[], $12::timestamptz[], $13::jsonb[])
-	AS incoming (id, stream, stream_seq, stored_at, type, subject, cluster, namespace, name, task_id, object_uid, time, data)
+	$8::text[], $9::text[], $10::text[], $11::text[], $12::timestamptz[], $13::jsonb[], $14::text[], $15::tsvector[])
+	AS incoming (id, stream, stream_seq, stored_at, type, subject, cluster, namespace, name, task_id, object_uid, time, data, tier, terms)
 WHERE incoming.id IN (SELECT id FROM fresh)`
 
 // eventRows keeps the first event of each id, as the table does.
@@ -44,7 +87,7 @@ func eventRows(entries []*Entry) []row {
 		return row{
 			storable.Key(e.event.ID), e.Cursor.Stream, e.Cursor.Seq, e.Stored(), storable.Key(string(e.event.Type)),
 			storable.Text(e.event.Subject), e.cluster(), e.namespace(), optionalKey(name), e.taskID(),
-			optionalKey(objectUID(&e.event.Data)), storable.Time(e.event.Time), string(e.data),
+			optionalKey(objectUID(&e.event.Data)), storable.Time(e.event.Time), string(e.data), tierOf(e.event.Type), eventTerms(e),
 		}
 	})
 }

@@ -9,6 +9,8 @@ CREATE TABLE taskwire.read_position (
     -- The stamp of the first message read, or of the first after the latest break.
     -- What happened before it is known only from snapshots.
     whole_since bigint NOT NULL,
+    -- Rises with each write that a reader could see.
+    revision   bigint NOT NULL DEFAULT 1,
     -- Names this archive's bookmark in NATS, which a restore does not take back.
     archive_id uuid NOT NULL DEFAULT gen_random_uuid()
 );
@@ -33,8 +35,8 @@ CREATE TABLE taskwire.repairs (
 );
 
 -- Each *_records table has the latest object and cause whole, so that nothing
--- is lost of fields that have no column. There are no foreign keys: pods will
--- be kept for a shorter time than their tasks. A row's stamp is that of the
+-- is lost of fields that have no column. There are no foreign keys: pods are
+-- kept for a shorter time than their tasks. A row's stamp is that of the
 -- message or the snapshot that it shows.
 CREATE TABLE taskwire.task_records (
     id          text PRIMARY KEY,
@@ -57,6 +59,10 @@ CREATE TABLE taskwire.task_records (
     stamp       bigint NOT NULL,
     -- Set while only other objects' events have named the task.
     placeholder boolean NOT NULL,
+    -- Its words and labels, for searches and selectors.
+    terms       tsvector NOT NULL,
+    ended_at    timestamptz NOT NULL GENERATED ALWAYS AS (coalesce(finished_at, deleted_at,
+        CASE WHEN state IN ('succeeded', 'failed', 'stopped', 'unknown') THEN listed_at ELSE 'infinity' END)) STORED,
     -- Kept by the statement that writes pod_records.
     pods        bigint NOT NULL DEFAULT 0,
     restarts    bigint NOT NULL DEFAULT 0
@@ -65,9 +71,23 @@ CREATE INDEX task_records_newest ON taskwire.task_records (listed_at, id);
 CREATE INDEX task_records_by_namespace ON taskwire.task_records (namespace, listed_at, id);
 CREATE INDEX task_records_by_state ON taskwire.task_records (state, listed_at, id);
 CREATE INDEX task_records_by_name ON taskwire.task_records (name, listed_at, id);
-CREATE INDEX task_records_by_external_id ON taskwire.task_records USING hash ((task->>'externalId'));
+CREATE INDEX task_records_by_external_id ON taskwire.task_records USING hash ((task->>'externalId')) WHERE task->>'externalId' IS NOT NULL;
 CREATE INDEX task_records_by_user ON taskwire.task_records (user_name, listed_at, id) WHERE user_name IS NOT NULL;
 CREATE INDEX task_records_by_cause ON taskwire.task_records (cause_code, listed_at, id) WHERE cause_code IS NOT NULL;
+CREATE INDEX task_records_by_cluster ON taskwire.task_records (cluster, listed_at, id);
+CREATE INDEX task_records_by_kind ON taskwire.task_records (lower(kind), listed_at, id);
+CREATE INDEX task_records_by_end ON taskwire.task_records (ended_at, state) INCLUDE (cluster, namespace, cause_code);
+CREATE INDEX task_records_by_terms ON taskwire.task_records USING gin (terms) WITH (gin_pending_list_limit = 512);
+
+-- The root cause of each attempt that failed. task_records has only the latest attempt.
+CREATE TABLE taskwire.failed_attempts (
+    task_id text NOT NULL,
+    attempt integer NOT NULL,
+    code    text NOT NULL,
+    fault   text NOT NULL,
+    stamp   bigint NOT NULL,
+    PRIMARY KEY (task_id, attempt)
+);
 
 CREATE TABLE taskwire.pod_records (
     uid          text PRIMARY KEY,
@@ -87,14 +107,38 @@ CREATE TABLE taskwire.pod_records (
     started_at   timestamptz,
     finished_at  timestamptz,
     deleted_at   timestamptz,
+    stamp        bigint NOT NULL,
+    -- What usage needs: its task's traits, and its requests in thousandths.
+    user_name    text,
+    kind         text,
+    long_running boolean,
+    milli_gpus   bigint NOT NULL,
+    milli_cpus   bigint NOT NULL,
+    cause_fault  text,
+    -- From failed_attempts.
+    root_code    text,
+    root_fault   text,
+    ended_at     timestamptz NOT NULL GENERATED ALWAYS AS (coalesce(finished_at, deleted_at,
+        CASE WHEN state IN ('succeeded', 'failed', 'stopped', 'unknown') THEN coalesce(scheduled_at, created_at, 'epoch') ELSE 'infinity' END)) STORED,
+    -- The failure that its hours were lost to.
+    lost_code    text GENERATED ALWAYS AS (CASE WHEN long_running OR state = 'succeeded' THEN NULL
+        WHEN state = 'failed' THEN coalesce(root_code, cause_code, 'unknown') ELSE root_code END) STORED,
+    lost_fault   text GENERATED ALWAYS AS (CASE WHEN long_running OR state = 'succeeded' THEN NULL
+        WHEN state = 'failed' THEN coalesce(root_fault, cause_fault, 'unknown') ELSE root_fault END) STORED,
     pod          jsonb NOT NULL,
-    cause        jsonb,
-    stamp        bigint NOT NULL
+    cause        jsonb
 );
 CREATE INDEX pod_records_by_task ON taskwire.pod_records (task_id);
 CREATE INDEX pod_records_newest ON taskwire.pod_records ((coalesce(created_at, 'epoch')), uid);
-CREATE INDEX pod_records_by_node ON taskwire.pod_records (node);
-CREATE INDEX pod_records_present ON taskwire.pod_records (cluster, node) WHERE deleted_at IS NULL;
+CREATE INDEX pod_records_by_namespace ON taskwire.pod_records (namespace, (coalesce(created_at, 'epoch')), uid);
+CREATE INDEX pod_records_by_node ON taskwire.pod_records (node, ended_at, scheduled_at) WHERE node IS NOT NULL;
+CREATE INDEX pod_records_present ON taskwire.pod_records (cluster) WHERE deleted_at IS NULL;
+CREATE INDEX pod_records_by_state ON taskwire.pod_records (state, (coalesce(created_at, 'epoch')), uid) WHERE state <> 'succeeded';
+CREATE INDEX pod_records_live ON taskwire.pod_records (namespace) WHERE ended_at = 'infinity';
+CREATE INDEX pod_records_by_life ON taskwire.pod_records USING gist (tstzrange(least(created_at, scheduled_at, ended_at), ended_at, '[]'))
+    WHERE ended_at < 'infinity';
+CREATE INDEX pod_records_failed ON taskwire.pod_records (ended_at) INCLUDE (cluster, node, namespace, cause_code) WHERE state = 'failed';
+CREATE INDEX pod_records_failed_by_node ON taskwire.pod_records (node, ended_at) INCLUDE (cluster, namespace) WHERE state = 'failed';
 CREATE INDEX pod_records_by_name ON taskwire.pod_records (name);
 
 -- A node that comes back under its old name is another machine and another row.
@@ -110,8 +154,11 @@ CREATE TABLE taskwire.node_records (
     node       jsonb NOT NULL,
     cause      jsonb,
     stamp      bigint NOT NULL,
+    -- The three parts of the primary key in one, for cursors.
+    id         text NOT NULL,
     PRIMARY KEY (cluster, name, uid)
 );
+CREATE INDEX node_records_newest ON taskwire.node_records ((coalesce(created_at, 'epoch')), id);
 
 CREATE TABLE taskwire.alert_records (
     id          text PRIMARY KEY,
@@ -128,17 +175,32 @@ CREATE TABLE taskwire.alert_records (
     stamp       bigint NOT NULL
 );
 CREATE INDEX alert_records_newest ON taskwire.alert_records ((coalesce(opened_at, 'epoch')), id);
+CREATE INDEX alert_records_by_state ON taskwire.alert_records (state, (coalesce(opened_at, 'epoch')), id);
+CREATE INDEX alert_records_by_namespace ON taskwire.alert_records (namespace, (coalesce(opened_at, 'epoch')), id);
+CREATE INDEX alert_records_by_end ON taskwire.alert_records ((coalesce(resolved_at, 'infinity')));
 CREATE INDEX alert_records_by_task ON taskwire.alert_records (task_id);
+
+-- When each cluster's watcher was last heard.
+CREATE TABLE taskwire.feeds (
+    cluster  text PRIMARY KEY,
+    heard_at timestamptz NOT NULL
+);
 
 -- A unique index on event_log would have to include the time, and an event that
 -- is published again on a new stream can have another.
 CREATE TABLE taskwire.event_ids (
-    id        text PRIMARY KEY,
+    id        text COLLATE "C" PRIMARY KEY,
+    routine   boolean NOT NULL,
     stored_at timestamptz NOT NULL
 );
+CREATE INDEX event_ids_by_age ON taskwire.event_ids (routine, stored_at);
 
+-- An event's tier says how long it is kept. Routine events, which are most, go a
+-- day's partition at a time. The others go row by row, so that a task's page need
+-- not open a table for each of ninety days.
 CREATE TABLE taskwire.event_log (
     id         text NOT NULL,
+    tier       text NOT NULL,
     stream     text NOT NULL,
     stream_seq bigint NOT NULL,
     stored_at  timestamptz NOT NULL,
@@ -150,17 +212,32 @@ CREATE TABLE taskwire.event_log (
     task_id    text,
     object_uid text,
     time       timestamptz NOT NULL,
+    -- Only Kubernetes Events have terms.
+    terms      tsvector,
     data       jsonb NOT NULL
-) PARTITION BY RANGE (time);
-CREATE TABLE taskwire.event_log_other PARTITION OF taskwire.event_log DEFAULT;
+) PARTITION BY LIST (tier);
+CREATE TABLE taskwire.event_log_routine PARTITION OF taskwire.event_log FOR VALUES IN ('routine') PARTITION BY RANGE (time);
+CREATE TABLE taskwire.event_log_other PARTITION OF taskwire.event_log_routine DEFAULT;
+CREATE TABLE taskwire.event_log_trouble PARTITION OF taskwire.event_log FOR VALUES IN ('trouble');
+-- A task's last lines move here when the rest of its trouble goes.
+CREATE TABLE taskwire.event_log_lasting PARTITION OF taskwire.event_log FOR VALUES IN ('lasting');
+
 CREATE INDEX event_log_by_sequence ON taskwire.event_log (stream_seq);
 CREATE INDEX event_log_by_task ON taskwire.event_log (task_id, time) WHERE task_id IS NOT NULL;
 CREATE INDEX event_log_without_task ON taskwire.event_log (object_uid) WHERE task_id IS NULL;
-CREATE INDEX event_log_of_logs ON taskwire.event_log (object_uid) WHERE type = 'taskwire.log.captured';
-CREATE INDEX event_log_of_nodes ON taskwire.event_log (cluster, name, time) WHERE type LIKE 'taskwire.node.%';
+CREATE INDEX event_log_newest ON taskwire.event_log (time, id) WHERE terms IS NOT NULL;
+CREATE INDEX event_log_by_namespace ON taskwire.event_log (namespace, time, id) WHERE terms IS NOT NULL;
+CREATE INDEX event_log_by_terms ON taskwire.event_log USING gin (terms) WITH (gin_pending_list_limit = 512) WHERE terms IS NOT NULL;
+CREATE INDEX event_log_other_by_age ON taskwire.event_log_other (stored_at);
+CREATE INDEX event_log_trouble_by_age ON taskwire.event_log_trouble (stored_at);
+CREATE INDEX event_log_lasting_by_age ON taskwire.event_log_lasting (stored_at);
+CREATE INDEX event_log_of_logs ON taskwire.event_log_trouble (task_id, time) WHERE type = 'taskwire.log.captured';
+CREATE INDEX event_log_of_nodes ON taskwire.event_log_trouble (cluster, name, time) WHERE type LIKE 'taskwire.node.%';
+CREATE INDEX event_log_of_node_causes ON taskwire.event_log_trouble (cluster, name, time)
+    WHERE type LIKE 'taskwire.node.%' AND data->>'cause' IS NOT NULL;
 
--- Gives a partition to each UTC day among the times, from 90 days ago to
--- tomorrow. Other times stay in event_log_other, so a wrong clock adds no tables.
+-- Gives a partition to each UTC day among the times, from a week ago to tomorrow.
+-- Other times stay in event_log_other, so a wrong clock adds no tables.
 -- +goose StatementBegin
 CREATE FUNCTION taskwire.add_event_days(times timestamptz[]) RETURNS void
 LANGUAGE plpgsql SET timezone = 'UTC' SET datestyle = 'ISO' SET lock_timeout = '100ms' AS $$
@@ -170,7 +247,7 @@ DECLARE
 BEGIN
     FOR day IN
         SELECT DISTINCT date_trunc('day', t) FROM unnest(times) t
-        WHERE t BETWEEN now() - interval '90 days' AND now() + interval '1 day'
+        WHERE t BETWEEN now() - interval '7 days' AND now() + interval '1 day'
     LOOP
         part := 'taskwire.event_log_' || to_char(day, 'YYYYMMDD');
         CONTINUE WHEN to_regclass(part) IS NOT NULL;
@@ -180,12 +257,35 @@ BEGIN
             -- Postgres refuses the partition while rows that belong in it are elsewhere.
             EXECUTE format('WITH early AS (DELETE FROM taskwire.event_log_other WHERE time >= $1 AND time < $2 RETURNING *)
                             INSERT INTO %s SELECT * FROM early', part) USING day, day + interval '1 day';
-            EXECUTE format('ALTER TABLE taskwire.event_log ATTACH PARTITION %s FOR VALUES FROM (%L) TO (%L)',
+            EXECUTE format('ALTER TABLE taskwire.event_log_routine ATTACH PARTITION %s FOR VALUES FROM (%L) TO (%L)',
                            part, day, day + interval '1 day');
         EXCEPTION WHEN lock_not_available THEN
             RETURN; -- A backup or a long query must not stop the archive. A later batch tries again.
         END;
     END LOOP;
+END
+$$;
+-- +goose StatementEnd
+
+-- Drops the partitions of the days that ended by the cutoff, and says how many.
+-- +goose StatementBegin
+CREATE FUNCTION taskwire.drop_event_days(cutoff timestamptz) RETURNS integer
+LANGUAGE plpgsql SET timezone = 'UTC' SET lock_timeout = '100ms' AS $$
+DECLARE
+    part    name;
+    dropped integer := 0;
+BEGIN
+    FOR part IN
+        SELECT relname FROM pg_inherits JOIN pg_class ON pg_class.oid = inhrelid
+        WHERE inhparent = 'taskwire.event_log_routine'::regclass
+            AND relname ~ '^event_log_[0-9]{8}$' AND right(relname, 8) < to_char(cutoff, 'YYYYMMDD')
+    LOOP
+        EXECUTE format('DROP TABLE IF EXISTS taskwire.%I', part);
+        dropped := dropped + 1;
+    END LOOP;
+    RETURN dropped;
+EXCEPTION WHEN lock_not_available THEN
+    RETURN 0; -- Waiting for a backup would hold up every other query. A later pass tries again.
 END
 $$;
 -- +goose StatementEnd
