@@ -13,6 +13,7 @@ import (
 	"github.com/taskwire/taskwire/services/archiver/internal/access"
 	"github.com/taskwire/taskwire/services/archiver/internal/httpapi"
 	"github.com/taskwire/taskwire/services/archiver/internal/ingest"
+	"github.com/taskwire/taskwire/services/archiver/internal/openapi"
 	"github.com/taskwire/taskwire/services/archiver/internal/store"
 	"github.com/taskwire/taskwire/services/archiver/internal/web"
 )
@@ -68,6 +69,7 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	httpapi.Register(routes, db, env.Log)
+	routes.HandleFunc("GET "+openapi.Path, openapi.Serve)
 	env.Mux.Handle("/api/", guard.API(routes, httpapi.WithScope))
 	env.Mux.Handle("/", access.Public(pages))
 	watching, stop := context.WithCancel(ctx)

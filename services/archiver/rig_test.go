@@ -191,6 +191,10 @@ type replica struct {
 func (r *rig) start() *replica { return r.startOn(r.database) }
 
 func (r *rig) startOn(database string) *replica {
+	return r.startWith(archiver.Config{DatabaseURL: database})
+}
+
+func (r *rig) startWith(cfg archiver.Config) *replica {
 	t := r.t
 	t.Helper()
 	mux := http.NewServeMux()
@@ -199,7 +203,8 @@ func (r *rig) startOn(database string) *replica {
 	client, err := api.NewClient(server.URL)
 	must(t, err)
 	a := &replica{t: t, url: server.URL, client: client, metrics: prometheus.NewRegistry()}
-	env := services.Env{
+	cfg.NATS.URL = r.natsURL
+	cfg.Env = services.Env{
 		Log: testenv.Log(t).Level(zerolog.InfoLevel).Hook(a), Metrics: a.metrics, Mux: mux,
 		Ready: func(check func() error) { a.check.Store(&check) },
 	}
@@ -207,7 +212,7 @@ func (r *rig) startOn(database string) *replica {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		if err := archiver.Run(ctx, archiver.Config{Env: env, NATS: services.NATS{URL: r.natsURL}, DatabaseURL: database}); err != nil {
+		if err := archiver.Run(ctx, cfg); err != nil {
 			t.Errorf("Run: %v", err)
 		}
 	}()

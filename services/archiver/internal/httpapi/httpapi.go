@@ -27,8 +27,13 @@ type server struct {
 	log zerolog.Logger
 }
 
+// Mux takes routes, as an [http.ServeMux] does.
+type Mux interface {
+	Handle(pattern string, handler http.Handler)
+}
+
 // Register adds the routes under /api/v1/.
-func Register(mux *http.ServeMux, db *store.Store, log zerolog.Logger) {
+func Register(mux Mux, db *store.Store, log zerolog.Logger) {
 	s := server{db: db, log: log}
 	mux.Handle("GET "+api.TasksPath, s.route(list(taskParams, db.Tasks)))
 	mux.Handle("GET "+api.PodsPath, s.route(list(podParams, db.Pods)))
