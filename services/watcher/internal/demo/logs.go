@@ -18,6 +18,9 @@ Traceback (most recent call last):
     loss.backward()
 torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 12.50 GiB.`}
 
+	terminated = &exit{143, "Error", `
+received SIGTERM, saving a checkpoint`}
+
 	missingKey = &exit{1, "Error", `
 loading checkpoint /checkpoints/latest
 Traceback (most recent call last):

@@ -26,7 +26,8 @@ type pod struct {
 	// lost is when the cluster gave up on its node.
 	lost time.Time
 	// badImage keeps it from starting.
-	badImage bool
+	badImage  bool
+	preempted bool
 }
 
 // An exit is a way in which a container ends badly.
@@ -74,6 +75,9 @@ func (p *pod) life() []cue {
 		o.Status.Phase = corev1.PodFailed
 		o.Status.Conditions = append(o.Status.Conditions, condition(corev1.DisruptionTarget, corev1.ConditionTrue, "DeletionByTaintManager", "Taint manager: deleting due to NoExecute taint", p.ended))
 	case p.exit != nil:
+		if p.preempted {
+			o.Status.Conditions = append(o.Status.Conditions, condition(corev1.DisruptionTarget, corev1.ConditionTrue, corev1.PodReasonPreemptionByScheduler, "default-scheduler: preempting to accommodate a higher priority pod", p.ended))
+		}
 		o.Status.Phase, end.Reason, end.ExitCode = corev1.PodFailed, p.exit.reason, p.exit.code
 		is(corev1.ContainerState{Terminated: end})
 	default:

@@ -2,6 +2,7 @@ package demo
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -103,13 +104,14 @@ func (c *cluster) ordinaryWork() {
 		{kind: batchJob, namespace: "vision", name: "caption-frames", user: "generative", size: 3, cpus: 8, gpus: 1, runs: 2 * time.Hour},
 		{kind: batchJob, namespace: "data", name: "export-features", user: "pipelines", size: 1, cpus: 32, runs: 40 * time.Minute},
 	}
-	mishaps := []*exit{outOfMemory, outOfMemory, cudaOutOfMemory, missingKey}
+	mishaps := []*exit{outOfMemory, outOfMemory, cudaOutOfMemory, missingKey, terminated}
 	for n, at := 100, c.ago(14*day); at.Before(c.ago(2 * time.Hour)); n++ {
-		habit, pool := habits[c.random.IntN(len(habits))], c.gpuPool
+		habit, pool := habits[c.random.IntN(len(habits))], slices.Clone(c.gpuPool)
 		habit.name, habit.created, habit.runs = fmt.Sprintf("%s-%d", habit.name, n), at, c.about(habit.runs)
 		if habit.gpus == 0 {
-			pool = c.cpuPool
+			pool = slices.Clone(c.cpuPool)
 		}
+		c.random.Shuffle(len(pool), func(a, b int) { pool[a], pool[b] = pool[b], pool[a] })
 		// The last day is the busiest, since the overview shows it.
 		if at = at.Add(c.about(time.Hour)); at.After(c.ago(day)) {
 			at = habit.created.Add(c.about(15 * time.Minute))
@@ -128,6 +130,7 @@ func (c *cluster) ordinaryWork() {
 			if j.gpus == 0 {
 				culprit.exit = outOfMemory
 			}
+			culprit.preempted = culprit.exit == terminated
 		}
 		c.run(j)
 	}

@@ -39,6 +39,17 @@ export function scope(url) {
   return pick(url, 'cluster', 'namespace');
 }
 
+/**
+ * Where a period such as 7d starts. It counts back from its end, if it has one.
+ * @param {string} since
+ * @param {string} until
+ */
+export function startOf(since, until) {
+  const [, n, unit] = /^(\d{1,4})([hd])$/.exec(since) ?? [];
+  const start = Date.parse(until) - Number(n) * (unit === 'h' ? 3_600_000 : 86_400_000);
+  return Number.isNaN(start) ? since : new Date(start).toISOString();
+}
+
 /** @param {string} id */
 export function toTask(id) {
   return `/tasks/${encodeURIComponent(id)}`;

@@ -2,7 +2,7 @@
 
 /** @import {Alert, StreamEvent, Task, TaskFacts} from '../lib/types.js' */
 import { h, joined } from '../lib/dom.js';
-import { instant, now, number, roughSpan, stamp } from '../lib/format.js';
+import { count, instant, now, number, roughSpan, stamp } from '../lib/format.js';
 import { to, toTask } from '../lib/links.js';
 import { ended } from '../lib/words.js';
 import { badge } from './marks.js';
@@ -53,18 +53,31 @@ export function alertList(alerts) {
 }
 
 /**
- * @param {StreamEvent[]} events Kubernetes Events
+ * @param {StreamEvent[][]} groups Kubernetes Events that say the same, the latest first
  * @param {boolean} linked whether each leads to its task
  */
-export function eventTable(events, linked) {
-  return table(events, (e) => e.id, [
-    ['Time', (e) => stamp(e.time), 'muted time'],
-    ['Reason', (e) => badge(e.type.endsWith('.warning') ? 'warning' : 'info', e.data.event?.reason ?? ''), 'wide'],
-    ['Object', ({ data: { task, event, namespace } }) => [
-      h(linked && task ? 'a.name' : 'span', { href: linked && task && toTask(task.id) }, event?.object.name),
-      linked && h('p.muted', joined([event?.object.kind, namespace], ' · ')),
-    ], 'subject'],
-    ['Message', (e) => e.data.event?.message, 'grow'],
-    ['Count', (e) => number(e.data.event?.count ?? 1), 'num wide'],
+export function eventTable(groups, linked) {
+  return table(groups, ([e]) => e.id, [
+    ['Time', ([e]) => stamp(e.time), 'muted time'],
+    ['Reason', ([e]) => badge(e.type.endsWith('.warning') ? 'warning' : 'info', e.data.event?.reason ?? ''), 'wide'],
+    ['Object', (group) => {
+      const { task, event, namespace } = group[0].data;
+      const others = new Set(group.map((e) => e.data.event?.object.name)).size - 1;
+      return [
+        h(linked && task ? 'a.name' : 'span', { href: linked && task && toTask(task.id) }, event?.object.name),
+        h('p.muted', linked ? joined([event?.object.kind, namespace], ' · ') : others > 0 && `and ${count(others, 'other')}`),
+      ];
+    }, 'subject'],
+    ['Message', ([e]) => e.data.event?.message, 'grow'],
+    ['Count', (group) => number(occurrences(group)), 'num wide'],
   ]);
+}
+
+/**
+ * Each version of an Event counts the occurrences so far.
+ * @param {StreamEvent[]} group the latest first
+ */
+function occurrences(group) {
+  const counts = new Map(group.toReversed().map(({ data: { event } }) => [event?.uid, event?.count ?? 1]));
+  return [...counts.values()].reduce((sum, n) => sum + n, 0);
 }

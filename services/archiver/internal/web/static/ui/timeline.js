@@ -5,7 +5,7 @@ import { h } from '../lib/dom.js';
 import { clock, count, instant, number } from '../lib/format.js';
 import { changed, pick } from '../lib/links.js';
 import { causeName, rankOf } from '../lib/words.js';
-import { Axis } from './axis.js';
+import { Axis, stretches } from './axis.js';
 import { filtersOf } from './filters.js';
 import { axisLane, crowdLane, nodeLanes, pin, podLane, warningLanes } from './lanes.js';
 import { icon } from './marks.js';
@@ -41,7 +41,7 @@ export function timeline(task, logs, url) {
   const flag = failedAt !== undefined && pin(axis, failedAt, axis.at(failedAt) > 0.5 ? 'flag.late' : 'flag',
     h('span', `First failure: ${(first && rankOf(first)) || task.firstFailure?.pod}, ${clock(failedAt)}`));
 
-  return card('Timeline', [legend(), tabs],
+  return card('Timeline', [legend(pods), tabs],
     h(flag ? 'div.timeline.flagged' : 'div.timeline',
       h('div.rules', axis.ticks().map(({ time }) => pin(axis, time, 'rule')), flag),
       axisLane(axis),
@@ -55,10 +55,12 @@ export function timeline(task, logs, url) {
     task.podsOmitted ? h('p.muted.omitted', `Not drawn: ${count(task.podsOmitted, 'pod')} more. Those with a cause are the last to be left out.`) : '');
 }
 
-function legend() {
+/** @param {Pod[]} pods */
+function legend(pods) {
+  const troubled = pods.some((pod) => stretches(pod).some(({ phase }) => phase === 'troubled'));
   /** @type {(phase: string, name: string) => Element} */
   const key = (phase, name) => h('span', h('span.sample', h(`span.bar.${phase}`)), name);
-  return h('span.keys', key('waiting', 'Waiting'), key('starting', 'Starting'), key('running', 'Running'),
+  return h('span.keys', key('waiting', 'Waiting'), key('starting', 'Starting'), key('running', 'Running'), troubled && key('troubled', 'In trouble'),
     h('span', h('span.bad', icon('cross')), 'Failed'), h('span', h('span.good', icon('tick')), 'Succeeded'));
 }
 

@@ -28,6 +28,7 @@ function explain(error, url) {
   if (status === 503 && said) return ['The database is not answering.', 'The archiver cannot reach Postgres. This page will go on by itself when it is back.'];
   if (!said) return ['The archiver is not answering.', status > 0 && `Something else answered, with status ${status}. `, 'This page keeps trying.'];
   if (status === 404) return ['There is no such task.', 'It may be past its retention, or outside what your token may read. ', h('a', { href: '/tasks' }, 'See all tasks')];
+  if (status === 429) return ['The archiver is busy.', 'This page keeps trying.'];
   if (status === 403) return ['You may not read this.', said, url.search && h('a', { href: url.pathname }, 'Clear the filters')];
   if (parameter) return ['A filter is not valid.', said, example && `Example: ${example}. `, h('a', { href: changed(url, { [parameter]: '' }) }, 'Remove it')];
   return [`The archiver answered with status ${status}.`, said];

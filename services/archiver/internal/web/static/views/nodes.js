@@ -4,7 +4,7 @@
 import { get } from '../lib/api.js';
 import { h, joined } from '../lib/dom.js';
 import { count, number, percent, stamp } from '../lib/format.js';
-import { changed, pick, scope, to, toTask } from '../lib/links.js';
+import { changed, pick, scope, startOf, to, toTask } from '../lib/links.js';
 import { causeName } from '../lib/words.js';
 import { filtersOf, periods } from '../ui/filters.js';
 import { badge } from '../ui/marks.js';
@@ -18,20 +18,22 @@ const byName = new Intl.Collator('en', { numeric: true });
 /** @type {View} */
 export async function nodes(url) {
   const query = pick(url, 'cluster', 'namespace', 'name', 'state', 'at', 'since', 'cursor');
-  const since = query.since || '7d';
+  const since = startOf(query.since || '7d', query.at);
   /** @type {[List<ClusterNode>, List<NodeFailures>]} */
   const [{ items, next }, failures] = await Promise.all([
     get('nodes', { ...query, since, limit: 1000 }),
-    get('nodes/failures', { ...scope(url), since, limit: 10 }),
+    get('nodes/failures', { ...scope(url), since, until: query.at, limit: 10 }),
   ]);
   /** @param {ClusterNode} node */
   const well = (node) => Number(node.state === 'ready' && !node.cause);
-  items.sort((a, b) => well(a) - well(b) || byName.compare(a.cluster, b.cluster) || byName.compare(a.name, b.name));
+  /** @param {ClusterNode} node */
+  const plain = (node) => Number(!node.accelerators);
+  items.sort((a, b) => well(a) - well(b) || plain(a) - plain(b) || byName.compare(a.cluster, b.cluster) || byName.compare(a.name, b.name));
   const clusters = items.map((node) => node.cluster);
   const then = query.at && (Date.parse(query.at) ? `at ${stamp(query.at)}` : `${query.at} ago`);
   const f = filtersOf(url);
   /** @param {string} cluster @param {string} node */
-  const failedOn = (cluster, node) => to('/tasks', { ...scope(url), cluster, node, state: 'failed', since });
+  const failedOn = (cluster, node) => to('/tasks', { ...scope(url), cluster, node, state: 'failed', since, until: query.at });
   const nothing = url.search
     ? empty('No node matches.', h('a', { href: url.pathname }, 'Clear the filters'))
     : empty('There are no nodes yet.', 'They appear once a watcher that may list nodes has started.');
@@ -103,12 +105,7 @@ function accelerators(node) {
  * @param {Tenant[]} pods
  */
 function tenants(pods) {
-  /** @type {Map<string, Tenant[]>} */
-  const byTask = new Map();
-  for (const pod of pods) {
-    const key = pod.task?.id ?? pod.uid;
-    byTask.set(key, [...(byTask.get(key) ?? []), pod]);
-  }
+  const byTask = Map.groupBy(pods, (pod) => pod.task?.id ?? pod.uid);
   const links = [...byTask.values()].map(([{ task, name, namespace }, ...others]) => h('span.tenant',
     task ? h('a', { href: toTask(task.id), title: `${task.kind} in ${namespace}` }, task.name) : name,
     others.length > 0 && h('span.muted', ` ×${others.length + 1}`)));

@@ -3,7 +3,7 @@
 /** @import {Alert, List, Overview, Task, View} from '../lib/types.js' */
 import { get } from '../lib/api.js';
 import { h } from '../lib/dom.js';
-import { clock, count, day, number, stamp } from '../lib/format.js';
+import { clock, count, day, instant, number, stamp } from '../lib/format.js';
 import { changed, pick, scope, to } from '../lib/links.js';
 import { causeName } from '../lib/words.js';
 import { chart, swatch } from '../ui/chart.js';
@@ -25,7 +25,7 @@ export async function overview(url) {
   const [all, alerts, failed, waiting] = await Promise.all([
     get('overview', { ...within, since }),
     get('alerts', { ...within, state: 'open', limit: 100 }),
-    get('tasks', { ...within, state: 'failed', since, limit }),
+    get('tasks', { ...within, state: 'failed', since, limit: 100 }),
     get('tasks', { ...within, state: waits, limit }),
   ]);
   const links = {
@@ -38,6 +38,8 @@ export async function overview(url) {
   /** @param {Alert} alert */
   const urgency = (alert) => ['warning', 'critical'].indexOf(alert.severity);
   const gravest = alerts.items.toSorted((a, b) => urgency(b) - urgency(a)).slice(0, limit);
+  // The API lists by creation, and a long job that has just failed matters most.
+  const latest = failed.items.toSorted((a, b) => (instant(b.finishedAt) ?? 0) - (instant(a.finishedAt) ?? 0)).slice(0, limit);
   /** @param {string} href */
   const more = (href) => h('a', { href }, 'See all');
   const f = filtersOf(url);
@@ -57,7 +59,7 @@ export async function overview(url) {
       h('div.columns',
         h('div',
           card('Failures by cause', period, all.failed > 0 ? failures(all, links.failed, url) : empty('No task has failed in this time.')),
-          failed.items.length > 0 && card('Failed tasks', more(links.failed), taskList(failed.items))),
+          latest.length > 0 && card('Failed tasks', more(links.failed), taskList(latest))),
         h('div',
           card('Feeds', '', feeds(all, url)),
           card('Open alerts', more(links.alerts), gravest.length > 0 ? alertList(gravest) : empty('No alert is open.')),

@@ -27,7 +27,7 @@ export async function task(url) {
   /** @type {List<StreamEvent> | false} */
   const captured = url.searchParams.has('pod') && (await get('events', { task: detail.id, type: 'taskwire.log.captured', limit: 200 }));
   const story = detail.story ?? { summary: detail.cause?.summary ?? '' };
-  const warnings = detail.timeline.filter((e) => e.data.event).reverse();
+  const warnings = [...Map.groupBy(detail.timeline.filter((e) => e.data.event).reverse(), ({ data: { event } }) => `${event?.reason} ${event?.message}`).values()];
   const allEvents = h('a', { href: to('/events', { task: detail.id }) }, 'Search all');
 
   return {

@@ -4,7 +4,7 @@
 import { get } from '../lib/api.js';
 import { h, joined } from '../lib/dom.js';
 import { count, number } from '../lib/format.js';
-import { pick } from '../lib/links.js';
+import { pick, startOf } from '../lib/links.js';
 import { causes, ended } from '../lib/words.js';
 import { filtersOf, periods } from '../ui/filters.js';
 import { duration, taskLink } from '../ui/lists.js';
@@ -21,7 +21,7 @@ const states = [
 export async function tasks(url) {
   const query = pick(url, 'q', 'cluster', 'namespace', 'user', 'kind', 'state', 'cause', 'node', 'selector', 'since', 'until', 'cursor');
   /** @type {List<Task>} */
-  const { items, next } = await get('tasks', { ...query, limit: 50 });
+  const { items, next } = await get('tasks', { ...query, since: startOf(query.since, query.until), limit: 50 });
   const f = filtersOf(url);
   const clusters = items.map((task) => task.cluster);
   const nothing = url.search

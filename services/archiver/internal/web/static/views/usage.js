@@ -4,7 +4,7 @@
 import { get } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { day, number, percent } from '../lib/format.js';
-import { changed, pick, to } from '../lib/links.js';
+import { changed, pick, startOf, to } from '../lib/links.js';
 import { capital, causeName } from '../lib/words.js';
 import { chart, swatch } from '../ui/chart.js';
 import { filtersOf, periods } from '../ui/filters.js';
@@ -17,7 +17,7 @@ const mostDays = 1000;
 /** @type {View} */
 export async function usage(url) {
   const query = pick(url, 'cluster', 'namespace', 'user', 'kind', 'since', 'until');
-  query.since ||= '14d';
+  query.since = startOf(query.since || '14d', query.until);
   const by = groups.find((group) => group === url.searchParams.get('by')) ?? 'namespace';
   /** @type {[Usage, Usage, Usage]} */
   const [grouped, daily, lost] = await Promise.all([
