@@ -60,17 +60,15 @@ type Task struct {
 	// Pods and Restarts count over every pod on record, of all attempts.
 	Pods     int `json:"pods"`
 	Restarts int `json:"restarts"`
-	// PodCounts is what the latest task event said. The embedded Task's Pods,
-	// whose name the number above takes, stays nil.
-	PodCounts *events.PodCounts `json:"podCounts,omitempty"`
+	// PodCounts is what the latest task event said.
+	PodCounts *events.PodCounts `json:"podCounts,omitempty"` // The embedded Task's Pods, whose name the number above takes, stays nil.
 }
 
 // TaskDetail is a task with its pods and its events. With view=brief, a pod has
 // only what a timeline draws, and Timeline only Kubernetes warnings and restarts.
 type TaskDetail struct {
 	Task
-	// Pods takes the name of the embedded Task's number, which stays 0.
-	Pods []Pod `json:"pods"`
+	Pods []Pod `json:"pods"` // It takes the name of the embedded Task's number, which stays 0.
 	// PodsOmitted counts the pods left out of a very large task, where those with
 	// a cause are the last to go, and the pods that are past their retention.
 	PodsOmitted int `json:"podsOmitted,omitempty"`

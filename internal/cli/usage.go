@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -37,6 +39,7 @@ func (a *app) usage() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			slices.SortStableFunc(report.Items, func(x, y api.UsageRow) int { return cmp.Compare(x.Day, y.Day) })
 			var total []show.Row
 			if form.isTable() && !form.noHeaders {
 				fmt.Fprintf(a.stderr, "From %s to %s\n", report.Since.Local().Format(time.DateTime), report.Until.Local().Format(time.DateTime))

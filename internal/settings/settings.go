@@ -46,6 +46,8 @@ func Apply(flags *pflag.FlagSet, known []string) error {
 func Expected(f *pflag.Flag, value string) string {
 	want := map[string]string{
 		"duration": "a duration: write it like 90s or 2m",
+		"length":   "a length of time above zero: write it like 36h or 90d",
+		"time":     "a time: write it like 2h, 7d, 2026-12-25, '2026-12-25 03:12' or 2026-12-25T03:12:00Z",
 		"bool":     "true or false",
 		"int":      "a whole number",
 		"int64":    "a whole number",

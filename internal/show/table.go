@@ -3,6 +3,7 @@ package show
 import (
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -62,12 +63,18 @@ func (s Style) Table(w io.Writer, rows []Row, layout Layout) error {
 		}
 		rows = append([]Row{titles}, rows...)
 	}
-	out := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
+	var padded strings.Builder
+	out := tabwriter.NewWriter(&padded, 0, 0, 3, ' ', 0)
 	for _, row := range rows {
 		fmt.Fprintln(out, s.line(row[skip:].only(chosen)))
 	}
-	return out.Flush()
+	_ = out.Flush() // A builder takes everything.
+	_, err := io.WriteString(w, padding.ReplaceAllString(padded.String(), "\n"))
+	return err
 }
+
+// padding is what an empty last cell leaves.
+var padding = regexp.MustCompile(` +\n`)
 
 // line leaves no cell but the last empty, so that awk counts columns rightly.
 func (s Style) line(row Row) string {

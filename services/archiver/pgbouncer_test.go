@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/taskwire/taskwire/internal/testenv"
+	"github.com/taskwire/taskwire/pkg/events"
+	"github.com/taskwire/taskwire/services/archiver"
 )
 
 // pgbouncer starts a real one in transaction mode, and returns the URL by which a
@@ -85,4 +87,12 @@ func TestReplicasWorkThroughPgBouncerAndMigrateOnce(t *testing.T) {
 	r.want(`SELECT count(*) = count(DISTINCT version_id) FROM taskwire.schema_versions`, "t")
 	r.want(`SELECT rolsuper FROM pg_namespace JOIN pg_roles ON pg_roles.oid = nspowner WHERE nspname = 'taskwire'`, "f")
 	r.want(`SELECT (SELECT count(*) FROM taskwire.tasks), (SELECT count(*) FROM taskwire.set_aside)`, "2|0")
+
+	gone := taskEvent("gone", events.StateSucceeded)
+	gone.Data.Task.DeletedAt = at(5)
+	r.publish(gone)
+	r.settle()
+	pruner := r.startWith(archiver.Config{DatabaseURL: pooled, Retention: archiver.Retention{Events: 1, Pods: 1, Tasks: 1}})
+	r.await(`SELECT count(*) FROM taskwire.tasks WHERE id = 'gone'`, "0")
+	pruner.awaitMetric("prune_failures_total", 0)
 }
