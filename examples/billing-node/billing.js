@@ -3,7 +3,7 @@
 //   node billing.js ledger.jsonl
 //
 // It keeps its own place on the stream, in a file beside the ledger, because a durable consumer passes over expired
-// messages in silence. It reads NATS_URL, TASKWIRE_SERVER and TASKWIRE_API_TOKEN.
+// messages in silence. It reads NATS_URL, TASKWIRE_SERVER and TASKWIRE_TOKEN.
 import fs from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 
@@ -35,7 +35,7 @@ const manager = await jetstreamManager(nc);
  */
 async function load(stream) {
   const list = new URL("/api/v1/pods?limit=1000", process.env.TASKWIRE_SERVER ?? "http://127.0.0.1:8470");
-  const headers = new Headers(process.env.TASKWIRE_API_TOKEN ? { Authorization: `Bearer ${process.env.TASKWIRE_API_TOKEN}` } : {});
+  const headers = new Headers(process.env.TASKWIRE_TOKEN ? { Authorization: `Bearer ${process.env.TASKWIRE_TOKEN}` } : {});
   let first;
   for (;;) {
     const response = await fetch(list, { headers, signal: AbortSignal.timeout(60_000) });

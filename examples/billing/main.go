@@ -3,7 +3,7 @@
 //
 //	billing -ledger ledger.jsonl
 //
-// Run one process for each ledger. It reads NATS_URL, TASKWIRE_SERVER and TASKWIRE_API_TOKEN.
+// Run one process for each ledger. It reads NATS_URL, TASKWIRE_SERVER and TASKWIRE_TOKEN.
 package main
 
 import (
@@ -42,7 +42,7 @@ func run(path, name string) error {
 		return err
 	}
 	defer nc.Close()
-	archive := events.Archive{URL: cmp.Or(os.Getenv("TASKWIRE_SERVER"), "http://127.0.0.1:8470"), Token: os.Getenv("TASKWIRE_API_TOKEN")}
+	archive := events.Archive{URL: cmp.Or(os.Getenv("TASKWIRE_SERVER"), "http://127.0.0.1:8470"), Token: os.Getenv("TASKWIRE_TOKEN")}
 	return events.Subscribe(ctx, nc, subscription(name, archive, book), book.handle)
 }
 

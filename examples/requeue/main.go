@@ -8,7 +8,7 @@
 // exits with 0. A crash just after that can run it once more, so it should name
 // what it creates after the id and the attempt.
 //
-// It reads NATS_URL, TASKWIRE_SERVER and TASKWIRE_API_TOKEN.
+// It reads NATS_URL, TASKWIRE_SERVER and TASKWIRE_TOKEN.
 package main
 
 import (
@@ -49,7 +49,7 @@ func run(dir, name string, program []string) error {
 		return err
 	}
 	defer nc.Close()
-	archive := events.Archive{URL: cmp.Or(os.Getenv("TASKWIRE_SERVER"), "http://127.0.0.1:8470"), Token: os.Getenv("TASKWIRE_API_TOKEN")}
+	archive := events.Archive{URL: cmp.Or(os.Getenv("TASKWIRE_SERVER"), "http://127.0.0.1:8470"), Token: os.Getenv("TASKWIRE_TOKEN")}
 	return events.Subscribe(ctx, nc, events.Subscription{
 		Name: name,
 		// A cause that is learnt late, such as a lost node, comes in an update.

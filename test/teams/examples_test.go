@@ -61,7 +61,7 @@ func buildOutside(t *testing.T, name string) (binary string) {
 
 func (l *login) startJob(a archive, args ...string) *testenv.Process {
 	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Env = append(os.Environ(), "NATS_URL="+l.url, "TASKWIRE_SERVER="+a.URL, "TASKWIRE_API_TOKEN="+a.Token)
+	cmd.Env = append(os.Environ(), "NATS_URL="+l.url, "TASKWIRE_SERVER="+a.URL, "TASKWIRE_TOKEN="+a.Token)
 	return testenv.StartCmd(l.t, cmd)
 }
 
