@@ -45,10 +45,11 @@ func Play(ctx context.Context, f *feed.Feed) error {
 		err = c.playUntil(ctx, f, now)
 		release()
 	}
-	for n := 0; err == nil; n++ {
-		at := now.Add(time.Duration(n) * checkEvery)
+	for n, at := 0, now; err == nil; n++ {
 		c.check(n, at)
-		err = c.playUntil(ctx, f, at.Add(checkEvery))
+		// They come ever more slowly, so as not to bury the incidents.
+		at = at.Add(time.Duration(min(n+1, 20)) * 15 * time.Second)
+		err = c.playUntil(ctx, f, at)
 	}
 	return err
 }

@@ -10,10 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-const (
-	checksNamespace = "ci"
-	checkEvery      = 20 * time.Second
-)
+const checksNamespace = "ci"
 
 func (c *cluster) ago(d time.Duration) time.Time { return c.now.Add(-d) }
 
@@ -140,7 +137,7 @@ func (c *cluster) ordinaryWork() {
 func (c *cluster) check(n int, at time.Time) {
 	j := c.plan(job{kind: batchJob, namespace: checksNamespace, name: fmt.Sprintf("smoke-test-%d", at.Unix()), user: "release", size: 1, cpus: 2,
 		created: at, waits: time.Second, runs: c.about(30 * time.Second), ttl: 10 * time.Minute}, c.cpuPool)
-	if n%30 == 1 {
+	if n%8 == 1 {
 		j.pods[0].exit = missingKey
 	}
 	c.run(j)

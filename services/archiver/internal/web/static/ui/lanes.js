@@ -11,6 +11,7 @@ import { icon, lookOf } from './marks.js';
 
 /** The most rows for nodes, and for kinds of warning. */
 const mostLanes = 4;
+const longName = 16;
 
 /** @type {(label: Part, track: Part, note: Part) => Part} */
 const cells = (label, track, note) => [h('span.label', label), h('span.track', track), h('span.note', note)];
@@ -72,6 +73,15 @@ function outcome(pod) {
 }
 
 /**
+ * A long name loses the start that all the task's pods share, not the end that tells them apart.
+ * @param {Pod} pod
+ * @param {TaskDetail} task
+ */
+function shortName({ name }, task) {
+  return name.length > longName && name.startsWith(`${task.name}-`) ? `…${name.slice(task.name.length)}` : name;
+}
+
+/**
  * @param {Axis} axis
  * @param {Pod} pod
  * @param {TaskDetail} task
@@ -86,7 +96,7 @@ export function podLane(axis, pod, task, { href, open }) {
   const told = life.map(({ phase, from, until }) => `${phase === 'troubled' ? 'in trouble' : phase} ${span(until - from)}`).join(', ');
   const note = joined([outcome(pod), pod.restarts ? count(pod.restarts, 'restart') : '', task.attempt > 1 && `attempt ${pod.attempt}`], ' · ');
   return h(first ? 'a.lane.first' : 'a.lane', { 'data-key': pod.uid, href, 'aria-expanded': String(open), title: `${pod.name}: ${told || pod.state}` }, cells(
-    [h('span.who', rankOf(pod) || pod.name), h('span.muted.wide', pod.node)],
+    [h('span.who', rankOf(pod) || shortName(pod, task)), h('span.muted.wide', pod.node)],
     [
       life.map(({ phase, from, until }) => axis.at(until) > 0 && axis.at(from) < 1
         && h(`span.bar.${phase}`, { style: { left: share(axis.at(from)), right: share(1 - axis.at(until)) } })),
