@@ -79,7 +79,8 @@ func (s server) listEvents(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, eventParams.refuse("after", "must be a sequence on the stream")
 	}
-	return s.db.Events(r.Context(), query, after)
+	page, err := s.db.Events(r.Context(), query, after)
+	return object{"items": page.Items, "next": page.Next, "position": page.Position}, err
 }
 
 func (s server) overview(r *http.Request) (any, error) {

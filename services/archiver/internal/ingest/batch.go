@@ -4,32 +4,9 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/taskwire/taskwire/internal/journal"
 	"github.com/taskwire/taskwire/internal/text"
 	"github.com/taskwire/taskwire/services/archiver/internal/store"
 )
-
-// The most that one transaction takes.
-const (
-	batchMessages = 500
-	batchBytes    = 4 << 20
-)
-
-// archive writes the messages that follow the position.
-func (in *ingester) archive(ctx context.Context, messages []journal.Message) error {
-	var batch []store.Entry
-	size := 0
-	for i, msg := range messages {
-		batch, size = append(batch, store.Parse(msg)), size+len(msg.Data)
-		if size >= batchBytes || i == len(messages)-1 {
-			if err := in.write(ctx, batch); err != nil {
-				return err
-			}
-			batch, size = nil, 0
-		}
-	}
-	return nil
-}
 
 // write stores a batch. Postgres does not say which row it refuses, so a refused
 // batch is halved until the culprit is alone and can be set aside.

@@ -44,7 +44,7 @@ type ingester struct {
 	// position is where the database was last known to be.
 	position journal.Cursor
 	// reader goes on from position. It is nil while standing by.
-	reader *journal.Reader
+	reader *reader
 	// standByUntil is when to read again, unless another archiver shows life.
 	standByUntil time.Time
 	// bookmarkedAt is when the position was last copied to NATS.
@@ -138,12 +138,12 @@ func (in *ingester) step(ctx context.Context) error {
 			return err
 		}
 	}
-	messages, err := in.next(ctx)
+	batch, err := in.next(ctx)
 	if err != nil {
 		return err
 	}
-	if len(messages) > 0 {
-		if err := in.archive(ctx, messages); !errors.Is(err, store.ErrMoved) {
+	if len(batch) > 0 {
+		if err := in.write(ctx, batch); !errors.Is(err, store.ErrMoved) {
 			return err
 		}
 		in.stopReading()
@@ -168,20 +168,14 @@ func (in *ingester) resume(ctx context.Context) error {
 }
 
 // next returns no messages if none come within a poll, or if standing by.
-func (in *ingester) next(ctx context.Context) ([]journal.Message, error) {
+func (in *ingester) next(ctx context.Context) ([]store.Entry, error) {
 	if time.Now().Before(in.standByUntil) {
 		return nil, retry.Sleep(ctx, poll)
 	}
 	if in.reader == nil {
-		in.reader = in.stream.Read(in.position)
+		in.reader = newReader(ctx, in.stream.Read(in.position))
 	}
-	wait, cancel := context.WithTimeout(ctx, poll)
-	defer cancel()
-	messages, err := in.reader.Next(wait, batchMessages)
-	if errors.Is(err, context.DeadlineExceeded) {
-		return nil, nil
-	}
-	return messages, err
+	return in.reader.next(ctx)
 }
 
 // checkPosition notices what others have done to the database.
@@ -207,7 +201,7 @@ func (in *ingester) moveTo(position journal.Cursor) {
 
 func (in *ingester) stopReading() {
 	if in.reader != nil {
-		in.reader.Close()
+		in.reader.close()
 		in.reader = nil
 	}
 }

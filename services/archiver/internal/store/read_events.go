@@ -36,10 +36,10 @@ func (s *Store) SearchEvents(ctx context.Context, q Query) (Page, error) {
 func (s *Store) Events(ctx context.Context, q Query, after uint64) (api.List[json.RawMessage], error) {
 	args := pgx.NamedArgs{"after": after, "limit": q.Limit + 1, "tier": tierOf(events.Type(q.Filters["type"]))}
 	sql := `SELECT stream_seq, ` + eventJSON + ` FROM (
-		SELECT DISTINCT ON (stream_seq) * FROM taskwire.event_log
+		SELECT * FROM taskwire.event_log
 		WHERE stream = @stream AND stream_seq > @after AND stream_seq <= @end AND ` + q.where(eventFilters, args) + scoped(ctx, eventVisible, args) + `
-		ORDER BY stream_seq, stored_at DESC LIMIT @limit
-	) chosen ORDER BY stream_seq`
+		ORDER BY stream_seq FETCH FIRST (@limit) ROWS WITH TIES
+	) chosen ORDER BY stream_seq, stored_at DESC`
 
 	page := api.List[json.RawMessage]{Items: []json.RawMessage{}}
 	err := s.view(ctx, &page.Position, func(tx pgx.Tx) error {
@@ -50,14 +50,15 @@ func (s *Store) Events(ctx context.Context, q Query, after uint64) (api.List[jso
 		}
 		var sequence, last uint64
 		var item string
-		_, err = pgx.ForEachRow(rows, []any{&sequence, &item}, func() error {
-			if len(page.Items) == q.Limit {
-				page.Next = strconv.FormatUint(last, 10)
-			} else {
+		read, err := pgx.ForEachRow(rows, []any{&sequence, &item}, func() error {
+			if sequence != last && len(page.Items) < q.Limit {
 				page.Items, last = append(page.Items, json.RawMessage(item)), sequence
 			}
 			return nil
 		})
+		if read.RowsAffected() > int64(q.Limit) {
+			page.Next = strconv.FormatUint(last, 10)
+		}
 		return err
 	})
 	return page, err

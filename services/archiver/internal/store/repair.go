@@ -79,7 +79,10 @@ func (r Repair) Write(ctx context.Context, objects []*events.Event) error {
 			entries = append(entries, &entry)
 		}
 	}
-	return r.transact(ctx, func(ctx context.Context, tx pgx.Tx) error { return run(ctx, tx, recordSteps(entries)) })
+	return r.transact(ctx, func(ctx context.Context, tx pgx.Tx) error {
+		_, err := run(ctx, tx, recordSteps(entries)...)
+		return err
+	})
 }
 
 // Every object that the snapshot has now bears its stamp or a later one, so an

@@ -1,12 +1,8 @@
 package store
 
 import (
-	"context"
 	"encoding/json"
-	"reflect"
 	"time"
-
-	"github.com/jackc/pgx/v5"
 
 	"github.com/taskwire/taskwire/services/archiver/internal/storable"
 )
@@ -14,25 +10,6 @@ import (
 // row is the values for one record, in the order of its statement's arrays. A
 // column has the same Go type in every row; a nil pointer is NULL.
 type row []any
-
-// execRows runs a statement that unnests one array for each column, and returns
-// how many rows it wrote.
-func execRows(ctx context.Context, tx pgx.Tx, sql string, rows []row) (int, error) {
-	if len(rows) == 0 {
-		return 0, nil
-	}
-	arrays := make([]any, len(rows[0]))
-	for column, sample := range rows[0] {
-		// With no prepared statement to describe them, pgx needs typed slices.
-		array := reflect.MakeSlice(reflect.SliceOf(reflect.TypeOf(sample)), len(rows), len(rows))
-		for i, r := range rows {
-			array.Index(i).Set(reflect.ValueOf(r[column]))
-		}
-		arrays[column] = array.Interface()
-	}
-	tag, err := tx.Exec(ctx, sql, arrays...)
-	return int(tag.RowsAffected()), err
-}
 
 // history is a batch's entries about one object, in stream order.
 type history []*Entry

@@ -39,13 +39,13 @@ func (s *Store) Write(ctx context.Context, from journal.Cursor, entries []Entry)
 		}
 		steps := append(recordSteps(accepted), step{insertSetAside, setAsideRows(refused)}, step{addEventDays, eventDays(accepted)},
 			step{upsertFeeds, feedRows(heard)})
-		if err := run(ctx, tx, steps); err != nil {
+		if _, err := run(ctx, tx, steps...); err != nil {
 			return err
 		}
 		if err := noteBreaks(ctx, tx, from, entries); err != nil {
 			return err
 		}
-		written, err = execRows(ctx, tx, insertEvents, eventRows(accepted))
+		written, err = insertEvents(ctx, tx, accepted)
 		return err
 	})
 	return written, err
@@ -55,11 +55,6 @@ func (s *Store) Write(ctx context.Context, from journal.Cursor, entries []Entry)
 // stream's order counts for more than its servers' clocks; a snapshot does not
 // replace what came after it.
 const whenNewer = `(old.stamp <= excluded.stamp OR current_setting('taskwire.snapshot', true) IS DISTINCT FROM 'on')`
-
-type step struct {
-	sql  string
-	rows []row
-}
 
 // recordSteps bring the records of the entries' objects up to date.
 func recordSteps(entries []*Entry) []step {
@@ -72,13 +67,4 @@ func recordSteps(entries []*Entry) []step {
 		{upsertNodes, nodeRows(entries)},
 		{upsertAlerts, alertRows(entries)},
 	}
-}
-
-func run(ctx context.Context, tx pgx.Tx, steps []step) error {
-	for _, step := range steps {
-		if _, err := execRows(ctx, tx, step.sql, step.rows); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -2,8 +2,11 @@ package store
 
 import (
 	"cmp"
+	"context"
 	"strings"
 	"time"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/taskwire/taskwire/pkg/events"
 	"github.com/taskwire/taskwire/services/archiver/internal/storable"
@@ -60,36 +63,58 @@ func feedRows(entries []*Entry) []row {
 	})
 }
 
-// insertEvents gives an event that names no task the task of its object, if that is known.
-const insertEvents = `
-WITH fresh AS (
-	INSERT INTO taskwire.event_ids (id, stored_at, routine)
-	SELECT id, stored_at, tier = 'routine' FROM unnest($1::text[], $4::timestamptz[], $14::text[]) AS incoming (id, stored_at, tier)
-	ON CONFLICT (id) DO NOTHING RETURNING id
-)
-INSERT INTO taskwire.event_log (id, stream, stream_seq, stored_at, type, subject, cluster, namespace, name, task_id, object_uid, time, data, tier, terms)
-SELECT id, stream, stream_seq, stored_at, type, subject, cluster, namespace, name,
-	coalesce(task_id,
-		(SELECT p.task_id FROM taskwire.pod_records p WHERE p.uid = incoming.object_uid),
-		(SELECT t.id FROM taskwire.task_records t WHERE t.id = incoming.object_uid)),
-	object_uid, time, data, tier, terms
-FROM unnest($1::text[], $2::text[], $3::bigint[], $4::timestamptz[], $5::text[], $6::text[], $7::text[],
-	$8::text[], $9::text[], $10::text[], $11::text[], $12::timestamptz[], $13::jsonb[], $14::text[], $15::tsvector[])
-	AS incoming (id, stream, stream_seq, stored_at, type, subject, cluster, namespace, name, task_id, object_uid, time, data, tier, terms)
-WHERE incoming.id IN (SELECT id FROM fresh)`
+const claimIDs = `
+INSERT INTO taskwire.event_ids (id, stored_at, routine) SELECT * FROM unnest($1::text[], $2::timestamptz[], $3::boolean[])
+ON CONFLICT (id) DO NOTHING RETURNING id`
 
-// eventRows keeps the first event of each id, as the table does.
-func eventRows(entries []*Entry) []row {
-	return fold(entries, func(e *Entry) string { return e.event.ID }, func(h history) row {
-		e := h[0]
+const selectOwners = `
+SELECT uid, task_id FROM taskwire.pod_records WHERE uid = ANY($1::text[]) AND task_id IS NOT NULL
+UNION ALL SELECT id, id FROM taskwire.task_records t WHERE id = ANY($1::text[])
+	AND NOT EXISTS (SELECT FROM taskwire.pod_records WHERE uid = t.id AND task_id IS NOT NULL)`
+
+const copyEvents = `COPY taskwire.event_log
+(id, tier, stream, stream_seq, stored_at, type, subject, cluster, namespace, name, task_id, object_uid, time, terms, data) FROM STDIN`
+
+// insertEvents stores the first event of each id, and returns how many were new.
+// One that names no task gets the task of its object, if that is known.
+func insertEvents(ctx context.Context, tx pgx.Tx, entries []*Entry) (int, error) {
+	ids := fold(entries, func(e *Entry) string { return e.event.ID }, func(h history) row {
+		return row{storable.Key(h[0].event.ID), h[0].Stored(), tierOf(h[0].event.Type) == routine}
+	})
+	strays := fold(entries, func(e *Entry) string {
+		if e.task() != nil {
+			return ""
+		}
+		return objectUID(&e.event.Data)
+	}, func(h history) row { return row{storable.Key(objectUID(&h[0].event.Data))} })
+	answers, err := run(ctx, tx, step{claimIDs, ids}, step{selectOwners, strays})
+	if err != nil {
+		return 0, err
+	}
+	fresh, owners := make(map[string]bool, len(ids)), map[string]*string{}
+	for _, id := range answers[0] {
+		fresh[string(id[0])] = true
+	}
+	for _, pair := range answers[1] {
+		owners[string(pair[0])] = new(string(pair[1]))
+	}
+
+	rows := make([]row, 0, len(fresh))
+	for _, e := range entries {
+		id, object := storable.Key(e.event.ID), objectUID(&e.event.Data)
+		if !fresh[id] {
+			continue
+		}
+		delete(fresh, id)
 		// Only the subject names an object of a kind that this version does not know.
 		name := cmp.Or(e.event.Name(), strings.TrimPrefix(e.event.Subject, e.event.Data.Namespace+"/"))
-		return row{
-			storable.Key(e.event.ID), e.Cursor.Stream, e.Cursor.Seq, e.Stored(), storable.Key(string(e.event.Type)),
-			storable.Text(e.event.Subject), e.cluster(), e.namespace(), optionalKey(name), e.taskID(),
-			optionalKey(objectUID(&e.event.Data)), storable.Time(e.event.Time), string(e.data), tierOf(e.event.Type), eventTerms(e),
-		}
-	})
+		rows = append(rows, row{
+			id, tierOf(e.event.Type), e.Cursor.Stream, e.Cursor.Seq, e.Stored(), storable.Key(string(e.event.Type)),
+			storable.Text(e.event.Subject), e.cluster(), e.namespace(), optionalKey(name), cmp.Or(e.taskID(), owners[storable.Key(object)]),
+			optionalKey(object), storable.Time(e.event.Time), eventTerms(e), string(e.data),
+		})
+	}
+	return len(rows), copyRows(ctx, tx, copyEvents, rows)
 }
 
 // objectUID is the Kubernetes object that an event concerns, below its task.

@@ -43,8 +43,14 @@ func taskRows(entries []*Entry) []row {
 // event comes. The cause on such an event is not the task's. An alert makes none:
 // it can outlive its task, which nothing would then ever end.
 func placeholderRows(entries []*Entry) []row {
+	described := map[string]bool{}
+	for _, e := range entries {
+		if e.event.Type.Kind() == events.KindTask && !e.task().CreatedAt.IsZero() {
+			described[e.task().ID] = true
+		}
+	}
 	return fold(entries, func(e *Entry) string {
-		if kind := e.event.Type.Kind(); kind == events.KindTask || kind == events.KindAlert || e.task() == nil {
+		if kind := e.event.Type.Kind(); kind == events.KindTask || kind == events.KindAlert || e.task() == nil || described[e.task().ID] {
 			return ""
 		}
 		return e.task().ID
