@@ -14,6 +14,7 @@ func (a *app) archiver() *cobra.Command {
 	natsFlags(cmd.Flags(), &cfg.NATS)
 	cmd.Flags().StringVar(&cfg.DatabaseURL, "database-url", "", "Postgres `URL`, like postgres://taskwire@127.0.0.1/taskwire")
 	archiverFlags(cmd.Flags(), &cfg)
+	cmd.Flags().BoolVar(&cfg.Demo, "demo", false, "have the page say that its cluster is simulated")
 	listen := listenFlag(cmd.Flags(), archiverAddress)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		cfg.Access.Listen = *listen

@@ -6,11 +6,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
@@ -19,6 +20,7 @@ import (
 	"github.com/taskwire/taskwire/internal/text"
 	"github.com/taskwire/taskwire/internal/usage"
 	"github.com/taskwire/taskwire/services"
+	"github.com/taskwire/taskwire/services/archiver"
 	"github.com/taskwire/taskwire/services/notifier"
 	"github.com/taskwire/taskwire/services/watcher"
 )
@@ -35,33 +37,51 @@ type checker struct {
 
 func (a *app) check() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "check",
-		Short:   "Validate the settings, and try every connection and permission",
-		Long:    "Give it the settings of the services. What is not configured is skipped. It changes\nnothing, and without --send it calls no sink.",
-		Example: "  taskwire check --config taskwire.yaml\n  taskwire check --rules rules.yaml --send",
-		Args:    cobra.NoArgs,
+		Use:   "check [SERVICE...]",
+		Short: "Validate the settings, and try every connection and permission",
+		Long: `Give it the settings of the services. It checks the watcher, the archiver and the
+notifier, or those that you name. What is not configured is skipped. It changes
+nothing, and without --send it calls no sink.`,
+		Example:   "  taskwire check --config taskwire.yaml\n  taskwire check notifier --rules rules.yaml --send",
+		ValidArgs: []string{"watcher", "archiver", "notifier"},
+		Args:      cobra.OnlyValidArgs,
 	}
 	var watch watcher.Config
+	var archive archiver.Config
 	var notify notifier.Config
 	flags := cmd.Flags()
 	natsFlags(flags, &notify.NATS)
 	watcherFlags(flags, &watch)
 	notifierFlags(flags, &notify)
-	databaseURL := flags.String("database-url", "", "Postgres `URL`")
+	archiverFlags(flags, &archive)
+	flags.StringVar(&archive.DatabaseURL, "database-url", "", "Postgres `URL`")
+	flags.StringVar(&archive.Access.Listen, "listen", archiverAddress, "the archiver's `address`, which decides whether it needs a login")
 	send := flags.Bool("send", false, "send a test message to each sink")
 	c := &checker{app: a, output: outputFlag(flags)}
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	cmd.RunE = func(cmd *cobra.Command, named []string) error {
 		ctx := cmd.Context()
 		watch.NATS = notify.NATS
-		c.kubernetes(ctx, watch)
+		needs := map[string]journal.Needs{"watcher": watcher.Needs(watch), "archiver": archiver.Needs(), "notifier": notifier.Needs()}
+		chosen := func(service string) bool { return len(named) == 0 || slices.Contains(named, service) }
+		maps.DeleteFunc(needs, func(service string, _ journal.Needs) bool { return !chosen(service) })
+		if chosen("watcher") {
+			c.kubernetes(ctx, watch)
+		}
 		var stream *journal.Stream
 		if !flags.Changed("nats-url") {
 			c.say("skipped", "NATS", "no --nats-url")
-		} else if stream = c.nats(ctx, notify.NATS); stream != nil {
-			defer stream.Close()
+		} else if c.natsUser(ctx, notify.NATS, needs) {
+			if stream = c.stream(ctx, notify.NATS); stream != nil {
+				defer stream.Close()
+			}
 		}
-		c.postgres(ctx, *databaseURL)
-		c.sinks(ctx, notify, stream, *send)
+		if chosen("archiver") {
+			c.report("the archiver's settings", archive.Validate())
+			c.postgres(ctx, archive.DatabaseURL)
+		}
+		if chosen("notifier") {
+			c.sinks(ctx, notify, stream, *send)
+		}
 		switch err := fmt.Errorf("%d of the checks failed", c.failed); {
 		case c.misset > 0:
 			return usage.Errorf("%w", err)
@@ -94,22 +114,47 @@ func (c *checker) report(what string, err error) {
 
 func (c *checker) kubernetes(ctx context.Context, cfg watcher.Config) {
 	for _, finding := range watcher.Check(ctx, cfg) {
-		if finding.Err != nil && cfg.Kubeconfig == "" && strings.Contains(finding.Err.Error(), "no cluster is configured") {
+		switch {
+		case finding.Err != nil && cfg.Kubeconfig == "" && strings.Contains(finding.Err.Error(), "no cluster is configured"):
 			c.say("skipped", "Kubernetes", "no kubeconfig")
-		} else {
+		case finding.Optional:
+			c.say("note", finding.What, finding.Err.Error())
+		default:
 			c.report(finding.What, finding.Err)
 		}
 	}
 }
 
-func (c *checker) nats(ctx context.Context, cfg services.NATS) *journal.Stream {
-	addresses, _ := journal.Addresses(cfg) // Opening it reports a bad one.
+// natsUser logs in, and reports whether the user may do all that the services need.
+func (c *checker) natsUser(ctx context.Context, cfg services.NATS, needs map[string]journal.Needs) bool {
+	addresses, _ := journal.Addresses(cfg) // Connecting reports a bad one.
+	prober, err := journal.NewProber(cfg)
+	if c.report(strings.TrimSuffix("NATS at "+addresses, " at "), err); err != nil {
+		return false
+	}
+	defer prober.Close()
+	before := c.failed
+	for _, service := range slices.Sorted(maps.Keys(needs)) {
+		what := "the " + service + "'s subjects in NATS"
+		missing, err := prober.Missing(ctx, needs[service])
+		for _, permission := range missing {
+			c.report(what, errors.New("missing permission: "+permission))
+		}
+		if len(missing) == 0 {
+			c.report(what, err)
+		}
+	}
+	return c.failed == before
+}
+
+func (c *checker) stream(ctx context.Context, cfg services.NATS) *journal.Stream {
 	stream, err := openSoon(ctx, cfg)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		c.say("ok", "NATS at "+addresses, "there is no stream yet; the first service to start creates it")
+		c.say("ok", "JetStream", "there is no stream yet; the first service to start creates it")
 		return nil
 	}
-	if c.report(strings.TrimSuffix("NATS at "+addresses, " at "), err); err != nil {
+	if err != nil {
+		c.report("JetStream", err)
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, answerWithin)
@@ -119,9 +164,6 @@ func (c *checker) nats(ctx context.Context, cfg services.NATS) *journal.Stream {
 		reader := stream.Read(journal.Cursor{Stream: last.Stream, Seq: last.Seq - 1})
 		defer reader.Close()
 		_, err = reader.Next(ctx, 1)
-	}
-	if err != nil {
-		err = fmt.Errorf("%w: let this user call $JS.API.STREAM.MSG.GET and $JS.API.CONSUMER for the stream", err)
 	}
 	if c.report("reading the stream", err); err != nil {
 		stream.Close()
@@ -135,18 +177,10 @@ func (c *checker) postgres(ctx context.Context, url string) {
 		c.say("skipped", "Postgres", "no --database-url")
 		return
 	}
-	cfg, err := pgx.ParseConfig(url)
-	if err != nil { // Its text may hold the password.
-		c.report("Postgres", usage.Errorf("--database-url is not a Postgres URL: write it like postgres://taskwire@127.0.0.1/taskwire"))
-		return
-	}
 	ctx, cancel := context.WithTimeout(ctx, answerWithin)
 	defer cancel()
-	conn, err := pgx.ConnectConfig(ctx, cfg)
-	if err == nil {
-		err = conn.Close(ctx)
-	}
-	c.report("Postgres at "+cfg.Host, err)
+	address, err := archiver.CheckDatabase(ctx, url)
+	c.report(strings.TrimSuffix("Postgres at "+address, " at "), err)
 }
 
 func (c *checker) sinks(ctx context.Context, cfg notifier.Config, stream *journal.Stream, send bool) {

@@ -90,7 +90,7 @@ a key in the --config file. Flags win, then the environment, then the file.`,
 	flags.String(settings.FileFlag, "", "YAML `file` of settings, with the flags' names as keys")
 	flags.Var(level, "log-level", "one of debug, info, warn and error")
 	flags.Var(format, "log-format", "json, console, or auto for console on a terminal")
-	root.AddCommand(a.up(), a.watcher(), a.archiver(), a.notifier(), a.replay(), a.tail())
+	root.AddCommand(a.up(), a.watcher(), a.archiver(), a.notifier(), a.replay(), a.tail(), a.ready(), a.version())
 	root.AddCommand(a.archiveCommands()...)
 	root.AddCommand(a.alertCommands()...)
 	completeChoices(root)

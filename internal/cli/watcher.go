@@ -24,6 +24,7 @@ func (a *app) watcher() *cobra.Command {
 	watcherFlags(cmd.Flags(), &cfg)
 	listen := listenFlag(cmd.Flags(), watcherAddress)
 	dryRun := cmd.Flags().Bool("dry-run", false, "print the events as JSON, and write nowhere")
+	cmd.Flags().BoolVar(&cfg.Demo, "demo", false, "simulate a GPU cluster, in place of watching one")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *dryRun {
 			cfg.DryRun = a.stdout

@@ -15,6 +15,11 @@ import (
 	"github.com/taskwire/taskwire/services/notifier/internal/sink"
 )
 
+// Needs is what the notifier does in NATS.
+func Needs() journal.Needs {
+	return journal.Needs{Events: []string{role.Events, journal.GapSubject}, Roles: []journal.Role{role}}
+}
+
 // SinkReport is what is known of one sink.
 type SinkReport struct {
 	Name, Type string
