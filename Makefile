@@ -2,20 +2,44 @@
 
 PACKAGES ?= ./... $(if $(wildcard examples/go.mod),./examples/...)
 
-.PHONY: build run test chaos bench lint tools
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+IMAGE ?= taskwire:dev
+BINDIR ?= $(if $(PREFIX),$(PREFIX)/bin,$(or $(shell go env GOBIN),$(firstword $(subst :, ,$(shell go env GOPATH)))/bin))
+export VERSION
+
+.PHONY: build install dist image run compose test chaos bench lint tools
 
 # Write bin/taskwire.
 build:
-	CGO_ENABLED=0 go build -o bin/taskwire ./cmd/taskwire
+	scripts/build bin/taskwire
+
+# Copy it to BINDIR: PREFIX/bin, or else where `go install` would put it. The links make it a kubectl plugin.
+install: build
+	mkdir -p "$(DESTDIR)$(BINDIR)"
+	install -m 755 bin/taskwire "$(DESTDIR)$(BINDIR)/taskwire"
+	for name in kubectl-taskwire kubectl_complete-taskwire; do ln -sf taskwire "$(DESTDIR)$(BINDIR)/$$name"; done
+
+# Write an archive for each of PLATFORMS into dist/, with checksums.
+dist:
+	@scripts/dist $(PLATFORMS)
+
+# Write the image IMAGE for the Linux ones into dist/. It needs no container engine.
+image:
+	@scripts/image "$(IMAGE)" $(filter linux/%,$(PLATFORMS))
 
 # Run `taskwire up $(ARGS)` on the current cluster, or the demo when there is none.
 run: build
 	@exec scripts/run $(ARGS)
 
+# Run `docker compose $(ARGS)` in the same way.
+compose:
+	@exec scripts/compose $(or $(ARGS),up --build)
+
 # Run the tests, against real servers.
 test: tools
 	go test -timeout 15m $(TESTFLAGS) $(PACKAGES)
-	cd tools && GOWORK=off go test ./fetch
+	cd tools && GOWORK=off go test ./fetch ./image
 
 # Prove that nothing is lost or repeated under faults. It takes about half an hour, and wants an idle machine.
 # SCENARIO is Storm, NATSOutage, APIServerRestart or Failover; CHAOSFLAGS=-h lists the sizes.
@@ -31,7 +55,7 @@ bench: tools
 
 lint:
 	go vet -tags chaos,bench $(PACKAGES)
-	cd tools && GOWORK=off go vet ./fetch
+	cd tools && GOWORK=off go vet ./fetch ./image
 	@scripts/lint --build-tags chaos,bench $(PACKAGES)
 	@scripts/lint-web
 
@@ -40,6 +64,8 @@ tools:
 	@scripts/ensure-postgres
 	@scripts/ensure-kubernetes
 	@scripts/ensure-etcd
+	@scripts/ensure-kubectl >/dev/null
+	@scripts/ensure-compose >/dev/null
 	@scripts/ensure-alertmanager >/dev/null
 	@scripts/ensure-pgbouncer >/dev/null
 	@scripts/ensure-chromium >/dev/null

@@ -16,9 +16,12 @@ case $tools in
 *) die "the tools directory $tools is not an absolute path: set TASKWIRE_TOOLS to one" ;;
 esac
 
-# at_least MAJOR MINOR PROGRAM succeeds if `PROGRAM --version` names that version or a later one.
+# at_least MAJOR MINOR PROGRAM [ARG...] succeeds if PROGRAM, given ARGs or else --version, names that version or a later one.
 at_least() {
-	"$3" --version 2>/dev/null | awk -v major="$1" -v minor="$2" '
+	major=$1 minor=$2
+	shift 2
+	[ $# -gt 1 ] || set -- "$1" --version
+	"$@" 2>/dev/null | awk -v major="$major" -v minor="$minor" '
 		NR == 1 && match($0, /[0-9]+(\.[0-9]+)?/) {
 			split(substr($0, RSTART, RLENGTH), v, ".")
 			ok = v[1] + 0 > major || (v[1] + 0 == major && v[2] + 0 >= minor)
@@ -68,6 +71,9 @@ apt_install() {
 apt_install_server() {
 	apt_install "$1" && { [ ! -d /run/systemd/system ] || as_root systemctl disable --now "$1"; }
 }
+
+# link_tool NAME PROGRAM puts a program that conda_install NAME brought where locate looks first.
+link_tool() { mkdir -p "$tools/bin" && ln -sf "../$1/bin/$2" "$tools/bin/$2"; }
 
 # in_tools_module COMMAND... runs a command in tools/, which is kept out of the workspace.
 in_tools_module() { (cd "$root/tools" && GOWORK=off CGO_ENABLED=0 "$@"); }
