@@ -1,0 +1,2 @@
+# The settings of all three services: see docs/settings.md. A change rolls them out.
+cluster: default
