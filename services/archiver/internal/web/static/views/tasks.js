@@ -34,6 +34,8 @@ export async function tasks(url) {
       h('div.heading', h('h1', 'Tasks')),
       f.form(
         f.search('Search', 'Name, user, id or cause'),
+        f.choice('since', 'Active in', [['', 'Any time'], ...periods]),
+        f.moment('until', 'Until'),
         f.choice('state', 'State', states),
         f.choice('cause', 'Cause', [['', 'Any'], ...causes]),
         f.text('cluster', 'Cluster', clusters),
@@ -41,9 +43,7 @@ export async function tasks(url) {
         f.text('user', 'User', items.map((task) => task.user)),
         f.text('kind', 'Kind', items.map((task) => task.kind)),
         f.text('node', 'Node'),
-        query.selector && f.text('selector', 'Labels'),
-        f.choice('since', 'Active in', [['', 'Any time'], ...periods]),
-        f.moment('until', 'Until')),
+        query.selector && f.text('selector', 'Labels')),
       h('div.card', items.length === 0 ? nothing : table(items, (task) => task.id, [
         ['State', (task) => badge(task.state)],
         ['Task', (task) => [taskLink(task), h('p.muted', joined([task.kind, task.namespace], ' · ')), h('p.narrow', task.cause?.summary)], 'subject'],
