@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -119,7 +120,7 @@ func (s *Stream) ReadSnapshot(ctx context.Context, name string, fold func(e *eve
 }
 
 // saveSnapshot streams records into the object store, and then removes old snapshots.
-func (s *Stream) saveSnapshot(ctx context.Context, header Snapshot, records []record.Record) error {
+func (s *Stream) saveSnapshot(ctx context.Context, header Snapshot, records iter.Seq[record.Record]) error {
 	ctx, cancel := context.WithTimeout(ctx, snapshotTime)
 	defer cancel()
 	store, err := s.snapshotStore(ctx)
@@ -140,16 +141,19 @@ func (s *Stream) saveSnapshot(ctx context.Context, header Snapshot, records []re
 	return err
 }
 
-func writeSnapshot(to io.Writer, header Snapshot, records []record.Record) error {
-	compressed := s2.NewWriter(to, s2.WriterConcurrency(1))
+func writeSnapshot(to io.Writer, header Snapshot, records iter.Seq[record.Record]) error {
+	compressed := s2.NewWriter(to, s2.WriterConcurrency(1), s2.WriterBlockSize(256<<10))
 	enc := json.NewEncoder(compressed)
 	enc.SetEscapeHTML(false)
 	err := enc.Encode(header)
-	for i := 0; i < len(records) && err == nil; i++ {
+	for r := range records {
+		if err != nil {
+			break
+		}
 		err = enc.Encode(struct {
 			Event *events.Event `json:"event,omitempty"`
 			Memo  any           `json:"memo,omitempty"`
-		}{records[i].Event, records[i].Memo})
+		}{r.Event, r.Memo})
 	}
 	return errors.Join(err, compressed.Close())
 }

@@ -3,8 +3,10 @@ package journal
 import (
 	"cmp"
 	"context"
+	"iter"
 	"maps"
 	"math"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -33,7 +35,7 @@ const (
 // passed, and a first one at once. Call it often, between appends and in the
 // same order as them: dump must return the state after the last Append, as
 // records that nothing changes afterwards. They are stored in the background.
-func (w *Writer) SnapshotIfDue(dump func() []record.Record) {
+func (w *Writer) SnapshotIfDue(dump func() iter.Seq[record.Record]) {
 	w.mu.Lock()
 	s := &w.snapshots
 	// A snapshot should not cost more than what it spares.
@@ -44,12 +46,12 @@ func (w *Writer) SnapshotIfDue(dump func() []record.Record) {
 	}
 	w.mu.Unlock()
 	if due {
-		w.enqueue(step{snapshot: append([]record.Record{}, dump()...)})
+		w.enqueue(step{snapshot: dump()})
 	}
 }
 
 // startSnapshot runs in the writer's goroutine, once all before it is stored.
-func (w *Writer) startSnapshot(ctx context.Context, records []record.Record) error {
+func (w *Writer) startSnapshot(ctx context.Context, records iter.Seq[record.Record]) error {
 	if err := w.renew(ctx); err != nil { // The marker is the place that the snapshot is of.
 		return err
 	}
@@ -58,10 +60,13 @@ func (w *Writer) startSnapshot(ctx context.Context, records []record.Record) err
 		Cursor: Cursor{Stream: w.streamID, Seq: w.markerSeq},
 	}
 	go func() {
-		err := w.stampAndSave(ctx, header, records)
+		var count atomic.Int64
+		err := w.stampAndSave(ctx, header, func(yield func(record.Record) bool) {
+			records(func(r record.Record) bool { count.Add(1); return yield(r) })
+		})
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		w.snapshots.busy, w.snapshots.records = false, len(records)
+		w.snapshots.busy, w.snapshots.records = false, int(count.Load())
 		if err == nil {
 			w.snapshots.seq = header.Cursor.Seq
 		}
@@ -73,7 +78,7 @@ func (w *Writer) startSnapshot(ctx context.Context, records []record.Record) err
 	return nil
 }
 
-func (w *Writer) stampAndSave(ctx context.Context, header Snapshot, records []record.Record) error {
+func (w *Writer) stampAndSave(ctx context.Context, header Snapshot, records iter.Seq[record.Record]) error {
 	stream, err := w.stream.lookUp(ctx)
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@ package journal
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,7 +24,7 @@ func snapshot(t *testing.T, w *Writer, n int) (name string) {
 	w.snapshots.urgent = true
 	w.mu.Unlock()
 	testenv.Eventually(t, "a snapshot", func() error {
-		w.SnapshotIfDue(func() []record.Record { return numbered(0, n) })
+		w.SnapshotIfDue(func() iter.Seq[record.Record] { return slices.Values(numbered(0, n)) })
 		stored, err := w.stream.Snapshots(t.Context())
 		w.mu.Lock()
 		defer w.mu.Unlock()
@@ -122,7 +123,7 @@ func TestASnapshotIsTakenAgainWhenRetentionNearsIt(t *testing.T) {
 	store(t, w, numbered(0, 50), nil)
 	purge(t, s, events.Stream, jetstream.WithPurgeKeep(10))
 	testenv.Eventually(t, "a new snapshot", func() error {
-		w.SnapshotIfDue(func() []record.Record { return numbered(0, 50) })
+		w.SnapshotIfDue(func() iter.Seq[record.Record] { return slices.Values(numbered(0, 50)) })
 		if stored, _ := s.Snapshots(t.Context()); len(stored[role.Name]) == 0 || stored[role.Name][0] == first {
 			return fmt.Errorf("only %v", stored)
 		}

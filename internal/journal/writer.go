@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"sync"
 	"time"
@@ -31,8 +32,8 @@ type step struct {
 	messages  []*nats.Msg
 	bytes     int
 	positions Positions
-	stored    chan struct{}   // closed once it is, if someone waits
-	snapshot  []record.Record // not nil for a step that only takes one
+	stored    chan struct{}           // closed once it is, if someone waits
+	snapshot  iter.Seq[record.Record] // not nil for a step that only takes one
 }
 
 // Writer appends a role's records in order. Its methods are safe for concurrent use.

@@ -28,6 +28,7 @@ import (
 	"github.com/taskwire/taskwire/internal/ranked"
 	"github.com/taskwire/taskwire/internal/record"
 	"github.com/taskwire/taskwire/internal/scheduling"
+	"github.com/taskwire/taskwire/internal/shelf"
 	"github.com/taskwire/taskwire/internal/workloads"
 	"github.com/taskwire/taskwire/pkg/events"
 )
@@ -74,10 +75,11 @@ type Origin struct {
 type Core struct {
 	cfg Config
 
-	pods        map[string]*pod  // by UID
-	tasks       map[string]*task // by id
-	links       map[string]*link // by UID
-	nodes       map[string]*node // by name
+	// Pods and tasks are many. One that is got is good until the next step.
+	pods        *shelf.Shelf[pod]  // by UID
+	tasks       *shelf.Shelf[task] // by id
+	links       map[string]*link   // by UID
+	nodes       map[string]*node   // by name
 	occurrences map[string]*occurrence
 	clues       map[string]*clues  // by pod UID, task id or ticket UID
 	tickets     map[string]*ticket // by UID
@@ -110,8 +112,8 @@ func New(cfg Config) *Core {
 	}
 	return &Core{
 		cfg:         cfg,
-		pods:        map[string]*pod{},
-		tasks:       map[string]*task{},
+		pods:        shelf.New[pod](),
+		tasks:       shelf.New[task](),
 		links:       map[string]*link{},
 		nodes:       map[string]*node{},
 		occurrences: map[string]*occurrence{},
@@ -165,16 +167,26 @@ func (c *Core) Observe(obs Observation, now time.Time) []record.Record {
 
 // watching reports a pod or an owner that has been observed and is still there.
 func (c *Core) watching(uid string) bool {
-	p, t := c.pods[uid], c.tasks[uid]
+	p, t := c.pods.Get(uid), c.tasks.Get(uid)
 	return p != nil && p.Pod.DeletedAt.IsZero() || t != nil && t.Owner != nil && !t.Owner.Gone && !t.Dormant
 }
 
 func (c *Core) step(now time.Time, origin Origin, trigger string, change func()) []record.Record {
 	c.now, c.origin, c.trigger, c.out = now.UTC().Truncate(time.Millisecond), origin, trigger, nil
 	c.badExits = nil
-	c.forgetExpired()
+	c.tidy()
 	change()
 	return c.out
+}
+
+// keptUnpacked is how many pods, and how many tasks, stay ready for use. Tests lower it.
+var keptUnpacked = 256
+
+// tidy comes before every change of state.
+func (c *Core) tidy() {
+	c.pods.Tidy(keptUnpacked)
+	c.tasks.Tidy(keptUnpacked)
+	c.forgetExpired()
 }
 
 // stamp marks data as written by the present step.

@@ -83,7 +83,7 @@ func (e evidence) lostDevice(exit *events.Cause) *events.Cause {
 // blameDevices looks again at the pods that failed on a node just before it said so.
 func (c *Core) blameDevices(node string) {
 	var failed []*pod
-	for _, p := range c.pods {
+	for p := range c.pods.Mentioning(node) {
 		if p.Pod.Node == node && p.Cause != nil && p.Cause.Code == events.CauseExitCode {
 			failed = append(failed, p)
 		}

@@ -1,37 +1,52 @@
 package normalize
 
 import (
+	"iter"
+	"slices"
 	"strconv"
 
 	"github.com/taskwire/taskwire/internal/record"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// Dump returns the whole state as records for Fold. Pods, tasks and nodes come
-// as events, so that the archiver can read a snapshot too.
-func (c *Core) Dump() []record.Record {
-	all := make([]record.Record, 0, len(c.pods)+len(c.tasks)+len(c.nodes)+len(c.links)+len(c.occurrences))
+// Dump returns the whole state as it is now, as records for Fold. They can be
+// read later, from any goroutine. Pods, tasks and nodes come as events, so that
+// the archiver can read a snapshot too.
+func (c *Core) Dump() iter.Seq[record.Record] {
+	pods, tasks, rest := c.pods.Copy(), c.tasks.Copy(), c.dumpRest()
+	return func(yield func(record.Record) bool) {
+		for p := range pods { // Before their tasks, whose tallies have counted them.
+			if !yield(dumped(events.PodUpdated, p.Pod.UID, p.Data, note{Pod: &p.podMemo})) {
+				return
+			}
+		}
+		for t := range tasks {
+			r := record.Record{Memo: note{Version: noteVersion, Data: &t.Data, Task: &t.taskMemo}}
+			if !t.Dormant {
+				r = dumped(events.TaskUpdated, t.Task.ID, t.Data, note{Task: &t.taskMemo})
+			}
+			if !yield(r) {
+				return
+			}
+		}
+		slices.Values(rest)(yield)
+	}
+}
+
+func dumped(t events.Type, id string, data events.Data, n note) record.Record {
+	n.Version = noteVersion
+	return record.Record{Event: new(events.New(id+"@"+strconv.FormatUint(data.Revision, 10), t, data.ObservedAt, data)), Memo: n}
+}
+
+// dumpRest is all but the pods and tasks.
+func (c *Core) dumpRest() []record.Record {
+	all := make([]record.Record, 0, len(c.nodes)+len(c.links)+len(c.occurrences))
 	private := func(n note) {
 		n.Version = noteVersion
 		all = append(all, record.Record{Memo: n})
 	}
-	public := func(t events.Type, id string, data events.Data, n note) {
-		n.Version = noteVersion
-		e := events.New(id+"@"+strconv.FormatUint(data.Revision, 10), t, data.ObservedAt, data)
-		all = append(all, record.Record{Event: &e, Memo: n})
-	}
-	for uid, p := range c.pods { // Before their tasks, whose tallies have counted them.
-		public(events.PodUpdated, uid, p.Data, note{Pod: &p.podMemo})
-	}
-	for id, t := range c.tasks {
-		if memo := new(t.taskMemo); t.Dormant {
-			private(note{Data: &t.Data, Task: memo})
-		} else {
-			public(events.TaskUpdated, id, t.Data, note{Task: memo})
-		}
-	}
 	for _, n := range c.nodes {
-		public(events.NodeUpdated, n.Node.UID, n.Data, note{Node: &n.nodeMemo})
+		all = append(all, dumped(events.NodeUpdated, n.Node.UID, n.Data, note{Node: &n.nodeMemo}))
 	}
 	for _, s := range c.services {
 		private(note{Data: &s.Data, Service: &s.serviceMemo})

@@ -52,7 +52,7 @@ func (c *Core) Fold(e *events.Event, memo []byte) error {
 		data = *n.Data
 	}
 	c.now = later(c.now, data.ObservedAt)
-	c.forgetExpired()
+	c.tidy()
 	switch {
 	case n.Pod != nil && data.Pod != nil && data.Task != nil:
 		c.putPod(&pod{data, *n.Pod})

@@ -17,6 +17,9 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
+// Every step packs all pods and tasks, so that a change that the shelf would lose shows.
+func init() { keptUnpacked = 0 }
+
 // fold applies records as they would come back from the stream.
 func fold(t *testing.T, c *Core, records []record.Record) {
 	t.Helper()
@@ -49,7 +52,14 @@ func stateOf(c *Core, now time.Time) []any {
 		p, _ := pods.First()
 		worst[id] = p.Pod.UID
 	}
-	return []any{c.pods, c.tasks, c.links, c.nodes, c.occurrences, c.clues, c.tickets, c.runs, c.namespaces, c.services, c.slices, c.plains, c.ticketFor, c.gangs, c.podAliases, c.podsOnNode, worst, c.Due()}
+	pods, tasks := map[string]*pod{}, map[string]*task{}
+	for p := range c.pods.All() {
+		pods[p.Pod.UID] = p
+	}
+	for t := range c.tasks.All() {
+		tasks[t.Task.ID] = t
+	}
+	return []any{pods, tasks, c.links, c.nodes, c.occurrences, c.clues, c.tickets, c.runs, c.namespaces, c.services, c.slices, c.plains, c.ticketFor, c.gangs, c.podAliases, c.podsOnNode, worst, c.Due()}
 }
 
 func checkSameState(t *testing.T, live, refolded *Core, now time.Time) {
@@ -63,7 +73,7 @@ func checkSameState(t *testing.T, live, refolded *Core, now time.Time) {
 func checkSnapshot(t *testing.T, live *Core, now time.Time) {
 	t.Helper()
 	loaded := New(live.cfg)
-	fold(t, loaded, live.Dump())
+	fold(t, loaded, slices.Collect(live.Dump()))
 	// The timer for counts starts anew, and is the last of a state's parts.
 	if a, b := stateOf(live, now), stateOf(loaded, now); !same(a[:len(a)-1], b[:len(b)-1]) || live.Due().IsZero() != loaded.Due().IsZero() {
 		t.Fatalf("(-live +loaded)\n%s", cmp.Diff(a, b, cmp.AllowUnexported(pod{}, task{}, node{}, service{}, plain{})))
@@ -187,7 +197,7 @@ func watchWithCrashes(t *testing.T, items []recording.Item, rng *rand.Rand, cras
 			}
 		case 1:
 			stored, queued, position = append(stored, queued...), nil, next
-			snapshot, snapshotAt = core.Dump(), len(stored)
+			snapshot, snapshotAt = slices.Collect(core.Dump()), len(stored)
 		case 2, 3:
 			if len(queued) > 0 { // A position with no records is stored only later.
 				stored, queued, position = append(stored, queued...), nil, next

@@ -105,19 +105,19 @@ func (c *Core) regarding(e *events.Event) (*pod, *task) {
 			return nil, c.taskAbout(held.About)
 		}
 		top, _, _ := c.climb(&ref)
-		return nil, c.tasks[top.UID]
+		return nil, c.tasks.Get(top.UID)
 	}
-	p := cmp.Or(c.pods[ref.UID], c.pods[c.podAliases[ref.UID]])
+	p := cmp.Or(c.pods.Get(ref.UID), c.pods.Get(c.podAliases[ref.UID]))
 	if ref.UID == "" {
 		// Names are reused: an Event from before the pod was made is another's.
-		if p = c.pods[c.podAliases[e.Data.Namespace+"/"+ref.Name]]; p != nil && e.Time.Before(p.Pod.CreatedAt) {
+		if p = c.pods.Get(c.podAliases[e.Data.Namespace+"/"+ref.Name]); p != nil && e.Time.Before(p.Pod.CreatedAt) {
 			p = nil
 		}
 	}
 	if p == nil {
 		return nil, nil
 	}
-	return p, c.tasks[p.Task.ID]
+	return p, c.tasks.Get(p.Task.ID)
 }
 
 // release publishes a held Event, and lets its object learn from it.

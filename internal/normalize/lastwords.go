@@ -31,7 +31,7 @@ func (c *Core) noteBadExits(p, old *pod) {
 	if c.origin.Initial || p.Cause == nil {
 		return
 	}
-	first := c.tasks[p.Task.ID].Task.FirstFailure
+	first := c.tasks.Get(p.Task.ID).Task.FirstFailure
 	for _, container := range p.Pod.Containers {
 		exit := container.Exit
 		if exit == nil || exit.Code == nil || exit.Interrupted && container.Role != "" || exit.StartedAt.IsZero() && exit.Reason == "StartError" {
@@ -51,7 +51,7 @@ func (c *Core) noteBadExits(p, old *pod) {
 // from them. It says that there were earlier lines if truncated is set.
 func (c *Core) Captured(of BadExit, raw []string, truncated bool, now time.Time) []record.Record {
 	return c.step(now, Origin{}, "", func() {
-		p := c.pods[of.PodUID]
+		p := c.pods.Get(of.PodUID)
 		lines, cut := lastwords.Tidy(raw)
 		if p == nil || strings.Join(lines, "") == "" {
 			return

@@ -126,8 +126,8 @@ func (c *Core) saveNamespace(ns *namespace) {
 	}
 	c.write(nil, note{Namespace: ns})
 	c.putNamespace(ns)
-	for _, id := range slices.Sorted(maps.Keys(c.tasks)) {
-		if t := c.tasks[id]; t.Namespace == ns.Name && !t.Task.State.Ended() {
+	for _, id := range slices.Sorted(c.tasks.Keys()) {
+		if t := c.tasks.Peek(id); t.Namespace == ns.Name && !t.Task.State.Ended() {
 			c.settle(t.edit(), false)
 		}
 	}

@@ -154,7 +154,7 @@ func (c *Core) saveNode(n, old *node, readySince time.Time) {
 	c.putNode(n)
 	if n.lost() != old.lost() {
 		for _, uid := range slices.Sorted(maps.Keys(c.podsOnNode[n.Node.Name])) {
-			c.rejudge(c.pods[uid])
+			c.rejudge(c.pods.Get(uid))
 		}
 	}
 	if n.Cause != nil && n.Cause.Code == events.CauseDeviceLost && old != nil && (old.Cause == nil || old.Cause.Code != n.Cause.Code) {

@@ -33,7 +33,7 @@ type link struct {
 // reference to it stands as the task.
 func (c *Core) MissingOwner(object metav1.Object) *events.ObjectRef {
 	uid := string(object.GetUID())
-	if _, isPod := object.(*corev1.Pod); !isPod && !isTicket(object) || c.pods[uid] != nil || c.tickets[uid] != nil {
+	if _, isPod := object.(*corev1.Pod); !isPod && !isTicket(object) || c.pods.Get(uid) != nil || c.tickets[uid] != nil {
 		return nil
 	}
 	ref := workloadController(object)
@@ -60,10 +60,10 @@ func workloadController(object metav1.Object) *events.ObjectRef {
 func (c *Core) climb(ref *events.ObjectRef) (top *events.ObjectRef, known, cycle bool) {
 	top, lowest := ref, ref
 	for depth := range 2 * maxOwnerDepth {
-		if c.tasks[top.UID] != nil {
+		if c.tasks.Get(top.UID) != nil {
 			return top, true, false
 		}
-		if p := c.pods[top.UID]; p != nil { // A Spark driver owns its executors.
+		if p := c.pods.Get(top.UID); p != nil { // A Spark driver owns its executors.
 			return &events.ObjectRef{APIVersion: p.Task.APIVersion, Kind: p.Task.Kind, Name: p.Task.Name, UID: p.Task.ID}, true, false
 		}
 		l := c.links[top.UID]
@@ -84,7 +84,7 @@ func (c *Core) observeOwner(object metav1.Object, deleted bool) {
 		return
 	}
 	uid := name(string(object.GetUID()))
-	old := c.tasks[uid]
+	old := c.tasks.Get(uid)
 	if old == nil && (onlySchedules(w.kind) || workloadController(object) != nil) {
 		c.observeLink(object, w, deleted)
 		return

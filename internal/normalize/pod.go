@@ -2,6 +2,7 @@ package normalize
 
 import (
 	"cmp"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -32,7 +33,7 @@ func (p *pod) edit() *pod {
 }
 
 func (c *Core) observePod(obj *corev1.Pod, deleted bool) {
-	old := c.pods[string(obj.UID)]
+	old := c.pods.Get(string(obj.UID))
 	if old != nil && Older(obj.ResourceVersion, old.RV) {
 		return
 	}
@@ -115,14 +116,14 @@ func (c *Core) savePod(p, old *pod) {
 	if len(news) == 0 && p.Heals.Equal(old.Heals) {
 		return
 	}
-	t := c.tasks[p.Task.ID]
+	t := c.tasks.Get(p.Task.ID)
 	if t == nil { // Its records have left the stream.
 		c.settle(newTask(p.Namespace, p.Task.TaskRef, p.Pod.CreatedAt), false)
-		t = c.tasks[p.Task.ID]
+		t = c.tasks.Get(p.Task.ID)
 	}
 	if t.runsAgainWith(p, old) {
 		c.settle(t.nextAttempt(), false)
-		t = c.tasks[p.Task.ID]
+		t = c.tasks.Get(p.Task.ID)
 	}
 	if old == nil || !old.Pod.State.Ended() {
 		p.Task = t.ref()
@@ -179,38 +180,39 @@ func enteredAt(p *pod) time.Time {
 
 // putPod stores a pod and keeps what follows from it true. A fold does the same.
 func (c *Core) putPod(p *pod) {
-	uid, old := p.Pod.UID, c.pods[p.Pod.UID]
-	c.pods[uid] = p
+	// An index that shared the pod's strings would keep this version of it alive.
+	uid, old := strings.Clone(p.Pod.UID), c.pods.Get(p.Pod.UID)
+	c.pods.Put(uid, p)
 	if old == nil {
 		alias := p.Namespace + "/" + p.Pod.Name
-		if namesake := c.pods[c.podAliases[alias]]; namesake == nil || namesake.Pod.CreatedAt.Before(p.Pod.CreatedAt) || p.Pod.DeletedAt.IsZero() {
+		if namesake := c.pods.Get(c.podAliases[alias]); namesake == nil || namesake.Pod.CreatedAt.Before(p.Pod.CreatedAt) || p.Pod.DeletedAt.IsZero() {
 			c.podAliases[alias] = uid
 		}
 		if p.Mirror != "" {
-			c.podAliases[p.Mirror] = uid
+			c.podAliases[strings.Clone(p.Mirror)] = uid
 		}
 	}
 	live := !p.Pod.State.Ended()
-	c.indexByNode(p.Pod, live)
+	c.indexByNode(p.Pod.Node, uid, live)
 	c.indexTrouble(p, live && p.Cause != nil)
 	c.timers.heals.set(timerKey{aPod, uid}, p.Heals, Origin{})
 	c.timers.expiries.set(timerKey{aPod, uid}, c.expiry(p.Pod.DeletedAt, podTombstoneLife), Origin{})
-	if t := c.tasks[p.Task.ID]; t != nil {
+	if t := c.tasks.Get(p.Task.ID); t != nil {
 		t.Tally.count(p, old)
 		c.scheduleTask(t, originOf(&p.Data))
 	}
 }
 
-func (c *Core) indexByNode(p *events.Pod, live bool) {
-	switch on := c.podsOnNode[p.Node]; {
-	case p.Node == "":
+func (c *Core) indexByNode(node, uid string, live bool) {
+	switch on := c.podsOnNode[node]; {
+	case node == "", live && on[uid]:
 	case live && on == nil:
-		c.podsOnNode[p.Node] = map[string]bool{p.UID: true}
+		c.podsOnNode[strings.Clone(node)] = map[string]bool{uid: true}
 	case live:
-		on[p.UID] = true
+		on[uid] = true
 	default:
-		if delete(on, p.UID); len(on) == 0 {
-			delete(c.podsOnNode, p.Node)
+		if delete(on, uid); len(on) == 0 {
+			delete(c.podsOnNode, node)
 		}
 	}
 }
@@ -232,7 +234,7 @@ func (c *Core) indexTrouble(p *pod, troubled bool) {
 }
 
 func (c *Core) forgetPod(p *pod) {
-	delete(c.pods, p.Pod.UID)
+	c.pods.Delete(p.Pod.UID)
 	for _, alias := range []string{p.Namespace + "/" + p.Pod.Name, p.Mirror} {
 		if c.podAliases[alias] == p.Pod.UID {
 			delete(c.podAliases, alias)

@@ -67,9 +67,9 @@ func (c *Core) attribute(cause *events.Cause, p *pod) {
 		cause.At = prior.At
 	}
 	cause.At = cmp.Or(cause.At, p.Pod.FinishedAt, c.now)
-	if t := c.tasks[p.Task.ID]; t != nil && p.Pod.State == events.StateFailed {
+	if t := c.tasks.Get(p.Task.ID); t != nil && p.Pod.State == events.StateFailed {
 		cause.Retrying = t.willRetry()
-		if prior := c.pods[p.Pod.UID]; prior != nil && prior.Pod.State == events.StateFailed {
+		if prior := c.pods.Get(p.Pod.UID); prior != nil && prior.Pod.State == events.StateFailed {
 			cause.Retrying = prior.Cause.Retrying
 		}
 	}

@@ -135,7 +135,7 @@ func (c *Core) putTicket(t *ticket) {
 }
 
 func (c *Core) taskAbout(about string) *task {
-	return cmp.Or(c.tasks[about], c.tasks[c.gangs[about]])
+	return cmp.Or(c.tasks.Get(about), c.tasks.Get(c.gangs[about]))
 }
 
 // queueTrouble is why a task's queue or gang scheduler holds it back.

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/taskwire/taskwire/internal/record"
+	"github.com/taskwire/taskwire/internal/shelf"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
@@ -27,12 +28,18 @@ type Known struct {
 // Find returns the known objects that match, pods first. After a list, the
 // caller finds those that the list lacks and passes each to Vanish.
 func (c *Core) Find(match func(Known) bool) []Known {
+	return c.FindAmong(schema.GroupKind{}, nil, match)
+}
+
+// FindAmong is Find for a caller who wants only one kind, and none of the listed
+// UIDs. That spares it the unpacking of most pods and tasks.
+func (c *Core) FindAmong(kind schema.GroupKind, listed map[string]bool, match func(Known) bool) []Known {
 	var found []Known
-	for k := range c.known {
-		if match(k) {
+	c.known(kind, listed, func(k Known) {
+		if (kind.Empty() || k.Kind == kind) && !listed[k.UID] && match(k) {
 			found = append(found, k)
 		}
-	}
+	})
 	slices.SortFunc(found, func(a, b Known) int {
 		return cmp.Or(cmp.Compare(choose(a.Kind.Kind == "Pod", 0, 1), choose(b.Kind.Kind == "Pod", 0, 1)), cmp.Compare(a.UID, b.UID))
 	})
@@ -59,14 +66,27 @@ func ifThere[T any](m map[string]*T, key string, do func(*T)) func() {
 	}
 }
 
-func (c *Core) known(yield func(Known) bool) {
+// ifShelved is ifThere for a shelf.
+func ifShelved[T any](s *shelf.Shelf[T], key string, do func(*T)) func() {
+	return func() {
+		if value := s.Get(key); value != nil {
+			do(new(*value))
+		}
+	}
+}
+
+// known yields at least the objects of a kind that are not listed. The empty kind stands for all.
+func (c *Core) known(kind schema.GroupKind, listed map[string]bool, yield func(Known)) {
 	offer := func(kind schema.GroupKind, namespace, uid, version string, vanish, rewind func()) {
 		yield(Known{Kind: kind, Namespace: namespace, UID: uid, ResourceVersion: version, vanish: vanish, rewind: rewind})
 	}
 	core := func(kind string) schema.GroupKind { return schema.GroupKind{Kind: kind} }
-	for uid, p := range c.pods {
-		if p.Pod.DeletedAt.IsZero() {
-			offer(core("Pod"), p.Namespace, uid, p.RV, ifThere(c.pods, uid, c.vanishPod), ifThere(c.pods, uid, func(p *pod) {
+	for uid := range c.pods.Keys() {
+		if listed[uid] || !kind.Empty() && kind != core("Pod") {
+			continue
+		}
+		if p := c.pods.Peek(uid); p.Pod.DeletedAt.IsZero() {
+			offer(core("Pod"), p.Namespace, uid, p.RV, ifShelved(c.pods, uid, c.vanishPod), ifShelved(c.pods, uid, func(p *pod) {
 				p.RV = ""
 				c.publish(uid, 0, &p.Data, note{Pod: new(p.podMemo)}, nil)
 				c.putPod(p)
@@ -82,9 +102,9 @@ func (c *Core) known(yield func(Known) bool) {
 			}))
 		}
 	}
-	for id, t := range c.tasks {
-		if t.Owner != nil && !t.Owner.Gone {
-			offer(groupKind(t.Task.APIVersion, t.Task.Kind), t.Namespace, id, t.RV, ifThere(c.tasks, id, c.vanishOwner), ifThere(c.tasks, id, func(t *task) {
+	for t := range c.tasks.Mentioning(kind.Kind) {
+		if id := t.Task.ID; t.Owner != nil && !t.Owner.Gone {
+			offer(groupKind(t.Task.APIVersion, t.Task.Kind), t.Namespace, id, t.RV, ifShelved(c.tasks, id, c.vanishOwner), ifShelved(c.tasks, id, func(t *task) {
 				t.RV = ""
 				c.publish(id, 0, &t.Data, note{Task: new(t.taskMemo)}, nil)
 				c.putTask(t)

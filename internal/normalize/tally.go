@@ -1,7 +1,6 @@
 package normalize
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -90,14 +89,14 @@ func (t *tally) restart() {
 func (c *Core) Recount(now time.Time) []record.Record {
 	return c.step(now, Origin{Reconstructed: true}, "", func() {
 		counted := map[string]*tally{}
-		for _, p := range c.pods {
+		for p := range c.pods.All() {
 			if counted[p.Task.ID] == nil {
 				counted[p.Task.ID] = &tally{}
 			}
 			counted[p.Task.ID].add(p.Pod, +1)
 		}
-		for _, id := range slices.Sorted(maps.Keys(c.tasks)) {
-			t, truth := c.tasks[id].edit(), valueOr(counted[id], tally{})
+		for _, id := range slices.Sorted(c.tasks.Keys()) {
+			t, truth := c.tasks.Peek(id).edit(), valueOr(counted[id], tally{})
 			t.Tally.Pending, t.Tally.Running, t.Tally.Terminating = truth.Pending, truth.Running, truth.Terminating
 			t.Tally.Present, t.Tally.Gated = truth.Present, truth.Gated
 			if !t.Task.State.Ended() {

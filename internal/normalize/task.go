@@ -1,6 +1,7 @@
 package normalize
 
 import (
+	"strings"
 	"time"
 
 	"github.com/taskwire/taskwire/pkg/events"
@@ -74,7 +75,7 @@ func (t *task) nextAttempt() *task {
 
 // podChanged lets a task learn from one of its pods.
 func (c *Core) podChanged(p, old *pod) {
-	t := c.tasks[p.Task.ID].edit()
+	t := c.tasks.Get(p.Task.ID).edit()
 	wasLive := old != nil && !old.Pod.State.Ended()
 	switch state := p.Pod.State; {
 	case state == events.StateFailed && p.Task.Attempt == t.Task.Attempt:
@@ -98,7 +99,7 @@ func (c *Core) podChanged(p, old *pod) {
 // settle judges an edited task and publishes what is new. A change in its
 // counts alone waits for the counts timer, which calls with countsDue.
 func (c *Core) settle(t *task, countsDue bool) {
-	old := c.tasks[t.Task.ID]
+	old := c.tasks.Get(t.Task.ID)
 	if t.Task.State.Ended() && t.ownerRunsAgain() {
 		t = t.nextAttempt()
 	}
@@ -169,19 +170,19 @@ func (t *task) countsAreStale() bool {
 }
 
 func (c *Core) forgetTask(t *task) {
-	if delete(c.tasks, t.Task.ID); c.gangs[t.Gang] == t.Task.ID {
+	if c.tasks.Delete(t.Task.ID); c.gangs[t.Gang] == t.Task.ID {
 		delete(c.gangs, t.Gang)
 	}
 }
 
 func (c *Core) putTask(t *task) {
-	if old := c.tasks[t.Task.ID]; old != nil && old.Gang != t.Gang {
+	if old := c.tasks.Get(t.Task.ID); old != nil && old.Gang != t.Gang {
 		c.forgetTask(old)
 	}
 	if t.Gang != "" && t.Task.DeletedAt.IsZero() {
 		c.gangs[t.Gang] = t.Task.ID
 	}
-	c.tasks[t.Task.ID] = t
+	c.tasks.Put(t.Task.ID, t)
 	c.timers.waits.set(timerKey{aTask, t.Task.ID}, t.Due, originOf(&t.Data))
 	c.scheduleTask(t, originOf(&t.Data))
 }
@@ -199,5 +200,5 @@ func (c *Core) scheduleTask(t *task, origin Origin) {
 	} else if t.Tally.Present <= 0 {
 		deletedAt = t.Task.DeletedAt
 	}
-	c.timers.expiries.set(timerKey{aTask, t.Task.ID}, c.expiry(deletedAt, tombstoneLife), Origin{})
+	c.timers.expiries.set(timerKey{aTask, strings.Clone(t.Task.ID)}, c.expiry(deletedAt, tombstoneLife), Origin{})
 }

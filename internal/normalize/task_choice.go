@@ -16,7 +16,7 @@ const groupKindName = "Group"
 func (c *Core) taskFor(obj *corev1.Pod, p *events.Pod) *task {
 	fresh, cycle := c.nameTask(obj, p)
 	t := fresh
-	if known := c.tasks[fresh.Task.ID]; known != nil {
+	if known := c.tasks.Get(fresh.Task.ID); known != nil {
 		t = known.edit()
 		t.Dormant, t.Namespace = false, cmp.Or(t.Namespace, fresh.Namespace)
 		t.Task.User, t.Gang = cmp.Or(t.Task.User, fresh.Task.User), cmp.Or(fresh.Gang, t.Gang)
@@ -29,7 +29,7 @@ func (c *Core) taskFor(obj *corev1.Pod, p *events.Pod) *task {
 		c.notice(t.Namespace, t.Task.TaskRef, "is in a cycle of owners")
 	}
 	c.settle(t, false)
-	return c.tasks[t.Task.ID]
+	return c.tasks.Get(t.Task.ID)
 }
 
 // nameTask is the task that a pod belongs to, as far as the pod alone can say.

@@ -118,15 +118,15 @@ func (c *Core) fire(queue timerQueue, t timer, now time.Time) []record.Record {
 	return c.step(now, t.origin, "", func() {
 		switch t.subject {
 		case aPod:
-			c.trigger = c.pods[t.id].RV
-			c.rejudge(c.pods[t.id])
+			c.trigger = c.pods.Get(t.id).RV
+			c.rejudge(c.pods.Get(t.id))
 		case aNode:
 			c.trigger = c.nodes[t.id].RV
 			c.believeNode(c.nodes[t.id])
 		case anEvent:
 			c.release(c.occurrences[t.id])
 		default:
-			if known := c.tasks[t.id]; known != nil {
+			if known := c.tasks.Get(t.id); known != nil {
 				c.trigger = known.RV
 				c.settle(known.edit(), t.subject == aTasksCounts)
 			}
@@ -140,11 +140,11 @@ func (c *Core) forgetExpired() {
 		c.timers.expiries.Delete(t.timerKey)
 		switch t.subject {
 		case aPod:
-			c.forgetPod(c.pods[t.id])
+			c.forgetPod(c.pods.Peek(t.id))
 		case aNode:
 			delete(c.nodes, t.id)
 		case aTask:
-			c.forgetTask(c.tasks[t.id])
+			c.forgetTask(c.tasks.Peek(t.id))
 		case aRun:
 			delete(c.runs, t.id)
 		case aLink:

@@ -65,6 +65,9 @@ func StartCmd(t testing.TB, cmd *exec.Cmd) *Process {
 	return p
 }
 
+// PID is the process id.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
+
 // Stdout returns all that the program has written there so far.
 func (p *Process) Stdout() string { return p.stdout.String() }
 

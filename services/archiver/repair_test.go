@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"os"
 	"slices"
 	"strings"
@@ -49,7 +50,7 @@ func (r *rig) snapshot(role string, objects ...events.Event) (name string) {
 		e.Type = events.TypeOf(e.Type.Kind(), "updated")
 		records = append(records, record.Record{Event: &e})
 	}
-	writer.SnapshotIfDue(func() []record.Record { return records })
+	writer.SnapshotIfDue(func() iter.Seq[record.Record] { return slices.Values(records) })
 	testenv.Eventually(r.t, "a snapshot", func() error {
 		after, err := stream.Snapshots(ctx)
 		if err != nil || len(after[role]) == 0 || slices.Contains(before[role], after[role][0]) {

@@ -3,6 +3,8 @@ package notifier
 import (
 	"cmp"
 	"context"
+	"iter"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -126,7 +128,7 @@ func (t *term) follow(ctx context.Context, d decider) error {
 				t.store(records, journal.Positions{cursorKey: msg.Cursor.String()})
 			}
 			if i == len(batch)-1 {
-				t.SnapshotIfDue(t.core.Dump)
+				t.SnapshotIfDue(func() iter.Seq[record.Record] { return slices.Values(t.core.Dump()) })
 			}
 			t.read.Store(new(msg.Cursor))
 			t.mu.Unlock()

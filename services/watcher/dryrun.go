@@ -3,6 +3,7 @@ package watcher
 import (
 	"context"
 	"encoding/json"
+	"iter"
 	"sync"
 
 	"github.com/taskwire/taskwire/internal/journal"
@@ -42,6 +43,6 @@ func (p printer) Append(records []record.Record, _ journal.Positions) {
 	}
 }
 
-func (printer) SnapshotIfDue(func() []record.Record) {}
+func (printer) SnapshotIfDue(func() iter.Seq[record.Record]) {}
 
 func (printer) WaitForRoom(context.Context) error { return nil }

@@ -71,7 +71,8 @@ func Open(kubeconfig, contextName string) (*Cluster, error) {
 	config.UserAgent = "taskwire"
 	config.ContentType = runtime.ContentTypeProtobuf
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
-	config.QPS = -1 // Each watch has one request in flight; the server's own fairness rules do the rest.
+	config.DisableCompression = true // Unpacking a list would cost more than decoding it.
+	config.QPS = -1                  // Each watch has one request in flight; the server's own fairness rules do the rest.
 
 	c := &Cluster{Server: config.Host, Context: cmp.Or(contextName, raw.CurrentContext), config: config}
 	if u, err := url.Parse(config.Host); err == nil && u.User != nil {

@@ -7,7 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 )
 
@@ -76,20 +75,4 @@ func (r Resource) Namespaces(chosen []string) []string {
 		return []string{""}
 	}
 	return chosen
-}
-
-// protobufClient reads a built-in kind.
-type protobufClient func() *rest.Request
-
-func (request protobufClient) Get(ctx context.Context, name string, opts metav1.GetOptions) (runtime.Object, error) {
-	return request().Name(name).VersionedParams(&opts, scheme.ParameterCodec).MaxRetries(0).Do(ctx).Get()
-}
-
-func (request protobufClient) List(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
-	return request().VersionedParams(&opts, scheme.ParameterCodec).Do(ctx).Get()
-}
-
-func (request protobufClient) Watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
-	opts.Watch = true
-	return request().VersionedParams(&opts, scheme.ParameterCodec).Watch(ctx)
 }

@@ -4,12 +4,14 @@ package feed
 
 import (
 	"context"
+	"iter"
 	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/taskwire/taskwire/internal/journal"
 	"github.com/taskwire/taskwire/internal/normalize"
@@ -27,7 +29,7 @@ const (
 type Sink interface {
 	Append([]record.Record, journal.Positions)
 	WaitForRoom(context.Context) error
-	SnapshotIfDue(dump func() []record.Record)
+	SnapshotIfDue(dump func() iter.Seq[record.Record])
 }
 
 // Process is what outlasts a term of leadership.
@@ -95,12 +97,13 @@ func (f *Feed) step(ctx context.Context, after journal.Positions, change func(no
 
 // Sweep records that the known objects which match are gone.
 func (f *Feed) Sweep(ctx context.Context, gone func(normalize.Known) bool) error {
-	return f.each(ctx, gone, f.core.Vanish)
+	return f.each(ctx, schema.GroupKind{}, nil, gone, f.core.Vanish)
 }
 
-func (f *Feed) each(ctx context.Context, match func(normalize.Known) bool, change func(normalize.Known, time.Time) []record.Record) error {
+// each changes the objects that [normalize.Core.FindAmong] finds.
+func (f *Feed) each(ctx context.Context, kind schema.GroupKind, listed map[string]bool, match func(normalize.Known) bool, change func(normalize.Known, time.Time) []record.Record) error {
 	f.mu.Lock()
-	found := f.core.Find(match)
+	found := f.core.FindAmong(kind, listed, match)
 	f.mu.Unlock()
 	for _, known := range found {
 		if err := f.step(ctx, nil, func(now time.Time) []record.Record { return change(known, now) }); err != nil {

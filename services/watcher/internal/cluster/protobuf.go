@@ -1,0 +1,57 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"net/http"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+
+	"github.com/taskwire/taskwire/services/watcher/internal/partial"
+)
+
+// protobufClient reads a built-in kind. Its lists and watches give only the
+// fields that package partial names.
+type protobufClient func() *rest.Request
+
+func (request protobufClient) Get(ctx context.Context, name string, opts metav1.GetOptions) (runtime.Object, error) {
+	return request().Name(name).VersionedParams(&opts, scheme.ParameterCodec).MaxRetries(0).Do(ctx).Get()
+}
+
+// page is the memory for one page of a list, which is several megabytes.
+type page struct {
+	body    bytes.Buffer
+	decoder partial.Decoder
+}
+
+var pages = sync.Pool{New: func() any { return new(page) }}
+
+func (request protobufClient) List(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+	body, err := request().VersionedParams(&opts, scheme.ParameterCodec).Stream(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	p := pages.Get().(*page)
+	defer pages.Put(p)
+	p.body.Reset()
+	if _, err := p.body.ReadFrom(body); err != nil {
+		return nil, err
+	}
+	return p.decoder.Decode(p.body.Bytes())
+}
+
+func (request protobufClient) Watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
+	opts.Watch = true
+	body, err := request().VersionedParams(&opts, scheme.ParameterCodec).Stream(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return watch.NewStreamWatcher(partial.Changes(body), apierrors.NewClientErrorReporter(http.StatusInternalServerError, http.MethodGet, "ClientWatchDecoding")), nil
+}

@@ -1,0 +1,69 @@
+package partial
+
+import (
+	"bytes"
+	"reflect"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
+)
+
+// magic starts an object in protobuf. A runtime.Unknown follows it.
+var magic = []byte("k8s\x00")
+
+// Decoder reads objects and lists of built-in kinds. It is not safe for concurrent use.
+type Decoder struct {
+	// These describe the last object. The next is most often of the same kind.
+	typeMeta []byte
+	goType   reflect.Type
+	sieve    *sieve
+
+	sifted []byte
+}
+
+// Decode keeps no reference to body. JSON, which some proxies answer in, is decoded whole.
+func (d *Decoder) Decode(body []byte) (runtime.Object, error) {
+	envelope, isProtobuf := bytes.CutPrefix(body, magic)
+	if !isProtobuf {
+		return whole(body)
+	}
+	typeMeta, message, err := firstTwo(envelope)
+	if err == nil && !bytes.Equal(typeMeta, d.typeMeta) {
+		err = d.expect(typeMeta)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if d.sieve == nil {
+		return whole(body)
+	}
+	if d.sifted, err = d.sieve.sift(d.sifted[:0], message); err != nil {
+		return nil, err
+	}
+	object := reflect.New(d.goType).Interface().(interface {
+		runtime.Object
+		Unmarshal([]byte) error
+	})
+	return object, object.Unmarshal(d.sifted)
+}
+
+func (d *Decoder) expect(typeMeta []byte) error {
+	apiVersion, kind, err := firstTwo(typeMeta)
+	if err != nil {
+		return err
+	}
+	d.typeMeta = bytes.Clone(typeMeta)
+	d.goType = scheme.Scheme.AllKnownTypes()[schema.FromAPIVersionAndKind(string(apiVersion), string(kind))]
+	if d.sieve = wanted[d.goType]; d.goType == nil {
+		return nil
+	}
+	if items, isList := d.goType.FieldByName("Items"); isList && wanted[items.Type.Elem()] != nil {
+		d.sieve = &sieve{1: {}, 2: wanted[items.Type.Elem()]}
+	}
+	return nil
+}
+
+func whole(body []byte) (runtime.Object, error) {
+	return runtime.Decode(scheme.Codecs.UniversalDeserializer(), body)
+}
