@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/taskwire/taskwire/internal/eventjson"
 	"github.com/taskwire/taskwire/internal/usage"
-	"github.com/taskwire/taskwire/pkg/events"
 )
 
 // foldSome folds what arrives in the next moment, up to the marker of self.
@@ -75,7 +75,7 @@ func (f *Follower) fold(msg *Message) error {
 	if memo == "" {
 		return nil
 	}
-	e, err := events.Decode(msg.Data)
+	e, err := eventjson.Decode(msg.Data)
 	if err != nil {
 		return err
 	}

@@ -1,15 +1,16 @@
 package journal
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/taskwire/taskwire/internal/eventjson"
 	"github.com/taskwire/taskwire/internal/record"
 	"github.com/taskwire/taskwire/pkg/events"
 )
@@ -66,10 +67,28 @@ func (r Role) largeSubject() string { return privatePrefix + r.Name + ".large" }
 // maxMemoHeader leaves room for the positions in NATS's 64 KB of headers.
 const maxMemoHeader = 16 << 10
 
+const usualEventBytes = 1792
+
+var contentType = []string{"application/cloudevents+json"}
+
 // whole is a record as one JSON document.
 type whole struct {
 	Event *events.Event   `json:"event,omitempty"`
 	Memo  json.RawMessage `json:"memo,omitempty"`
+}
+
+func appendWhole(to []byte, rec record.Record) (_ []byte, err error) {
+	to = append(to, '{')
+	if rec.Event != nil {
+		to, err = eventjson.Append(append(to, `"event":`...), rec.Event)
+	}
+	if rec.Memo != nil && err == nil {
+		if rec.Event != nil {
+			to = append(to, ',')
+		}
+		to, err = eventjson.Plain(append(to, `"memo":`...), rec.Memo)
+	}
+	return append(to, '}'), err
 }
 
 func (r Role) encode(rec record.Record) ([]*nats.Msg, error) {
@@ -84,11 +103,11 @@ func (r Role) encode(rec record.Record) ([]*nats.Msg, error) {
 	if rec.Event == nil || err != nil {
 		return []*nats.Msg{message(r.stateSubject(), memo)}, err
 	}
-	body, err := toJSON(rec.Event)
+	body, err := eventjson.Append(make([]byte, 0, usualEventBytes), rec.Event)
 	event := message(rec.Event.NATSSubject(), body)
-	event.Header.Set("Content-Type", "application/cloudevents+json")
+	event.Header["Content-Type"] = contentType
 	if header := ascii(memo); len(header) > maxMemoHeader && err == nil {
-		body, err = toJSON(whole{rec.Event, memo})
+		body, err = appendWhole(nil, rec)
 		return []*nats.Msg{event, message(r.largeSubject(), body)}, err
 	} else if header != "" {
 		event.Header.Set(memoHeader, header)
@@ -96,17 +115,11 @@ func (r Role) encode(rec record.Record) ([]*nats.Msg, error) {
 	return []*nats.Msg{event}, err
 }
 
-func toJSON(value any) ([]byte, error) {
-	var buf bytes.Buffer
-	enc := json.NewEncoder(&buf)
-	enc.SetEscapeHTML(false) // It can make text six times its size.
-	err := enc.Encode(value)
-	return bytes.TrimSuffix(buf.Bytes(), []byte("\n")), err
-}
+func toJSON(value any) ([]byte, error) { return eventjson.Plain(nil, value) }
 
 // ascii escapes JSON for a header: some NATS clients refuse other bytes there.
 func ascii(doc []byte) string {
-	if !bytes.ContainsFunc(doc, func(r rune) bool { return r >= utf8.RuneSelf-1 }) {
+	if !slices.ContainsFunc(doc, func(b byte) bool { return b >= utf8.RuneSelf-1 }) {
 		return string(doc)
 	}
 	var out strings.Builder

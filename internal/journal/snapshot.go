@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	fastjson "github.com/goccy/go-json"
 	"github.com/klauspost/compress/s2"
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -104,7 +105,7 @@ func (s *Stream) ReadSnapshot(ctx context.Context, name string, fold func(e *eve
 		if err == nil && first {
 			err = json.Unmarshal(text, &header)
 		} else if err == nil && fold != nil {
-			err = json.Unmarshal(text, &line)
+			err = fastjson.Unmarshal(text, &line)
 		}
 		switch {
 		case err != nil:
@@ -143,17 +144,15 @@ func (s *Stream) saveSnapshot(ctx context.Context, header Snapshot, records iter
 
 func writeSnapshot(to io.Writer, header Snapshot, records iter.Seq[record.Record]) error {
 	compressed := s2.NewWriter(to, s2.WriterConcurrency(1), s2.WriterBlockSize(256<<10))
-	enc := json.NewEncoder(compressed)
-	enc.SetEscapeHTML(false)
-	err := enc.Encode(header)
+	err := json.NewEncoder(compressed).Encode(header)
+	var line []byte
 	for r := range records {
 		if err != nil {
 			break
 		}
-		err = enc.Encode(struct {
-			Event *events.Event `json:"event,omitempty"`
-			Memo  any           `json:"memo,omitempty"`
-		}{r.Event, r.Memo})
+		if line, err = appendWhole(line[:0], r); err == nil {
+			_, err = compressed.Write(append(line, '\n'))
+		}
 	}
 	return errors.Join(err, compressed.Close())
 }

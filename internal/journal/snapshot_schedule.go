@@ -28,7 +28,7 @@ type snapshotSchedule struct {
 
 const (
 	snapshotEvery = 10 * time.Minute
-	snapshotBytes = 32 << 20
+	snapshotBytes = 64 << 20
 )
 
 // SnapshotIfDue takes a snapshot if enough has been written or enough time has
@@ -39,7 +39,7 @@ func (w *Writer) SnapshotIfDue(dump func() iter.Seq[record.Record]) {
 	w.mu.Lock()
 	s := &w.snapshots
 	// A snapshot should not cost more than what it spares.
-	limit := min(max(snapshotBytes, s.records*2048), w.retention.bytes/4)
+	limit := min(max(snapshotBytes, s.records*4096), w.retention.bytes/4)
 	due := !s.busy && (s.urgent || time.Since(s.taken) >= min(snapshotEvery, w.retention.age/4) || s.written >= limit)
 	if due {
 		*s = snapshotSchedule{taken: time.Now(), busy: true}

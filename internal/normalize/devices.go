@@ -3,24 +3,15 @@ package normalize
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/taskwire/taskwire/internal/accelerator"
 	"github.com/taskwire/taskwire/pkg/events"
 )
-
-// notAnAccelerator matches the extended resources that are network devices,
-// plain Linux devices, or shares of an accelerator. Any other vendor's counts.
-var notAnAccelerator = regexp.MustCompile(`(?i)kubernetes\.io/|k8s\.io/|vpc\.amazonaws|networking|smarter-devices|kubevirt|` +
-	`rdma|roce|hca|sriov|infiniband|mlnx|hostdev|netdevice|[-/_](efa|eni|nic|ib|vf|fuse|kvm|tun)\b|mem|cores?\b|cpu|percent`)
-
-func isAccelerator(resource string) bool {
-	return strings.Contains(resource, "/") && !notAnAccelerator.MatchString(resource)
-}
 
 // readAccelerators also returns how many of each the node should have: what it
 // has had, unless some were turned into another kind, as by MIG.
@@ -32,14 +23,14 @@ func readAccelerators(obj *corev1.Node, allocatable map[string]float64, had map[
 	gained := false
 	for resource, amount := range allocatable {
 		expected[resource] = max(expected[resource], int(amount))
-		gained = gained || isAccelerator(resource) && int(amount) > had[resource]
+		gained = gained || accelerator.Is(resource) && int(amount) > had[resource]
 	}
 	for resource, count := range had {
 		if !gained {
 			expected[resource] = max(expected[resource], count)
 		}
 	}
-	maps.DeleteFunc(expected, func(resource string, _ int) bool { return !isAccelerator(resource) })
+	maps.DeleteFunc(expected, func(resource string, _ int) bool { return !accelerator.Is(resource) })
 	for _, resource := range slices.Sorted(maps.Keys(expected)) {
 		vendor, _, _ := strings.Cut(resource, "/")
 		list = append(list, events.Accelerator{Resource: resource, Count: int(allocatable[resource]), Model: firstOf(obj.Labels,

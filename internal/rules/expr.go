@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/operators"
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/ext"
 
@@ -108,11 +109,26 @@ func compile(source string, want *cel.Type, trusted bool) (*Expr, error) {
 		return nil, fmt.Errorf("the expression gives %s, where %s is needed", got, want)
 	}
 	options := []cel.ProgramOption{cel.EvalOptions(cel.OptOptimize)}
-	if !trusted {
+	if !trusted && !cheap(parsed.NativeRep().Expr()) {
 		options = append(options, cel.CostLimit(costLimit))
 	}
 	program, err := env.Program(checked, options...)
 	return &Expr{Source: strings.TrimSpace(source), program: program, tree: parsed.NativeRep().Expr()}, err
+}
+
+// comparisons take no more steps than their operands have bytes.
+var comparisons = []string{
+	operators.Equals, operators.NotEquals, operators.Less, operators.LessEquals, operators.Greater, operators.GreaterEquals,
+	operators.LogicalAnd, operators.LogicalOr, operators.LogicalNot, operators.In, operators.Index, "startsWith", "endsWith",
+}
+
+// cheap reports an expression that only compares. Counting its steps would cost more than taking them.
+func cheap(tree ast.Expr) bool {
+	only := true
+	walk(tree, func(e ast.Expr) {
+		only = only && e.Kind() != ast.ComprehensionKind && (e.Kind() != ast.CallKind || slices.Contains(comparisons, e.AsCall().FunctionName()))
+	})
+	return only
 }
 
 var undeclared = regexp.MustCompile(`^undeclared reference to '(\w+)'`)

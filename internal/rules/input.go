@@ -18,6 +18,9 @@ type Input struct {
 	// Failed, if set, is told of each expression that could not be evaluated.
 	// Such an expression counts as false.
 	Failed func(name string, err error)
+
+	// resolved holds the variables that have been read, while many rules are tried.
+	resolved map[string]any
 }
 
 // variables are what an expression may name.
@@ -49,11 +52,18 @@ type activation struct{ in *Input }
 func (a activation) Parent() interpreter.Activation { return nil }
 
 func (a activation) ResolveName(name string) (any, bool) {
+	if value, ok := a.in.resolved[name]; ok {
+		return value, true
+	}
 	read, ok := variables[name]
 	if !ok {
 		return nil, false
 	}
-	return valueOf(reflect.ValueOf(read(a.in))), true
+	value := valueOf(reflect.ValueOf(read(a.in)))
+	if a.in.resolved != nil {
+		a.in.resolved[name] = value
+	}
+	return value, true
 }
 
 func ended(d *events.Data) bool {

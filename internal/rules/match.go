@@ -28,6 +28,8 @@ func (s *Set) Match(in *Input) (found []Finding) {
 	}
 	kind, verb := string(in.Event.Type.Kind()), in.Event.Type.Verb()
 	kindVerb := kind + "." + verb
+	in.resolved = map[string]any{}
+	defer func() { in.resolved = nil }()
 	for _, r := range s.Rules {
 		if !slices.Contains(r.on, kind) && !slices.Contains(r.on, kindVerb) || verb == "heartbeat" {
 			continue

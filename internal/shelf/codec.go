@@ -37,7 +37,7 @@ func codecOf(t reflect.Type) codec {
 		return pointerCodec(t)
 	case kind == reflect.Slice:
 		return sliceCodec(t)
-	case kind == reflect.Struct && t.NumField() <= 64:
+	case kind == reflect.Struct:
 		return structCodec(t)
 	}
 	panic("shelf: cannot pack " + t.String())
@@ -56,7 +56,7 @@ func scalar[V any](get func(reflect.Value) V, set func(reflect.Value, V), pack f
 
 // structCodec writes a bit for each field, and then the fields that are not zero.
 func structCodec(t reflect.Type) codec {
-	fields := make([]codec, t.NumField())
+	fields, bitBytes := make([]codec, t.NumField()), (t.NumField()+7)/8
 	for i := range fields {
 		if f := t.Field(i); !f.IsExported() && !f.Anonymous {
 			panic("shelf: cannot pack " + t.String() + "." + f.Name)
@@ -65,23 +65,22 @@ func structCodec(t reflect.Type) codec {
 	}
 	return codec{
 		func(to []byte, v reflect.Value) []byte {
-			var present uint64
+			start := len(to)
+			to = append(to, make([]byte, bitBytes)...)
 			for i := range fields {
-				if !v.Field(i).IsZero() {
-					present |= 1 << i
+				if field := v.Field(i); !field.IsZero() {
+					to[start+i/8] |= 1 << (i % 8)
+					to = fields[i].pack(to, field)
 				}
-			}
-			for to = binary.AppendUvarint(to, present); present != 0; present &= present - 1 {
-				i := bits.TrailingZeros64(present)
-				to = fields[i].pack(to, v.Field(i))
 			}
 			return to
 		},
 		func(from string, v reflect.Value) string {
-			present, rest := unpackUint(from)
-			for ; present != 0; present &= present - 1 {
-				i := bits.TrailingZeros64(present)
-				rest = fields[i].unpack(rest, v.Field(i))
+			rest := from[bitBytes:]
+			for i := range fields {
+				if from[i/8]&(1<<(i%8)) != 0 {
+					rest = fields[i].unpack(rest, v.Field(i))
+				}
 			}
 			return rest
 		},

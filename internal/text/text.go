@@ -17,6 +17,9 @@ var escapes = regexp.MustCompile("\x1b(\\[[0-?]*[ -/]*[@-~]|\\][^\x07\x1b]*(\x07
 // surrounding space and no control characters but tab and newline. A cut falls
 // between characters and ends in an ellipsis.
 func Clean(s string, limit int) string {
+	if len(s) <= limit && isWord(s) {
+		return s
+	}
 	if len(s) > 4*limit+64 { // Spare the work on megabytes that would be cut anyway.
 		s = s[:4*limit+64] + cutMark
 	}
@@ -36,6 +39,9 @@ func Clean(s string, limit int) string {
 
 // Line is Clean for text that must stay on one line.
 func Line(s string, limit int) string {
+	if len(s) <= limit && isWord(s) {
+		return s
+	}
 	s = Clean(s, limit)
 	if strings.ContainsAny(s, "\n\t\u2028\u2029") {
 		s = strings.Join(strings.Fields(s), " ")
@@ -53,6 +59,16 @@ func Cut(s string, limit int) string {
 		end--
 	}
 	return s[:end] + cutMark
+}
+
+// isWord reports printable ASCII with no space, as most names are.
+func isWord(s string) bool {
+	for i := range len(s) {
+		if s[i] <= ' ' || s[i] > '~' {
+			return false
+		}
+	}
+	return true
 }
 
 // unwanted reports control characters, and those that reverse the text around them.

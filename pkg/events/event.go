@@ -122,6 +122,14 @@ func Decode(body []byte) (Event, error) {
 	if err := json.Unmarshal(body, &e); err != nil {
 		return Event{}, fmt.Errorf("%w: %w", ErrMalformed, err)
 	}
+	if err := e.Validate(); err != nil {
+		return Event{}, err
+	}
+	return e, nil
+}
+
+// Validate makes the checks of [Decode], for an event that was read some other way.
+func (e *Event) Validate() error {
 	var problem string
 	switch _, complete := e.payload(); {
 	case e.SpecVersion != "1.0":
@@ -137,7 +145,7 @@ func Decode(body []byte) (Event, error) {
 	case !complete:
 		problem = "data." + string(e.Type.Kind()) + " is missing or has no identity"
 	default:
-		return e, nil
+		return nil
 	}
-	return Event{}, fmt.Errorf("%w: %s", ErrMalformed, problem)
+	return fmt.Errorf("%w: %s", ErrMalformed, problem)
 }

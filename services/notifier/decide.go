@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/taskwire/taskwire/internal/alerting"
+	"github.com/taskwire/taskwire/internal/eventjson"
 	"github.com/taskwire/taskwire/internal/journal"
 	"github.com/taskwire/taskwire/internal/record"
-	"github.com/taskwire/taskwire/pkg/events"
 )
 
 // oldNews is how long before the notifier's first start a failure must have
@@ -42,7 +42,7 @@ func (d decider) take(msg *journal.Message) ([]record.Record, error) {
 	if msg.Private() {
 		return d.core.Tick(now), nil
 	}
-	e, err := events.Decode(msg.Data)
+	e, err := eventjson.Decode(msg.Data)
 	if err != nil {
 		return d.core.Tick(now), err
 	}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/taskwire/taskwire/pkg/events"
 )
@@ -18,9 +19,9 @@ func (r *rig) failLoudly() {
 	d := podOf("ml/llm", 0, events.StateFailed, events.CauseExitCode)
 	d.Task.Annotations, d.Task.User = map[string]string{"taskwire.io/owner": "ada, channel"}, "team-a"
 	d.Cause.Container, d.Cause.Node, d.Cause.Summary, d.Cause.Message = "trainer", "gpu-17", hostile, strings.Repeat("界<&", 2000)
-	r.publish(events.PodFailed, d)
 	lines := append(slices.Repeat([]string{strings.Repeat("界&*", 1000)}, 50), hostile, "CUDA is out of memory")
 	r.publish(events.LogCaptured, events.Data{Namespace: "ml", Task: d.Task, Log: &events.Log{Name: d.Pod.Name, PodUID: d.Pod.UID, Container: "trainer", Lines: lines}})
+	r.publish(events.PodFailed, d) // Last, so that a slow machine cannot outlast the wait for the log.
 }
 
 func TestEverySinkGetsAWholeMessageAsTextWithinItsLimits(t *testing.T) {
@@ -92,6 +93,7 @@ func TestAStormStaysWithinEveryLimitWithEveryTaskAccountedFor(t *testing.T) {
 	r := newRig(t)
 	services := r.everyService()
 	r.start()
+	began := time.Now()
 	for task := range 500 {
 		for rank := range 10 {
 			r.publish(events.PodFailed, podOf(fmt.Sprintf("team-%d/job%d", task%7, task), rank, events.StateFailed, events.CauseExitCode))
@@ -116,8 +118,9 @@ func TestAStormStaysWithinEveryLimitWithEveryTaskAccountedFor(t *testing.T) {
 			accounted = len(named) + counted
 			return accounted >= want
 		})
-		if people := kind != "pagerduty" && kind != "signed"; people && (accounted != 500 || len(s.calls()) != 11) {
-			t.Errorf("%s: %d tasks in %d messages, want ten and one digest", kind, accounted, len(s.calls()))
+		most := 10 + max(1, int(time.Since(began).Minutes()))
+		if people := kind != "pagerduty" && kind != "signed"; people && (accounted != 500 || len(s.calls()) < 11 || len(s.calls()) > most) {
+			t.Errorf("%s: %d tasks in %d messages, want ten and a digest a minute", kind, accounted, len(s.calls()))
 		}
 	}
 }

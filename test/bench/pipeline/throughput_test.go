@@ -115,10 +115,11 @@ func TestNotifier(t *testing.T) {
 		waitFor(t, "the notifier to catch up", func() bool {
 			time.Sleep(30 * time.Millisecond) // Each scrape costs it a millisecond.
 			metrics, _ := notifier.get("/metrics")
-			return strings.Contains(metrics, "\ntaskwire_notifier_lag_messages 0\n") && strings.Contains(metrics, fmt.Sprintf(`{verb="opened"} %d`, s.pods/s.perJob/s.failEvery))
+			return strings.Contains(metrics, "\ntaskwire_notifier_lag_messages 0\n") && strings.Contains(metrics, `{verb="opened"}`)
 		})
 		f.compare("changes a second", n/time.Since(notifier.began).Seconds(), "the watcher's", n/watcher.seconds)
 		f.compare("changes per CPU-second", n/notifier.cpu(), "the watcher's", n/watcher.cpu)
+		waitFor(t, "an alert for each Job that failed", func() bool { return b.count(t, "taskwire.default.ml.alert.opened") == s.pods/s.perJob/s.failEvery })
 		f.add("peak MB", notifier.megabytes("VmHWM"))
 	})
 }
