@@ -122,7 +122,11 @@ func (p *playback) serve(list []byte, changes int, perSecond float64, change fun
 		query := r.URL.Query()
 		if query.Get("watch") == "" {
 			w.Header().Set("Content-Type", runtime.ContentTypeProtobuf)
-			_, _ = w.Write(list)
+			if query.Get("limit") == "1" { // The watcher asks how far the server has come.
+				_, _ = w.Write(encode("v1", "PodList", &corev1.PodList{ListMeta: metav1.ListMeta{ResourceVersion: strconv.Itoa(changes + 1)}}))
+			} else {
+				_, _ = w.Write(list)
+			}
 			return
 		}
 		w.Header().Set("Content-Type", runtime.ContentTypeProtobuf+";stream=watch")

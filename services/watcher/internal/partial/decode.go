@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"reflect"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -20,9 +21,12 @@ type Decoder struct {
 	sieve    *sieve
 
 	sifted []byte
+	// containers are the specs of recent pods, by their bytes.
+	containers map[string]*corev1.PodSpec
 }
 
-// Decode keeps no reference to body. JSON, which some proxies answer in, is decoded whole.
+// Decode keeps no reference to body, but its results share memory and must not
+// be changed. JSON, which some proxies answer in, is decoded whole.
 func (d *Decoder) Decode(body []byte) (runtime.Object, error) {
 	envelope, isProtobuf := bytes.CutPrefix(body, magic)
 	if !isProtobuf {
@@ -38,14 +42,26 @@ func (d *Decoder) Decode(body []byte) (runtime.Object, error) {
 	if d.sieve == nil {
 		return whole(body)
 	}
-	if d.sifted, err = d.sieve.sift(d.sifted[:0], message); err != nil {
-		return nil, err
+	switch object := reflect.New(d.goType).Interface().(decodable).(type) {
+	case *corev1.Pod:
+		return object, d.pod(object, message)
+	case *corev1.PodList:
+		return object, d.pods(object, message)
+	default:
+		return object, d.through(d.sieve, object, message)
 	}
-	object := reflect.New(d.goType).Interface().(interface {
-		runtime.Object
-		Unmarshal([]byte) error
-	})
-	return object, object.Unmarshal(d.sifted)
+}
+
+type decodable interface {
+	runtime.Object
+	Unmarshal([]byte) error
+}
+
+func (d *Decoder) through(s *sieve, into decodable, message []byte) (err error) {
+	if d.sifted, err = s.sift(d.sifted[:0], message); err != nil {
+		return err
+	}
+	return into.Unmarshal(d.sifted)
 }
 
 func (d *Decoder) expect(typeMeta []byte) error {

@@ -20,8 +20,6 @@ import (
 var wanted = map[reflect.Type]*sieve{
 	reflect.TypeFor[corev1.Pod](): sieveOf[corev1.Pod](
 		under("Spec", "NodeName", "RestartPolicy", "Overhead", "Resources"),
-		under("Spec.Containers", container...),
-		under("Spec.InitContainers", container...),
 		under("Status", "Phase", "Reason", "Message", "StartTime"),
 		under("Status.Conditions", "Type", "Status", "Reason", "Message", "LastTransitionTime"),
 		under("Status.ContainerStatuses", containerStatus...),
@@ -42,6 +40,9 @@ var wanted = map[reflect.Type]*sieve{
 	reflect.TypeFor[appsv1.DaemonSet]():   sieveOf[appsv1.DaemonSet]([]string{"Spec.Template.ObjectMeta", "Status.DesiredNumberScheduled"}),
 }
 
+// podContainers is the rest of what is read of a pod. See [Decoder.pod].
+var podContainers = keeping[corev1.Pod](under("Spec.Containers", container...), under("Spec.InitContainers", container...))
+
 var (
 	// metadata is read of every kind.
 	metadata = under("ObjectMeta", "Name", "Namespace", "UID", "ResourceVersion", "CreationTimestamp", "DeletionTimestamp",
@@ -59,9 +60,11 @@ func under(parent string, fields ...string) []string {
 	return paths
 }
 
-func sieveOf[T any](paths ...[]string) *sieve {
+func sieveOf[T any](paths ...[]string) *sieve { return keeping[T](append(paths, metadata)...) }
+
+func keeping[T any](paths ...[]string) *sieve {
 	s := &sieve{}
-	for _, path := range slices.Concat(append(paths, metadata)...) {
+	for _, path := range slices.Concat(paths...) {
 		s.keep(reflect.TypeFor[T](), path)
 	}
 	return s

@@ -80,7 +80,12 @@ func (tw *twins) observe(t *testing.T, object metav1.Object, deleted bool, now t
 	t.Helper()
 	full, part := object, object
 	if s := wanted[reflect.TypeOf(object).Elem()]; s != nil {
-		body := encode(object.(runtime.Object), func(message []byte) []byte { return withNewFields(*s, message) })
+		body := encode(object.(runtime.Object), func(message []byte) []byte {
+			if _, isPod := object.(*corev1.Pod); isPod {
+				message = withNewFields(*podContainers, message)
+			}
+			return withNewFields(*s, message)
+		})
 		full, part = must(whole(body)).(metav1.Object), must(tw.decoder.Decode(body)).(metav1.Object)
 		clear(body) // The next frame overwrites it.
 	}
