@@ -11,9 +11,10 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// eventJSON is an [api.Event].
-const eventJSON = `jsonb_build_object('specversion', '1.0', 'id', id, 'source', '/clusters/' || cluster, 'type', type,
-	'subject', subject, 'time', (to_jsonb(time AT TIME ZONE 'UTC') #>> '{}') || 'Z',
+// eventJSON is an [api.Event]. Here and in podJSON the stored document is only printed:
+// putting it into another jsonb would take it apart and build it again.
+const eventJSON = `json_build_object('specversion', '1.0', 'id', id, 'source', '/clusters/' || cluster, 'type', type,
+	'subject', subject, 'time', btrim(to_json(time AT TIME ZONE 'UTC')::text, '"') || 'Z',
 	'datacontenttype', 'application/json', 'data', data, 'sequence', stream_seq)`
 
 var eventFilters = home.and(conditions{"task": "task_id = @task", "type": "type = @type AND tier IN (@tier, 'lasting')"})

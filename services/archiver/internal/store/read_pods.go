@@ -9,8 +9,8 @@ import (
 // ended is the SQL list of the states for which events.State.Ended is true.
 const ended = `('succeeded', 'failed', 'stopped', 'unknown')`
 
-const podJSON = `pod || jsonb_strip_nulls(jsonb_build_object(
-	'uid', uid, 'cluster', cluster, 'namespace', namespace, 'taskId', task_id, 'attempt', attempt)) || ` + causeJSON
+const podJSON = `concat('{"cluster": ', to_json(cluster), ', "namespace": ' || to_json(namespace)::text, ', "taskId": ' || to_json(task_id)::text,
+	', "attempt": ' || attempt, ', "cause": ' || cause::text, ', ', ltrim(pod::text, '{'))`
 
 var podListing = listing{
 	from: "taskwire.pod_records", item: podJSON, at: "coalesce(created_at, 'epoch')", id: "uid", visible: inScope,

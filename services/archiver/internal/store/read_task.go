@@ -16,7 +16,8 @@ import (
 const (
 	maxPods     = 2000
 	maxTimeline = 1000
-	maxLogs     = 8 // for each pod
+	maxWarnings = 300 // in the timeline of a brief view
+	maxLogs     = 8   // for each pod
 	maxNodes    = 1000
 )
 
@@ -35,28 +36,32 @@ const (
 	podOrder = ` ORDER BY attempt, rank, created_at, name, uid`
 )
 
-// briefPod has the whole document only for the pods whose containers the story may quote.
+// briefPod has the whole document and cause only for the pods that the story may quote.
 const briefPod = `uid, name, state, coalesce(node, ''), rank, coalesce(pod->>'role', ''), exit_code, restarts, coalesce(attempt, 0),
-	cluster, coalesce(namespace, ''), created_at, scheduled_at, started_at, finished_at, deleted_at, cause,
-	CASE WHEN uid = ANY(@culprits::text[]) THEN pod
+	cluster, coalesce(namespace, ''), created_at, scheduled_at, started_at, finished_at, deleted_at,
+	cause_code, coalesce(cause_fault, ''), coalesce(cause->>'summary', ''), (cause->>'exitCode')::bigint,
+	CASE WHEN uid = ANY(@culprits::text[]) THEN pod || ` + causeJSON + `
 		WHEN node IS NULL THEN jsonb_build_object('unscheduled', jsonb_build_object('reason', pod#>'{unscheduled,reason}')) END`
 
 func scanBriefPod(row pgx.CollectableRow) (api.Pod, error) {
 	p := api.Pod{Pod: events.Pod{Containers: []events.Container{}}}
 	var times [5]*time.Time
-	var cause, more []byte
+	var code *string
+	var cause events.Cause
+	var more []byte
 	err := row.Scan(&p.UID, &p.Name, (*string)(&p.State), &p.Node, &p.Rank, &p.Role, &p.ExitCode, &p.Restarts, &p.Attempt,
-		&p.Cluster, &p.Namespace, &times[0], &times[1], &times[2], &times[3], &times[4], &cause, &more)
+		&p.Cluster, &p.Namespace, &times[0], &times[1], &times[2], &times[3], &times[4],
+		&code, (*string)(&cause.Fault), &cause.Summary, &cause.ExitCode, &more)
 	for i, field := range []*time.Time{&p.CreatedAt, &p.ScheduledAt, &p.StartedAt, &p.FinishedAt, &p.DeletedAt} {
 		if times[i] != nil {
 			*field = times[i].UTC()
 		}
 	}
-	if err == nil && cause != nil {
-		err = json.Unmarshal(cause, &p.Cause)
+	if code != nil {
+		cause.Code, p.Cause = events.CauseCode(*code), &cause
 	}
 	if err == nil && more != nil {
-		err = json.Unmarshal(more, &p.Pod)
+		err = json.Unmarshal(more, &p)
 	}
 	if p.Unscheduled != nil && p.Unscheduled.Reason == "" {
 		p.Unscheduled = nil
@@ -64,9 +69,12 @@ func scanBriefPod(row pgx.CollectableRow) (api.Pod, error) {
 	return p, err
 }
 
+// selectTimeline orders by time alone at first, which the partitions' indexes can do.
 func selectTimeline(chosen string) string {
 	return `SELECT ` + eventJSON + ` FROM (
-		SELECT * FROM taskwire.event_log WHERE task_id = @task` + chosen + ` ORDER BY time DESC, stored_at DESC, stream_seq DESC LIMIT @events
+		SELECT * FROM (
+			SELECT * FROM taskwire.event_log WHERE task_id = @task` + chosen + ` ORDER BY time DESC FETCH FIRST (@events) ROWS WITH TIES
+		) late ORDER BY time DESC, stored_at DESC, stream_seq DESC LIMIT @events
 	) latest ORDER BY time, stored_at, stream_seq`
 }
 
@@ -127,7 +135,11 @@ type Detail struct {
 // Task returns one task, or [ErrNotFound].
 func (s *Store) Task(ctx context.Context, id string, brief bool) (Detail, error) {
 	var d Detail
-	args := pgx.NamedArgs{"task": id, "pods": maxPods, "events": maxTimeline + 1, "logs": maxLogs, "nodes": maxNodes, "slack": api.NodeSlack.Seconds()}
+	maxEvents := maxTimeline
+	if brief {
+		maxEvents = maxWarnings
+	}
+	args := pgx.NamedArgs{"task": id, "pods": maxPods, "events": maxEvents + 1, "logs": maxLogs, "nodes": maxNodes, "slack": api.NodeSlack.Seconds()}
 	visible := scoped(ctx, inScope, args)
 	err := s.view(ctx, &d.Position, func(tx pgx.Tx) (err error) {
 		var total int
@@ -162,7 +174,7 @@ func (s *Store) Task(ctx context.Context, id string, brief bool) (Detail, error)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return Detail{}, ErrNotFound
 	}
-	if len(d.Timeline) > maxTimeline {
+	if len(d.Timeline) > maxEvents {
 		d.Timeline, d.TimelineTruncated = d.Timeline[1:], true
 	}
 	return d, err

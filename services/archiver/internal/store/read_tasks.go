@@ -11,10 +11,8 @@ import (
 
 // taskJSON is an [api.Task]. It starts from the stored document, so that it has
 // the fields that a newer watcher adds.
-const taskJSON = `(task - 'pods') || jsonb_build_object('id', id, 'state', state, 'cluster', cluster, 'pods', pods, 'restarts', restarts)
-	|| CASE WHEN namespace IS NULL THEN '{}' ELSE jsonb_build_object('namespace', namespace) END
-	|| CASE WHEN task->'pods' IS NULL THEN '{}' ELSE jsonb_build_object('podCounts', task->'pods') END
-	|| ` + causeJSON
+const taskJSON = `task || jsonb_strip_nulls(jsonb_build_object('id', id, 'state', state, 'cluster', cluster, 'namespace', namespace,
+	'pods', pods, 'restarts', restarts, 'podCounts', task->'pods', 'cause', cause))`
 
 const causeJSON = `CASE WHEN cause IS NULL THEN '{}' ELSE jsonb_build_object('cause', cause) END`
 

@@ -12,7 +12,7 @@ import (
 const writeTimeout = 30 * time.Second
 
 // The time-out frees the position's lock if an archiver freezes while it holds it.
-const beginWrite = `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '10s'`
+const beginWrite = `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '10s'; SET LOCAL jit = off`
 
 // Write stores the entries that follow position from, and moves the position to
 // the last of them, all or nothing. It returns how many events were new.

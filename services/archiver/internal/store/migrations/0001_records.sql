@@ -63,10 +63,10 @@ CREATE TABLE taskwire.task_records (
     terms       tsvector NOT NULL,
     ended_at    timestamptz NOT NULL GENERATED ALWAYS AS (coalesce(finished_at, deleted_at,
         CASE WHEN state IN ('succeeded', 'failed', 'stopped', 'unknown') THEN listed_at ELSE 'infinity' END)) STORED,
-    -- Kept by the statement that writes pod_records.
+    -- Kept by the statement that writes pod_records. Room on the page spares it the indexes.
     pods        bigint NOT NULL DEFAULT 0,
     restarts    bigint NOT NULL DEFAULT 0
-);
+) WITH (fillfactor = 85);
 CREATE INDEX task_records_newest ON taskwire.task_records (listed_at, id);
 CREATE INDEX task_records_by_namespace ON taskwire.task_records (namespace, listed_at, id);
 CREATE INDEX task_records_by_state ON taskwire.task_records (state, listed_at, id);
@@ -131,14 +131,14 @@ CREATE TABLE taskwire.pod_records (
 CREATE INDEX pod_records_by_task ON taskwire.pod_records (task_id);
 CREATE INDEX pod_records_newest ON taskwire.pod_records ((coalesce(created_at, 'epoch')), uid);
 CREATE INDEX pod_records_by_namespace ON taskwire.pod_records (namespace, (coalesce(created_at, 'epoch')), uid);
-CREATE INDEX pod_records_by_node ON taskwire.pod_records (node, ended_at, scheduled_at) WHERE node IS NOT NULL;
+CREATE INDEX pod_records_by_node ON taskwire.pod_records (node, ended_at, scheduled_at) INCLUDE (state, cluster, namespace, cause_code) WHERE node IS NOT NULL;
+CREATE INDEX pod_records_newest_by_node ON taskwire.pod_records (node, (coalesce(created_at, 'epoch'))) INCLUDE (task_id) WHERE node IS NOT NULL;
 CREATE INDEX pod_records_present ON taskwire.pod_records (cluster) WHERE deleted_at IS NULL;
 CREATE INDEX pod_records_by_state ON taskwire.pod_records (state, (coalesce(created_at, 'epoch')), uid) WHERE state <> 'succeeded';
 CREATE INDEX pod_records_live ON taskwire.pod_records (namespace) WHERE ended_at = 'infinity';
 CREATE INDEX pod_records_by_life ON taskwire.pod_records USING gist (tstzrange(least(created_at, scheduled_at, ended_at), ended_at, '[]'))
     WHERE ended_at < 'infinity';
 CREATE INDEX pod_records_failed ON taskwire.pod_records (ended_at) INCLUDE (cluster, node, namespace, cause_code) WHERE state = 'failed';
-CREATE INDEX pod_records_failed_by_node ON taskwire.pod_records (node, ended_at) INCLUDE (cluster, namespace) WHERE state = 'failed';
 CREATE INDEX pod_records_by_name ON taskwire.pod_records (name);
 
 -- A node that comes back under its old name is another machine and another row.
@@ -223,6 +223,7 @@ CREATE TABLE taskwire.event_log_trouble PARTITION OF taskwire.event_log FOR VALU
 CREATE TABLE taskwire.event_log_lasting PARTITION OF taskwire.event_log FOR VALUES IN ('lasting');
 
 CREATE INDEX event_log_by_sequence ON taskwire.event_log (stream_seq);
+CREATE INDEX event_log_by_namespace_in_sequence ON taskwire.event_log (namespace, stream_seq);
 CREATE INDEX event_log_by_task ON taskwire.event_log (task_id, time) WHERE task_id IS NOT NULL;
 CREATE INDEX event_log_without_task ON taskwire.event_log (object_uid) WHERE task_id IS NULL;
 CREATE INDEX event_log_newest ON taskwire.event_log (time, id) WHERE terms IS NOT NULL;
