@@ -270,6 +270,18 @@ func TestAScopeHoldsOnEveryRoute(t *testing.T) {
 			t.Errorf("%s has nothing to hide", path)
 		}
 	}
+	stray := []events.Event{
+		podEvent("ours", "hidden", events.StateFailed), warning("ours", "hidden", ""),
+		event(events.LogCaptured, events.Data{Task: job("ours"), Log: &events.Log{Name: "hidden", PodUID: "hidden"}}),
+	}
+	for _, e := range stray {
+		e.Data.Namespace = "secret"
+		r.publish(e)
+	}
+	r.settle()
+	if _, body := limited(api.TasksPath + "/ours"); strings.Contains(body, "hidden") {
+		t.Errorf("a task shows what it has in another namespace: %s", body)
+	}
 	if _, body := askAs(t, r.database, []string{})(api.TasksPath); !strings.Contains(body, `"items":[]`) {
 		t.Errorf("an empty scope sees %s", body)
 	}

@@ -143,7 +143,9 @@ func (in *ingester) step(ctx context.Context) error {
 		return err
 	}
 	if len(batch) > 0 {
+		began := time.Now()
 		if err := in.write(ctx, batch); !errors.Is(err, store.ErrMoved) {
+			in.reader.pace(time.Since(began))
 			return err
 		}
 		in.stopReading()

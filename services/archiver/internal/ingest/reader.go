@@ -3,6 +3,7 @@ package ingest
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/taskwire/taskwire/internal/journal"
@@ -10,9 +11,12 @@ import (
 )
 
 const (
-	// A batch is full at this many messages or bytes.
-	batchMessages = 5000
-	batchBytes    = 8 << 20
+	// A batch is full at a number of messages between these two, or at batchBytes.
+	fewestMessages = 500
+	mostMessages   = 5000
+	batchBytes     = 8 << 20
+	// brisk is how long a write may take for the next batch to be larger.
+	brisk = 3 * time.Second
 	// sip is how many messages are taken at a time, and so how far a batch can overflow.
 	sip = 64
 	// linger bounds the wait for messages that the stream has said are there.
@@ -25,17 +29,29 @@ type reader struct {
 	batches chan []store.Entry
 	err     error
 	stop    context.CancelFunc
+	limit   atomic.Int64
+}
+
+// pace sizes the batches by how long the last took to write, so that a slow
+// database is not sent one that would time out again and again.
+func (r *reader) pace(took time.Duration) {
+	if took < brisk {
+		r.limit.Store(min(2*r.limit.Load(), mostMessages))
+	} else {
+		r.limit.Store(max(r.limit.Load()/2, fewestMessages))
+	}
 }
 
 func newReader(ctx context.Context, source *journal.Reader) *reader {
 	ctx, stop := context.WithCancel(ctx)
 	r := &reader{batches: make(chan []store.Entry), stop: stop}
+	r.limit.Store(fewestMessages)
 	go func() {
 		defer close(r.batches)
 		defer source.Close()
 		for r.err == nil {
 			var batch []store.Entry
-			if batch, r.err = gather(ctx, source); r.err == nil {
+			if batch, r.err = r.gather(ctx, source); r.err == nil {
 				select {
 				case r.batches <- batch:
 				case <-ctx.Done():
@@ -48,13 +64,13 @@ func newReader(ctx context.Context, source *journal.Reader) *reader {
 }
 
 // gather waits for one message, and for more only while the stream has a backlog.
-func gather(ctx context.Context, source *journal.Reader) (batch []store.Entry, err error) {
+func (r *reader) gather(ctx context.Context, source *journal.Reader) (batch []store.Entry, err error) {
 	messages, err := source.Next(ctx, sip)
 	for size := 0; err == nil; {
 		for _, msg := range messages {
 			batch, size = append(batch, store.Parse(msg)), size+len(msg.Data)
 		}
-		if len(batch) >= batchMessages || size >= batchBytes || len(messages) < sip && batch[len(batch)-1].Pending == 0 {
+		if int64(len(batch)) >= r.limit.Load() || size >= batchBytes || len(messages) < sip && batch[len(batch)-1].Pending == 0 {
 			break
 		}
 		wait, cancel := context.WithTimeout(ctx, linger)

@@ -82,7 +82,7 @@ var prunings = []pruning{
 		UPDATE taskwire.usage_horizon SET horizon = greatest(horizon, (SELECT to_timestamp(max(day) + 86400) FROM gone))
 	) SELECT FROM gone`},
 	{sql: remove("set_aside", "stored_at < @pods")},
-	{sql: remove("feeds", "heard_at < @pods")},
+	{sql: remove("feeds", "heard_at < @tasks")},
 }
 
 // Prune removes what is past its retention, and counts it by kind, even if it

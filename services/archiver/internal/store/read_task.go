@@ -29,12 +29,16 @@ SELECT pods, ` + taskJSON + `, array_remove(ARRAY[task->'firstFailure'->>'uid', 
 )], NULL)
 FROM taskwire.task_records t WHERE id = @task`
 
-const (
-	allPods  = ` FROM taskwire.pod_records WHERE task_id = @task`
-	somePods = ` FROM (SELECT *` + allPods + `
-		ORDER BY uid = ANY(@culprits::text[]) DESC, cause IS NULL, created_at DESC NULLS LAST, uid LIMIT @pods) chosen`
-	podOrder = ` ORDER BY attempt, rank, created_at, name, uid`
-)
+const allPods = ` FROM taskwire.pod_records WHERE task_id = @task`
+
+// fromPods leaves out the least telling pods of a task that has too many.
+func fromPods(total int, visible string) string {
+	from := allPods + visible
+	if total > maxPods {
+		from = ` FROM (SELECT *` + from + ` ORDER BY uid = ANY(@culprits::text[]) DESC, cause IS NULL, created_at DESC NULLS LAST, uid LIMIT @pods) chosen`
+	}
+	return from + ` ORDER BY attempt, rank, created_at, name, uid`
+}
 
 // briefPod has the whole document and cause only for the pods that the story may quote.
 const briefPod = `uid, name, state, coalesce(node, ''), rank, coalesce(pod->>'role', ''), exit_code, restarts, coalesce(attempt, 0),
@@ -82,9 +86,10 @@ const briefEvents = ` AND tier = 'trouble' AND type IN ('taskwire.event.warning'
 
 // selectLogs falls back on the last pod to leave any: one that was deleted while
 // it kept crashing is nobody's cause.
-const selectLogs = `
+func selectLogs(visible string) string {
+	return `
 WITH logs AS MATERIALIZED (
-	SELECT * FROM taskwire.event_log WHERE task_id = @task AND type = 'taskwire.log.captured' AND tier <> 'routine'
+	SELECT * FROM taskwire.event_log WHERE task_id = @task AND type = 'taskwire.log.captured' AND tier <> 'routine'` + visible + `
 		AND object_uid = ANY(coalesce(nullif(@culprits::text[], '{}'), ARRAY(
 			SELECT object_uid FROM taskwire.event_log WHERE task_id = @task AND type = 'taskwire.log.captured' AND tier <> 'routine'
 			ORDER BY time DESC LIMIT 1)))
@@ -92,6 +97,7 @@ WITH logs AS MATERIALIZED (
 SELECT ` + eventJSON + `
 FROM (SELECT *, row_number() OVER (PARTITION BY object_uid ORDER BY stored_at DESC, stream_seq DESC) AS age FROM logs) ranked
 WHERE age <= @logs ORDER BY stored_at, stream_seq`
+}
 
 const eventsOfNode = `SELECT * FROM taskwire.event_log_trouble WHERE type LIKE 'taskwire.node.%' AND cluster = stay.home AND name = stay.node`
 
@@ -140,6 +146,7 @@ func (s *Store) Task(ctx context.Context, id string, brief bool) (Detail, error)
 		maxEvents = maxWarnings
 	}
 	args := pgx.NamedArgs{"task": id, "pods": maxPods, "events": maxEvents + 1, "logs": maxLogs, "nodes": maxNodes, "slack": api.NodeSlack.Seconds()}
+	// A cluster-wide owner can have pods in more than one namespace.
 	visible := scoped(ctx, inScope, args)
 	err := s.view(ctx, &d.Position, func(tx pgx.Tx) (err error) {
 		var total int
@@ -148,10 +155,7 @@ func (s *Store) Task(ctx context.Context, id string, brief bool) (Detail, error)
 			return err
 		}
 		args["culprits"] = culprits
-		pods, timeline := allPods+podOrder, visible
-		if total > maxPods {
-			pods = somePods + podOrder
-		}
+		pods, timeline := fromPods(total, visible), visible
 		if brief {
 			timeline += briefEvents
 			d.BriefPods, err = collect(ctx, tx, scanBriefPod, "SELECT "+briefPod+pods, args)
@@ -162,7 +166,7 @@ func (s *Store) Task(ctx context.Context, id string, brief bool) (Detail, error)
 			return err
 		}
 		d.PodsOmitted = max(total-len(d.Pods)-len(d.BriefPods), 0)
-		if d.Logs, err = collect(ctx, tx, scanDocument, selectLogs, args); err != nil {
+		if d.Logs, err = collect(ctx, tx, scanDocument, selectLogs(visible), args); err != nil {
 			return err
 		}
 		if d.NodeTrouble, err = collect(ctx, tx, scanDocument, selectNodeTrouble, args); err != nil {
