@@ -108,7 +108,7 @@ func (p parameters) parse(raw string) (store.Query, error) {
 	if err != nil {
 		return q, p.refuse("selector", err.Error())
 	}
-	if q.Terms = search.And(selector); p.ranking {
+	if q.Terms = slices.Concat(search, selector); p.ranking {
 		if err := resumeRanking(&q); err != nil {
 			return q, err
 		}

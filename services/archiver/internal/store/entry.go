@@ -3,6 +3,7 @@ package store
 import (
 	"encoding/json"
 
+	"github.com/taskwire/taskwire/internal/eventjson"
 	"github.com/taskwire/taskwire/internal/journal"
 	"github.com/taskwire/taskwire/pkg/events"
 	"github.com/taskwire/taskwire/services/archiver/internal/storable"
@@ -35,7 +36,7 @@ func Parse(msg journal.Message) Entry {
 }
 
 func (e *Entry) decode() error {
-	event, err := events.Decode(e.Data)
+	event, err := eventjson.Decode(e.Data)
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"encoding/json"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -33,30 +32,6 @@ func (l listing) read(ctx context.Context, tx pgx.Tx, from string, args pgx.Name
 	}, "SELECT "+l.at+", "+l.id+", ("+l.item+")::text FROM (SELECT *"+from+l.order()+" LIMIT @limit) n"+l.order(), args)
 }
 
-// searchDepth is how many of the newest rows a search tries first, for each that it wants.
-const searchDepth = 15
-
-// search makes up for the planner, which cannot tell a common prefix from an absent
-// one. A common one fills the page from the newest rows. Otherwise their matches
-// tell how far back to look, and only a rare one is looked for everywhere.
-func (l listing) search(ctx context.Context, tx pgx.Tx, from string, args pgx.NamedArgs, want int) ([]listed, error) {
-	const match = "terms @@ @terms::tsquery"
-	args["depth"] = searchDepth * want
-	rows, err := l.read(ctx, tx, " FROM (SELECT *"+from+l.order()+" LIMIT @depth) newest WHERE "+match, args)
-	if err != nil || len(rows) == want {
-		return rows, err
-	}
-	if found := len(rows); found > 1 {
-		newest, oldest := rows[0].place.At.Unix(), rows[found-1].place.At.Unix()
-		args["back"] = time.Unix(max(newest-2*(newest-oldest+1)*int64(want)/int64(found-1), 0), 0)
-		rows, err = l.read(ctx, tx, " FROM (SELECT *"+from+" AND "+match+" AND "+l.at+" >= @back OFFSET 0) recent", args)
-		if err != nil || len(rows) == want {
-			return rows, err
-		}
-	}
-	return l.read(ctx, tx, " FROM (SELECT *"+from+" AND "+match+" OFFSET 0) matching", args)
-}
-
 func (s *Store) list(ctx context.Context, l listing, q Query, args pgx.NamedArgs) (Page, error) {
 	from := " FROM " + l.from + " WHERE " + q.where(l.filters, args) + scoped(ctx, l.visible, args)
 	if q.After != nil {
@@ -64,15 +39,15 @@ func (s *Store) list(ctx context.Context, l listing, q Query, args pgx.NamedArgs
 		args["after_at"], args["after_id"] = q.After.At, q.After.ID
 	}
 	want := q.Limit + 1 // One more shows whether there is another page.
-	args["limit"], args["terms"] = want, string(q.Terms)
+	args["limit"] = want
 
 	var page Page
 	var rows []listed
 	err := s.view(ctx, &page.Position, func(tx pgx.Tx) (err error) {
-		if q.Terms == "" {
+		if len(q.Terms) == 0 {
 			rows, err = l.read(ctx, tx, from, args)
 		} else {
-			rows, err = l.search(ctx, tx, from, args, want)
+			rows, err = l.search(ctx, tx, from, args, q.Terms, want)
 		}
 		return err
 	})

@@ -49,26 +49,21 @@ func Vector(labelled map[string]string, texts ...string) string {
 	return strings.Join(all, " ")
 }
 
-// Query is a tsquery. The empty one matches everything.
-type Query string
+// Query is tsqueries that must all match.
+type Query []string
 
-// And matches what both do.
-func (q Query) And(other Query) Query {
-	if q == "" || other == "" {
-		return q + other
-	}
-	return q + " & " + other
-}
+// String is the query as one tsquery.
+func (q Query) String() string { return strings.Join(q, " & ") }
 
 // Search matches where each of the text's words begins a stored word.
 func Search(text string) (Query, error) {
 	all := words(text)
 	if len(all) == 0 && strings.TrimSpace(text) != "" || len(all) > maxAsked {
-		return "", fmt.Errorf("must have 1 to %d words of letters or digits", maxAsked)
+		return nil, fmt.Errorf("must have 1 to %d words of letters or digits", maxAsked)
 	}
 	var q Query
 	for _, word := range all {
-		q = q.And(Query(word + ":*"))
+		q = append(q, word+":*")
 	}
 	return q, nil
 }
@@ -77,7 +72,7 @@ func Search(text string) (Query, error) {
 func Selector(selector string) (Query, error) {
 	requirements, err := labels.ParseToRequirements(selector)
 	if err != nil {
-		return "", errors.New("must be a label selector, with =, !=, in, notin, a key or !key")
+		return nil, errors.New("must be a label selector, with =, !=, in, notin, a key or !key")
 	}
 	var q Query
 	asked := 0
@@ -90,17 +85,17 @@ func Selector(selector string) (Query, error) {
 			choices = []string{label(r.Key())}
 		}
 		if asked += len(choices); asked > maxAsked {
-			return "", fmt.Errorf("may have at most %d values", maxAsked)
+			return nil, fmt.Errorf("may have at most %d values", maxAsked)
 		}
-		term := Query("(" + strings.Join(choices, " | ") + ")")
+		term := "(" + strings.Join(choices, " | ") + ")"
 		switch r.Operator() {
 		case selection.GreaterThan, selection.LessThan:
-			return "", errors.New("cannot compare with < or >: use in (a,b)")
+			return nil, errors.New("cannot compare with < or >: use in (a,b)")
 		case selection.NotEquals, selection.NotIn, selection.DoesNotExist:
 			term = "!" + term
 		default:
 		}
-		q = q.And(term)
+		q = append(q, term)
 	}
 	return q, nil
 }

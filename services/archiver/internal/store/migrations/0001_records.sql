@@ -69,11 +69,11 @@ CREATE TABLE taskwire.task_records (
 ) WITH (fillfactor = 85);
 CREATE INDEX task_records_newest ON taskwire.task_records (listed_at, id);
 CREATE INDEX task_records_by_namespace ON taskwire.task_records (namespace, listed_at, id);
-CREATE INDEX task_records_by_state ON taskwire.task_records (state, listed_at, id);
+CREATE INDEX task_records_by_state ON taskwire.task_records (state, listed_at, id, namespace);
 CREATE INDEX task_records_by_name ON taskwire.task_records (name, listed_at, id);
 CREATE INDEX task_records_by_external_id ON taskwire.task_records USING hash ((task->>'externalId')) WHERE task->>'externalId' IS NOT NULL;
 CREATE INDEX task_records_by_user ON taskwire.task_records (user_name, listed_at, id) WHERE user_name IS NOT NULL;
-CREATE INDEX task_records_by_cause ON taskwire.task_records (cause_code, listed_at, id) WHERE cause_code IS NOT NULL;
+CREATE INDEX task_records_by_cause ON taskwire.task_records (cause_code, listed_at, id, namespace) WHERE cause_code IS NOT NULL;
 CREATE INDEX task_records_by_cluster ON taskwire.task_records (cluster, listed_at, id);
 CREATE INDEX task_records_by_kind ON taskwire.task_records (lower(kind), listed_at, id);
 CREATE INDEX task_records_by_end ON taskwire.task_records (ended_at, state) INCLUDE (cluster, namespace, cause_code);
@@ -135,7 +135,8 @@ CREATE INDEX pod_records_by_node ON taskwire.pod_records (node, ended_at, schedu
 CREATE INDEX pod_records_newest_by_node ON taskwire.pod_records (node, (coalesce(created_at, 'epoch'))) INCLUDE (task_id) WHERE node IS NOT NULL;
 CREATE INDEX pod_records_present ON taskwire.pod_records (cluster) WHERE deleted_at IS NULL;
 CREATE INDEX pod_records_by_state ON taskwire.pod_records (state, (coalesce(created_at, 'epoch')), uid) WHERE state <> 'succeeded';
-CREATE INDEX pod_records_live ON taskwire.pod_records (namespace) WHERE ended_at = 'infinity';
+CREATE INDEX pod_records_live ON taskwire.pod_records (namespace)
+    INCLUDE (cluster, user_name, kind, lost_code, lost_fault, milli_gpus, milli_cpus, created_at, scheduled_at, ended_at) WHERE ended_at = 'infinity';
 CREATE INDEX pod_records_by_life ON taskwire.pod_records USING gist (tstzrange(least(created_at, scheduled_at, ended_at), ended_at, '[]'))
     WHERE ended_at < 'infinity';
 CREATE INDEX pod_records_failed ON taskwire.pod_records (ended_at) INCLUDE (cluster, node, namespace, cause_code) WHERE state = 'failed';
