@@ -100,6 +100,6 @@ func (r *reader) next(ctx context.Context) ([]store.Entry, error) {
 
 func (r *reader) close() {
 	r.stop()
-	for range r.batches { //nolint:revive // It waits for the end.
+	for range r.batches { // It is closed once the source is.
 	}
 }
