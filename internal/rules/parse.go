@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/ast"
@@ -77,10 +78,14 @@ func (p *parser) parse(content []byte, base *Set) (*Set, error) {
 	return &p.set, nil
 }
 
-var validName = regexp.MustCompile(`^[\pL\pN][\pL\pN\pM_.-]{0,62}$`)
+var nameForm = regexp.MustCompile(`^[\pL\pN][\pL\pN\pM_.-]*$`) // With a count in it, it would take 3 MB.
+
+func validName(name string) bool {
+	return nameForm.MatchString(name) && utf8.RuneCountInString(name) <= 63
+}
 
 func (p *parser) define(what, name string, n *yaml.Node) error {
-	if !validName.MatchString(name) {
+	if !validName(name) {
 		return fmt.Errorf(`a %s needs a name of letters, digits and dashes, like "name: team-a", and has %.80q`, what, name)
 	}
 	if line := p.lines[what+" "+name]; line != 0 {

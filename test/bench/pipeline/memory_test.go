@@ -67,10 +67,12 @@ func TestStart(t *testing.T) {
 	inRounds(t, *rounds, func(t *testing.T, f *figures) {
 		informer := baseline(t, "informer", c.Kubeconfig)
 		synced, held := informer.waitToPrint(t, "done"), informer.megabytes("VmHWM")
+		private := informer.peakPrivate()
 		informer.Kill()
 		b := startNATS(t)
 		watcher, ready := firstStart(t, c, b, pods)
 		f.compare("peak MB", watcher.megabytes("VmHWM"), "stock informer", held)
+		f.compare("peak MB less the program's own file", watcher.peakPrivate(), "stock informer", private)
 		f.compare("seconds to ready", ready.Seconds(), "stock informer", synced.Seconds())
 		f.add("CPU-seconds of the watcher", watcher.cpu())
 		f.add("CPU-seconds of nats-server", b.cpu())

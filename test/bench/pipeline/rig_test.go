@@ -113,11 +113,14 @@ func (p *process) cpu() float64 {
 	return float64(must(strconv.Atoi(fields[12]))+must(strconv.Atoi(fields[13]))) / 100
 }
 
-// megabytes reads VmHWM, the peak of resident memory, or VmRSS, its present size.
+// megabytes reads VmHWM, the peak of resident memory, VmRSS, its present size, or the like.
 func (p *process) megabytes(field string) float64 {
 	status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID())))
 	return must(strconv.ParseFloat(string(regexp.MustCompile(field + `:\s*(\d+)`).FindSubmatch(status)[1]), 64)) * 1024 / 1e6
 }
+
+// peakPrivate leaves out the pages of the binary, which the kernel can drop and share.
+func (p *process) peakPrivate() float64 { return p.megabytes("VmHWM") - p.megabytes("RssFile") }
 
 // bus is a nats-server of its own process, which syncs every write to its files.
 type bus struct {

@@ -1,10 +1,8 @@
 package cluster
 
 import (
-	"bytes"
 	"context"
 	"net/http"
-	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,27 +22,13 @@ func (request protobufClient) Get(ctx context.Context, name string, opts metav1.
 	return request().Name(name).VersionedParams(&opts, scheme.ParameterCodec).MaxRetries(0).Do(ctx).Get()
 }
 
-// page is the memory for one page of a list, which is several megabytes.
-type page struct {
-	body    bytes.Buffer
-	decoder partial.Decoder
-}
-
-var pages = sync.Pool{New: func() any { return new(page) }}
-
 func (request protobufClient) List(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
 	body, err := request().VersionedParams(&opts, scheme.ParameterCodec).Stream(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer body.Close()
-	p := pages.Get().(*page)
-	defer pages.Put(p)
-	p.body.Reset()
-	if _, err := p.body.ReadFrom(body); err != nil {
-		return nil, err
-	}
-	return p.decoder.Decode(p.body.Bytes())
+	return partial.List(body, int(opts.Limit))
 }
 
 func (request protobufClient) Watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {

@@ -13,12 +13,11 @@ import (
 // magic starts an object in protobuf. A runtime.Unknown follows it.
 var magic = []byte("k8s\x00")
 
-// Decoder reads objects and lists of built-in kinds. It is not safe for concurrent use.
+// Decoder reads objects of built-in kinds. It is not safe for concurrent use.
 type Decoder struct {
 	// These describe the last object. The next is most often of the same kind.
 	typeMeta []byte
 	goType   reflect.Type
-	sieve    *sieve
 
 	sifted []byte
 	// containers are the specs of recent pods, by their bytes.
@@ -39,17 +38,19 @@ func (d *Decoder) Decode(body []byte) (runtime.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	if d.sieve == nil {
+	if wanted[d.goType] == nil {
 		return whole(body)
 	}
-	switch object := reflect.New(d.goType).Interface().(decodable).(type) {
-	case *corev1.Pod:
-		return object, d.pod(object, message)
-	case *corev1.PodList:
-		return object, d.pods(object, message)
-	default:
-		return object, d.through(d.sieve, object, message)
+	object := reflect.New(d.goType).Interface().(decodable)
+	return object, d.object(object, message)
+}
+
+// object decodes a message of one of the wanted kinds.
+func (d *Decoder) object(into decodable, message []byte) error {
+	if pod, ok := into.(*corev1.Pod); ok {
+		return d.pod(pod, message)
 	}
+	return d.through(wanted[reflect.TypeOf(into).Elem()], into, message)
 }
 
 type decodable interface {
@@ -71,12 +72,6 @@ func (d *Decoder) expect(typeMeta []byte) error {
 	}
 	d.typeMeta = bytes.Clone(typeMeta)
 	d.goType = scheme.Scheme.AllKnownTypes()[schema.FromAPIVersionAndKind(string(apiVersion), string(kind))]
-	if d.sieve = wanted[d.goType]; d.goType == nil {
-		return nil
-	}
-	if items, isList := d.goType.FieldByName("Items"); isList && wanted[items.Type.Elem()] != nil {
-		d.sieve = &sieve{1: {}, 2: wanted[items.Type.Elem()]}
-	}
 	return nil
 }
 

@@ -189,12 +189,23 @@ func samplePod(name string) *corev1.Pod {
 
 func TestAListKeepsItsPlaceAndDropsWhatIsNotRead(t *testing.T) {
 	sent := &corev1.PodList{ListMeta: metav1.ListMeta{ResourceVersion: "7", Continue: "more"}, Items: []corev1.Pod{*samplePod("a"), *samplePod("b")}}
-	got := must(new(Decoder).Decode(encode(sent, nil))).(*corev1.PodList)
+	body := encode(sent, func(message []byte) []byte { return withNewFields(nil, message) })
+	got := must(List(bytes.NewReader(body), 1)).(*corev1.PodList)
 	for i := range sent.Items {
 		sent.Items[i].TypeMeta, sent.Items[i].Spec.Containers[0].Env = metav1.TypeMeta{}, nil
 	}
 	if diff := cmp.Diff(sent, got); diff != "" {
 		t.Fatal(diff)
+	}
+	// A short list would read as deleted pods. The envelope's last four bytes are empty fields.
+	for cut := len(magic) + 20; cut < len(body)-4; cut++ {
+		if _, err := List(bytes.NewReader(body[:cut]), 1); err == nil {
+			t.Fatalf("no error when it is cut at %d of %d bytes", cut, len(body))
+		}
+	}
+	sent.APIVersion, sent.Kind = "v1", "PodList"
+	if got := must(List(bytes.NewReader(must(json.Marshal(sent))), 1)).(*corev1.PodList); len(got.Items) != 2 || got.Continue != "more" {
+		t.Errorf("from JSON: %+v", got)
 	}
 }
 

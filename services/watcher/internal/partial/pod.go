@@ -31,26 +31,3 @@ func (d *Decoder) pod(into *corev1.Pod, message []byte) (err error) {
 	into.Spec.Containers, into.Spec.InitContainers = shared.Containers, shared.InitContainers
 	return d.through(podSieve, into, message)
 }
-
-func (d *Decoder) pods(into *corev1.PodList, message []byte) error {
-	var items [][]byte
-	for len(message) > 0 {
-		f, err := nextField(message)
-		if err == nil && f.number == 1 {
-			err = into.ListMeta.Unmarshal(f.content)
-		}
-		if err != nil {
-			return err
-		}
-		if message = message[f.size:]; f.number == 2 {
-			items = append(items, f.content)
-		}
-	}
-	into.Items = make([]corev1.Pod, len(items))
-	for i, item := range items {
-		if err := d.pod(&into.Items[i], item); err != nil {
-			return err
-		}
-	}
-	return nil
-}
