@@ -103,6 +103,7 @@ type Core struct {
 	trigger  string // the resourceVersion that caused it
 	out      []record.Record
 	badExits []BadExit
+	requests corev1.ResourceList // scratch
 }
 
 // New returns a core that knows nothing yet.
@@ -130,6 +131,7 @@ func New(cfg Config) *Core {
 		podsOnNode:  map[string]map[string]bool{},
 		troubled:    map[string]*ranked.Map[string, *pod]{},
 		timers:      newTimers(),
+		requests:    corev1.ResourceList{},
 	}
 }
 

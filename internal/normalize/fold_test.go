@@ -65,7 +65,7 @@ func stateOf(c *Core, now time.Time) []any {
 func checkSameState(t *testing.T, live, refolded *Core, now time.Time) {
 	t.Helper()
 	if a, b := stateOf(live, now), stateOf(refolded, now); !same(a, b) {
-		t.Fatalf("(-live +refolded)\n%s", cmp.Diff(a, b, cmp.AllowUnexported(pod{}, task{}, node{}, service{}, plain{})))
+		t.Fatalf("(-live +refolded)\n%s", cmp.Diff(a, b, cmp.AllowUnexported(pod{}, task{}, taskMemo{}, node{}, service{}, plain{})))
 	}
 }
 
@@ -76,7 +76,7 @@ func checkSnapshot(t *testing.T, live *Core, now time.Time) {
 	fold(t, loaded, slices.Collect(live.Dump()))
 	// The timer for counts starts anew, and is the last of a state's parts.
 	if a, b := stateOf(live, now), stateOf(loaded, now); !same(a[:len(a)-1], b[:len(b)-1]) || live.Due().IsZero() != loaded.Due().IsZero() {
-		t.Fatalf("(-live +loaded)\n%s", cmp.Diff(a, b, cmp.AllowUnexported(pod{}, task{}, node{}, service{}, plain{})))
+		t.Fatalf("(-live +loaded)\n%s", cmp.Diff(a, b, cmp.AllowUnexported(pod{}, task{}, taskMemo{}, node{}, service{}, plain{})))
 	}
 }
 

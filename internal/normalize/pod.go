@@ -137,7 +137,7 @@ func (c *Core) savePod(p, old *pod) {
 // podNews lists the events that take a subscriber from old to p.
 func podNews(p, old *pod) []announcement {
 	var news []announcement
-	was := &events.Pod{State: events.StatePending}
+	was := unheardPod
 	if old == nil {
 		news = append(news, announcement{events.PodCreated, p.Pod.CreatedAt})
 	} else {

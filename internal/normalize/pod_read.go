@@ -30,7 +30,7 @@ func (c *Core) readPod(obj *corev1.Pod, prev *events.Pod) *events.Pod {
 		Role:           marked(obj, roleKeys...),
 		Labels:         carried(obj.Labels, c.cfg.Labels, false),
 		Annotations:    carried(obj.Annotations, c.cfg.Annotations, false),
-		Requests:       quantities(resource.PodRequests(obj, resource.PodResourcesOptions{})),
+		Requests:       quantities(resource.PodRequests(obj, resource.PodResourcesOptions{Reuse: c.requests})),
 		CreatedAt:      when(obj.CreationTimestamp.Time),
 		ScheduledAt:    prev.ScheduledAt,
 		StartedAt:      prev.StartedAt,

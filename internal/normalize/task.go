@@ -1,6 +1,7 @@
 package normalize
 
 import (
+	"maps"
 	"strings"
 	"time"
 
@@ -16,6 +17,13 @@ type task struct {
 
 type taskMemo struct {
 	RV string `json:"rv,omitempty"`
+	// Annotations are its own, without its namespace's.
+	Annotations map[string]string `json:"annotations,omitempty"`
+	taskFacts
+}
+
+// taskFacts can be compared with ==, which settles most comparisons at once.
+type taskFacts struct {
 	// Owner is nil for a bare pod, and for an owner that is known by reference only.
 	Owner *owner `json:"owner,omitempty"`
 	Tally tally  `json:"tally"`
@@ -32,8 +40,6 @@ type taskMemo struct {
 	Due time.Time `json:"due,omitzero"`
 	// Quiet replaces quietPeriod for a group whose settings say.
 	Quiet time.Duration `json:"quiet,omitempty"`
-	// Annotations are its own, without its namespace's.
-	Annotations map[string]string `json:"annotations,omitempty"`
 	// Gang is the ticket that its pods name.
 	Gang string `json:"gang,omitempty"`
 	// Noticed says that Config.Notice has heard of it.
@@ -114,17 +120,22 @@ func (c *Core) settle(t *task, countsDue bool) {
 	}
 	if len(news) > 0 {
 		t.Task.Pods, t.Task.Replicas = new(t.Tally.PodCounts), t.replicas()
-	} else if old != nil && sameMemo(t.taskMemo, old.taskMemo) {
+	} else if old != nil && sameMemo(&t.taskMemo, &old.taskMemo) {
 		return
 	}
 	c.publish(t.Task.ID, t.Task.Attempt, &t.Data, note{Task: new(t.taskMemo)}, news)
 	c.putTask(t)
 }
 
-func sameMemo(a, b taskMemo) bool {
-	a.RV = b.RV
-	return same(a, b)
+func sameMemo(a, b *taskMemo) bool {
+	return maps.Equal(a.Annotations, b.Annotations) && (a.taskFacts == b.taskFacts || same(&a.taskFacts, &b.taskFacts))
 }
+
+// These stand for what was said of an object before anything was.
+var (
+	unheardTask = &events.Task{State: events.StatePending}
+	unheardPod  = &events.Pod{State: events.StatePending}
+)
 
 // taskNews lists the events that take a subscriber from old to t.
 func taskNews(t, old *task) []announcement {
@@ -132,7 +143,7 @@ func taskNews(t, old *task) []announcement {
 		return nil
 	}
 	var news []announcement
-	was := &events.Task{State: events.StatePending}
+	was := unheardTask
 	if old == nil || old.Dormant || old.Task.Attempt != t.Task.Attempt {
 		news = append(news, announcement{events.TaskCreated, choose(t.Task.Attempt == 1, t.Task.CreatedAt, time.Time{})})
 	} else {

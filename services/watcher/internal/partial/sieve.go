@@ -68,6 +68,11 @@ type field struct {
 }
 
 func nextField(message []byte) (field, error) {
+	// Most are short strings with a small number.
+	if len(message) >= 2 && message[0]&0x87 == byte(protowire.BytesType) && message[0] >= 8 && message[1] < 0x80 && 2+int(message[1]) <= len(message) {
+		size := 2 + int(message[1])
+		return field{protowire.Number(message[0] >> 3), protowire.BytesType, message[2:size], size}, nil
+	}
 	number, wireType, tagSize := protowire.ConsumeTag(message)
 	if tagSize < 0 {
 		return field{}, protowire.ParseError(tagSize)

@@ -27,7 +27,7 @@ type changes struct {
 
 // Changes reads the body of a watch.
 func Changes(body io.ReadCloser) watch.Decoder {
-	return &changes{body: body, from: bufio.NewReaderSize(body, 32<<10)}
+	return &changes{body: body, from: bufio.NewReaderSize(body, 128<<10)} // HTTP/2 answers each read with a write.
 }
 
 func (c *changes) Decode() (watch.EventType, runtime.Object, error) {
