@@ -114,10 +114,13 @@ func (s *Store) Prune(ctx context.Context, c Cutoffs) (map[string]int64, error) 
 	return removed, err
 }
 
+// With a LIMIT the planner hopes to find its rows early, and reads a whole table that has none.
+const beginPrune = beginWrite + `; SET LOCAL enable_seqscan = off`
+
 func (s *Store) prune(ctx context.Context, p pruning, args pgx.NamedArgs) (rows int64, err error) {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	err = pgx.BeginTxFunc(ctx, s.readers, pgx.TxOptions{BeginQuery: beginWrite}, func(tx pgx.Tx) error {
+	err = pgx.BeginTxFunc(ctx, s.readers, pgx.TxOptions{BeginQuery: beginPrune}, func(tx pgx.Tx) error {
 		if p.exclusive {
 			if _, err := tx.Exec(ctx, lockPosition); err != nil {
 				return err
