@@ -90,7 +90,8 @@ func get(url string) ([]byte, error) {
 		return nil, err
 	}
 	defer func() { _ = resp.Body.Close() }()
-	body, err := io.ReadAll(resp.Body)
+	body := make([]byte, max(resp.ContentLength, 0))
+	_, err = io.ReadFull(resp.Body, body)
 	if err == nil && resp.StatusCode != http.StatusOK {
 		err = errors.New(url + ": " + string(body))
 	}

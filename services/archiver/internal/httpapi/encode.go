@@ -1,51 +1,62 @@
 package httpapi
 
 import (
+	"bytes"
 	"encoding/json"
 	"maps"
 	"slices"
+	"sync"
 )
 
 // object is a JSON object whose lists of documents are sent as Postgres wrote
 // them. Checking and compacting those would take longer than the query.
 type object map[string]any
 
-func encode(body any) ([]byte, error) {
+// buffers spare the collector the megabytes of a large task's answer.
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+func encode(out *bytes.Buffer, body any) error {
 	fields, ok := body.(object)
 	if !ok {
-		return json.Marshal(body)
+		return encodeValue(out, body)
 	}
-	out := []byte{'{'}
+	out.WriteByte('{')
 	for i, name := range slices.Sorted(maps.Keys(fields)) {
 		if i > 0 {
-			out = append(out, ',')
+			out.WriteByte(',')
 		}
-		key, _ := json.Marshal(name) // A string always has a JSON form.
-		out = append(append(out, key...), ':')
+		_ = encodeValue(out, name) // A string always has a JSON form.
+		out.WriteByte(':')
 		if documents, ok := fields[name].([]json.RawMessage); ok {
-			out = appendArray(out, documents)
-			continue
+			encodeArray(out, documents)
+		} else if err := encodeValue(out, fields[name]); err != nil {
+			return err
 		}
-		value, err := json.Marshal(fields[name])
-		if err != nil {
-			return nil, err
-		}
-		out = append(out, value...)
 	}
-	return append(out, '}'), nil
+	return out.WriteByte('}')
 }
 
-func appendArray(out []byte, documents []json.RawMessage) []byte {
-	size := 2
-	for _, doc := range documents {
-		size += len(doc) + 1
+func encodeValue(out *bytes.Buffer, value any) error {
+	err := json.NewEncoder(out).Encode(value)
+	if err == nil {
+		out.Truncate(out.Len() - 1) // The encoder ends with a newline.
 	}
-	out = append(slices.Grow(out, size), '[')
+	return err
+}
+
+func encodeArray(out *bytes.Buffer, documents []json.RawMessage) {
+	out.WriteByte('[')
 	for i, doc := range documents {
 		if i > 0 {
-			out = append(out, ',')
+			out.WriteByte(',')
 		}
-		out = append(out, doc...)
+		out.Write(doc)
 	}
-	return append(out, ']')
+	out.WriteByte(']')
+}
+
+func decodeArray(documents []json.RawMessage, into any) error {
+	var array bytes.Buffer
+	encodeArray(&array, documents)
+	return json.Unmarshal(array.Bytes(), into)
 }

@@ -2,9 +2,9 @@
 package httpapi
 
 import (
+	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"net/http"
 	"strconv"
@@ -125,21 +125,26 @@ func (s server) route(handle func(*http.Request) (any, error)) http.HandlerFunc 
 		defer cancel()
 		status := http.StatusOK
 		body, err := handle(r.WithContext(ctx))
-		var answer []byte
+		answer, _ := buffers.Get().(*bytes.Buffer)
+		defer buffers.Put(answer)
+		answer.Reset()
 		if err == nil {
-			answer, err = encode(body)
+			err = encode(answer, body)
 		}
 		if err != nil {
 			refusal := s.explain(err)
 			status = refusal.Status
-			answer, _ = json.Marshal(refusal) // It has only strings and a number.
+			answer.Reset()
+			_ = encodeValue(answer, refusal) // It has only strings and a number.
 		}
 		// Neither error below can be acted on: the writer has no deadlines, or the client has gone.
 		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(sendTimeout))
 		w.Header().Set("Content-Type", "application/json")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
+		answer.WriteByte('\n')
+		w.Header().Set("Content-Length", strconv.Itoa(answer.Len()))
 		w.WriteHeader(status)
-		_, _ = w.Write(append(answer, '\n'))
+		_, _ = w.Write(answer.Bytes())
 	}
 }
 

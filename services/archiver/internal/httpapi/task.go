@@ -56,7 +56,6 @@ func (s server) task(ctx context.Context, id string, brief bool, now time.Time) 
 
 func tell(d *store.Detail, now time.Time) (explain.Story, error) {
 	task := api.TaskDetail{Pods: d.BriefPods, PodsOmitted: d.PodsOmitted}
-	err := errors.Join(json.Unmarshal(d.Task, &task.Task),
-		json.Unmarshal(appendArray(nil, d.Logs), &task.Logs), json.Unmarshal(appendArray(nil, d.NodeTrouble), &task.NodeTrouble))
+	err := errors.Join(json.Unmarshal(d.Task, &task.Task), decodeArray(d.Logs, &task.Logs), decodeArray(d.NodeTrouble, &task.NodeTrouble))
 	return explain.Tell(task, now), err
 }

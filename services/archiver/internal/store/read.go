@@ -91,9 +91,13 @@ func (s *Store) view(ctx context.Context, position *api.Position, read func(pgx.
 
 // collect gives a query's rows. The slice is never nil, which would be null in JSON.
 func collect[T any](ctx context.Context, tx pgx.Tx, scan pgx.RowToFunc[T], sql string, args ...any) ([]T, error) {
+	return collectInto(ctx, tx, []T{}, scan, sql, args...)
+}
+
+func collectInto[T any](ctx context.Context, tx pgx.Tx, into []T, scan pgx.RowToFunc[T], sql string, args ...any) ([]T, error) {
 	rows, err := tx.Query(ctx, sql, args...)
 	if err != nil {
 		return nil, err
 	}
-	return pgx.CollectRows(rows, scan)
+	return pgx.AppendRows(into, rows, scan)
 }

@@ -37,7 +37,8 @@ func fromPods(total int, visible string) string {
 	if total > maxPods {
 		from = ` FROM (SELECT *` + from + ` ORDER BY uid = ANY(@culprits::text[]) DESC, cause IS NULL, created_at DESC NULLS LAST, uid LIMIT @pods) chosen`
 	}
-	return from + ` ORDER BY attempt, rank, created_at, name, uid`
+	// Sorted first, each row is sent as soon as it is made, and read while the next is.
+	return ` FROM (SELECT *` + from + ` ORDER BY attempt, rank, created_at, name, uid OFFSET 0) sorted ORDER BY attempt, rank, created_at, name, uid`
 }
 
 // briefPod has the whole document and cause only for the pods that the story may quote.
@@ -77,9 +78,11 @@ func scanBriefPod(row pgx.CollectableRow) (api.Pod, error) {
 func selectTimeline(chosen string) string {
 	return `SELECT ` + eventJSON + ` FROM (
 		SELECT * FROM (
-			SELECT * FROM taskwire.event_log WHERE task_id = @task` + chosen + ` ORDER BY time DESC FETCH FIRST (@events) ROWS WITH TIES
-		) late ORDER BY time DESC, stored_at DESC, stream_seq DESC LIMIT @events
-	) latest ORDER BY time, stored_at, stream_seq`
+			SELECT * FROM (
+				SELECT * FROM taskwire.event_log WHERE task_id = @task` + chosen + ` ORDER BY time DESC FETCH FIRST (@events) ROWS WITH TIES
+			) late ORDER BY time DESC, stored_at DESC, stream_seq DESC LIMIT @events
+		) latest ORDER BY time, stored_at, stream_seq OFFSET 0
+	) sorted ORDER BY time, stored_at, stream_seq`
 }
 
 const briefEvents = ` AND tier = 'trouble' AND type IN ('taskwire.event.warning', 'taskwire.pod.restarted')`
@@ -158,7 +161,7 @@ func (s *Store) Task(ctx context.Context, id string, brief bool) (Detail, error)
 		pods, timeline := fromPods(total, visible), visible
 		if brief {
 			timeline += briefEvents
-			d.BriefPods, err = collect(ctx, tx, scanBriefPod, "SELECT "+briefPod+pods, args)
+			d.BriefPods, err = collectInto(ctx, tx, make([]api.Pod, 0, min(max(total, 0), maxPods)), scanBriefPod, "SELECT "+briefPod+pods, args)
 		} else {
 			d.Pods, err = collect(ctx, tx, scanDocument, "SELECT "+podJSON+pods, args)
 		}
