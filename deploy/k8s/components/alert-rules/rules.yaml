@@ -81,13 +81,8 @@ spec:
           labels: {severity: critical}
           annotations:
             summary: Alerts have not reached the sink {{ $labels.sink }} for over 10 minutes.
-        # A sink's first refusal starts a new series, which is no increase.
         - alert: TaskwireSinkRefusesAlerts
-          expr: |
-            sum by (namespace, sink) (
-              increase(taskwire_notifier_deliveries_total{result="refused"}[15m]) > 0
-              or taskwire_notifier_deliveries_total{result="refused"} > 0 unless taskwire_notifier_deliveries_total offset 15m
-            )
+          expr: sum by (namespace, sink) (increase(taskwire_notifier_deliveries_total{result="refused"}[15m])) > 0
           labels: {severity: warning}
           annotations:
             summary: The sink {{ $labels.sink }} refused an alert, which was passed over.
