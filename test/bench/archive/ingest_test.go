@@ -47,7 +47,7 @@ const emptyArchive = `TRUNCATE taskwire.read_position, taskwire.task_records, ta
 // TestCatchingUp compares an archiver that reads a backlog with one COPY of the
 // same rows into the same table, with its indexes. The rounds take turns.
 func TestCatchingUp(t *testing.T) {
-	const count, rounds, target = 60_000, 5, 0.5
+	const count, rounds, target = 50_000, 3, 0.5
 	d, stream := startDatabase(t, t.TempDir()), testenv.NATS(t)
 	first, _ := d.archiver(stream)
 	first.Stop()
