@@ -9,11 +9,11 @@ import (
 // keeps the collector from running all the time while the real heap is small.
 var ballast []byte
 
-// collectSooner lets the watcher's heap grow by half between collections, where
+// collectSooner lets the watcher's heap grow by 30% between collections, where
 // Go would let it double. Most of it is packed state, which costs little to mark.
 func collectSooner() {
 	if os.Getenv("GOGC") == "" {
-		ballast = make([]byte, 16<<20)
-		debug.SetGCPercent(50)
+		ballast = make([]byte, 32<<20)
+		debug.SetGCPercent(30)
 	}
 }
