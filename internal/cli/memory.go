@@ -1,22 +1,22 @@
 package cli
 
 import (
+	"context"
 	"os"
 	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
 )
 
-// collectSooner lets the watcher's heap grow by 30% between collections, where
-// Go would let it double. Most of it is packed state, which costs little to mark.
-func collectSooner() (restore func()) {
-	if os.Getenv("GOGC") != "" {
-		return func() {}
+// collectSooner lets the watcher's heap grow by 30% and 8 MB between collections,
+// where Go would let it double. Most of it is packed state, which costs little to
+// mark. It sets the pace anew after each collection, until ctx ends.
+func collectSooner(ctx context.Context) {
+	if os.Getenv("GOGC") != "" || ctx.Err() != nil {
+		return
 	}
-	// The ballast is never touched, and so takes no memory. It counts as heap, which
-	// keeps the collector from running all the time while the real heap is small.
-	ballast, before := make([]byte, 32<<20), debug.SetGCPercent(30)
-	return func() {
-		debug.SetGCPercent(before)
-		runtime.KeepAlive(ballast)
-	}
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
+	debug.SetGCPercent(30 + int(100*(8<<20)/max(live[0].Value.Uint64(), 8<<20)))
+	runtime.AddCleanup(new(*int), collectSooner, ctx)
 }

@@ -32,7 +32,7 @@ func (a *app) watcher() *cobra.Command {
 		if err := cfg.Validate(); err != nil {
 			return err
 		}
-		defer collectSooner()()
+		collectSooner(cmd.Context())
 		return a.serve("watcher", trialAddress(cmd, *dryRun, *listen), func(env services.Env) error {
 			cfg.Env = env
 			return watcher.Run(cmd.Context(), cfg)

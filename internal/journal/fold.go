@@ -100,10 +100,7 @@ func (f *Follower) foldMarker(msg *Message) error {
 		f.tailSeq, f.stillSince = f.markerSeq, time.Now()
 	}
 	if m.Released {
-		select {
-		case f.Vacant <- struct{}{}:
-		default:
-		}
+		f.announceVacancy()
 	}
 	return errors.Join(err, f.accept(m))
 }

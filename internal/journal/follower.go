@@ -56,7 +56,7 @@ type Follower struct {
 	role   Role
 	state  State
 
-	// Vacant is signalled when the writer gives the role up.
+	// Vacant is signalled when the writer gives the role up, or there has been none.
 	Vacant   chan struct{}
 	caughtUp atomic.Bool
 	second   atomic.Bool // another writer is at work
@@ -111,7 +111,7 @@ func (f *Follower) Lead(ctx context.Context, permitted func() bool) (*Writer, er
 	defer reader.Close()
 
 	w := newWriter(f.stream, f.role, f.streamID, f.retention)
-	for began := time.Now(); f.marker.Writer != w.id; {
+	for began, announced := time.Now(), false; f.marker.Writer != w.id; {
 		if !f.canHear(ctx) {
 			f.stillSince = time.Now() // Silence means nothing while we cannot hear.
 		}
@@ -121,6 +121,10 @@ func (f *Follower) Lead(ctx context.Context, permitted func() bool) (*Writer, er
 		}
 		f.caughtUp.Store(f.markerSeq >= f.tailSeq)
 		f.second.Store(len(f.positions) > 0 && !f.marker.Released && f.lost == "")
+		if f.tailSeq == 0 && !announced { // On a first start too, the Lease is worth trying at once.
+			announced = true
+			f.announceVacancy()
+		}
 		if f.free() && permitted() {
 			if err := f.claim(ctx, w); err != nil {
 				return nil, err
@@ -152,6 +156,13 @@ func (f *Follower) canHear(ctx context.Context) bool {
 	}
 	cluster := stream.CachedInfo().Cluster
 	return cluster == nil || cluster.Leader != ""
+}
+
+func (f *Follower) announceVacancy() {
+	select {
+	case f.Vacant <- struct{}{}:
+	default:
+	}
 }
 
 func (f *Follower) free() bool {

@@ -146,7 +146,7 @@ func union(a, b Positions) Positions {
 func (w *Writer) WaitForRoom(ctx context.Context) error {
 	limit := BufferBytes
 	if w.Silence() < requestTimeout {
-		limit = maxBatchBytes // While the server keeps up, more would only be memory.
+		limit = 3 << 20 // While the server keeps up, more would only be memory.
 	}
 	for {
 		w.mu.Lock()

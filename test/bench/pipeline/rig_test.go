@@ -50,11 +50,13 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// program builds a package once, and returns the binary.
+// program builds a package once, as scripts/build would, and returns the binary.
 func program(t *testing.T, pkg string) string {
 	path := filepath.Join(programs, strings.ReplaceAll(pkg, "/", "_"))
 	if _, err := os.Stat(path); err != nil {
-		if out, err := exec.Command("go", "build", "-tags", "bench", "-o", path, pkg).CombinedOutput(); err != nil {
+		build := exec.Command("go", "build", "-trimpath", "-tags", "bench,timetzdata", "-ldflags", "-s -w", "-o", path, pkg)
+		build.Env = append(os.Environ(), "CGO_ENABLED=0")
+		if out, err := build.CombinedOutput(); err != nil {
 			t.Fatalf("build %s: %v\n%s", pkg, err, out)
 		}
 	}

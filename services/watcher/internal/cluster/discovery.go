@@ -95,6 +95,18 @@ func (c jsonClient) List(ctx context.Context, opts metav1.ListOptions) (runtime.
 	return c.ResourceInterface.List(ctx, opts)
 }
 
+func (c jsonClient) Watch(ctx context.Context, opts metav1.ListOptions) (Changes, error) {
+	w, err := c.ResourceInterface.Watch(ctx, opts)
+	return channel{w}, err
+}
+
+type channel struct{ watch.Interface }
+
+func (c channel) Next() (watch.Event, bool) {
+	change, open := <-c.ResultChan()
+	return change, open
+}
+
 type metadataClient struct{ client metadata.ResourceInterface }
 
 func (c metadataClient) Get(ctx context.Context, name string, opts metav1.GetOptions) (runtime.Object, error) {
@@ -105,6 +117,7 @@ func (c metadataClient) List(ctx context.Context, opts metav1.ListOptions) (runt
 	return c.client.List(ctx, opts)
 }
 
-func (c metadataClient) Watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
-	return c.client.Watch(ctx, opts)
+func (c metadataClient) Watch(ctx context.Context, opts metav1.ListOptions) (Changes, error) {
+	w, err := c.client.Watch(ctx, opts)
+	return channel{w}, err
 }

@@ -29,7 +29,15 @@ type Resource struct {
 type Client interface {
 	Get(ctx context.Context, name string, opts metav1.GetOptions) (runtime.Object, error)
 	List(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error)
-	Watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error)
+	Watch(ctx context.Context, opts metav1.ListOptions) (Changes, error)
+}
+
+// Changes is an open watch. It is read directly, since a channel between two
+// goroutines would be a twelfth of the watcher's time.
+type Changes interface {
+	// Next waits for a change. It returns false once the watch has been closed.
+	Next() (watch.Event, bool)
+	Stop()
 }
 
 // Builtin returns the kinds that every watcher reads, and those behind Services if asked.

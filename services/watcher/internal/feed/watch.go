@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -12,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/taskwire/taskwire/internal/normalize"
+	"github.com/taskwire/taskwire/internal/retry"
 )
 
 const (
@@ -42,34 +45,42 @@ func (s *source) watch(ctx context.Context) error {
 	defer w.Stop()
 
 	opened := time.Now()
-	idleSince, look := opened, time.NewTicker(100*time.Millisecond)
-	defer look.Stop()
-	for works := false; ; {
-		select {
-		case change, open := <-w.ResultChan():
-			if !open {
-				return s.ended(opened, lasts, idleSince)
+	var busy atomic.Bool
+	var idleSince atomic.Int64 // in time since it opened
+	var guard sync.WaitGroup
+	defer guard.Wait()
+	defer end(nil)
+	doubted := s.wasSilent
+	guard.Go(func() {
+		// A refusal comes as the first event of a watch that opened well, so
+		// the watch counts as working only once it has lasted a moment.
+		if retry.Sleep(watching, 100*time.Millisecond) == nil && !doubted {
+			s.working()
+		}
+		for retry.Sleep(watching, 2*time.Second) == nil {
+			if age := time.Since(opened); !busy.Load() && age > max(lasts, time.Duration(idleSince.Load()))+overdue {
+				end(errSilent)
 			}
-			if err := s.take(ctx, change); err != nil {
-				return err
-			}
-			if idleSince = time.Now(); s.wasSilent {
-				s.wasSilent = false
-				s.working()
-			}
-		case <-look.C:
-			// A refusal comes as the first event of a watch that opened well, so
-			// the watch counts as working only once it has lasted a moment.
-			if !works {
-				if works = true; !s.wasSilent {
-					s.working()
-				}
-				look.Reset(2 * time.Second)
-			}
-			if time.Since(idleSince) > overdue && time.Since(opened) > lasts+overdue {
-				s.wasSilent = true
-				return errSilent
-			}
+		}
+	})
+
+	for {
+		change, open := w.Next()
+		if errors.Is(context.Cause(watching), errSilent) {
+			s.wasSilent = true
+			return errSilent
+		}
+		if !open {
+			return s.ended(opened, lasts, opened.Add(time.Duration(idleSince.Load())))
+		}
+		busy.Store(true)
+		if err := s.take(ctx, change); err != nil {
+			return err
+		}
+		idleSince.Store(int64(time.Since(opened)))
+		if busy.Store(false); s.wasSilent {
+			s.wasSilent = false
+			s.working()
 		}
 	}
 }
