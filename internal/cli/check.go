@@ -31,8 +31,8 @@ const answerWithin = 5 * time.Second
 // checker prints one line for each thing that it tries.
 type checker struct {
 	*app
-	output         *choice
-	failed, misset int
+	output                *choice
+	tried, failed, misset int
 }
 
 func (a *app) check() *cobra.Command {
@@ -75,6 +75,9 @@ nothing, and without --send it calls no sink.`,
 				defer stream.Close()
 			}
 		}
+		if len(named) > 0 && !chosen("notifier") && c.tried == 0 && (archive.DatabaseURL == "" || !chosen("archiver")) {
+			return usage.Errorf("there is no connection to try: give check the service's own settings, such as --nats-url")
+		}
 		if chosen("archiver") {
 			c.report("the archiver's settings", archive.Validate())
 			c.postgres(ctx, archive.DatabaseURL)
@@ -102,7 +105,7 @@ func (c *checker) say(result, what, detail string) {
 }
 
 func (c *checker) report(what string, err error) {
-	if err == nil {
+	if c.tried++; err == nil {
 		c.say("ok", what, "")
 		return
 	}

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -13,7 +14,14 @@ const maxCandidates = 20
 
 // findTasks returns at least one task, and at most one more than maxCandidates.
 func (k *asker) findTasks(ctx context.Context, client *api.Client, words string) ([]api.Task, error) {
-	found, err := collect(client.Tasks(ctx, api.TaskQuery{Match: words, Namespace: k.where(), Cluster: k.cluster, Limit: maxCandidates + 1}))
+	query := api.TaskQuery{Match: words, Namespace: k.where(), Cluster: k.cluster, Limit: maxCandidates + 1}
+	found, err := collect(client.Tasks(ctx, query))
+	if cluster, rest, ok := strings.Cut(words, ":"); ok && rest != "" && err == nil && len(found) == 0 && k.cluster == "" {
+		query.Cluster, query.Match = cluster, rest // As a task's name is printed.
+		if inCluster, err := collect(client.Tasks(ctx, query)); err == nil {
+			found = inCluster
+		}
+	}
 	if err == nil && len(found) == 0 {
 		err = k.notFound(words, "the archive", "`taskwire tasks` lists those it has")
 	}

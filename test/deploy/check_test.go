@@ -35,6 +35,12 @@ func guardedNATS(t *testing.T, users map[string]server.Permissions) (urlOf func(
 	return func(user string) string { return fmt.Sprintf("nats://%s:%[1]s@%s", user, s.Addr()) }
 }
 
+func TestCheckDoesNotPassAServiceWithNothingToTry(t *testing.T) {
+	t.Parallel()
+	taskwire(t, 2, nil, "check", "watcher")
+	taskwire(t, 2, nil, "check", "archiver")
+}
+
 var missingPublish = regexp.MustCompile(`missing permission: publish (\S+)`)
 
 func TestCheckNamesEachMissingNATSPermissionAndPublishesNothing(t *testing.T) {

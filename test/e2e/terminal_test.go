@@ -169,6 +169,9 @@ func TestTheTerminalAsksARealArchiver(t *testing.T) {
 		if got := term.output(t, "why pod/llm-0"); !strings.Contains(got, "PyTorchJob prod:ml/llm: failed") || !strings.Contains(got, "| Killed\n") {
 			t.Errorf("why printed\n%s", got)
 		}
+		if got := term.output(t, "why prod:ml/llm"); !strings.Contains(got, "prod:ml/llm: failed") {
+			t.Errorf("for the name that it prints, why printed\n%s", got)
+		}
 	})
 
 	t.Run("every page, once", func(t *testing.T) {
