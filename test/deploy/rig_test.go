@@ -83,7 +83,8 @@ func awaitText(t *testing.T, want string, text func() string) {
 
 func awaitAnswer(t *testing.T, address, path, want string) {
 	t.Helper()
-	awaitText(t, want, func() string { return get(address, path) })
+	// Documents come as Postgres prints them, with a space after each name.
+	awaitText(t, want, func() string { return strings.ReplaceAll(get(address, path), `": `, `":`) })
 }
 
 // taskwire runs a command to its end, and returns what it printed with single spaces.
