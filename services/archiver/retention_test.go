@@ -77,7 +77,8 @@ func TestEachThingIsKeptForItsTime(t *testing.T) {
 
 	r.pruneAfter(402)
 	r.want(remains, "node.updated / live / site / here / open")
-	r.want(`SELECT count(*) FROM (SELECT FROM taskwire.event_ids UNION ALL SELECT FROM taskwire.failed_attempts UNION ALL SELECT FROM taskwire.usage_days) kept`, "0")
+	r.want(`SELECT count(*) FROM (SELECT FROM taskwire.event_ids UNION ALL SELECT FROM taskwire.failed_attempts UNION ALL
+		SELECT FROM taskwire.usage_steps WHERE start < taskwire.seconds('infinity') OR gpu <> 0 OR waiting = 0) kept`, "0")
 }
 
 func TestARunningArchiverPrunes(t *testing.T) {

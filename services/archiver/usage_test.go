@@ -152,21 +152,27 @@ func randomTask(rnd *rand.Rand, id string) (story []events.Event, lives []life) 
 	return story, lives
 }
 
-func directSum(lives []life, since, until time.Time, byDay bool) map[string]api.Hours {
+func directSum(lives []life, since, until time.Time, by string) map[string]api.Hours {
 	sums := map[string]api.Hours{}
 	for _, l := range lives {
 		for d := -1; d < 2*randomDays; d++ {
 			within := func(from, to int) float64 {
 				return float64(max(0, min(at(to).Unix(), until.Unix(), hour(24*d+24).Unix())-max(at(from).Unix(), since.Unix(), hour(24*d).Unix()))) / 3600
 			}
-			row := api.UsageRow{Namespace: l.namespace, Cause: events.CauseCode(l.lost)}
-			if byDay {
+			var row api.UsageRow
+			if strings.Contains(by, "namespace") {
+				row.Namespace = l.namespace
+			}
+			if strings.Contains(by, "cause") {
+				row.Cause = events.CauseCode(l.lost)
+			}
+			if strings.Contains(by, "day") {
 				row.Day = hour(24 * d).Format(time.DateOnly)
 			}
 			sum, held := sums[groupOf(row)], within(l.placed, l.went)
 			sum.GPUHours, sum.CPUHours, sum.WaitingHours = sum.GPUHours+held*l.gpus, sum.CPUHours+held*l.cpus, sum.WaitingHours+within(l.came, l.placed)
 			if l.lost != "" {
-				sum.LostGPUHours, sum.LostCPUHours = sum.GPUHours, sum.CPUHours
+				sum.LostGPUHours, sum.LostCPUHours = sum.LostGPUHours+held*l.gpus, sum.LostCPUHours+held*l.cpus
 			}
 			if sum != (api.Hours{}) {
 				sums[groupOf(row)] = sum
@@ -186,13 +192,19 @@ func TestRollUpsEqualTheDirectSum(t *testing.T) {
 		told, lived := randomTask(rnd, fmt.Sprint("task-", i))
 		story, lives = append(story, told...), append(lives, lived...)
 	}
-	// An edge may move, to a midnight, only if it is on a day that has lost pods.
+	// An edge may move, to a midnight, only if it is older than the pods' retention.
 	check := func(stage string, exactFrom time.Time) {
 		r.settle()
-		for i := range 30 {
-			since := at(rnd.IntN(86400*randomDays) / []int{1, 1, 86400}[i%3] * []int{1, 1, 86400}[i%3])
-			until := since.Add(time.Duration(rnd.IntN(1+rnd.IntN(86400*4))) * time.Second)
-			u := a.usage(api.UsageQuery{By: "namespace,cause" + []string{"", ",day"}[i%2], Since: stamp(since), Until: stamp(until)})
+		for i := range 140 {
+			round := []int{1, 1, 3600, 86400}[rnd.IntN(4)]
+			since := at(rnd.IntN(86400*randomDays) / round * round)
+			until := since.Add(time.Duration(rnd.IntN(1+rnd.IntN(86400*4))/round*round) * time.Second)
+			by := []string{"namespace,cause", "namespace,cause,day", "namespace", "namespace,day", "cause", "cause,day", "day"}[i%7]
+			q, chosen := api.UsageQuery{By: by, Since: stamp(since), Until: stamp(until)}, lives
+			if i%5 == 0 {
+				q.Namespace, chosen = "team-1", slices.DeleteFunc(slices.Clone(lives), func(l life) bool { return l.namespace != "team-1" })
+			}
+			u := a.usage(q)
 			for asked, given := range map[time.Time]time.Time{since: u.Since, until: u.Until} {
 				if !given.Equal(asked) && (!asked.Before(exactFrom) || given.Unix()%86400 != 0 || given.Sub(asked).Abs() >= 24*time.Hour) {
 					t.Fatalf("%s: the window's edge moved from %v to %v", stage, asked, given)
@@ -202,12 +214,12 @@ func TestRollUpsEqualTheDirectSum(t *testing.T) {
 			for _, row := range u.Items {
 				got[groupOf(row)] = row.Hours
 			}
-			want := directSum(lives, u.Since, u.Until, i%2 == 1)
+			want := directSum(chosen, u.Since, u.Until, by)
 			if !maps.EqualFunc(got, want, func(a, b api.Hours) bool {
 				return math.Abs(a.GPUHours-b.GPUHours)+math.Abs(a.CPUHours-b.CPUHours)+math.Abs(a.LostGPUHours-b.LostGPUHours)+
 					math.Abs(a.LostCPUHours-b.LostCPUHours)+math.Abs(a.WaitingHours-b.WaitingHours) < 1e-6
 			}) {
-				t.Fatalf("%s, from %v to %v:\ngot  %v\nwant %v", stage, u.Since, u.Until, got, want)
+				t.Fatalf("%s, %+v:\ngot  %v\nwant %v", stage, q, got, want)
 			}
 		}
 	}
@@ -220,7 +232,7 @@ func TestRollUpsEqualTheDirectSum(t *testing.T) {
 	if removed := r.prune(store.Cutoffs{Events: at(0), Pods: hour(84), Tasks: at(0)}); removed["pods"] < 10 {
 		t.Fatalf("retention removed only %v", removed)
 	}
-	check("after retention", hour(96))
+	check("after retention", hour(72))
 	r.publish(story...)
-	check("after redelivery of what retention removed", hour(96))
+	check("after redelivery of what retention removed", hour(72))
 }

@@ -42,7 +42,7 @@ func publishBacklog(t *testing.T, url string, count int) {
 }
 
 const emptyArchive = `TRUNCATE taskwire.read_position, taskwire.task_records, taskwire.pod_records, taskwire.failed_attempts,
-	taskwire.usage_days, taskwire.event_ids, taskwire.event_log; CHECKPOINT`
+	taskwire.usage_steps, taskwire.event_ids, taskwire.event_log; CHECKPOINT`
 
 // TestCatchingUp compares an archiver that reads a backlog with one COPY of the
 // same rows into the same table, with its indexes. The rounds take turns.

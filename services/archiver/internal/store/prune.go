@@ -47,6 +47,9 @@ const nodeAsItWas = `type LIKE 'taskwire.node.%' AND type <> 'taskwire.node.dele
 		AND (later.time, later.stored_at, later.stream_seq) > (r.time, r.stored_at, r.stream_seq) AND later.stored_at < @pods
 ) AND EXISTS (SELECT FROM taskwire.node_records n WHERE n.cluster = r.cluster AND n.name = r.name)`
 
+// anyGrain lets the primary key of usage_steps find a time.
+const anyGrain = `grain IN ('all', 'owner', 'cause')`
+
 // pruning is a statement that is repeated until it affects no row. It gives one
 // row for each that it removes.
 type pruning struct {
@@ -65,7 +68,7 @@ var prunings = []pruning{
 	{sql: remove("event_ids", "routine AND stored_at < @routine_ids")},
 	{sql: remove("event_ids", "NOT routine AND stored_at < @pods")},
 	{what: "pods", exclusive: true, sql: `WITH gone AS (` + remove("pod_records",
-		`ended_at < 'infinity' AND `+podLife+` << tstzrange(@pods, NULL) AND deleted_at < @pods AND stamp < @pods_stamp`) + ` RETURNING ended_at
+		`deleted_at < @pods AND ended_at < @pods AND stamp < @pods_stamp`) + ` RETURNING ended_at
 	), settled AS (
 		UPDATE taskwire.usage_horizon SET horizon = greatest(horizon, (SELECT max(ended_at) + interval '1 microsecond' FROM gone))
 	) SELECT FROM gone`},
@@ -77,10 +80,12 @@ var prunings = []pruning{
 	), attempts AS (
 		DELETE FROM taskwire.failed_attempts WHERE task_id = ANY(ARRAY(SELECT id FROM gone))
 	) SELECT FROM gone`},
-	{exclusive: true, sql: `WITH gone AS (` + remove("usage_days", "day <= @tasks_second::bigint - 86400") + ` RETURNING day
-	), settled AS (
-		UPDATE taskwire.usage_horizon SET horizon = greatest(horizon, (SELECT to_timestamp(max(day) + 86400) FROM gone))
-	) SELECT FROM gone`},
+	{sql: `UPDATE taskwire.usage_horizon SET exact_from = greatest(exact_from, @pods_day::bigint), kept_from = greatest(kept_from, @tasks_day::bigint)
+		WHERE exact_from < @pods_day::bigint OR kept_from < @tasks_day::bigint`},
+	{exclusive: true, sql: remove("usage_seconds", "grain = 'all' AND start < @pods_day::bigint")},
+	{exclusive: true, sql: remove("usage_hours", anyGrain+" AND start < @pods_day::bigint")},
+	{exclusive: true, sql: remove("usage_days", anyGrain+" AND start < @tasks_day::bigint")},
+	{exclusive: true, sql: remove("usage_days", anyGrain+" AND start = taskwire.seconds('infinity') AND (gpu, cpu, waiting, lost_gpu, lost_cpu) = (0, 0, 0, 0, 0)")},
 	{sql: remove("set_aside", "stored_at < @pods")},
 	{sql: remove("feeds", "heard_at < @tasks")},
 }
@@ -90,7 +95,8 @@ var prunings = []pruning{
 func (s *Store) Prune(ctx context.Context, c Cutoffs) (map[string]int64, error) {
 	args := pgx.NamedArgs{
 		"events": c.Events, "routine_ids": c.Events.Add(-idsOutlive), "pods": c.Pods, "pods_stamp": c.Pods.UnixNano(),
-		"tasks": c.Tasks, "tasks_stamp": c.Tasks.UnixNano(), "tasks_second": c.Tasks.Unix(),
+		"tasks": c.Tasks, "tasks_stamp": c.Tasks.UnixNano(), 
+		"pods_day": floorTo(c.Pods.Unix(), dayWide), "tasks_day": floorTo(c.Tasks.Unix(), dayWide),
 	}
 	removed := map[string]int64{}
 	for _, p := range prunings {

@@ -77,6 +77,7 @@ CREATE INDEX task_records_by_cause ON taskwire.task_records (cause_code, listed_
 CREATE INDEX task_records_by_cluster ON taskwire.task_records (cluster, listed_at, id);
 CREATE INDEX task_records_by_kind ON taskwire.task_records (lower(kind), listed_at, id);
 CREATE INDEX task_records_by_end ON taskwire.task_records (ended_at, state) INCLUDE (cluster, namespace, cause_code);
+CREATE INDEX task_records_failed ON taskwire.task_records (ended_at) INCLUDE (cluster, namespace, cause_code) WHERE state = 'failed';
 CREATE INDEX task_records_by_terms ON taskwire.task_records USING gin (terms) WITH (gin_pending_list_limit = 512);
 
 -- The root cause of each attempt that failed. task_records has only the latest attempt.
@@ -135,10 +136,8 @@ CREATE INDEX pod_records_by_node ON taskwire.pod_records (node, ended_at, schedu
 CREATE INDEX pod_records_newest_by_node ON taskwire.pod_records (node, (coalesce(created_at, 'epoch'))) INCLUDE (task_id) WHERE node IS NOT NULL;
 CREATE INDEX pod_records_present ON taskwire.pod_records (cluster) WHERE deleted_at IS NULL;
 CREATE INDEX pod_records_by_state ON taskwire.pod_records (state, (coalesce(created_at, 'epoch')), uid) WHERE state <> 'succeeded';
-CREATE INDEX pod_records_live ON taskwire.pod_records (namespace)
-    INCLUDE (cluster, user_name, kind, lost_code, lost_fault, milli_gpus, milli_cpus, created_at, scheduled_at, ended_at) WHERE ended_at = 'infinity';
-CREATE INDEX pod_records_by_life ON taskwire.pod_records USING gist (tstzrange(least(created_at, scheduled_at, ended_at), ended_at, '[]'))
-    WHERE ended_at < 'infinity';
+CREATE INDEX pod_records_live ON taskwire.pod_records (namespace, node, cluster) WHERE ended_at = 'infinity';
+CREATE INDEX pod_records_gone ON taskwire.pod_records (deleted_at) WHERE deleted_at IS NOT NULL;
 CREATE INDEX pod_records_failed ON taskwire.pod_records (ended_at) INCLUDE (cluster, node, namespace, cause_code) WHERE state = 'failed';
 CREATE INDEX pod_records_by_name ON taskwire.pod_records (name);
 
