@@ -27,8 +27,24 @@ const (
 	SnapshotBucket = "TASKWIRE_SNAPSHOTS"
 	snapshotFormat = 1
 	snapshotsKept  = 2
-	snapshotTime   = 5 * time.Minute
+	// A transfer may take snapshotTime, but stand still for only stallTime.
+	snapshotTime = 5 * time.Minute
+	stallTime    = 2 * requestTimeout
 )
+
+var errStalled = errors.New("NATS did not answer")
+
+// transfer gives the context for moving one snapshot, which the timer ends. The
+// client waits for each answer until its context ends, and a server that dies sends none.
+func transfer(parent context.Context) (ctx context.Context, silence *time.Timer, stop func()) {
+	ctx, expire := context.WithTimeout(parent, snapshotTime)
+	ctx, cancel := context.WithCancelCause(ctx)
+	silence = time.AfterFunc(stallTime, func() { cancel(errStalled) })
+	return ctx, silence, func() {
+		silence.Stop()
+		expire()
+	}
+}
 
 // Snapshot is a role's whole state as of one message on the stream.
 //
@@ -47,7 +63,7 @@ func (s *Stream) Snapshots(ctx context.Context) (map[string][]string, error) {
 	store, err := s.js.ObjectStore(ctx, SnapshotBucket)
 	var objects []*jetstream.ObjectInfo
 	if err == nil {
-		ctx, cancel := context.WithTimeout(ctx, 2*requestTimeout)
+		ctx, cancel := context.WithTimeout(ctx, stallTime)
 		defer cancel()
 		objects, err = store.List(ctx)
 	}
@@ -70,16 +86,16 @@ var ErrDamaged = errors.New("the snapshot is damaged")
 // exists has an event with its present state, which was never on the stream;
 // the rest are private. With a nil fold it only checks that the snapshot is whole.
 func (s *Stream) ReadSnapshot(ctx context.Context, name string, fold func(e *events.Event, memo []byte) error) (Snapshot, error) {
-	ctx, cancel := context.WithTimeout(ctx, snapshotTime)
-	defer cancel()
+	ctx, silence, stop := transfer(ctx)
+	defer stop()
 	var header Snapshot
+	var object jetstream.ObjectResult
 	store, err := s.js.ObjectStore(ctx, SnapshotBucket)
-	if err != nil {
-		return header, err
+	if err == nil {
+		object, err = store.Get(ctx, name)
 	}
-	object, err := store.Get(ctx, name)
-	if err != nil {
-		return header, err
+	if silence.Stop(); err != nil {
+		return header, cmp.Or(context.Cause(ctx), err)
 	}
 	// Lost chunks show only as silence, and a read that waits for them cannot be
 	// interrupted, so it is left behind a pipe.
@@ -90,14 +106,14 @@ func (s *Stream) ReadSnapshot(ctx context.Context, name string, fold func(e *eve
 		_, err := io.Copy(to, object)
 		to.CloseWithError(err)
 	}()
-	stalled := time.AfterFunc(2*requestTimeout, func() { to.CloseWithError(errors.New("part of it is missing")) })
+	stalled := time.AfterFunc(stallTime, func() { to.CloseWithError(errors.New("part of it is missing")) })
 	defer stalled.Stop()
 	defer context.AfterFunc(ctx, func() { to.CloseWithError(ctx.Err()) })()
 
 	lines := bufio.NewReader(s2.NewReader(from))
 	for first := true; ; first = false {
 		text, err := lines.ReadBytes('\n')
-		stalled.Reset(2 * requestTimeout)
+		stalled.Reset(stallTime)
 		if errors.Is(err, io.EOF) && len(text) == 0 && !first {
 			return header, nil
 		}
@@ -109,7 +125,7 @@ func (s *Stream) ReadSnapshot(ctx context.Context, name string, fold func(e *eve
 		}
 		switch {
 		case err != nil:
-			return header, cmp.Or(ctx.Err(), s.Connected(), fmt.Errorf("%w: %w", ErrDamaged, err))
+			return header, cmp.Or(context.Cause(ctx), s.Connected(), fmt.Errorf("%w: %w", ErrDamaged, err))
 		case header.Format > snapshotFormat:
 			return header, fmt.Errorf("%w: snapshot format %d", errors.ErrUnsupported, header.Format)
 		case !first && fold != nil:
@@ -122,17 +138,17 @@ func (s *Stream) ReadSnapshot(ctx context.Context, name string, fold func(e *eve
 
 // saveSnapshot streams records into the object store, and then removes old snapshots.
 func (s *Stream) saveSnapshot(ctx context.Context, header Snapshot, records iter.Seq[record.Record]) error {
-	ctx, cancel := context.WithTimeout(ctx, snapshotTime)
-	defer cancel()
 	store, err := s.snapshotStore(ctx)
 	if err != nil {
 		return err
 	}
+	putting, silence, stop := transfer(ctx)
+	defer stop()
 	from, to := io.Pipe()
 	defer from.Close()
-	go func() { to.CloseWithError(writeSnapshot(to, header, records)) }()
-	if _, err := store.Put(ctx, jetstream.ObjectMeta{Name: fmt.Sprintf("%s/%020d", header.Role, header.Cursor.Stamp)}, from); err != nil {
-		return err
+	go func() { to.CloseWithError(writeSnapshot(moving{to, silence}, header, records)) }()
+	if _, err := store.Put(putting, jetstream.ObjectMeta{Name: fmt.Sprintf("%s/%020d", header.Role, header.Cursor.Stamp)}, from); err != nil {
+		return cmp.Or(context.Cause(putting), err)
 	}
 	stored, err := s.Snapshots(ctx)
 	names := stored[header.Role]
@@ -140,6 +156,18 @@ func (s *Stream) saveSnapshot(ctx context.Context, header Snapshot, records iter
 		err = errors.Join(err, s.removeSnapshot(ctx, store, old))
 	}
 	return err
+}
+
+// moving puts a transfer's timer off with each write, for long enough that a slow
+// disk can store all that is still on its way after the last.
+type moving struct {
+	to      io.Writer
+	silence *time.Timer
+}
+
+func (m moving) Write(p []byte) (int, error) {
+	defer m.silence.Reset(5 * stallTime)
+	return m.to.Write(p)
 }
 
 func writeSnapshot(to io.Writer, header Snapshot, records iter.Seq[record.Record]) error {

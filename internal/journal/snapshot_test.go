@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"iter"
@@ -141,5 +142,33 @@ func TestAMemoTooLargeForAHeaderIsKept(t *testing.T) {
 	w.Close(t.Context(), nil)
 	if _, got := lead(t, s); len(got) != 1 || got[0] != strconv.Quote(large) {
 		t.Errorf("folded %d records", len(got))
+	}
+}
+
+func TestALostAnswerDoesNotHoldUpASnapshot(t *testing.T) {
+	t.Parallel()
+	server := testenv.NATS(t)
+	w, _ := lead(t, connect(t, server.URL()))
+	name := snapshot(t, w, 3)
+	proxy := testenv.NewProxy(t, strings.TrimPrefix(server.URL(), "nats://"))
+	s := connect(t, proxy.Address)
+
+	proxy.Set(testenv.LoseAnswers)
+	ended := make(chan error, 2)
+	go func() {
+		_, err := s.ReadSnapshot(t.Context(), name, nil)
+		ended <- err
+	}()
+	go func() { ended <- s.saveSnapshot(t.Context(), Snapshot{Role: "other"}, slices.Values(numbered(0, 3))) }()
+	testenv.Eventually(t, "both to give up", func() error {
+		if len(ended) < 2 {
+			return errors.New("still waiting for the answer")
+		}
+		return nil
+	})
+	for range 2 {
+		if err := <-ended; err == nil || errors.Is(err, ErrDamaged) || errors.Is(err, context.Canceled) {
+			t.Errorf("got %v, want an error that is worth another try", err)
+		}
 	}
 }
