@@ -24,7 +24,13 @@ type Process struct {
 
 func newProcess(t *testing.T, logs, name string, command ...string) *Process {
 	p := &Process{Name: name, t: t, logs: logs, command: command}
-	t.Cleanup(p.Kill)
+	t.Cleanup(func() {
+		if proc := p.running.Load(); proc != nil && t.Failed() { // A Go program logs where each goroutine waits.
+			proc.Signal(syscall.SIGCONT)
+			p.end(syscall.SIGQUIT)
+		}
+		p.Kill()
+	})
 	return p
 }
 
