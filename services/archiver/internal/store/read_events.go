@@ -11,8 +11,8 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// eventJSON is an [api.Event]. Here and in podJSON the stored document is only printed:
-// putting it into another jsonb would take it apart and build it again.
+// eventJSON is an [api.Event]. Here and in podJSON the stored document is only copied:
+// putting it into a jsonb would take it apart and build it again.
 const eventJSON = `json_build_object('specversion', '1.0', 'id', id, 'source', '/clusters/' || cluster, 'type', type,
 	'subject', subject, 'time', btrim(to_json(time AT TIME ZONE 'UTC')::text, '"') || 'Z',
 	'datacontenttype', 'application/json', 'data', data, 'sequence', stream_seq)`

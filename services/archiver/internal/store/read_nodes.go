@@ -22,7 +22,7 @@ const nodesThen = `(
 	SELECT r.cluster, r.name, r.id, r.created_at, CASE WHEN r.deleted_at <= @at THEN r.deleted_at END AS deleted_at,
 		was.node, was.cause, was.node @> '{"ready": true}' AS ready, was.node @> '{"cordoned": true}' AS cordoned
 	FROM taskwire.node_records r LEFT JOIN LATERAL (
-		SELECT data, ` + troubleBegan + ` > @at AS early FROM taskwire.event_log_trouble
+		SELECT data::jsonb, ` + troubleBegan + ` > @at AS early FROM taskwire.event_log_trouble
 		WHERE type LIKE 'taskwire.node.%' AND cluster = r.cluster AND name = r.name AND coalesce(object_uid, '') = r.uid AND time <= @at
 		ORDER BY time DESC, stored_at DESC, stream_seq DESC LIMIT 1
 	) e ON true, LATERAL (
@@ -45,7 +45,7 @@ func nodeJSON(tenants, failures string) string {
 		SELECT count(*) FROM taskwire.pod_records p WHERE p.state = 'failed' AND p.cluster = n.cluster AND p.node = n.name AND ` + failures + `
 	)) || (
 		WITH tenants AS MATERIALIZED (
-			SELECT uid, namespace, name, state, rank, user_name, task_id, kind, attempt, pod->'requests' AS requests,
+			SELECT uid, namespace, name, state, rank, user_name, task_id, kind, attempt, (pod->'requests')::jsonb AS requests,
 				(SELECT t.name FROM taskwire.task_records t WHERE t.id = p.task_id) AS task
 			FROM taskwire.pod_records p WHERE ` + tenants + `
 		)

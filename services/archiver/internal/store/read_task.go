@@ -42,10 +42,10 @@ func fromPods(total int, visible string) string {
 }
 
 // briefPod has the whole document and cause only for the pods that the story may quote.
-const briefPod = `uid, name, state, coalesce(node, ''), rank, coalesce(pod->>'role', ''), exit_code, restarts, coalesce(attempt, 0),
+const briefPod = `uid, name, state, coalesce(node, ''), rank, coalesce(role, ''), exit_code, restarts, coalesce(attempt, 0),
 	cluster, coalesce(namespace, ''), created_at, scheduled_at, started_at, finished_at, deleted_at,
 	cause_code, coalesce(cause_fault, ''), coalesce(cause->>'summary', ''), (cause->>'exitCode')::bigint,
-	CASE WHEN uid = ANY(@culprits::text[]) THEN pod || ` + causeJSON + `
+	CASE WHEN uid = ANY(@culprits::text[]) THEN pod::jsonb || ` + causeJSON + `
 		WHEN node IS NULL THEN jsonb_build_object('unscheduled', jsonb_build_object('reason', pod#>'{unscheduled,reason}')) END`
 
 func scanBriefPod(row pgx.CollectableRow) (api.Pod, error) {

@@ -94,7 +94,7 @@ const (
 	closeTasks = `UPDATE taskwire.task_records SET state = ` + unknownUnlessEnded + `, deleted_at = @at,
 		task = task || jsonb_build_object('state', ` + unknownUnlessEnded + `, 'deletedAt', @text::text),` + lacking
 	closePods = `UPDATE taskwire.pod_records SET state = ` + unknownUnlessEnded + `, deleted_at = @at,
-		pod = pod || jsonb_build_object('state', ` + unknownUnlessEnded + `, 'deletedAt', @text::text),` + lacking
+		pod = (pod::jsonb || jsonb_build_object('state', ` + unknownUnlessEnded + `, 'deletedAt', @text::text))::json,` + lacking
 	closeNodes  = `UPDATE taskwire.node_records SET deleted_at = @at, node = node || jsonb_build_object('deletedAt', @text::text),` + lacking
 	closeAlerts = `UPDATE taskwire.alert_records SET state = 'resolved', resolved_at = @at,
 		alert = alert || jsonb_build_object('resolution', 'expired', 'resolvedAt', @text::text), stamp = @stamp

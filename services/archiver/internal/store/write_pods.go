@@ -17,11 +17,11 @@ WITH before AS (
 ), after AS (
 	INSERT INTO taskwire.pod_records AS old (uid, task_id, attempt, cluster, namespace, name, rank, node, state,
 		exit_code, cause_code, restarts, created_at, scheduled_at, started_at, finished_at, deleted_at, pod, cause, stamp,
-		user_name, kind, long_running, milli_gpus, milli_cpus, cause_fault, root_code, root_fault)
+		user_name, kind, long_running, milli_gpus, milli_cpus, cause_fault, role, root_code, root_fault)
 	SELECT incoming.*, failure.code, failure.fault FROM unnest($1::text[], $2::text[], $3::integer[], $4::text[], $5::text[], $6::text[], $7::integer[],
 		$8::text[], $9::text[], $10::integer[], $11::text[], $12::integer[], $13::timestamptz[], $14::timestamptz[],
-		$15::timestamptz[], $16::timestamptz[], $17::timestamptz[], $18::jsonb[], $19::jsonb[], $20::bigint[],
-		$21::text[], $22::text[], $23::boolean[], $24::bigint[], $25::bigint[], $26::text[]) AS incoming (uid, task_id, attempt)
+		$15::timestamptz[], $16::timestamptz[], $17::timestamptz[], $18::json[], $19::jsonb[], $20::bigint[],
+		$21::text[], $22::text[], $23::boolean[], $24::bigint[], $25::bigint[], $26::text[], $27::text[]) AS incoming (uid, task_id, attempt)
 	LEFT JOIN LATERAL (
 		SELECT code, fault FROM taskwire.failed_attempts f WHERE f.task_id = incoming.task_id AND f.attempt = incoming.attempt LIMIT 1
 	) failure ON true
@@ -32,7 +32,7 @@ WITH before AS (
 		restarts = excluded.restarts, created_at = excluded.created_at, scheduled_at = excluded.scheduled_at,
 		started_at = excluded.started_at, finished_at = excluded.finished_at, deleted_at = excluded.deleted_at,
 		pod = excluded.pod, cause = excluded.cause, stamp = excluded.stamp,
-		milli_gpus = excluded.milli_gpus, milli_cpus = excluded.milli_cpus, cause_fault = excluded.cause_fault,
+		milli_gpus = excluded.milli_gpus, milli_cpus = excluded.milli_cpus, cause_fault = excluded.cause_fault, role = excluded.role,
 		kind = coalesce(excluded.kind, old.kind), long_running = coalesce(excluded.long_running, old.long_running),
 		user_name = CASE WHEN excluded.task_id IS NULL THEN old.user_name ELSE excluded.user_name END,
 		root_code = CASE WHEN excluded.task_id IS NULL THEN old.root_code ELSE excluded.root_code END,
@@ -75,6 +75,7 @@ func podRow(h history) row {
 		optionalTime(p.CreatedAt), optionalTime(p.ScheduledAt), optionalTime(p.StartedAt),
 		optionalTime(p.FinishedAt), optionalTime(p.DeletedAt), optionalJSON(e.parts.Pod), optionalJSON(e.parts.Cause),
 		e.Cursor.Stamp, user, kind, longRunning, thousandths(accelerators(p.Requests)), thousandths(p.Requests["cpu"]), e.causeFault(),
+		optionalKey(p.Role),
 	}
 }
 

@@ -24,13 +24,13 @@ SELECT uid, 'trouble', 'bench', nextval('place'), now(), 'taskwire.event.warning
     (CASE WHEN hashtext(uid) % 300 = 0 THEN 'failedmount mountvolume setup failed for volume tls secret not found'
         WHEN hashtext(uid) % 4 = 0 THEN 'unhealthy liveness probe failed dial tcp 10 4 2 17 8080 connect connection refused'
         ELSE 'failedscheduling 0 500 nodes are available insufficient nvidia com gpu' END || ' pod ' || translate(concat_ws(' ', name, node), '-', ' '))::tsvector,
-    (SELECT sample('event.warning'))
+    (SELECT sample('event.warning')::json)
 FROM taskwire.pod_records;
 
 -- The rest are routine: 5,000 of task 0, and an equal share for each task of the last week.
 INSERT INTO taskwire.event_log (id, tier, stream, stream_seq, stored_at, type, subject, cluster, namespace, name, task_id, object_uid, time, data)
 SELECT id, 'routine', 'bench', nextval('place'), came, 'taskwire.pod.running', namespace || '/' || name, cluster, namespace, name, id, id,
-    came + interval '10 milliseconds' * i, (SELECT sample('pod.deleted'))
+    came + interval '10 milliseconds' * i, (SELECT sample('pod.deleted')::json)
 FROM (SELECT * FROM plan WHERE n < $TASKS * 7 / 90 ORDER BY n DESC) recent, generate_series(1, CASE WHEN n = 0 THEN 5000
     ELSE (SELECT ($EVENTS - 5000 - count(*)) / ($TASKS * 7 / 90 - 1) + 1 FROM taskwire.event_log)::integer END) i;
 

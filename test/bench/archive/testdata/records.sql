@@ -40,7 +40,7 @@ SELECT md5(n || '/' || rank)::uuid::text, id, 1, cluster, namespace, name || '-'
         ELSE $NODES / 100 + (pick(n, 12, $NODES) + rank) % ($NODES * 99 / 100) END END, state,
     CASE WHEN state = 'failed' THEN code END, CASE WHEN state = 'failed' THEN CASE WHEN code IN ('exit_code', 'oom_killed') THEN 'user' ELSE 'infrastructure' END END, 0,
     came, placed, placed, went, went, 0, user_name, kind, kind = 'Deployment', 2000, 8000,
-    (SELECT sample('pod.deleted')->'pod'), CASE WHEN state = 'failed' THEN (SELECT sample('task.failed')->'cause') END
+    (SELECT (sample('pod.deleted')->'pod')::json), CASE WHEN state = 'failed' THEN (SELECT sample('task.failed')->'cause') END
 FROM plan, generate_series(0, pods - 1) rank, LATERAL (SELECT CASE WHEN state <> 'pending' THEN came + interval '1 second' * pick(n, 13, 60) END AS placed) scheduler;
 
 INSERT INTO taskwire.alert_records (id, cluster, namespace, task_id, state, pods, cause_code, opened_at, resolved_at, alert, cause, stamp)

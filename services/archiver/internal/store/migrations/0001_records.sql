@@ -126,7 +126,9 @@ CREATE TABLE taskwire.pod_records (
         WHEN state = 'failed' THEN coalesce(root_code, cause_code, 'unknown') ELSE root_code END) STORED,
     lost_fault   text GENERATED ALWAYS AS (CASE WHEN long_running OR state = 'succeeded' THEN NULL
         WHEN state = 'failed' THEN coalesce(root_fault, cause_fault, 'unknown') ELSE root_fault END) STORED,
-    pod          jsonb NOT NULL,
+    role         text,
+    -- It is json for the same reasons as event_log.data.
+    pod          json NOT NULL CONSTRAINT pod_fits_jsonb CHECK (pod::jsonb IS NOT NULL),
     cause        jsonb
 );
 CREATE INDEX pod_records_by_task ON taskwire.pod_records (task_id);
@@ -214,7 +216,9 @@ CREATE TABLE taskwire.event_log (
     time       timestamptz NOT NULL,
     -- Only Kubernetes Events have terms.
     terms      tsvector,
-    data       jsonb NOT NULL
+    -- An answer can hold a thousand of these, and printing jsonb would be most of its time.
+    -- The check keeps the view, which gives jsonb, from failing on a row.
+    data       json NOT NULL CONSTRAINT data_fits_jsonb CHECK (data::jsonb IS NOT NULL)
 ) PARTITION BY LIST (tier);
 CREATE TABLE taskwire.event_log_routine PARTITION OF taskwire.event_log FOR VALUES IN ('routine') PARTITION BY RANGE (time);
 CREATE TABLE taskwire.event_log_other PARTITION OF taskwire.event_log_routine DEFAULT;
@@ -254,7 +258,7 @@ BEGIN
         CONTINUE WHEN to_regclass(part) IS NOT NULL;
         BEGIN
             LOCK TABLE taskwire.event_log_other IN ACCESS EXCLUSIVE MODE;
-            EXECUTE format('CREATE TABLE %s (LIKE taskwire.event_log)', part);
+            EXECUTE format('CREATE TABLE %s (LIKE taskwire.event_log INCLUDING CONSTRAINTS)', part);
             -- Postgres refuses the partition while rows that belong in it are elsewhere.
             EXECUTE format('WITH early AS (DELETE FROM taskwire.event_log_other WHERE time >= $1 AND time < $2 RETURNING *)
                             INSERT INTO %s SELECT * FROM early', part) USING day, day + interval '1 day';
@@ -313,7 +317,7 @@ SELECT id, cluster, namespace, task->>'apiVersion' AS api_version, kind, name,
 FROM taskwire.task_records;
 
 CREATE VIEW taskwire.pods AS
-SELECT uid, task_id, cluster, namespace, name, rank, node, state, pod->'requests' AS requests,
+SELECT uid, task_id, cluster, namespace, name, rank, node, state, (pod->'requests')::jsonb AS requests,
        exit_code, cause_code, restarts, created_at, scheduled_at, started_at, finished_at, deleted_at,
        attempt, cause->>'fault' AS cause_fault, cause->>'summary' AS cause_summary, cause
 FROM taskwire.pod_records;
@@ -330,7 +334,7 @@ SELECT cluster, name, uid, ready, cordoned,
 FROM taskwire.node_records;
 
 CREATE VIEW taskwire.events AS
-SELECT id, stream_seq, type, cluster, namespace, name, task_id, time, data, object_uid, stream, stored_at
+SELECT id, stream_seq, type, cluster, namespace, name, task_id, time, data::jsonb, object_uid, stream, stored_at
 FROM taskwire.event_log;
 
 CREATE VIEW taskwire.alerts AS
