@@ -77,6 +77,16 @@ func TestAPodsFailureAlertsThoughItsTaskVanishedInAGap(t *testing.T) {
 	s.want("0s opened critical oom_killed 1", "1h0m0s resolved critical oom_killed 1 expired")
 }
 
+func TestATaskThatVanishesBetweenItsPodsFailuresIsOneAlert(t *testing.T) {
+	s := newStory(t)
+	s.pod("a", events.StateFailed, s.cause(events.CauseOOMKilled))
+	s.wait(time.Minute)
+	s.task.State = events.StateUnknown
+	s.send(events.TaskDeleted, nil, nil)
+	s.pod("b", events.StateFailed, s.cause(events.CauseExitCode))
+	s.want("0s opened critical oom_killed 1", "1m5s updated critical oom_killed 2", "1h1m0s resolved critical oom_killed 2 expired")
+}
+
 func TestWhatAFirstListFindsPagesOnlyIfItGoesOn(t *testing.T) {
 	s := newStory(t)
 	s.initial = true

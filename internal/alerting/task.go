@@ -27,12 +27,18 @@ func (c *Core) endTask(e *events.Event) {
 	switch {
 	case task.Attempt > p.Task.Attempt, rules.OptedOut(&e.Data):
 		c.resolve(p, events.ResolutionExpired)
-	case e.Type.Kind() != events.KindTask, task.State == events.StateFailed, p.Task.State.Ended():
+	case e.Type.Kind() != events.KindTask, p.endsInFailure(task), p.Task.State.Ended():
 	case task.State == events.StateSucceeded, task.State == events.StateSuspended && e.Data.Cause == nil:
 		c.resolve(p, events.ResolutionRecovered)
 	case task.State.Ended():
 		c.resolve(p, events.ResolutionDeleted)
 	}
+}
+
+// endsInFailure also holds for a task that vanished in a gap with a failure unmended.
+// More of its pods' failures may follow, and they are the same problem.
+func (p *problem) endsInFailure(task *events.Task) bool {
+	return task.State == events.StateFailed || task.State == events.StateUnknown && p.Failure != nil && p.Recovers.IsZero()
 }
 
 // fail adds a failure to a task's problem.
@@ -75,7 +81,7 @@ func (c *Core) followTask(touched edits, e *events.Event) {
 		if pod := e.Data.Pod; e.Type != events.PodFailed && pod.State == events.StateFailed && cause != nil && p.Failure != nil && p.Failure.Pod == pod.Name && !p.Finished {
 			p.Failure = cause // It has become clearer.
 		}
-	case task.State == events.StateFailed:
+	case p.endsInFailure(task):
 		c.finish(touched, p, e)
 	case p.Failure == nil:
 	case cause == nil, cause.Code == events.CauseDuplicateRun:
