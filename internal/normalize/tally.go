@@ -34,8 +34,10 @@ func (t *tally) count(p, old *pod) {
 		t.add(old.Pod, -1)
 	}
 	t.add(p.Pod, +1)
-	t.FirstStart, t.LastCreated = earlier(t.FirstStart, p.Pod.StartedAt), later(t.LastCreated, p.Pod.CreatedAt)
-	t.LastScheduled = later(t.LastScheduled, p.Pod.ScheduledAt)
+	if old == nil || old.Pod.StartedAt.IsZero() || p.Pod.State == events.StateRunning { // An earlier attempt's pod does not start this one by going.
+		t.FirstStart = earlier(t.FirstStart, p.Pod.StartedAt)
+	}
+	t.LastCreated, t.LastScheduled = later(t.LastCreated, p.Pod.CreatedAt), later(t.LastScheduled, p.Pod.ScheduledAt)
 	if old != nil && old.Pod.State.Ended() {
 		return
 	}

@@ -47,6 +47,9 @@ func (c *Core) judgeTask(t *task) {
 	crashed := cmp.Or(choose(grave == crashing, worst, nil), t.Abandoned)
 
 	wasDeleted := !t.Task.DeletedAt.IsZero()
+	if t.Task.State == events.StatePending && t.Task.StartedAt.IsZero() && !t.Tally.FirstStart.IsZero() {
+		t.Task.State = events.StateRunning // A pod has started, whether or not it was seen to run.
+	}
 	if !wasDeleted {
 		t.Task.StartedAt = earlier(t.Task.StartedAt, t.Tally.FirstStart)
 	}

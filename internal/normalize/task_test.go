@@ -149,7 +149,7 @@ func TestAFinishedOwnerCanRunAgain(t *testing.T) {
 	const flow = "argoproj.io/v1alpha1 Workflow j"
 	s := newScene(t).apply(flow, "status: {phase: Running}").podOf(flow, "a", failedAt(5)).apply(flow, "status: {phase: Failed}")
 	s.at(60).podOf(flow, "b", running).apply(flow, "status: {phase: Running}").pod("b", succeededAt(70)).apply(flow, "status: {phase: Succeeded}")
-	s.wantVerbs(theTask, "j", "created failed created running succeeded")
+	s.wantVerbs(theTask, "j", "created running failed created running succeeded")
 	d := s.want(theTask, "j", "succeeded")
 	equal(t, []any{d.Task.Attempt, *d.Task.Pods, d.Task.FirstFailure}, []any{2, events.PodCounts{Total: 1, Succeeded: 1}, nil})
 }
@@ -358,4 +358,17 @@ func TestOneListThatGivesTwoReasonsIsOneWait(t *testing.T) {
 	s := newScene(t).at(900).apply(job, "spec: {suspend: true}, "+conditions("Suspended"))
 	s.apply("kueue.x-k8s.io/v1beta2 Workload w", "metadata: {"+ownedBy(job)+"}, "+conditions("Evicted:Preempted"))
 	equal(t, s.last(theTask, "j").Task.Waits, []events.Wait{{For: "preempted", Since: t0.Add(20 * time.Second)}})
+}
+
+func TestATaskRunsOnceAPodHasStartedThoughItWasNotSeenToRun(t *testing.T) {
+	for _, firstSight := range []string{"metadata: {deletionTimestamp: T+40, deletionGracePeriodSeconds: 30}, " + running, succeededAt(9)} {
+		s := newScene(t).apply(job, "").podOf(job, "a", firstSight)
+		equal(t, s.want(events.KindTask, "j", "running").Task.StartedAt, t0.Add(time.Second))
+	}
+}
+
+func TestAnEarlierAttemptsPodDoesNotStartTheNext(t *testing.T) {
+	s := newScene(t).podOf(job, "a", failedAt(9)).apply(job, conditions("Failed")).apply(job, conditions("Failed=False"))
+	s.at(30).delete("v1 Pod a").at(40)
+	equal(t, s.want(events.KindTask, "j", "pending").Task.StartedAt, time.Time{})
 }
