@@ -55,8 +55,8 @@ func (a *archive) load() {
 	const spare = ` FROM pg_index i JOIN pg_class c ON c.oid = indexrelid WHERE relnamespace = 'taskwire'::regnamespace AND NOT indisunique AND NOT relispartition`
 	indexes := one[[]string](a.database, `SELECT array_agg(replace(pg_get_indexdef(indexrelid), ' ON ONLY ', ' ON '))`+spare)
 	a.exec(one[string](a.database, `SELECT 'DROP INDEX ' || string_agg(indexrelid::regclass::text, ', ')`+spare))
-	// These would parse every document, and no query depends on them.
-	a.exec(`ALTER TABLE taskwire.event_log DROP CONSTRAINT data_fits_jsonb; ALTER TABLE taskwire.pod_records DROP CONSTRAINT pod_fits_jsonb`)
+	// It would parse every document, and no query depends on it.
+	a.exec(`ALTER TABLE taskwire.event_log DROP CONSTRAINT data_fits_jsonb`)
 
 	sizes := strings.NewReplacer("$TASKS", fmt.Sprint(a.tasks), "$NODES", fmt.Sprint(a.nodes), "$EVENTS", fmt.Sprint(10*a.tasks))
 	// A table that is truncated in the transaction that fills it needs no log.

@@ -45,7 +45,7 @@ func nodeJSON(tenants, failures string) string {
 		SELECT count(*) FROM taskwire.pod_records p WHERE p.state = 'failed' AND p.cluster = n.cluster AND p.node = n.name AND ` + failures + `
 	)) || (
 		WITH tenants AS MATERIALIZED (
-			SELECT uid, namespace, name, state, rank, user_name, task_id, kind, attempt, (pod->'requests')::jsonb AS requests,
+			SELECT uid, namespace, name, state, rank, user_name, task_id, kind, attempt, requests,
 				(SELECT t.name FROM taskwire.task_records t WHERE t.id = p.task_id) AS task
 			FROM taskwire.pod_records p WHERE ` + tenants + `
 		)
@@ -66,14 +66,16 @@ func (s *Store) Nodes(ctx context.Context, q Query) (Page, error) {
 	l := listing{from: nodesNow, at: "coalesce(created_at, 'epoch')", id: "id", visible: "true"}
 	args := pgx.NamedArgs{"at": q.At, "since": cmp.Or(q.Since, cmp.Or(q.At, q.Now).Add(-failureWindow))}
 	tenants, failures := onNodeNow, "p.ended_at >= @since"
+	// This only spares a look at every node.
+	hosts := "name = ANY(ARRAY(SELECT node FROM taskwire.pod_records WHERE namespace = @namespace AND ended_at = 'infinity')) AND "
 	if !q.At.IsZero() {
-		l.from, tenants, failures = nodesThen, onNodeThen, failures+" AND p.ended_at <= @at"
+		l.from, tenants, failures, hosts = nodesThen, onNodeThen, failures+" AND p.ended_at <= @at", ""
 	}
 	theirs := " AND (@namespace = '' OR namespace = @namespace)" + scoped(ctx, inScope, args)
 	l.item = nodeJSON(tenants+theirs, failures+theirs)
 	l.filters = conditions{
 		"cluster": "cluster = @cluster", "name": "name = @name", "state": nodeState + " = @state",
-		"namespace": "EXISTS (SELECT FROM taskwire.pod_records p WHERE " + tenants + theirs + ")",
+		"namespace": hosts + "EXISTS (SELECT FROM taskwire.pod_records p WHERE " + tenants + theirs + ")",
 	}
 	return s.list(ctx, l, q, args)
 }

@@ -43,11 +43,11 @@ func (s *Store) Overview(ctx context.Context, q Query) (api.Overview, error) {
 
 	args := pgx.NamedArgs{"first": first.Unix(), "step": o.StepSeconds, "fresh": q.Now.Add(-api.FreshFor)}
 	tasks := q.where(home, args) + scoped(ctx, inScope, args)
+	live := `SELECT count(*) FROM taskwire.task_records WHERE ended_at = 'infinity' AND ` + tasks
 	err := s.view(ctx, &o.Position, func(tx pgx.Tx) error {
 		err := tx.QueryRow(ctx, `
-			SELECT count(*) FILTER (WHERE state = 'running'), count(*) FILTER (WHERE state IN ('pending', 'suspended')),
-				(SELECT count(*) FROM taskwire.alert_records WHERE state = 'open' AND `+q.where(home, args)+scoped(ctx, alertVisible, args)+`)
-			FROM taskwire.task_records WHERE ended_at = 'infinity' AND `+tasks, args).Scan(&o.Running, &o.Waiting, &o.OpenAlerts)
+			SELECT (`+live+` AND state = 'running'), (`+live+` AND state IN ('pending', 'suspended')), count(*)
+			FROM taskwire.alert_records WHERE state = 'open' AND `+q.where(home, args)+scoped(ctx, alertVisible, args), args).Scan(&o.Running, &o.Waiting, &o.OpenAlerts)
 		if err != nil {
 			return err
 		}

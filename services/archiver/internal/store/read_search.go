@@ -30,7 +30,8 @@ func (l listing) search(ctx context.Context, tx pgx.Tx, from string, args pgx.Na
 	if query, err = l.rarest(ctx, tx, from, args, query); err != nil {
 		return nil, err
 	}
-	if _, err := tx.Exec(ctx, "SET LOCAL enable_indexscan = off"); err != nil { // Bitmaps can be combined.
+	// Bitmaps can be combined, and are once the planner knows how much more a row costs than an index entry.
+	if _, err := tx.Exec(ctx, "SET LOCAL enable_indexscan = off; SET LOCAL cpu_tuple_cost = 0.2"); err != nil {
 		return nil, err
 	}
 	args["rare"] = query.String()

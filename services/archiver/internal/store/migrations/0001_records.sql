@@ -76,8 +76,8 @@ CREATE INDEX task_records_by_user ON taskwire.task_records (user_name, listed_at
 CREATE INDEX task_records_by_cause ON taskwire.task_records (cause_code, listed_at, id, namespace) WHERE cause_code IS NOT NULL;
 CREATE INDEX task_records_by_cluster ON taskwire.task_records (cluster, listed_at, id);
 CREATE INDEX task_records_by_kind ON taskwire.task_records (lower(kind), listed_at, id);
-CREATE INDEX task_records_by_end ON taskwire.task_records (ended_at, state) INCLUDE (cluster, namespace, cause_code);
-CREATE INDEX task_records_failed ON taskwire.task_records (ended_at) INCLUDE (cluster, namespace, cause_code) WHERE state = 'failed';
+CREATE INDEX task_records_by_end ON taskwire.task_records (ended_at, state, namespace) INCLUDE (cluster);
+CREATE INDEX task_records_failed ON taskwire.task_records (ended_at, namespace) INCLUDE (cluster, cause_code) WHERE state = 'failed';
 CREATE INDEX task_records_by_terms ON taskwire.task_records USING gin (terms) WITH (gin_pending_list_limit = 512);
 
 -- The root cause of each attempt that failed. task_records has only the latest attempt.
@@ -127,20 +127,22 @@ CREATE TABLE taskwire.pod_records (
     lost_fault   text GENERATED ALWAYS AS (CASE WHEN long_running OR state = 'succeeded' THEN NULL
         WHEN state = 'failed' THEN coalesce(root_fault, cause_fault, 'unknown') ELSE root_fault END) STORED,
     role         text,
-    -- It is json for the same reasons as event_log.data.
-    pod          json NOT NULL CONSTRAINT pod_fits_jsonb CHECK (pod::jsonb IS NOT NULL),
+    requests     jsonb GENERATED ALWAYS AS (pod::jsonb->'requests') STORED,
+    -- It is json for the same reason as event_log.data.
+    pod          json NOT NULL,
     cause        jsonb
 );
 CREATE INDEX pod_records_by_task ON taskwire.pod_records (task_id);
 CREATE INDEX pod_records_newest ON taskwire.pod_records ((coalesce(created_at, 'epoch')), uid);
 CREATE INDEX pod_records_by_namespace ON taskwire.pod_records (namespace, (coalesce(created_at, 'epoch')), uid);
-CREATE INDEX pod_records_by_node ON taskwire.pod_records (node, ended_at, scheduled_at) INCLUDE (state, cluster, namespace, cause_code) WHERE node IS NOT NULL;
+CREATE INDEX pod_records_by_node ON taskwire.pod_records (node, ended_at, scheduled_at) WHERE node IS NOT NULL;
 CREATE INDEX pod_records_newest_by_node ON taskwire.pod_records (node, (coalesce(created_at, 'epoch'))) INCLUDE (task_id) WHERE node IS NOT NULL;
 CREATE INDEX pod_records_present ON taskwire.pod_records (cluster) WHERE deleted_at IS NULL;
 CREATE INDEX pod_records_by_state ON taskwire.pod_records (state, (coalesce(created_at, 'epoch')), uid) WHERE state <> 'succeeded';
 CREATE INDEX pod_records_live ON taskwire.pod_records (namespace, node, cluster) WHERE ended_at = 'infinity';
 CREATE INDEX pod_records_gone ON taskwire.pod_records (deleted_at) WHERE deleted_at IS NOT NULL;
 CREATE INDEX pod_records_failed ON taskwire.pod_records (ended_at) INCLUDE (cluster, node, namespace, cause_code) WHERE state = 'failed';
+CREATE INDEX pod_records_failed_by_node ON taskwire.pod_records (node, ended_at) INCLUDE (cluster, namespace, cause_code) WHERE state = 'failed';
 CREATE INDEX pod_records_by_name ON taskwire.pod_records (name);
 
 -- A node that comes back under its old name is another machine and another row.
@@ -158,7 +160,7 @@ CREATE TABLE taskwire.node_records (
     stamp      bigint NOT NULL,
     -- The three parts of the primary key in one, for cursors.
     id         text NOT NULL,
-    PRIMARY KEY (cluster, name, uid)
+    PRIMARY KEY (name, cluster, uid)
 );
 CREATE INDEX node_records_newest ON taskwire.node_records ((coalesce(created_at, 'epoch')), id);
 
@@ -317,7 +319,7 @@ SELECT id, cluster, namespace, task->>'apiVersion' AS api_version, kind, name,
 FROM taskwire.task_records;
 
 CREATE VIEW taskwire.pods AS
-SELECT uid, task_id, cluster, namespace, name, rank, node, state, (pod->'requests')::jsonb AS requests,
+SELECT uid, task_id, cluster, namespace, name, rank, node, state, requests,
        exit_code, cause_code, restarts, created_at, scheduled_at, started_at, finished_at, deleted_at,
        attempt, cause->>'fault' AS cause_fault, cause->>'summary' AS cause_summary, cause
 FROM taskwire.pod_records;
