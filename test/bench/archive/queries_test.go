@@ -88,7 +88,7 @@ func TestQueries(t *testing.T) {
 }
 
 func (q question) measure(t *testing.T, archives []*archive) [][]time.Duration {
-	const warmUp, requests = 3, 60
+	const warmUp, requests = 3, 200
 	rnd := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // Runs must be alike.
 	times, found := make([][]time.Duration, len(archives)), make([]bool, len(archives))
 	for i := range warmUp + requests {

@@ -95,7 +95,7 @@ var prunings = []pruning{
 func (s *Store) Prune(ctx context.Context, c Cutoffs) (map[string]int64, error) {
 	args := pgx.NamedArgs{
 		"events": c.Events, "routine_ids": c.Events.Add(-idsOutlive), "pods": c.Pods, "pods_stamp": c.Pods.UnixNano(),
-		"tasks": c.Tasks, "tasks_stamp": c.Tasks.UnixNano(), 
+		"tasks": c.Tasks, "tasks_stamp": c.Tasks.UnixNano(),
 		"pods_day": floorTo(c.Pods.Unix(), dayWide), "tasks_day": floorTo(c.Tasks.Unix(), dayWide),
 	}
 	removed := map[string]int64{}

@@ -23,7 +23,7 @@ var eventFilters = home.and(conditions{"task": "task_id = @task", "type": "type 
 const eventVisible = `(` + inScope + ` OR namespace IS NULL AND (type LIKE 'taskwire.node.%' OR type LIKE 'taskwire.watcher.%'))`
 
 var searchListing = listing{
-	from: "(SELECT * FROM taskwire.event_log WHERE terms IS NOT NULL) e", item: eventJSON, at: "time", id: "id", visible: inScope,
+	from: "(SELECT * FROM taskwire.event_log WHERE type LIKE 'taskwire.event.%') e", item: eventJSON, at: "time", id: "id", visible: inScope,
 	filters: home.and(conditions{"task": "task_id = @task", "since": "time >= @since", "until": "time < @until"}),
 }
 

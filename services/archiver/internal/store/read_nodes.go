@@ -5,12 +5,7 @@ import (
 	"context"
 
 	"github.com/jackc/pgx/v5"
-
-	"github.com/taskwire/taskwire/internal/api"
 )
-
-// failureWindow is how far back failures are counted by default.
-const failureWindow = 7 * day
 
 const nodeState = `CASE WHEN deleted_at IS NOT NULL THEN 'deleted' WHEN NOT ready THEN 'notready' WHEN cordoned THEN 'cordoned' ELSE 'ready' END`
 
@@ -39,25 +34,25 @@ const (
 	onNodeThen = onNode + ` AND p.ended_at > @at AND p.scheduled_at <= @at`
 )
 
+// tenantJSON is one of an [api.Node]'s pods. A part that is NULL is left out.
+const tenantJSON = `concat('{"uid": ', to_json(uid), ', "namespace": ' || to_json(namespace)::text, ', "name": ', to_json(name),
+	', "state": ', to_json(state), ', "rank": ' || rank, ', "requests": ' || requests::text, ', "user": ' || to_json(coalesce(user_name, owner))::text,
+	', "task": {"name": ' || to_json(task)::text || concat(', "id": ', to_json(task_id), ', "kind": ' || to_json(kind)::text, ', "attempt": ' || attempt, '}'), '}')`
+
 // nodeJSON is an [api.Node], given the conditions for its pods and for the failures that count.
 func nodeJSON(tenants, failures string) string {
-	return `node || jsonb_build_object('cluster', cluster, 'state', ` + nodeState + `, 'failures', (
+	return `concat(left(node::text, -1), ', "cluster": ', to_json(cluster), ', "state": "', ` + nodeState + `, '", "failures": ', (
 		SELECT count(*) FROM taskwire.pod_records p WHERE p.state = 'failed' AND p.cluster = n.cluster AND p.node = n.name AND ` + failures + `
-	)) || (
-		WITH tenants AS MATERIALIZED (
-			SELECT uid, namespace, name, state, rank, user_name, task_id, kind, attempt, requests,
-				(SELECT t.name FROM taskwire.task_records t WHERE t.id = p.task_id) AS task
-			FROM taskwire.pod_records p WHERE ` + tenants + `
-		)
-		SELECT jsonb_build_object('pods', coalesce(jsonb_agg(jsonb_strip_nulls(jsonb_build_object(
-			'uid', uid, 'namespace', namespace, 'name', name, 'state', state, 'rank', rank, 'requests', requests,
-			'user', coalesce(user_name, (SELECT t.user_name FROM taskwire.task_records t WHERE t.id = task_id)),
-			'task', CASE WHEN task IS NOT NULL THEN jsonb_build_object('id', task_id, 'kind', kind, 'name', task, 'attempt', attempt) END
-		)) ORDER BY namespace, task, rank, name), '[]'), 'inUse', (
-			SELECT coalesce(jsonb_object_agg(resource, (SELECT coalesce(sum((requests->>resource)::numeric), 0) FROM tenants)), '{}')
-			FROM jsonb_array_elements_text(jsonb_path_query_array(n.node, '$.accelerators[*].resource')) resource
-		)) FROM tenants
-	) || ` + causeJSON
+	), (
+		SELECT concat(', "pods": [', all_pods, '], "inUse": ', (
+			SELECT coalesce(json_object_agg(resource, (SELECT coalesce(sum((asked->>resource)::numeric), 0) FROM (SELECT unnest(all_requests) AS asked) each_pod)), '{}')
+			FROM (SELECT jsonb_path_query(n.node, '$.accelerators[*].resource')#>>'{}' AS resource) resources
+		)) FROM (
+			SELECT string_agg(` + tenantJSON + `, ', ' ORDER BY namespace, task, rank, name) AS all_pods, array_agg(requests) AS all_requests
+			FROM taskwire.pod_records p LEFT JOIN LATERAL (SELECT name AS task, user_name AS owner FROM taskwire.task_records WHERE id = p.task_id OFFSET 0) t ON true
+			WHERE ` + tenants + `
+		) tenants
+	), ', "cause": ' || cause::text, '}')`
 }
 
 // Nodes lists items of type [api.Node]. It gives deleted nodes only if asked for
@@ -79,31 +74,3 @@ func (s *Store) Nodes(ctx context.Context, q Query) (Page, error) {
 	}
 	return s.list(ctx, l, q, args)
 }
-
-// NodeFailures ranks the nodes on which pods failed. It gives one more than the
-// limit if there is another page.
-func (s *Store) NodeFailures(ctx context.Context, q Query) (list api.List[api.NodeFailures], err error) {
-	q.Since = cmp.Or(q.Since, cmp.Or(q.Until, q.Now).Add(-failureWindow))
-	args := pgx.NamedArgs{"limit": q.Limit + 1, "offset": q.Offset}
-	chosen := `state = 'failed' AND node IS NOT NULL AND ` + q.where(home.and(endedWithin), args) + scoped(ctx, inScope, args)
-	sql := `
-		SELECT cluster, node, failures, (
-			SELECT jsonb_object_agg(code, pods) FROM (
-				SELECT coalesce(cause_code, 'unknown') AS code, count(*) AS pods FROM taskwire.pod_records
-				WHERE ` + chosen + ` AND cluster = worst.cluster AND node = worst.node GROUP BY 1
-			) causes
-		), last_at FROM (
-			SELECT cluster, node, count(*) AS failures, max(ended_at) AS last_at FROM taskwire.pod_records WHERE ` + chosen + `
-			GROUP BY cluster, node ORDER BY failures DESC, cluster, node LIMIT @limit OFFSET @offset
-		) worst ORDER BY failures DESC, cluster, node`
-	err = s.view(ctx, &list.Position, func(tx pgx.Tx) (err error) {
-		list.Items, err = collect(ctx, tx, pgx.RowToStructByPos[api.NodeFailures], sql, args)
-		return err
-	})
-	for i := range list.Items {
-		list.Items[i].LastAt = list.Items[i].LastAt.UTC()
-	}
-	return list, err
-}
-
-var endedWithin = conditions{"since": "ended_at >= @since", "until": "ended_at < @until"}

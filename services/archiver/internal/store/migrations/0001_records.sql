@@ -73,7 +73,8 @@ CREATE INDEX task_records_by_state ON taskwire.task_records (state, listed_at, i
 CREATE INDEX task_records_by_name ON taskwire.task_records (name, listed_at, id);
 CREATE INDEX task_records_by_external_id ON taskwire.task_records USING hash ((task->>'externalId')) WHERE task->>'externalId' IS NOT NULL;
 CREATE INDEX task_records_by_user ON taskwire.task_records (user_name, listed_at, id) WHERE user_name IS NOT NULL;
-CREATE INDEX task_records_by_cause ON taskwire.task_records (cause_code, listed_at, id, namespace) WHERE cause_code IS NOT NULL;
+CREATE INDEX task_records_by_cause ON taskwire.task_records (cause_code, listed_at, id) WHERE cause_code IS NOT NULL;
+CREATE INDEX task_records_by_namespace_and_cause ON taskwire.task_records (namespace, cause_code, listed_at, id) WHERE cause_code IS NOT NULL;
 CREATE INDEX task_records_by_cluster ON taskwire.task_records (cluster, listed_at, id);
 CREATE INDEX task_records_by_kind ON taskwire.task_records (lower(kind), listed_at, id);
 CREATE INDEX task_records_by_end ON taskwire.task_records (ended_at, state, namespace) INCLUDE (cluster);
@@ -141,7 +142,7 @@ CREATE INDEX pod_records_present ON taskwire.pod_records (cluster) WHERE deleted
 CREATE INDEX pod_records_by_state ON taskwire.pod_records (state, (coalesce(created_at, 'epoch')), uid) WHERE state <> 'succeeded';
 CREATE INDEX pod_records_live ON taskwire.pod_records (namespace, node, cluster) WHERE ended_at = 'infinity';
 CREATE INDEX pod_records_gone ON taskwire.pod_records (deleted_at) WHERE deleted_at IS NOT NULL;
-CREATE INDEX pod_records_failed ON taskwire.pod_records (ended_at) INCLUDE (cluster, node, namespace, cause_code) WHERE state = 'failed';
+CREATE INDEX pod_records_failed ON taskwire.pod_records (ended_at) INCLUDE (cluster, node, namespace) WHERE state = 'failed' AND node IS NOT NULL;
 CREATE INDEX pod_records_failed_by_node ON taskwire.pod_records (node, ended_at) INCLUDE (cluster, namespace, cause_code) WHERE state = 'failed';
 CREATE INDEX pod_records_by_name ON taskwire.pod_records (name);
 
@@ -232,8 +233,9 @@ CREATE INDEX event_log_by_sequence ON taskwire.event_log (stream_seq);
 CREATE INDEX event_log_by_namespace_in_sequence ON taskwire.event_log (namespace, stream_seq);
 CREATE INDEX event_log_by_task ON taskwire.event_log (task_id, time) WHERE task_id IS NOT NULL;
 CREATE INDEX event_log_without_task ON taskwire.event_log (object_uid) WHERE task_id IS NULL;
-CREATE INDEX event_log_newest ON taskwire.event_log (time, id) WHERE terms IS NOT NULL;
-CREATE INDEX event_log_by_namespace ON taskwire.event_log (namespace, time, id) WHERE terms IS NOT NULL;
+-- A search combines one of these two with the third, which Postgres will not do if their conditions are the same.
+CREATE INDEX event_log_newest ON taskwire.event_log (time, id) WHERE type LIKE 'taskwire.event.%';
+CREATE INDEX event_log_by_namespace ON taskwire.event_log (namespace, time, id) WHERE type LIKE 'taskwire.event.%';
 CREATE INDEX event_log_by_terms ON taskwire.event_log USING gin (terms) WITH (gin_pending_list_limit = 512) WHERE terms IS NOT NULL;
 CREATE INDEX event_log_other_by_age ON taskwire.event_log_other (stored_at);
 CREATE INDEX event_log_trouble_by_age ON taskwire.event_log_trouble (stored_at);
