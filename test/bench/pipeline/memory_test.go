@@ -94,7 +94,8 @@ func TestLargest(t *testing.T) {
 }
 
 // TestChurn compares the last fifth of a run with its middle one, by when the
-// first deleted pods have been forgotten.
+// first deleted pods have been forgotten. It leaves out the binary's pages: the
+// kernel can take those back, which would hide a leak.
 func TestChurn(t *testing.T) {
 	c := kube.Start(t, kube.APIOnly())
 	s := script{recording: record(t, c), perWave: 500, perJob: 50, failEvery: 10, perSecond: 100}
@@ -112,7 +113,7 @@ func TestChurn(t *testing.T) {
 		for range samples {
 			time.Sleep(*churnFor / samples)
 			for i, service := range services {
-				sizes[i] = append(sizes[i], service.megabytes("VmRSS"))
+				sizes[i] = append(sizes[i], service.megabytes("RssAnon"))
 			}
 		}
 		f.add("pod events", float64(b.count(t, "taskwire.default.ml.pod.*")))
