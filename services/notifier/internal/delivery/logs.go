@@ -11,6 +11,8 @@ import (
 const (
 	// logsFollow is how long after an alert its log lines are waited for.
 	logsFollow = 2 * time.Second
+	// logsRead is how long a slow NATS may take to give the lines that it already has.
+	logsRead = 10 * time.Second
 	// logsBefore is how many messages before an alert they are looked for.
 	logsBefore = 50_000
 )
@@ -23,19 +25,25 @@ func (c *Courier) lastLines(ctx context.Context, alert *events.Event) (lines []s
 	if d.Cause == nil || d.Cause.Container == "" || d.Task == nil {
 		return nil
 	}
-	expected := alert.Time.Add(logsFollow)
-	ctx, cancel := context.WithTimeout(ctx, min(max(time.Until(expected), time.Second), logsFollow))
+	ctx, cancel := context.WithTimeout(ctx, logsRead)
 	defer cancel()
+	expected, stopExpecting := context.WithTimeout(ctx, min(time.Until(alert.Time.Add(logsFollow)), logsFollow))
+	defer stopExpecting()
 	filter := events.Filter{Cluster: d.Cluster, Namespace: d.Namespace, Kind: events.KindLog}.Subject()
 	from := journal.Cursor{Stream: c.read.Stream, Seq: max(c.read.Seq, logsBefore) - logsBefore}
 	last, err := c.Stream.Last(ctx, filter)
-	if err != nil || last.Seq <= from.Seq && time.Now().After(expected) {
+	caughtUp := last.Seq <= from.Seq
+	if err != nil || caughtUp && expected.Err() != nil {
 		return nil
 	}
 	reader := c.Stream.Read(from, filter)
 	defer reader.Close()
 	for {
-		batch, err := reader.Next(ctx, 256)
+		patience := ctx
+		if caughtUp {
+			patience = expected
+		}
+		batch, err := reader.Next(patience, 256)
 		if err != nil {
 			return lines
 		}
@@ -46,7 +54,7 @@ func (c *Courier) lastLines(ctx context.Context, alert *events.Event) (lines []s
 				lines = log.Lines
 			}
 		}
-		if batch[len(batch)-1].Cursor.Seq >= last.Seq && (lines != nil || time.Now().After(expected)) {
+		if caughtUp = batch[len(batch)-1].Cursor.Seq >= last.Seq; caughtUp && (lines != nil || expected.Err() != nil) {
 			return lines
 		}
 	}
