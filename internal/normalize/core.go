@@ -95,7 +95,9 @@ type Core struct {
 	troubled   map[string]*ranked.Map[string, *pod] // by task: its live pods that have a cause
 	ticketFor  map[string]string                    // what a ticket is about, to its UID
 	gangs      map[string]string                    // to the id of the task whose pods name it
-	timers     timers
+	// unseenOwners is by task.
+	unseenOwners map[string]unseenOwner
+	timers       timers
 
 	// The step under way.
 	now      time.Time
@@ -112,26 +114,27 @@ func New(cfg Config) *Core {
 		cfg.Selector = nil
 	}
 	return &Core{
-		cfg:         cfg,
-		pods:        shelf.New[pod](),
-		tasks:       shelf.New[task](),
-		links:       map[string]*link{},
-		nodes:       map[string]*node{},
-		occurrences: map[string]*occurrence{},
-		clues:       map[string]*clues{},
-		tickets:     map[string]*ticket{},
-		runs:        map[string]*run{},
-		namespaces:  map[string]*namespace{},
-		services:    map[string]*service{},
-		slices:      map[string]map[string]*slice{},
-		plains:      map[string]*plain{},
-		ticketFor:   map[string]string{},
-		gangs:       map[string]string{},
-		podAliases:  map[string]string{},
-		podsOnNode:  map[string]map[string]bool{},
-		troubled:    map[string]*ranked.Map[string, *pod]{},
-		timers:      newTimers(),
-		requests:    corev1.ResourceList{},
+		cfg:          cfg,
+		pods:         shelf.New[pod](),
+		tasks:        shelf.New[task](),
+		links:        map[string]*link{},
+		nodes:        map[string]*node{},
+		occurrences:  map[string]*occurrence{},
+		clues:        map[string]*clues{},
+		tickets:      map[string]*ticket{},
+		runs:         map[string]*run{},
+		namespaces:   map[string]*namespace{},
+		services:     map[string]*service{},
+		slices:       map[string]map[string]*slice{},
+		plains:       map[string]*plain{},
+		ticketFor:    map[string]string{},
+		gangs:        map[string]string{},
+		podAliases:   map[string]string{},
+		podsOnNode:   map[string]map[string]bool{},
+		troubled:     map[string]*ranked.Map[string, *pod]{},
+		unseenOwners: map[string]unseenOwner{},
+		timers:       newTimers(),
+		requests:     corev1.ResourceList{},
 	}
 }
 

@@ -59,13 +59,13 @@ func stateOf(c *Core, now time.Time) []any {
 	for t := range c.tasks.All() {
 		tasks[t.Task.ID] = t
 	}
-	return []any{pods, tasks, c.links, c.nodes, c.occurrences, c.clues, c.tickets, c.runs, c.namespaces, c.services, c.slices, c.plains, c.ticketFor, c.gangs, c.podAliases, c.podsOnNode, worst, c.Due()}
+	return []any{pods, tasks, c.links, c.nodes, c.occurrences, c.clues, c.tickets, c.runs, c.namespaces, c.services, c.slices, c.plains, c.ticketFor, c.gangs, c.podAliases, c.podsOnNode, c.unseenOwners, worst, c.Due()}
 }
 
 func checkSameState(t *testing.T, live, refolded *Core, now time.Time) {
 	t.Helper()
 	if a, b := stateOf(live, now), stateOf(refolded, now); !same(a, b) {
-		t.Fatalf("(-live +refolded)\n%s", cmp.Diff(a, b, cmp.AllowUnexported(pod{}, task{}, taskMemo{}, node{}, service{}, plain{})))
+		t.Fatalf("(-live +refolded)\n%s", cmp.Diff(a, b, cmp.AllowUnexported(pod{}, task{}, taskMemo{}, node{}, service{}, plain{}, unseenOwner{})))
 	}
 }
 
@@ -76,7 +76,7 @@ func checkSnapshot(t *testing.T, live *Core, now time.Time) {
 	fold(t, loaded, slices.Collect(live.Dump()))
 	// The timer for counts starts anew, and is the last of a state's parts.
 	if a, b := stateOf(live, now), stateOf(loaded, now); !same(a[:len(a)-1], b[:len(b)-1]) || live.Due().IsZero() != loaded.Due().IsZero() {
-		t.Fatalf("(-live +loaded)\n%s", cmp.Diff(a, b, cmp.AllowUnexported(pod{}, task{}, taskMemo{}, node{}, service{}, plain{})))
+		t.Fatalf("(-live +loaded)\n%s", cmp.Diff(a, b, cmp.AllowUnexported(pod{}, task{}, taskMemo{}, node{}, service{}, plain{}, unseenOwner{})))
 	}
 }
 

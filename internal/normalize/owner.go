@@ -96,7 +96,7 @@ func (c *Core) observeOwner(object metav1.Object, deleted bool) {
 		t = newTask(name(object.GetNamespace()), events.TaskRef{ID: uid, APIVersion: w.apiVersion, Kind: w.kind, Name: name(object.GetName())}, time.Time{})
 		t.Dormant = true
 	case Older(object.GetResourceVersion(), old.RV), old.Owner != nil && old.Owner.Gone && !old.Owner.Unseen,
-		old.Owner == nil && !old.Task.DeletedAt.IsZero():
+		old.Owner == nil && !old.Task.DeletedAt.IsZero() && (deleted || !old.Orphan):
 		return
 	default:
 		if t = old.edit(); !deleted {
@@ -115,7 +115,7 @@ func (c *Core) observeOwner(object metav1.Object, deleted bool) {
 	if deleted {
 		w.DeletedAt = cmp.Or(w.DeletedAt, c.now)
 	}
-	t.Owner = &w.owner
+	t.Owner, t.Orphan = &w.owner, false
 	c.settle(t, false)
 }
 

@@ -26,7 +26,9 @@ type taskMemo struct {
 type taskFacts struct {
 	// Owner is nil for a bare pod, and for an owner that is known by reference only.
 	Owner *owner `json:"owner,omitempty"`
-	Tally tally  `json:"tally"`
+	// Orphan says that the owner which is known by reference only has gone.
+	Orphan bool  `json:"orphan,omitempty"`
+	Tally  tally `json:"tally"`
 	// First is the earliest failure among the pods that have ended.
 	First *failure `json:"first,omitempty"`
 	// Last is the latest, for an owner that loses pods as a matter of course.
@@ -181,6 +183,7 @@ func (t *task) countsAreStale() bool {
 }
 
 func (c *Core) forgetTask(t *task) {
+	delete(c.unseenOwners, t.Task.ID)
 	if c.tasks.Delete(t.Task.ID); c.gangs[t.Gang] == t.Task.ID {
 		delete(c.gangs, t.Gang)
 	}
@@ -194,6 +197,7 @@ func (c *Core) putTask(t *task) {
 		c.gangs[t.Gang] = t.Task.ID
 	}
 	c.tasks.Put(t.Task.ID, t)
+	c.indexUnseenOwner(t)
 	c.timers.waits.set(timerKey{aTask, t.Task.ID}, t.Due, originOf(&t.Data))
 	c.scheduleTask(t, originOf(&t.Data))
 }

@@ -78,7 +78,7 @@ func (c *Core) judgeTask(t *task) {
 	if !wasDeleted || t.Task.State == events.StateFailed {
 		t.Task.FirstFailure = root.public()
 	}
-	if gone := t.Owner != nil && t.Owner.Gone || t.Owner == nil && t.Tally.Present <= 0; gone && t.Task.State.Ended() && !wasDeleted {
+	if gone := t.Owner != nil && t.Owner.Gone || t.Orphan || t.Owner == nil && t.Tally.Present <= 0; gone && t.Task.State.Ended() && !wasDeleted {
 		t.Task.DeletedAt = c.now
 	}
 }
@@ -115,6 +115,8 @@ func (t *task) outcome(explained bool) (outcome events.State, at time.Time, wait
 		return o.Verdict, o.At, choose(t.Tally.Succeeded > 0 || o.Verdict == events.StateStopped && !o.OrFailed, 0, explainWait)
 	case o != nil && !o.DeletedAt.IsZero():
 		return t.deletedOutcome(podsOver)
+	case t.Orphan && t.Tally.current() <= 0 && t.Tally.Terminating > 0:
+		return events.StateUnknown, at, quietPeriod // On a lost node they never end.
 	case o != nil && o.Decides, !podsOver:
 		return "", at, 0
 	}
@@ -148,7 +150,7 @@ func (t *task) whole() bool {
 func (t *task) willRetry() bool {
 	o := t.Owner
 	if o == nil {
-		return t.Task.LongRunning
+		return t.Task.LongRunning && !t.Orphan
 	}
 	return !o.Verdict.Ended() && o.DeletedAt.IsZero() && (t.Task.LongRunning || t.Tally.Failed < o.Retries)
 }
@@ -160,7 +162,7 @@ func (t *task) ownerRunsAgain() bool {
 
 // runsAgainWith reports that a pod starts a new attempt of a task that its pods decide.
 func (t *task) runsAgainWith(p, old *pod) bool {
-	byPods := t.Owner == nil || !t.Owner.Decides && !t.Owner.Verdict.Ended() && t.Owner.DeletedAt.IsZero()
+	byPods := t.Owner == nil && !t.Orphan || t.Owner != nil && !t.Owner.Decides && !t.Owner.Verdict.Ended() && t.Owner.DeletedAt.IsZero()
 	arrives := old == nil || old.Pod.State.Ended() && !p.Pod.State.Ended()
 	return t.Task.State.Ended() && byPods && arrives
 }

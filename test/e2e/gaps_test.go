@@ -7,6 +7,9 @@ import (
 	"testing"
 
 	"github.com/nats-io/nats.go"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
 	clientapi "k8s.io/client-go/tools/clientcmd/api"
 
@@ -150,4 +153,34 @@ func TestOneWatcherForSeveralClustersOfWhichOneIsAway(t *testing.T) {
 	metrics := func() string { text, _ := watcher.get("/metrics"); return text }
 	awaitText(t, metrics, `taskwire_watcher_leader{cluster="far-1"} 1`)
 	awaitText(t, metrics, `taskwire_watcher_watch_age_seconds{cluster="near",watch="pods"}`)
+}
+
+func TestAJobThatCameAndWentInsideAGapEndsThoughItsPodRemains(t *testing.T) {
+	cluster, natsURL, args := watched(t)
+	first := start(t, args...)
+	stream := subscribe(t, natsURL)
+	first.Stop()
+
+	jobs := cluster.Client.BatchV1().Jobs("ml")
+	comeAndGo := func(name string) {
+		job := must(jobs.Create(t.Context(), &batchv1.Job{
+			ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: batchv1.JobSpec{Template: corev1.PodTemplateSpec{Spec: podSpec(amount("memory", "1Gi"))}},
+		}, metav1.CreateOptions{}))(t)
+		runOwned(t, cluster, name+"-0", "node-1", nil, *metav1.NewControllerRef(job, batchv1.SchemeGroupVersion.WithKind("Job")))
+		cluster.EndPod(t, "ml", name+"-0", "OOMKilled", 137)
+		must(0, jobs.Delete(t.Context(), name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}))(t)
+	}
+	comeAndGo("unseen")
+	cluster.StopPart(kube.APIServer)
+	cluster.StartPart(kube.APIServer)
+	comeAndGo("replayed") // It is as gone, but its watch still has its history.
+	start(t, args...)
+
+	if task := stream.await(t, events.TaskDeleted, "ml/replayed").Data.Task; task.State != events.StateStopped || task.Attempt != 1 {
+		t.Errorf("%+v", task)
+	}
+	d := stream.await(t, events.TaskDeleted, "ml/unseen").Data
+	if d.Task.State != events.StateFailed || d.Cause.Code != events.CauseOOMKilled || !d.Reconstructed {
+		t.Errorf("%+v %+v", d.Task, d.Cause)
+	}
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/taskwire/taskwire/test/chaos/check"
 )
 
-// stalled outlasts the longest wait that the product documents, 30 seconds.
-const stalled = time.Minute
+// stalled outlasts the longest wait that the product documents: a little over a minute, for a task whose owner was never seen.
+const stalled = 90 * time.Second
 
 // Spans collects the times of some kind of fault.
 type Spans struct {
@@ -40,7 +40,7 @@ func (s *Spans) all() []check.Span {
 
 // Judge prints the run's figures and fails the test on any problem. The workload
 // must have ended. What is merely late is not lost, so it asks the checker again
-// until nothing is wrong, or nothing has improved for a minute.
+// until nothing is wrong, or it has stalled.
 func (r *Rig) Judge(noExcuses bool) {
 	r.t.Helper()
 	r.AwaitHealth()

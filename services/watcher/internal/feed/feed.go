@@ -105,6 +105,10 @@ func (f *Feed) each(ctx context.Context, kind schema.GroupKind, listed map[strin
 	f.mu.Lock()
 	found := f.core.FindAmong(kind, listed, match)
 	f.mu.Unlock()
+	return f.changeAll(ctx, found, change)
+}
+
+func (f *Feed) changeAll(ctx context.Context, found []normalize.Known, change func(normalize.Known, time.Time) []record.Record) error {
 	for _, known := range found {
 		if err := f.step(ctx, nil, func(now time.Time) []record.Record { return change(known, now) }); err != nil {
 			return err

@@ -18,6 +18,8 @@ const (
 	getTimeout = 5 * time.Second
 	// ownWatchTime is how long a deleted owner may take to come by on its own watch.
 	ownWatchTime = time.Second
+	// clockSkew is how far the API server's clock, which a position's time may come from, can be ahead of ours.
+	clockSkew = 5 * time.Second
 )
 
 // observe holds a pod, and its watch with it, until its owners are known or
@@ -103,4 +105,13 @@ func (s *source) fetchPod(ctx context.Context, obs normalize.Observation, ref *e
 		return s.observe(ctx, normalize.Observation{Object: owner, Origin: obs.Origin}, nil)
 	}
 	return nil
+}
+
+// sweepOwners records as gone the owners that pods have named, and that this
+// watch would have shown by now.
+func (s *source) sweepOwners(ctx context.Context) error {
+	s.feed.mu.Lock()
+	gone := s.feed.core.NeverSeen(time.UnixMilli(s.current.Load()).Add(-clockSkew), s.covers)
+	s.feed.mu.Unlock()
+	return s.feed.changeAll(ctx, gone, s.feed.core.Vanish)
 }

@@ -115,6 +115,9 @@ func (s *source) read(ctx context.Context) (verb string, err error) {
 	if err = s.watch(ctx); apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
 		return "list", s.reconcile(ctx, err)
 	}
+	if err == nil {
+		err = s.sweepOwners(ctx)
+	}
 	return "watch", err
 }
 
