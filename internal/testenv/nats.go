@@ -3,6 +3,7 @@ package testenv
 import (
 	"context"
 	"errors"
+	"os"
 	"testing"
 
 	"github.com/cenkalti/backoff/v4"
@@ -55,4 +56,29 @@ func (n *NATSServer) Stop() {
 		n.server.Stop()
 		n.server = nil
 	}
+}
+
+// Copy starts another server from a backup of this one, which restarts for it.
+func (n *NATSServer) Copy() *NATSServer {
+	n.t.Helper()
+	other := &NATSServer{t: n.t, config: n.config}
+	other.config.Dir, other.config.Listen = n.t.TempDir(), FreeAddr(n.t)
+	n.t.Cleanup(other.Stop)
+	n.Stop()
+	if err := os.CopyFS(other.config.Dir, os.DirFS(n.config.Dir)); err != nil {
+		n.t.Fatal(err)
+	}
+	n.Start()
+	other.Start()
+	return other
+}
+
+// RestoreFrom restarts the server with the store of a copy, which stops.
+func (n *NATSServer) RestoreFrom(backup *NATSServer) {
+	n.t.Helper()
+	backup.Stop()
+	n.Stop()
+	n.config.Dir = backup.config.Dir
+	n.t.Cleanup(n.Stop) // Before that directory is removed.
+	n.Start()
 }

@@ -64,7 +64,7 @@ func (r *reader) find(ctx context.Context) (*jetstream.ConsumerInfo, error) {
 	}
 	if why != "" {
 		r.miss(why)
-		r.safe, r.atOldest, r.last.Sequence.Stream = 0, true, 0
+		r.safe, r.atOldest, r.last.Sequence.Stream, r.witness = 0, true, 0, jetstream.MsgMetadata{}
 	}
 	r.streamID, r.state = identity(stream.CachedInfo()), stream.CachedInfo().State
 	if r.Name == "" {
@@ -132,7 +132,7 @@ func (r *reader) load(ctx context.Context, exists bool) error {
 	default:
 		r.safe, r.atOldest = at.Sequence, false
 	}
-	r.last = jetstream.MsgMetadata{}
+	r.last, r.witness = jetstream.MsgMetadata{}, jetstream.MsgMetadata{}
 	if exists {
 		if err := r.stream.DeleteConsumer(ctx, r.Name); err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
 			return err

@@ -22,6 +22,8 @@ const (
 // a message that is gone would have matched the filters.
 type guard struct {
 	streamID string
+	// witness is the latest message received. A restored stream lacks it.
+	witness jetstream.MsgMetadata
 	// safe is a sequence up to which nothing was removed before it was read.
 	safe uint64
 	// atOldest says that the reader began with whatever was oldest, so that what
@@ -95,7 +97,7 @@ func (r *reader) measure(ctx context.Context, held int) (lost bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	if identity(stream) != r.streamID || r.Name == "" && consumer.Delivered.Consumer != r.received {
+	if identity(stream) != r.streamID || !r.couldHaveDelivered(consumer.Delivered.Consumer) {
 		return false, errReopen
 	}
 	shared, _ := checkpoint(consumer.Config) // Another process may have seen further.
@@ -143,17 +145,17 @@ func (r *reader) replaced(ctx context.Context) (why string, err error) {
 		return "", nil
 	case r.streamID != identity(info):
 		return "the stream was deleted and created again", nil
-	case info.State.LastSeq < r.state.LastSeq:
+	case info.State.LastSeq < max(r.state.LastSeq, r.witness.Sequence.Stream):
 		return restored, nil
-	case r.last.Sequence.Stream == 0:
+	case r.witness.Sequence.Stream == 0:
 		return "", nil
 	}
 	// A restored stream may have grown again, and given the sequence to another message.
-	msg, err := r.stream.GetMsg(ctx, r.last.Sequence.Stream)
+	msg, err := r.stream.GetMsg(ctx, r.witness.Sequence.Stream)
 	switch {
 	case errors.Is(err, jetstream.ErrMsgNotFound):
 		return "", nil
-	case err == nil && !msg.Time.Equal(r.last.Timestamp):
+	case err == nil && !msg.Time.Equal(r.witness.Timestamp):
 		return restored, nil
 	}
 	return "", err

@@ -34,7 +34,7 @@ type reader struct {
 
 	stream   jetstream.Stream
 	consumer jetstream.Consumer
-	// received counts the consumer's messages.
+	// received is the consumer's number for its latest delivery to us.
 	received uint64
 	// backlog says that more messages were waiting behind the last.
 	backlog bool
@@ -84,20 +84,30 @@ func (r *reader) pull(ctx context.Context) (batch []message, err error) {
 		return nil, err
 	}
 	r.backlog = false
+	inStep := true
 	for msg := range pulled.Messages() {
 		meta, err := msg.Metadata()
 		if err != nil {
 			return batch, err
 		}
-		if r.received++; r.Name == "" && meta.Sequence.Consumer != r.received {
-			return nil, errReopen // A delivery went missing.
+		if inStep = inStep && r.couldHaveDelivered(meta.Sequence.Consumer-1); inStep {
+			r.received, r.witness = meta.Sequence.Consumer, *meta
 		}
 		batch, r.backlog = append(batch, message{msg, meta}), meta.NumPending > 0
+	}
+	if !inStep {
+		return batch, errReopen
 	}
 	if err := pulled.Error(); !errors.Is(err, context.DeadlineExceeded) && err != nil {
 		return batch, err
 	}
 	return batch, ctx.Err()
+}
+
+// couldHaveDelivered checks the consumer's count of deliveries against ours. It is
+// lower after a restore, and higher if one went missing or to another process.
+func (r *reader) couldHaveDelivered(count uint64) bool {
+	return count == r.received || count > r.received && r.Name != ""
 }
 
 // deliver hands one message over, and reports whether it is done with.

@@ -190,6 +190,58 @@ func TestAStreamThatIsCreatedAgainIsReadFromItsStart(t *testing.T) {
 	})
 }
 
+func TestARestoredStreamIsReportedThoughItHasGrownAgain(t *testing.T) {
+	for _, since := range []string{"d", "d e", "d e f g"} {
+		t.Run(since, func(t *testing.T) {
+			bothWays(t, func(t *testing.T, name string) {
+				server, d := testenv.NATS(t), &diary{}
+				l := connect(t, server.URL()).createStream()
+				l.subscribe(events.Subscription{Name: name, FromStart: true}, d)
+				l.fail("a")
+				if d.await(t, "a"); name != "" {
+					l.awaitIdle(name)
+				}
+				backup := server.Copy()
+				connect(t, l.url).fail("b c")
+				d.await(t, "a b c")
+				connect(t, backup.URL()).fail(since)
+				server.RestoreFrom(backup)
+				d.await(t, "a b c MISSED "+since)
+			})
+		})
+	}
+}
+
+func TestARestoreIsReportedThoughNoPullSawTheServerGo(t *testing.T) {
+	for _, since := range []string{"", " d e f"} {
+		t.Run(since, func(t *testing.T) {
+			bothWays(t, func(t *testing.T, name string) {
+				server, d := testenv.NATS(t), &diary{}
+				l := connect(t, server.URL()).createStream()
+				stalled, resume := context.WithCancel(t.Context())
+				l.subscribe(events.Subscription{Name: name, FromStart: true}, d, func(_ context.Context, e events.Event) error {
+					if e.ID == "c" {
+						<-stalled.Done()
+					}
+					return nil
+				})
+				l.fail("a")
+				if d.await(t, "a"); name != "" {
+					l.awaitIdle(name)
+				}
+				backup := server.Copy()
+				connect(t, l.url).fail("b c")
+				d.await(t, "a b c")
+				connect(t, backup.URL()).fail(since)
+				server.RestoreFrom(backup)
+				testenv.Eventually(t, "the subscriber to reconnect", l.nc.Flush)
+				resume()
+				d.await(t, "a b c MISSED"+since)
+			})
+		})
+	}
+}
+
 func TestRetentionThatOvertakesARunningSubscriptionIsReported(t *testing.T) {
 	bothWays(t, func(t *testing.T, name string) {
 		l, d := newStream(t), &diary{}
