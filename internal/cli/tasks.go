@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -53,6 +54,9 @@ task's name, namespace, kind, user, id, parent or cause.`,
 			})
 			if err == nil && !found && form.isTable() && query.Selector != "" {
 				fmt.Fprintln(a.stderr, "The archive has only the labels that the watcher's --labels names.")
+			}
+			if err == nil && !found && query.Cause != "" && !slices.Contains(causeCodes, query.Cause) { // A newer watcher may know it.
+				fmt.Fprintf(a.stderr, "No cause has the code %q. The codes are %s.\n", query.Cause, strings.Join(causeCodes, ", "))
 			}
 			return err
 		})

@@ -155,6 +155,12 @@ func TestBadRequests(t *testing.T) {
 			t.Errorf("%s gave %d %+v", query, status, got)
 		}
 	}
+	for _, eventType := range []string{"pod.failed", "taskwire.pod", "taskwire.pod.*"} {
+		var got api.Error
+		if status := a.get("/api/v1/events?type="+eventType, &got); status != http.StatusBadRequest || got.Example != "type=taskwire.pod.failed" {
+			t.Errorf("type %s gave %d %+v", eventType, status, got)
+		}
+	}
 	for _, id := range []string{"absent", "a/b", "nul\x00", "\xff"} {
 		_, err := a.client.Task(t.Context(), id)
 		if refusal, ok := errors.AsType[*api.Error](err); !ok || refusal.Status != http.StatusNotFound || !strings.Contains(refusal.Message, "no task") {

@@ -229,6 +229,11 @@ func TestTheTerminalAsksARealArchiver(t *testing.T) {
 				t.Errorf("%.80s: exit %d: %s%s", line, status, out, errs)
 			}
 		}
+		for code, known := range map[string]bool{"oom": false, "sandbox": true} {
+			if _, _, errs := term.run(t, "tasks --cause "+code); strings.Contains(errs, "The codes are oom_killed, ") == known {
+				t.Errorf("for the cause %s it said %q", code, errs)
+			}
+		}
 	})
 
 	t.Run("completion", func(t *testing.T) {

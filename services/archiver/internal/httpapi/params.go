@@ -80,8 +80,11 @@ var (
 	overviewParams = parameters{examples: examples(home, between)}
 )
 
-// causeCode checks the form only, because a newer watcher may know more codes.
-var causeCode = regexp.MustCompile(`^[a-z0-9_]*$`)
+// These check the form only, because a newer watcher may know more codes and types.
+var (
+	causeCode = regexp.MustCompile(`^[a-z0-9_]*$`)
+	eventType = regexp.MustCompile(`^taskwire\.[a-z0-9_]+\.[a-z0-9_]+$`)
+)
 
 func (p parameters) parse(raw string) (store.Query, error) {
 	given, err := p.split(raw)
@@ -94,6 +97,9 @@ func (p parameters) parse(raw string) (store.Query, error) {
 	}
 	if !causeCode.MatchString(given["cause"]) {
 		return q, p.refuse("cause", "must be a cause code in lower case")
+	}
+	if t := given["type"]; t != "" && !eventType.MatchString(t) {
+		return q, p.refuse("type", "must be an event's type in full")
 	}
 	if limit := given["limit"]; limit != "" {
 		if q.Limit, err = strconv.Atoi(limit); err != nil || q.Limit < 1 || q.Limit > api.MaxLimit {
