@@ -64,18 +64,21 @@ func (s *source) watch(ctx context.Context) error {
 		}
 	})
 
-	for {
+	for lastChange := opened; ; {
 		change, open := w.Next()
 		if errors.Is(context.Cause(watching), errSilent) {
 			s.wasSilent = true
 			return errSilent
 		}
 		if !open {
-			return s.ended(opened, lasts, opened.Add(time.Duration(idleSince.Load())))
+			return s.ended(opened, lasts, lastChange)
 		}
 		busy.Store(true)
 		if err := s.take(ctx, change); err != nil {
 			return err
+		}
+		if change.Type != watch.Bookmark { // One comes just before the end, and is no sign of a backlog.
+			lastChange = time.Now()
 		}
 		idleSince.Store(int64(time.Since(opened)))
 		if busy.Store(false); s.wasSilent {
@@ -86,11 +89,11 @@ func (s *source) watch(ctx context.Context) error {
 }
 
 // ended learns from how a watch was closed.
-func (s *source) ended(opened time.Time, lasts time.Duration, idleSince time.Time) error {
+func (s *source) ended(opened time.Time, lasts time.Duration, lastChange time.Time) error {
 	switch age := time.Since(opened); {
 	case age < lasts-time.Second || age > lasts+time.Second:
 		s.doubt = max(s.doubt, afterOutage)
-	case time.Since(idleSince) > time.Second: // It ran its time and had nothing more.
+	case time.Since(lastChange) > time.Second: // It ran its time and had nothing more.
 		s.advance(s.version, time.Now().Add(-time.Second))
 		s.wasSilent = false
 	}
