@@ -76,7 +76,7 @@ func summary(task *api.TaskDetail) string {
 	case events.StateFailed:
 		return "It failed, and the cluster did not say why."
 	case events.StateUnknown:
-		return "Its end was not seen: it vanished during a gap, or left the watched scope."
+		return "Its end was not seen: it was deleted while nobody watched, or left the watched scope."
 	}
 	return "It is " + string(task.State) + "."
 }

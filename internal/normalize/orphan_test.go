@@ -27,6 +27,7 @@ func TestAnOrphanEndsAndIsDeletedThoughAPodRemains(t *testing.T) {
 		{"succeeded", succeededAt(9), succeededAt(9), "succeeded", "created running succeeded deleted"},
 		{"failed", failedAt(9), succeededAt(9), "failed exit_code user", "created running failed deleted"},
 		{"stopped", terminating + ", " + failedAt(9), terminating + ", " + failedAt(9), "stopped", "created running stopped deleted"},
+		{"failed beside one that terminates for good", failedAt(9), terminating, "failed exit_code user", "created running failed deleted"},
 		{"terminating for good", succeededAt(9), terminating, "unknown", "created running deleted"},
 	} {
 		// The watch can pass by while the pods run, in the quiet period, or after it.

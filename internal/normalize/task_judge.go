@@ -115,8 +115,11 @@ func (t *task) outcome(explained bool) (outcome events.State, at time.Time, wait
 		return o.Verdict, o.At, choose(t.Tally.Succeeded > 0 || o.Verdict == events.StateStopped && !o.OrFailed, 0, explainWait)
 	case o != nil && !o.DeletedAt.IsZero():
 		return t.deletedOutcome(podsOver)
-	case t.Orphan && t.Tally.current() <= 0 && t.Tally.Terminating > 0:
-		return events.StateUnknown, at, quietPeriod // On a lost node they never end.
+	case t.Orphan && t.Tally.current() <= 0 && t.Tally.Terminating > 0: // On a lost node they never end.
+		if t.Tally.outcome() == events.StateFailed {
+			return events.StateFailed, t.Tally.LastEnd, quietPeriod
+		}
+		return events.StateUnknown, at, quietPeriod
 	case o != nil && o.Decides, !podsOver:
 		return "", at, 0
 	}
