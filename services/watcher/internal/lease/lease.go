@@ -26,7 +26,9 @@ import (
 const (
 	duration      = 15 * time.Second
 	renewDeadline = 10 * time.Second
-	retryPeriod   = time.Second
+	// A standby looks every 1 to 2.2 retryPeriods. It can be that late both to see
+	// the last renewal and to see it expire.
+	retryPeriod = 500 * time.Millisecond
 )
 
 // Config names a Lease and a candidate for it.
