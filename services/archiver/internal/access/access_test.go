@@ -231,15 +231,15 @@ func TestTheTokensFileReloadsAndABadOneKeepsTheOld(t *testing.T) {
 		after(2, "ops <nil>, team [ml], broken 0")
 		write(t, path, "tokens:\n- "+opsSecret)
 		after(5, "ops <nil>, team [ml], broken 1")
-		if n := strings.Count(d.logged.String(), "tokens.yaml:2: "); n != 1 {
-			t.Errorf("the fault was logged %d times:\n%s", n, &d.logged)
-		}
 		if err := os.Remove(path); err != nil {
 			t.Fatal(err)
 		}
 		after(2, "ops <nil>, team [ml], broken 1")
 		write(t, path, "tokens: []")
 		after(2, "ops 401, team 401, broken 0")
+		if n := strings.Count(d.logged.String(), "tokens.yaml:2: "); n != 1 {
+			t.Errorf("the fault was logged %d times:\n%s", n, &d.logged)
+		}
 	})
 }
 
