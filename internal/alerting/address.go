@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/taskwire/taskwire/internal/record"
-	"github.com/taskwire/taskwire/internal/rules"
+	"github.com/taskwire/taskwire/internal/alerting/rules"
+	"github.com/taskwire/taskwire/internal/journal/record"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 

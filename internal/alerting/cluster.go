@@ -3,7 +3,7 @@ package alerting
 import (
 	"time"
 
-	"github.com/taskwire/taskwire/internal/record"
+	"github.com/taskwire/taskwire/internal/journal/record"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 

@@ -1,7 +1,7 @@
 // Package alerting turns events into alerts. It is the notifier's pure core: it
 // has no network and no clock.
 //
-// Rules (internal/rules) find trouble in events and group it, by task, node,
+// Rules (internal/alerting/rules) find trouble in events and group it, by task, node,
 // cluster or a key of their own. Each group is one problem. Failures and
 // symptoms gather in it (take.go, task.go); it opens one alert when the first of
 // them has lasted long enough, updates it at a bounded rate, and resolves it
@@ -16,9 +16,9 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/taskwire/taskwire/internal/ranked"
-	"github.com/taskwire/taskwire/internal/record"
-	"github.com/taskwire/taskwire/internal/rules"
+	"github.com/taskwire/taskwire/internal/alerting/rules"
+	"github.com/taskwire/taskwire/internal/journal/record"
+	"github.com/taskwire/taskwire/internal/util/keyedheap"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
@@ -59,7 +59,7 @@ type Core struct {
 	state
 
 	// waits are grace and debounce timers; ends are all the others.
-	waits, ends *ranked.Map[timerKey, timer]
+	waits, ends *keyedheap.Map[timerKey, timer]
 	pulse       pulse
 
 	now time.Time
@@ -88,7 +88,7 @@ func New(cfg Config) *Core {
 	}
 	return &Core{
 		cfg: cfg, state: newState(), pulse: pulse{last: map[string]time.Time{}},
-		waits: ranked.New[timerKey](byTime), ends: ranked.New[timerKey](byTime),
+		waits: keyedheap.New[timerKey](byTime), ends: keyedheap.New[timerKey](byTime),
 	}
 }
 

@@ -3,7 +3,7 @@ package alerting
 import (
 	"time"
 
-	"github.com/taskwire/taskwire/internal/record"
+	"github.com/taskwire/taskwire/internal/journal/record"
 )
 
 // keepsakeLife bounds the state if a sink is removed before it lets go.

@@ -3,7 +3,7 @@ package alerting
 import (
 	"time"
 
-	"github.com/taskwire/taskwire/internal/rules"
+	"github.com/taskwire/taskwire/internal/alerting/rules"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 

@@ -3,8 +3,8 @@ package alerting
 import (
 	"time"
 
-	"github.com/taskwire/taskwire/internal/record"
-	"github.com/taskwire/taskwire/internal/rules"
+	"github.com/taskwire/taskwire/internal/alerting/rules"
+	"github.com/taskwire/taskwire/internal/journal/record"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/taskwire/taskwire/internal/ranked"
-	"github.com/taskwire/taskwire/internal/record"
-	"github.com/taskwire/taskwire/internal/rules"
+	"github.com/taskwire/taskwire/internal/alerting/rules"
+	"github.com/taskwire/taskwire/internal/journal/record"
+	"github.com/taskwire/taskwire/internal/util/keyedheap"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
@@ -146,7 +146,7 @@ func (c *Core) applyProblem(e *events.Event, p *problem) {
 }
 
 // arm sets a timer, or with a zero time stops it.
-func arm(timers *ranked.Map[timerKey, timer], key timerKey, at time.Time) {
+func arm(timers *keyedheap.Map[timerKey, timer], key timerKey, at time.Time) {
 	if at.IsZero() {
 		timers.Delete(key)
 	} else {

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/taskwire/taskwire/internal/record"
-	"github.com/taskwire/taskwire/internal/rules"
+	"github.com/taskwire/taskwire/internal/alerting/rules"
+	"github.com/taskwire/taskwire/internal/journal/record"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 

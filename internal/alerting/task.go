@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/taskwire/taskwire/internal/rules"
+	"github.com/taskwire/taskwire/internal/alerting/rules"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 

@@ -17,8 +17,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/taskwire/taskwire/internal/journal"
-	"github.com/taskwire/taskwire/internal/text"
-	"github.com/taskwire/taskwire/internal/usage"
+	"github.com/taskwire/taskwire/internal/util/text"
+	"github.com/taskwire/taskwire/internal/util/usage"
 	"github.com/taskwire/taskwire/services"
 	"github.com/taskwire/taskwire/services/archiver"
 	"github.com/taskwire/taskwire/services/notifier"

@@ -14,9 +14,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/taskwire/taskwire/internal/settings"
-	"github.com/taskwire/taskwire/internal/text"
-	"github.com/taskwire/taskwire/internal/usage"
+	"github.com/taskwire/taskwire/internal/config/settings"
+	"github.com/taskwire/taskwire/internal/util/text"
+	"github.com/taskwire/taskwire/internal/util/usage"
 )
 
 // app is what every command shares. Logs go to stderr and data to stdout.

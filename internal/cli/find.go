@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/taskwire/taskwire/internal/api"
+	"github.com/taskwire/taskwire/internal/archive/api"
 )
 
 const maxCandidates = 20

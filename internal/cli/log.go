@@ -8,7 +8,7 @@ import (
 	"github.com/rs/zerolog"
 	"k8s.io/klog/v2"
 
-	"github.com/taskwire/taskwire/internal/show"
+	"github.com/taskwire/taskwire/internal/cli/show"
 )
 
 // newLog makes the process's logger, and routes client-go's into it.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/taskwire/taskwire/internal/show"
+	"github.com/taskwire/taskwire/internal/cli/show"
 )
 
 // encoders write whole records, by the name that -o gives them.

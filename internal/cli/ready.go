@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/taskwire/taskwire/internal/usage"
+	"github.com/taskwire/taskwire/internal/util/usage"
 )
 
 // ready is the health check of a container, whose image has no other HTTP client.

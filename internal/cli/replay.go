@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/taskwire/taskwire/internal/cli/show"
 	"github.com/taskwire/taskwire/internal/reading"
 	"github.com/taskwire/taskwire/internal/replay"
-	"github.com/taskwire/taskwire/internal/show"
 	"github.com/taskwire/taskwire/pkg/events"
 	"github.com/taskwire/taskwire/services/notifier"
 	"github.com/taskwire/taskwire/services/watcher"

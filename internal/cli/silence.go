@@ -13,10 +13,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/taskwire/taskwire/internal/alerting"
+	"github.com/taskwire/taskwire/internal/alerting/rules"
 	"github.com/taskwire/taskwire/internal/journal"
-	"github.com/taskwire/taskwire/internal/rules"
-	"github.com/taskwire/taskwire/internal/text"
-	"github.com/taskwire/taskwire/internal/usage"
+	"github.com/taskwire/taskwire/internal/util/text"
+	"github.com/taskwire/taskwire/internal/util/usage"
 	"github.com/taskwire/taskwire/services"
 	"github.com/taskwire/taskwire/services/notifier"
 )

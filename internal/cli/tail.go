@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/taskwire/taskwire/internal/cli/show"
 	"github.com/taskwire/taskwire/internal/journal"
-	"github.com/taskwire/taskwire/internal/show"
 	"github.com/taskwire/taskwire/pkg/events"
 	"github.com/taskwire/taskwire/services"
 )

@@ -14,7 +14,7 @@ import (
 
 	"github.com/taskwire/taskwire/internal/journal"
 	"github.com/taskwire/taskwire/internal/monitor"
-	"github.com/taskwire/taskwire/internal/retry"
+	"github.com/taskwire/taskwire/internal/util/retry"
 	"github.com/taskwire/taskwire/services/archiver"
 	"github.com/taskwire/taskwire/services/notifier"
 	"github.com/taskwire/taskwire/services/watcher"

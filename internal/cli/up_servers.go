@@ -14,7 +14,7 @@ import (
 
 	"github.com/taskwire/taskwire/internal/embedded/natsd"
 	"github.com/taskwire/taskwire/internal/embedded/postgres"
-	"github.com/taskwire/taskwire/internal/usage"
+	"github.com/taskwire/taskwire/internal/util/usage"
 	"github.com/taskwire/taskwire/services"
 )
 

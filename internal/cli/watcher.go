@@ -7,12 +7,12 @@ import (
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/taskwire/taskwire/internal/grouping"
-	"github.com/taskwire/taskwire/internal/lastwords"
-	"github.com/taskwire/taskwire/internal/scheduling"
-	"github.com/taskwire/taskwire/internal/settings"
-	"github.com/taskwire/taskwire/internal/workloads"
-	"github.com/taskwire/taskwire/internal/yamltable"
+	"github.com/taskwire/taskwire/internal/config/settings"
+	"github.com/taskwire/taskwire/internal/config/yamlfile"
+	"github.com/taskwire/taskwire/internal/normalize/grouping"
+	"github.com/taskwire/taskwire/internal/normalize/logscan"
+	"github.com/taskwire/taskwire/internal/normalize/scheduling"
+	"github.com/taskwire/taskwire/internal/normalize/workloads"
 	"github.com/taskwire/taskwire/services"
 	"github.com/taskwire/taskwire/services/watcher"
 )
@@ -70,13 +70,13 @@ func readingFlags(flags *pflag.FlagSet, cfg *watcher.Config) {
 	flags.BoolVar(&r.NormalEvents, "normal-events", false, "publish every Normal Event, not only the few that matter")
 	tableFlag[workloads.Entry](flags, &r.Workloads, "workloads", "how to read more kinds of custom workload")
 	tableFlag[grouping.Rule](flags, &r.Groups, "groups", "how to join pods that have no owner into tasks")
-	tableFlag[lastwords.Killer](flags, &r.Signatures, "signatures", "more killers to recognize in a container's last lines")
+	tableFlag[logscan.Killer](flags, &r.Signatures, "signatures", "more killers to recognize in a container's last lines")
 	tableFlag[scheduling.Pattern](flags, &r.SchedulerReasons, "scheduler-reasons", "more wordings of a scheduler's reasons")
 }
 
-func tableFlag[T yamltable.Row](flags *pflag.FlagSet, text *string, name, usage string) {
+func tableFlag[T yamlfile.Row](flags *pflag.FlagSet, text *string, name, usage string) {
 	flags.Var(settings.Table{Text: text, Check: func(list *yaml.Node) error {
-		_, err := yamltable.Decode[T](list)
+		_, err := yamlfile.Decode[T](list)
 		return err
 	}}, name, usage+": a table, best kept in the --config file")
 }

@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/taskwire/taskwire/internal/api"
-	"github.com/taskwire/taskwire/internal/explain"
-	"github.com/taskwire/taskwire/internal/show"
-	"github.com/taskwire/taskwire/internal/usage"
+	"github.com/taskwire/taskwire/internal/archive/api"
+	"github.com/taskwire/taskwire/internal/archive/explain"
+	"github.com/taskwire/taskwire/internal/cli/show"
+	"github.com/taskwire/taskwire/internal/util/usage"
 	"github.com/taskwire/taskwire/services/notifier"
 	"github.com/taskwire/taskwire/services/watcher"
 )

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/taskwire/taskwire/internal/explain"
+	"github.com/taskwire/taskwire/internal/archive/explain"
 	"github.com/taskwire/taskwire/internal/testenv/corpus"
 	"github.com/taskwire/taskwire/pkg/events"
 )

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/taskwire/taskwire/internal/eventjson"
-	"github.com/taskwire/taskwire/internal/usage"
+	"github.com/taskwire/taskwire/internal/journal/eventjson"
+	"github.com/taskwire/taskwire/internal/util/usage"
 )
 
 // foldSome folds what arrives in the next moment, up to the marker of self.

@@ -9,7 +9,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/taskwire/taskwire/internal/retry"
+	"github.com/taskwire/taskwire/internal/util/retry"
 )
 
 const (

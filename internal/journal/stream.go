@@ -31,8 +31,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/rs/zerolog"
 
-	"github.com/taskwire/taskwire/internal/retry"
-	"github.com/taskwire/taskwire/internal/usage"
+	"github.com/taskwire/taskwire/internal/util/retry"
+	"github.com/taskwire/taskwire/internal/util/usage"
 	"github.com/taskwire/taskwire/pkg/events"
 	"github.com/taskwire/taskwire/services"
 )

@@ -12,7 +12,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/taskwire/taskwire/internal/record"
+	"github.com/taskwire/taskwire/internal/journal/record"
 )
 
 const (

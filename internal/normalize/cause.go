@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/taskwire/taskwire/internal/scheduling"
-	"github.com/taskwire/taskwire/internal/text"
+	"github.com/taskwire/taskwire/internal/normalize/scheduling"
+	"github.com/taskwire/taskwire/internal/util/text"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 

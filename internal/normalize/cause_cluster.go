@@ -8,7 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/taskwire/taskwire/internal/scheduling"
+	"github.com/taskwire/taskwire/internal/normalize/scheduling"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 

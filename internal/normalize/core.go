@@ -23,13 +23,13 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
-	"github.com/taskwire/taskwire/internal/grouping"
-	"github.com/taskwire/taskwire/internal/lastwords"
-	"github.com/taskwire/taskwire/internal/ranked"
-	"github.com/taskwire/taskwire/internal/record"
-	"github.com/taskwire/taskwire/internal/scheduling"
-	"github.com/taskwire/taskwire/internal/shelf"
-	"github.com/taskwire/taskwire/internal/workloads"
+	"github.com/taskwire/taskwire/internal/journal/record"
+	"github.com/taskwire/taskwire/internal/normalize/grouping"
+	"github.com/taskwire/taskwire/internal/normalize/logscan"
+	"github.com/taskwire/taskwire/internal/normalize/packedmap"
+	"github.com/taskwire/taskwire/internal/normalize/scheduling"
+	"github.com/taskwire/taskwire/internal/normalize/workloads"
+	"github.com/taskwire/taskwire/internal/util/keyedheap"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
@@ -50,7 +50,7 @@ type Config struct {
 
 	Workloads        workloads.Table
 	Groups           grouping.Table
-	Signatures       lastwords.Table
+	Signatures       logscan.Table
 	SchedulerReasons scheduling.Table
 
 	// Notice, if set, hears once of each task that has to be judged by its pods
@@ -76,10 +76,10 @@ type Core struct {
 	cfg Config
 
 	// Pods and tasks are many. One that is got is good until the next step.
-	pods        *shelf.Shelf[pod]  // by UID
-	tasks       *shelf.Shelf[task] // by id
-	links       map[string]*link   // by UID
-	nodes       map[string]*node   // by name
+	pods        *packedmap.Shelf[pod]  // by UID
+	tasks       *packedmap.Shelf[task] // by id
+	links       map[string]*link       // by UID
+	nodes       map[string]*node       // by name
 	occurrences map[string]*occurrence
 	clues       map[string]*clues  // by pod UID, task id or ticket UID
 	tickets     map[string]*ticket // by UID
@@ -90,11 +90,11 @@ type Core struct {
 	plains      map[string]*plain            // by UID
 
 	// Indexes, which follow from the above.
-	podAliases map[string]string                    // namespace/name, or a mirror pod's other UID
-	podsOnNode map[string]map[string]bool           // those that have not ended
-	troubled   map[string]*ranked.Map[string, *pod] // by task: its live pods that have a cause
-	ticketFor  map[string]string                    // what a ticket is about, to its UID
-	gangs      map[string]string                    // to the id of the task whose pods name it
+	podAliases map[string]string                       // namespace/name, or a mirror pod's other UID
+	podsOnNode map[string]map[string]bool              // those that have not ended
+	troubled   map[string]*keyedheap.Map[string, *pod] // by task: its live pods that have a cause
+	ticketFor  map[string]string                       // what a ticket is about, to its UID
+	gangs      map[string]string                       // to the id of the task whose pods name it
 	// unseenOwners is by task.
 	unseenOwners map[string]unseenOwner
 	timers       timers
@@ -115,8 +115,8 @@ func New(cfg Config) *Core {
 	}
 	return &Core{
 		cfg:          cfg,
-		pods:         shelf.New[pod](),
-		tasks:        shelf.New[task](),
+		pods:         packedmap.New[pod](),
+		tasks:        packedmap.New[task](),
 		links:        map[string]*link{},
 		nodes:        map[string]*node{},
 		occurrences:  map[string]*occurrence{},
@@ -131,7 +131,7 @@ func New(cfg Config) *Core {
 		gangs:        map[string]string{},
 		podAliases:   map[string]string{},
 		podsOnNode:   map[string]map[string]bool{},
-		troubled:     map[string]*ranked.Map[string, *pod]{},
+		troubled:     map[string]*keyedheap.Map[string, *pod]{},
 		unseenOwners: map[string]unseenOwner{},
 		timers:       newTimers(),
 		requests:     corev1.ResourceList{},

@@ -9,7 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/taskwire/taskwire/internal/accelerator"
+	"github.com/taskwire/taskwire/internal/util/accelerator"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/taskwire/taskwire/internal/record"
+	"github.com/taskwire/taskwire/internal/journal/record"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 

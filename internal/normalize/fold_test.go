@@ -11,8 +11,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/taskwire/taskwire/internal/record"
-	"github.com/taskwire/taskwire/internal/recording"
+	"github.com/taskwire/taskwire/internal/journal/record"
+	"github.com/taskwire/taskwire/internal/replay/recording"
 	"github.com/taskwire/taskwire/internal/testenv/corpus"
 	"github.com/taskwire/taskwire/pkg/events"
 )

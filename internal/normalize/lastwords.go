@@ -5,8 +5,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/taskwire/taskwire/internal/lastwords"
-	"github.com/taskwire/taskwire/internal/record"
+	"github.com/taskwire/taskwire/internal/journal/record"
+	"github.com/taskwire/taskwire/internal/normalize/logscan"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
@@ -52,7 +52,7 @@ func (c *Core) noteBadExits(p, old *pod) {
 func (c *Core) Captured(of BadExit, raw []string, truncated bool, now time.Time) []record.Record {
 	return c.step(now, Origin{}, "", func() {
 		p := c.pods.Get(of.PodUID)
-		lines, cut := lastwords.Tidy(raw)
+		lines, cut := logscan.Tidy(raw)
 		if p == nil || strings.Join(lines, "") == "" {
 			return
 		}

@@ -6,8 +6,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/taskwire/taskwire/internal/lastwords"
-	"github.com/taskwire/taskwire/internal/workloads"
+	"github.com/taskwire/taskwire/internal/normalize/logscan"
+	"github.com/taskwire/taskwire/internal/normalize/workloads"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
@@ -36,7 +36,7 @@ func (c *Core) readCustom(obj *unstructured.Unstructured) workload {
 		// Some operators put the end of the job's log in their message.
 		w.Cause = ownerFailure(kind, name(status.Reason), printed(status.Message))
 		w.Cause.At = w.At
-		if lines, _ := lastwords.Tidy(strings.Split(status.Message, "\n")); w.Cause.Code == events.CauseUnknown {
+		if lines, _ := logscan.Tidy(strings.Split(status.Message, "\n")); w.Cause.Code == events.CauseUnknown {
 			if s := c.cfg.Signatures.Recognize(lines); s != nil {
 				w.Cause.Signature, w.Cause.Fault, w.Cause.Advice, w.Cause.Summary = s.Name, s.Fault, s.Advice, sentence("The "+kind+" failed: "+s.Summary)
 			}

@@ -7,7 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/taskwire/taskwire/internal/ranked"
+	"github.com/taskwire/taskwire/internal/util/keyedheap"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
@@ -220,7 +220,7 @@ func (c *Core) indexByNode(node, uid string, live bool) {
 func (c *Core) indexTrouble(p *pod, troubled bool) {
 	pods := c.troubled[p.Task.ID]
 	if troubled && pods == nil {
-		pods = ranked.New[string](worstFirst)
+		pods = keyedheap.New[string](worstFirst)
 		c.troubled[p.Task.ID] = pods
 	}
 	if troubled {

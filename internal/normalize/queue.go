@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/taskwire/taskwire/internal/workloads"
+	"github.com/taskwire/taskwire/internal/normalize/workloads"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 

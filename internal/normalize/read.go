@@ -8,8 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/taskwire/taskwire/internal/lastwords"
-	"github.com/taskwire/taskwire/internal/text"
+	"github.com/taskwire/taskwire/internal/normalize/logscan"
+	"github.com/taskwire/taskwire/internal/util/text"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
@@ -30,7 +30,7 @@ func printed(s string) string {
 	if s == "" {
 		return ""
 	}
-	return text.Cut(lastwords.Mask(text.Clean(s, 4*maxMessage)), maxMessage)
+	return text.Cut(logscan.Mask(text.Clean(s, 4*maxMessage)), maxMessage)
 }
 
 // when drops impossible times, such as the 1970 start of a container that never ran.

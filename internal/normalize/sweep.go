@@ -7,8 +7,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/taskwire/taskwire/internal/record"
-	"github.com/taskwire/taskwire/internal/shelf"
+	"github.com/taskwire/taskwire/internal/journal/record"
+	"github.com/taskwire/taskwire/internal/normalize/packedmap"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
@@ -67,7 +67,7 @@ func ifThere[T any](m map[string]*T, key string, do func(*T)) func() {
 }
 
 // ifShelved is ifThere for a shelf.
-func ifShelved[T any](s *shelf.Shelf[T], key string, do func(*T)) func() {
+func ifShelved[T any](s *packedmap.Shelf[T], key string, do func(*T)) func() {
 	return func() {
 		if value := s.Get(key); value != nil {
 			do(new(*value))

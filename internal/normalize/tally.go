@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/taskwire/taskwire/internal/record"
+	"github.com/taskwire/taskwire/internal/journal/record"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 

@@ -11,9 +11,9 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/taskwire/taskwire/internal/grouping"
-	"github.com/taskwire/taskwire/internal/workloads"
-	"github.com/taskwire/taskwire/internal/yamltable"
+	"github.com/taskwire/taskwire/internal/config/yamlfile"
+	"github.com/taskwire/taskwire/internal/normalize/grouping"
+	"github.com/taskwire/taskwire/internal/normalize/workloads"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
@@ -211,7 +211,7 @@ func TestAnUnknownKindIsATaskOnlyOnceItHasPods(t *testing.T) {
 func TestUsersCanAddAKind(t *testing.T) {
 	const owner = "example.com/v1 Sweep j"
 	s := newScene(t, func(c *Config) {
-		c.Workloads = yamltable.Must[workloads.Entry]("[{kinds: [Sweep.example.com], states: [{is: failed, when: {status.stage: ^Dead$}}], message: status.why}]")
+		c.Workloads = yamlfile.Must[workloads.Entry]("[{kinds: [Sweep.example.com], states: [{is: failed, when: {status.stage: ^Dead$}}], message: status.why}]")
 	})
 	s.apply(owner, "status: {stage: Dead, why: no trials}").at(10)
 	equal(t, s.want(theTask, "j", "failed unknown unknown").Cause.Summary, "The Sweep failed: no trials.")
@@ -223,7 +223,7 @@ func TestTheExampleSettingsGroupBarePods(t *testing.T) {
 	if err == nil {
 		err = yaml.Unmarshal(text, &file)
 	}
-	groups, refused := yamltable.Decode[grouping.Rule](&file.Groups)
+	groups, refused := yamlfile.Decode[grouping.Rule](&file.Groups)
 	if err != nil || refused != nil {
 		t.Fatal(err, refused)
 	}

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/taskwire/taskwire/internal/ranked"
-	"github.com/taskwire/taskwire/internal/record"
+	"github.com/taskwire/taskwire/internal/journal/record"
+	"github.com/taskwire/taskwire/internal/util/keyedheap"
 )
 
 const (
@@ -53,7 +53,9 @@ type timer struct {
 	origin Origin
 }
 
-type timerQueue struct{ *ranked.Map[timerKey, timer] }
+type timerQueue struct {
+	*keyedheap.Map[timerKey, timer]
+}
 
 // timers follow from the state: they are set where it is put, live or in a fold.
 type timers struct {
@@ -64,7 +66,7 @@ type timers struct {
 
 func newTimers() timers {
 	queue := func() timerQueue {
-		return timerQueue{ranked.New[timerKey](func(a, b timer) int {
+		return timerQueue{keyedheap.New[timerKey](func(a, b timer) int {
 			return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.subject, b.subject), cmp.Compare(a.id, b.id))
 		})}
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/taskwire/taskwire/internal/scheduling"
+	"github.com/taskwire/taskwire/internal/normalize/scheduling"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 

@@ -7,13 +7,13 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/taskwire/taskwire/internal/grouping"
-	"github.com/taskwire/taskwire/internal/lastwords"
+	"github.com/taskwire/taskwire/internal/config/yamlfile"
 	"github.com/taskwire/taskwire/internal/normalize"
-	"github.com/taskwire/taskwire/internal/scheduling"
-	"github.com/taskwire/taskwire/internal/usage"
-	"github.com/taskwire/taskwire/internal/workloads"
-	"github.com/taskwire/taskwire/internal/yamltable"
+	"github.com/taskwire/taskwire/internal/normalize/grouping"
+	"github.com/taskwire/taskwire/internal/normalize/logscan"
+	"github.com/taskwire/taskwire/internal/normalize/scheduling"
+	"github.com/taskwire/taskwire/internal/normalize/workloads"
+	"github.com/taskwire/taskwire/internal/util/usage"
 	"github.com/taskwire/taskwire/services"
 )
 
@@ -26,13 +26,13 @@ func Compile(cluster string, r services.Reading) (normalize.Config, error) {
 	var errs [4]error
 	cfg.Workloads, errs[0] = table[workloads.Entry]("workloads", r.Workloads)
 	cfg.Groups, errs[1] = table[grouping.Rule]("groups", r.Groups)
-	cfg.Signatures, errs[2] = table[lastwords.Killer]("signatures", r.Signatures)
+	cfg.Signatures, errs[2] = table[logscan.Killer]("signatures", r.Signatures)
 	cfg.SchedulerReasons, errs[3] = table[scheduling.Pattern]("scheduler-reasons", r.SchedulerReasons)
 	return cfg, cmp.Or(errs[:]...)
 }
 
-func table[T yamltable.Row](setting, text string) ([]T, error) {
-	rows, err := yamltable.Parse[T](text)
+func table[T yamlfile.Row](setting, text string) ([]T, error) {
+	rows, err := yamlfile.Parse[T](text)
 	if err != nil {
 		return nil, usage.Errorf("--%s: %w", setting, err)
 	}

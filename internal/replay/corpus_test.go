@@ -11,8 +11,8 @@ import (
 
 	"github.com/taskwire/taskwire/internal/alerting"
 	"github.com/taskwire/taskwire/internal/normalize"
-	"github.com/taskwire/taskwire/internal/recording"
 	"github.com/taskwire/taskwire/internal/replay"
+	"github.com/taskwire/taskwire/internal/replay/recording"
 	"github.com/taskwire/taskwire/internal/testenv/corpus"
 	"github.com/taskwire/taskwire/pkg/events"
 )

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/taskwire/taskwire/internal/recording"
-	"github.com/taskwire/taskwire/internal/usage"
+	"github.com/taskwire/taskwire/internal/replay/recording"
+	"github.com/taskwire/taskwire/internal/util/usage"
 )
 
 // A live watch has no end to wait for, so what a pipe has given is played once

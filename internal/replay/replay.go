@@ -10,9 +10,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/taskwire/taskwire/internal/alerting"
+	"github.com/taskwire/taskwire/internal/journal/record"
 	"github.com/taskwire/taskwire/internal/normalize"
-	"github.com/taskwire/taskwire/internal/record"
-	"github.com/taskwire/taskwire/internal/recording"
+	"github.com/taskwire/taskwire/internal/replay/recording"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 

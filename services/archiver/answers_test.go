@@ -15,7 +15,7 @@ import (
 
 	"github.com/getkin/kin-openapi/openapi3"
 
-	"github.com/taskwire/taskwire/internal/api"
+	"github.com/taskwire/taskwire/internal/archive/api"
 	"github.com/taskwire/taskwire/pkg/events"
 	"github.com/taskwire/taskwire/services/archiver"
 	"github.com/taskwire/taskwire/services/archiver/internal/openapi"

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/taskwire/taskwire/internal/api"
-	"github.com/taskwire/taskwire/internal/usage"
+	"github.com/taskwire/taskwire/internal/archive/api"
+	"github.com/taskwire/taskwire/internal/util/usage"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 

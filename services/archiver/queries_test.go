@@ -12,8 +12,8 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/taskwire/taskwire/internal/api"
-	"github.com/taskwire/taskwire/internal/explain"
+	"github.com/taskwire/taskwire/internal/archive/api"
+	"github.com/taskwire/taskwire/internal/archive/explain"
 	"github.com/taskwire/taskwire/pkg/events"
 	"github.com/taskwire/taskwire/services/archiver/internal/httpapi"
 	"github.com/taskwire/taskwire/services/archiver/internal/store"

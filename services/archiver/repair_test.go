@@ -15,7 +15,7 @@ import (
 
 	"github.com/taskwire/taskwire/internal/embedded/natsd"
 	"github.com/taskwire/taskwire/internal/journal"
-	"github.com/taskwire/taskwire/internal/record"
+	"github.com/taskwire/taskwire/internal/journal/record"
 	"github.com/taskwire/taskwire/internal/testenv"
 	"github.com/taskwire/taskwire/pkg/events"
 	"github.com/taskwire/taskwire/services"

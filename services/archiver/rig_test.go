@@ -21,7 +21,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
 
-	"github.com/taskwire/taskwire/internal/api"
+	"github.com/taskwire/taskwire/internal/archive/api"
 	"github.com/taskwire/taskwire/internal/journal"
 	"github.com/taskwire/taskwire/internal/testenv"
 	"github.com/taskwire/taskwire/pkg/events"

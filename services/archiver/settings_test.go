@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/taskwire/taskwire/internal/testenv"
-	"github.com/taskwire/taskwire/internal/usage"
+	"github.com/taskwire/taskwire/internal/util/usage"
 	"github.com/taskwire/taskwire/services"
 	"github.com/taskwire/taskwire/services/archiver"
 )

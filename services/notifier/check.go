@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/taskwire/taskwire/internal/alerting"
+	"github.com/taskwire/taskwire/internal/alerting/rules"
 	"github.com/taskwire/taskwire/internal/journal"
-	"github.com/taskwire/taskwire/internal/rules"
 	"github.com/taskwire/taskwire/pkg/events"
 	"github.com/taskwire/taskwire/services/notifier/internal/delivery"
 	"github.com/taskwire/taskwire/services/notifier/internal/sink"

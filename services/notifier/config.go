@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/taskwire/taskwire/internal/alerting"
+	"github.com/taskwire/taskwire/internal/alerting/rules"
 	"github.com/taskwire/taskwire/internal/journal"
-	"github.com/taskwire/taskwire/internal/rules"
-	"github.com/taskwire/taskwire/internal/usage"
+	"github.com/taskwire/taskwire/internal/util/usage"
 	"github.com/taskwire/taskwire/services"
 	"github.com/taskwire/taskwire/services/notifier/internal/sink"
 )

@@ -5,7 +5,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/taskwire/taskwire/internal/retry"
+	"github.com/taskwire/taskwire/internal/util/retry"
 	"github.com/taskwire/taskwire/services/notifier/internal/sink"
 )
 

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/taskwire/taskwire/internal/alerting"
-	"github.com/taskwire/taskwire/internal/eventjson"
 	"github.com/taskwire/taskwire/internal/journal"
-	"github.com/taskwire/taskwire/internal/record"
+	"github.com/taskwire/taskwire/internal/journal/eventjson"
+	"github.com/taskwire/taskwire/internal/journal/record"
 )
 
 // oldNews is how long before the notifier's first start a failure must have

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/taskwire/taskwire/internal/journal"
-	"github.com/taskwire/taskwire/internal/record"
-	"github.com/taskwire/taskwire/internal/retry"
+	"github.com/taskwire/taskwire/internal/journal/record"
+	"github.com/taskwire/taskwire/internal/util/retry"
 	"github.com/taskwire/taskwire/pkg/events"
 	"github.com/taskwire/taskwire/services/notifier/internal/delivery"
 )

@@ -16,8 +16,8 @@ import (
 
 	"github.com/taskwire/taskwire/internal/alerting"
 	"github.com/taskwire/taskwire/internal/journal"
+	"github.com/taskwire/taskwire/internal/journal/record"
 	"github.com/taskwire/taskwire/internal/monitor"
-	"github.com/taskwire/taskwire/internal/record"
 	"github.com/taskwire/taskwire/pkg/events"
 	"github.com/taskwire/taskwire/services/notifier/internal/sink"
 )

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/taskwire/taskwire/internal/retry"
-	"github.com/taskwire/taskwire/internal/rules"
+	"github.com/taskwire/taskwire/internal/alerting/rules"
+	"github.com/taskwire/taskwire/internal/util/retry"
 	"github.com/taskwire/taskwire/services/notifier/internal/sink"
 )
 

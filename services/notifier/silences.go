@@ -9,7 +9,7 @@ import (
 
 	"github.com/taskwire/taskwire/internal/alerting"
 	"github.com/taskwire/taskwire/internal/journal"
-	"github.com/taskwire/taskwire/internal/record"
+	"github.com/taskwire/taskwire/internal/journal/record"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 

@@ -13,8 +13,8 @@ import (
 
 	"github.com/taskwire/taskwire/internal/alerting"
 	"github.com/taskwire/taskwire/internal/journal"
-	"github.com/taskwire/taskwire/internal/record"
-	"github.com/taskwire/taskwire/internal/retry"
+	"github.com/taskwire/taskwire/internal/journal/record"
+	"github.com/taskwire/taskwire/internal/util/retry"
 )
 
 // The keys of the notifier's positions.

@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/taskwire/taskwire/internal/monitor"
-	"github.com/taskwire/taskwire/internal/retry"
-	"github.com/taskwire/taskwire/internal/usage"
+	"github.com/taskwire/taskwire/internal/util/retry"
+	"github.com/taskwire/taskwire/internal/util/usage"
 	"github.com/taskwire/taskwire/services/watcher/internal/cluster"
 	"github.com/taskwire/taskwire/services/watcher/internal/feed"
 )

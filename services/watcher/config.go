@@ -13,7 +13,7 @@ import (
 	"github.com/taskwire/taskwire/internal/journal"
 	"github.com/taskwire/taskwire/internal/normalize"
 	"github.com/taskwire/taskwire/internal/reading"
-	"github.com/taskwire/taskwire/internal/usage"
+	"github.com/taskwire/taskwire/internal/util/usage"
 	"github.com/taskwire/taskwire/services"
 )
 

@@ -7,8 +7,8 @@ import (
 	"sync"
 
 	"github.com/taskwire/taskwire/internal/journal"
+	"github.com/taskwire/taskwire/internal/journal/record"
 	"github.com/taskwire/taskwire/internal/normalize"
-	"github.com/taskwire/taskwire/internal/record"
 	"github.com/taskwire/taskwire/services/watcher/internal/feed"
 )
 

@@ -14,9 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/taskwire/taskwire/internal/normalize/workloads"
 	"github.com/taskwire/taskwire/internal/testenv"
 	"github.com/taskwire/taskwire/internal/testenv/kube"
-	"github.com/taskwire/taskwire/internal/workloads"
 )
 
 func TestOnARealControlPlane(t *testing.T) {

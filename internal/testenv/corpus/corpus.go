@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/taskwire/taskwire/internal/recording"
+	"github.com/taskwire/taskwire/internal/replay/recording"
 )
 
 // Case is a recording and its right reading.

@@ -16,8 +16,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
 
-	"github.com/taskwire/taskwire/internal/api"
-	"github.com/taskwire/taskwire/internal/usage"
+	"github.com/taskwire/taskwire/internal/archive/api"
+	"github.com/taskwire/taskwire/internal/util/usage"
 )
 
 // Every secret holds "hush", which no log, error or answer may.

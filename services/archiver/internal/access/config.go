@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/taskwire/taskwire/internal/usage"
+	"github.com/taskwire/taskwire/internal/util/usage"
 )
 
 // Config says who may read. The zero value admits whoever is on this machine.

@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/taskwire/taskwire/internal/api"
+	"github.com/taskwire/taskwire/internal/archive/api"
 )
 
 // An answer is built in memory, so these bound the memory that readers can take.

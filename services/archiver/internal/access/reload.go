@@ -9,7 +9,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/taskwire/taskwire/internal/retry"
+	"github.com/taskwire/taskwire/internal/util/retry"
 )
 
 // pollEvery is how often the tokens file is read. Polling sees a Secret's

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/taskwire/taskwire/internal/api"
+	"github.com/taskwire/taskwire/internal/archive/api"
 	"github.com/taskwire/taskwire/services/archiver/internal/storable"
 	"github.com/taskwire/taskwire/services/archiver/internal/store"
 )

@@ -13,7 +13,7 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/taskwire/taskwire/internal/api"
+	"github.com/taskwire/taskwire/internal/archive/api"
 	"github.com/taskwire/taskwire/services/archiver/internal/store"
 )
 

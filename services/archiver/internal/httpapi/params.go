@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/taskwire/taskwire/internal/api"
-	"github.com/taskwire/taskwire/internal/text"
+	"github.com/taskwire/taskwire/internal/archive/api"
+	"github.com/taskwire/taskwire/internal/util/text"
 	"github.com/taskwire/taskwire/pkg/events"
 	"github.com/taskwire/taskwire/services/archiver/internal/storable"
 	"github.com/taskwire/taskwire/services/archiver/internal/store"

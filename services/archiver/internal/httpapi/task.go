@@ -8,8 +8,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/taskwire/taskwire/internal/api"
-	"github.com/taskwire/taskwire/internal/explain"
+	"github.com/taskwire/taskwire/internal/archive/api"
+	"github.com/taskwire/taskwire/internal/archive/explain"
 	"github.com/taskwire/taskwire/services/archiver/internal/storable"
 	"github.com/taskwire/taskwire/services/archiver/internal/store"
 )

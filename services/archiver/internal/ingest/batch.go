@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/taskwire/taskwire/internal/text"
+	"github.com/taskwire/taskwire/internal/util/text"
 	"github.com/taskwire/taskwire/services/archiver/internal/store"
 )
 

@@ -17,7 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/taskwire/taskwire/internal/journal"
-	"github.com/taskwire/taskwire/internal/retry"
+	"github.com/taskwire/taskwire/internal/util/retry"
 	"github.com/taskwire/taskwire/services"
 	"github.com/taskwire/taskwire/services/archiver/internal/repair"
 	"github.com/taskwire/taskwire/services/archiver/internal/store"

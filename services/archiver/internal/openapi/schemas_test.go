@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/taskwire/taskwire/internal/api"
-	"github.com/taskwire/taskwire/internal/explain"
+	"github.com/taskwire/taskwire/internal/archive/api"
+	"github.com/taskwire/taskwire/internal/archive/explain"
 )
 
 type object = map[string]any
@@ -29,7 +29,7 @@ type schemas struct {
 
 func answerSchemas(t *testing.T) object {
 	s := schemas{t, map[string]string{}, object{}, map[string]reflect.Type{}}
-	for _, dir := range []string{"internal/api", "internal/explain", "pkg/events"} {
+	for _, dir := range []string{"internal/archive/api", "internal/archive/explain", "pkg/events"} {
 		s.readComments("../../../../" + dir)
 	}
 	for _, answer := range []any{

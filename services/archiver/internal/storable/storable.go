@@ -13,7 +13,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/taskwire/taskwire/internal/text"
+	"github.com/taskwire/taskwire/internal/util/text"
 )
 
 const (

@@ -3,8 +3,8 @@ package store
 import (
 	"encoding/json"
 
-	"github.com/taskwire/taskwire/internal/eventjson"
 	"github.com/taskwire/taskwire/internal/journal"
+	"github.com/taskwire/taskwire/internal/journal/eventjson"
 	"github.com/taskwire/taskwire/pkg/events"
 	"github.com/taskwire/taskwire/services/archiver/internal/storable"
 )

@@ -3,7 +3,7 @@ package store
 import (
 	"math"
 
-	"github.com/taskwire/taskwire/internal/accelerator"
+	"github.com/taskwire/taskwire/internal/util/accelerator"
 	"github.com/taskwire/taskwire/pkg/events"
 	"github.com/taskwire/taskwire/services/archiver/internal/storable"
 )

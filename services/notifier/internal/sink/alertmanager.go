@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/taskwire/taskwire/internal/text"
+	"github.com/taskwire/taskwire/internal/util/text"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/taskwire/taskwire/internal/record"
+	"github.com/taskwire/taskwire/internal/journal/record"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/taskwire/taskwire/internal/text"
+	"github.com/taskwire/taskwire/internal/util/text"
 )
 
 const (

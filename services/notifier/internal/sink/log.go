@@ -5,8 +5,8 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/taskwire/taskwire/internal/rules"
-	"github.com/taskwire/taskwire/internal/text"
+	"github.com/taskwire/taskwire/internal/alerting/rules"
+	"github.com/taskwire/taskwire/internal/util/text"
 )
 
 // NewLog returns the sink that writes every alert event to the notifier's own log.

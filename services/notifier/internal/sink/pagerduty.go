@@ -5,7 +5,7 @@ import (
 	"context"
 	"strings"
 
-	"github.com/taskwire/taskwire/internal/text"
+	"github.com/taskwire/taskwire/internal/util/text"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/taskwire/taskwire/internal/text"
+	"github.com/taskwire/taskwire/internal/util/text"
 )
 
 // slackSection is the most that one block takes.

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/taskwire/taskwire/internal/rules"
-	"github.com/taskwire/taskwire/internal/usage"
+	"github.com/taskwire/taskwire/internal/alerting/rules"
+	"github.com/taskwire/taskwire/internal/util/usage"
 )
 
 // webhook posts alert events, or what a template makes of them, signed as

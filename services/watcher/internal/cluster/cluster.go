@@ -24,8 +24,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/taskwire/taskwire/internal/retry"
-	"github.com/taskwire/taskwire/internal/usage"
+	"github.com/taskwire/taskwire/internal/util/retry"
+	"github.com/taskwire/taskwire/internal/util/usage"
 )
 
 // Cluster is a connection to an API server.

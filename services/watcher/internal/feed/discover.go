@@ -10,7 +10,7 @@ import (
 
 	"github.com/taskwire/taskwire/internal/journal"
 	"github.com/taskwire/taskwire/internal/normalize"
-	"github.com/taskwire/taskwire/internal/retry"
+	"github.com/taskwire/taskwire/internal/util/retry"
 	"github.com/taskwire/taskwire/services/watcher/internal/cluster"
 )
 

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/taskwire/taskwire/internal/journal/record"
 	"github.com/taskwire/taskwire/internal/normalize"
-	"github.com/taskwire/taskwire/internal/record"
 )
 
 // Enact makes a change of the demo's with the core's clock at a given time,

@@ -8,7 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/taskwire/taskwire/internal/journal"
-	"github.com/taskwire/taskwire/internal/record"
+	"github.com/taskwire/taskwire/internal/journal/record"
 )
 
 // AllMetrics are those of a process's watchers.
