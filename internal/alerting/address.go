@@ -136,7 +136,7 @@ func View(e *events.Event, sink string) *events.Event {
 	if alert.TaskCount = len(alert.Tasks); alert.TaskCount == 0 {
 		return nil
 	}
-	alert.Title = old.Title[:max(len(old.Title)-len(tasksSuffix(old.TaskCount)), 0)] + tasksSuffix(alert.TaskCount)
+	alert.Title = old.Title[:max(len(old.Title)-len(TasksSuffix(old.TaskCount)), 0)] + TasksSuffix(alert.TaskCount)
 	view := *e
 	view.Data.Alert = &alert
 	return &view

@@ -51,7 +51,7 @@ func (c *Core) describe(p *problem) (alert *events.Alert, cause *events.Cause, n
 	if p.Alert != nil {
 		alert.OpenedAt, alert.Severity = p.Alert.OpenedAt, graver(alert.Severity, p.Alert.Severity)
 	}
-	alert.Title = title(p, rule, cause) + tasksSuffix(alert.TaskCount)
+	alert.Title = title(p, rule, cause) + TasksSuffix(alert.TaskCount)
 	return alert, cause, nextRipe
 }
 
@@ -130,7 +130,10 @@ func title(p *problem, rule *rules.Rule, cause *events.Cause) string {
 	return text.Line(what+": "+cause.Summary, maxTitle)
 }
 
-func tasksSuffix(n int) string {
+// TasksSuffix is the sentence that ends the title of an alert about n tasks. Its
+// wording is part of the stored format: View and the archiver cut it off stored
+// titles to show a team only its own tasks.
+func TasksSuffix(n int) string {
 	if n == 0 {
 		return ""
 	}

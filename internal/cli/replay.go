@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/taskwire/taskwire/internal/cli/show"
-	"github.com/taskwire/taskwire/internal/reading"
+	"github.com/taskwire/taskwire/internal/normalize"
 	"github.com/taskwire/taskwire/internal/replay"
 	"github.com/taskwire/taskwire/pkg/events"
 	"github.com/taskwire/taskwire/services/notifier"
@@ -48,7 +48,7 @@ func (a *app) play(ctx context.Context, watch watcher.Config, notify notifier.Co
 	if err := cmp.Or(watch.Validate(), notify.Validate()); err != nil {
 		return err
 	}
-	core, err := reading.Compile(cmp.Or(watch.Cluster, "default"), watch.Reading)
+	core, err := normalize.Compile(cmp.Or(watch.Cluster, "default"), watch.Reading)
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/taskwire/taskwire/internal/archive/api"
+	"github.com/taskwire/taskwire/internal/config/duration"
 )
 
 const day = 24 * time.Hour
@@ -29,7 +30,7 @@ func (days) Type() string { return "length" }
 
 // Set refuses 0, which could mean for ever or not at all.
 func (d days) Set(value string) (err error) {
-	if *d.length, err = api.ParseDuration(value); err == nil && *d.length == 0 {
+	if *d.length, err = duration.Parse(value); err == nil && *d.length == 0 {
 		return errors.ErrUnsupported
 	}
 	return err

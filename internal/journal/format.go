@@ -52,7 +52,11 @@ type marker struct {
 
 func (r Role) privateSubjects() string { return privatePrefix + r.Name + ".>" }
 
-func (r Role) stateSubject() string { return privatePrefix + r.Name + ".state" }
+// MarkerFilter is a subject filter that matches the role's markers.
+func (r Role) MarkerFilter() string { return privatePrefix + r.Name + ".marker.>" }
+
+// StateSubject is the subject of the role's records that have no event.
+func (r Role) StateSubject() string { return privatePrefix + r.Name + ".state" }
 
 // markerSubject includes the stream's identity: in a re-created stream a deposed
 // writer's expected sequence could otherwise match its successor's marker.
@@ -101,7 +105,7 @@ func (r Role) encode(rec record.Record) ([]*nats.Msg, error) {
 		memo, err = toJSON(rec.Memo)
 	}
 	if rec.Event == nil || err != nil {
-		return []*nats.Msg{message(r.stateSubject(), memo)}, err
+		return []*nats.Msg{message(r.StateSubject(), memo)}, err
 	}
 	body, err := eventjson.Append(make([]byte, 0, usualEventBytes), rec.Event)
 	event := message(rec.Event.NATSSubject(), body)

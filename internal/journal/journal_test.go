@@ -18,7 +18,6 @@ import (
 	"github.com/taskwire/taskwire/internal/testenv"
 	"github.com/taskwire/taskwire/internal/util/usage"
 	"github.com/taskwire/taskwire/pkg/events"
-	"github.com/taskwire/taskwire/services"
 )
 
 var role = Role{Name: "tester", Events: "taskwire.test.>"}
@@ -33,7 +32,7 @@ func (m *memos) Fold(_ *events.Event, memo []byte) error {
 
 func connect(t *testing.T, url string) *Stream {
 	t.Helper()
-	s, err := Open(t.Context(), services.NATS{URL: url}, testenv.Log(t))
+	s, err := Open(t.Context(), Config{URL: url}, testenv.Log(t))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -247,7 +246,7 @@ func TestACursorHoldsAcrossARestartAndATuningOfTheStream(t *testing.T) {
 
 func TestBadAddressesAreRefusedWithoutShowingThem(t *testing.T) {
 	for _, url := range []string{"", "http://secret@host", "nats://user:secret@", "nats://user:secret@host:port", "nats://a,,nats://secret@b"} {
-		if _, err := Open(context.Background(), services.NATS{URL: url}, testenv.Log(t)); !usage.Is(err) || strings.Contains(err.Error(), "secret") {
+		if _, err := Open(context.Background(), Config{URL: url}, testenv.Log(t)); !usage.Is(err) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%q: %v", url, err)
 		}
 	}

@@ -12,11 +12,10 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/taskwire/taskwire/internal/util/usage"
-	"github.com/taskwire/taskwire/services"
 )
 
 // Addresses checks the settings, and returns their URLs without credentials, for logs.
-func Addresses(cfg services.NATS) (string, error) {
+func Addresses(cfg Config) (string, error) {
 	var clean []string
 	for address := range strings.SplitSeq(cfg.URL, ",") {
 		if address = strings.TrimSpace(address); !strings.Contains(address, "://") {
@@ -44,7 +43,7 @@ func Addresses(cfg services.NATS) (string, error) {
 
 // security is the options for logging in and for TLS. The client reads the
 // files again at each reconnect, so they can be rotated.
-func security(cfg services.NATS) ([]nats.Option, error) {
+func security(cfg Config) ([]nats.Option, error) {
 	var options []nats.Option
 	if cfg.Credentials != "" {
 		if cfg.NKey != "" {

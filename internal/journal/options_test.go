@@ -21,7 +21,6 @@ import (
 
 	"github.com/taskwire/taskwire/internal/testenv"
 	"github.com/taskwire/taskwire/internal/util/usage"
-	"github.com/taskwire/taskwire/services"
 )
 
 func file(t *testing.T, content []byte) string {
@@ -55,7 +54,7 @@ func serve(t *testing.T, config string) string {
 const jetStream = "jetstream {store_dir: %q, max_file_store: 20GB}\n"
 
 // works holds that some settings can write and fold.
-func works(t *testing.T, cfg services.NATS) {
+func works(t *testing.T, cfg Config) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
@@ -70,7 +69,7 @@ func works(t *testing.T, cfg services.NATS) {
 	succeed(t, w, s, 3)
 }
 
-func refused(t *testing.T, cfg services.NATS, want string) {
+func refused(t *testing.T, cfg Config, want string) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
@@ -88,9 +87,9 @@ func TestAnNKey(t *testing.T) {
 	user, _ := nkeys.CreateUser()
 	seed, _ := user.Seed()
 	url := serve(t, jetStream+"authorization {users: [{nkey: "+public(user)+"}]}")
-	refused(t, services.NATS{URL: url}, "refused the login")
-	refused(t, services.NATS{URL: url, NKey: file(t, []byte("nonsense"))}, "--nats-nkey")
-	works(t, services.NATS{URL: url, NKey: file(t, seed)})
+	refused(t, Config{URL: url}, "refused the login")
+	refused(t, Config{URL: url, NKey: file(t, []byte("nonsense"))}, "--nats-nkey")
+	works(t, Config{URL: url, NKey: file(t, seed)})
 }
 
 func TestACredentialsFile(t *testing.T) {
@@ -108,8 +107,8 @@ func TestACredentialsFile(t *testing.T) {
 	creds, _ := jwt.FormatUserConfig(userJWT, seed)
 	url := serve(t, jetStream+fmt.Sprintf("operator: %s\nsystem_account: %s\nresolver: MEMORY\nresolver_preload {%[2]s: %s, %s: %s}",
 		operatorJWT, public(system), systemJWT, public(account), accountJWT))
-	refused(t, services.NATS{URL: url, Credentials: file(t, seed)}, "--nats-creds")
-	works(t, services.NATS{URL: url, Credentials: file(t, creds)})
+	refused(t, Config{URL: url, Credentials: file(t, seed)}, "--nats-creds")
+	works(t, Config{URL: url, Credentials: file(t, creds)})
 }
 
 func TestMutualTLS(t *testing.T) {
@@ -121,21 +120,21 @@ func TestMutualTLS(t *testing.T) {
 	cert := file(t, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}))
 	key := file(t, pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: keyBytes}))
 	url := serve(t, jetStream+fmt.Sprintf("tls {cert_file: %q, key_file: %q, ca_file: %[1]q, verify: true}", cert, key))
-	refused(t, services.NATS{URL: url}, "--nats-ca")
-	refused(t, services.NATS{URL: url, CA: cert}, "--nats-cert")
-	works(t, services.NATS{URL: url, CA: cert, Cert: cert, Key: key})
+	refused(t, Config{URL: url}, "--nats-ca")
+	refused(t, Config{URL: url, CA: cert}, "--nats-cert")
+	works(t, Config{URL: url, CA: cert, Cert: cert, Key: key})
 }
 
 func TestADomainThroughALeafNode(t *testing.T) {
 	leafs := testenv.FreeAddr(t)
 	serve(t, "jetstream {store_dir: %q, max_file_store: 20GB, domain: hub}\nleafnodes {listen: "+leafs+"}")
 	edge := serve(t, "leafnodes {remotes: [{url: \"nats://"+leafs+"\"}]}")
-	works(t, services.NATS{URL: edge, Domain: "hub"})
+	works(t, Config{URL: edge, Domain: "hub"})
 }
 
 func TestAServerThatCannotHoldTheStreamIsRefusedWithTheSetting(t *testing.T) {
 	url := serve(t, "jetstream {store_dir: %q, max_file_store: 1GB}")
-	refused(t, services.NATS{URL: url}, "--retention-bytes")
-	refused(t, services.NATS{URL: url, MaxBytes: 1 << 20, Replicas: 3}, "--nats-replicas")
-	works(t, services.NATS{URL: url, MaxBytes: 1 << 20})
+	refused(t, Config{URL: url}, "--retention-bytes")
+	refused(t, Config{URL: url, MaxBytes: 1 << 20, Replicas: 3}, "--nats-replicas")
+	works(t, Config{URL: url, MaxBytes: 1 << 20})
 }

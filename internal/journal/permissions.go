@@ -11,7 +11,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/taskwire/taskwire/pkg/events"
-	"github.com/taskwire/taskwire/services"
 )
 
 // Needs is what a service does in NATS, beside reading the stream and the snapshots.
@@ -31,7 +30,7 @@ var GapSubject = events.Filter{Cluster: events.AllClusters, Namespace: events.Cl
 type Prober struct{ stream Stream }
 
 // NewProber connects. It does not wait for the server, and needs no permission.
-func NewProber(cfg services.NATS) (*Prober, error) {
+func NewProber(cfg Config) (*Prober, error) {
 	if _, err := Addresses(cfg); err != nil {
 		return nil, err
 	}
@@ -87,7 +86,7 @@ func (n Needs) subjects(domain string) []string {
 	call(snapshots, "STREAM.INFO.%s", "DIRECT.GET.%s.>", "CONSUMER.CREATE.%s.>", "CONSUMER.DELETE.%s.*")
 	subjects = append(subjects, "$JS.FC."+snapshots+".>")
 	for _, role := range n.Roles {
-		subjects = append(subjects, role.stateSubject(), role.largeSubject(), role.markerSubject("*"))
+		subjects = append(subjects, role.StateSubject(), role.largeSubject(), role.markerSubject("*"))
 	}
 	if len(n.Roles) > 0 {
 		call(snapshots, "STREAM.CREATE.%s", "STREAM.PURGE.%s")

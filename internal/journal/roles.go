@@ -7,6 +7,14 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
+// The names of the roles. They are part of the stored subjects and snapshot names.
+const (
+	// WatcherRolePrefix is followed by the name of the cluster that is watched.
+	WatcherRolePrefix = "watcher_"
+	// NotifierRole is the role of the process that turns events into alerts.
+	NotifierRole = "notifier"
+)
+
 // Facts returns what each role's last marker says, by the role's name.
 func (s *Stream) Facts(ctx context.Context) (map[string]map[string]string, error) {
 	stream, err := s.lookUp(ctx)

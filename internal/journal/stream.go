@@ -34,7 +34,6 @@ import (
 	"github.com/taskwire/taskwire/internal/util/retry"
 	"github.com/taskwire/taskwire/internal/util/usage"
 	"github.com/taskwire/taskwire/pkg/events"
-	"github.com/taskwire/taskwire/services"
 )
 
 const (
@@ -56,23 +55,23 @@ type Stream struct {
 	nc       *nats.Conn
 	js       jetstream.JetStream
 	log      zerolog.Logger
-	cfg      services.NATS
+	cfg      Config
 	readOnly bool
 }
 
 // Open connects, waiting for the server as long as it takes, and creates the
 // stream if there is none.
-func Open(ctx context.Context, cfg services.NATS, log zerolog.Logger) (*Stream, error) {
+func Open(ctx context.Context, cfg Config, log zerolog.Logger) (*Stream, error) {
 	return open(ctx, cfg, &Stream{log: log})
 }
 
 // OpenReadOnly is Open for a process that must create nothing: it waits for
 // the stream too.
-func OpenReadOnly(ctx context.Context, cfg services.NATS, log zerolog.Logger) (*Stream, error) {
+func OpenReadOnly(ctx context.Context, cfg Config, log zerolog.Logger) (*Stream, error) {
 	return open(ctx, cfg, &Stream{log: log, readOnly: true})
 }
 
-func open(ctx context.Context, cfg services.NATS, s *Stream) (*Stream, error) {
+func open(ctx context.Context, cfg Config, s *Stream) (*Stream, error) {
 	addresses, err := Addresses(cfg)
 	if err != nil {
 		return nil, err
@@ -91,7 +90,7 @@ func open(ctx context.Context, cfg services.NATS, s *Stream) (*Stream, error) {
 	return s, nil
 }
 
-func (s *Stream) connect(cfg services.NATS) error {
+func (s *Stream) connect(cfg Config) error {
 	options, err := security(cfg)
 	if err != nil {
 		return err

@@ -20,7 +20,6 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/taskwire/taskwire/internal/util/usage"
-	"github.com/taskwire/taskwire/services"
 )
 
 // maxScrapes bounds the work that can be asked for without a token.
@@ -76,8 +75,8 @@ func Listen(address string, log zerolog.Logger, serviceNames ...string) (*Server
 }
 
 // Env is what a service runs in.
-func (s *Server) Env(service string) services.Env {
-	return services.Env{
+func (s *Server) Env(service string) Env {
+	return Env{
 		Log: s.log.With().Str("service", service).Logger(), Metrics: s.registry, Mux: s.mux,
 		Ready: func(check func() error) {
 			s.mu.Lock()

@@ -12,7 +12,6 @@ import (
 
 	"github.com/taskwire/taskwire/internal/journal"
 	"github.com/taskwire/taskwire/internal/normalize"
-	"github.com/taskwire/taskwire/internal/reading"
 	"github.com/taskwire/taskwire/internal/util/usage"
 	"github.com/taskwire/taskwire/services"
 )
@@ -109,7 +108,7 @@ func (cfg Config) checked() (Config, normalize.Config, error) {
 	if cfg.LeaseNamespace != "" && len(validation.IsDNS1123Label(cfg.LeaseNamespace)) > 0 {
 		return fail("--lease-namespace: %q is not a namespace's name: use lower-case letters, digits and hyphens", cfg.LeaseNamespace)
 	}
-	core, err := reading.Compile(cfg.Cluster, cfg.Reading)
+	core, err := normalize.Compile(cfg.Cluster, cfg.Reading)
 	if err == nil && cfg.DryRun == nil {
 		_, err = journal.Addresses(cfg.NATS)
 	}

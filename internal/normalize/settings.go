@@ -1,0 +1,79 @@
+package normalize
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/taskwire/taskwire/internal/config/yamlfile"
+	"github.com/taskwire/taskwire/internal/normalize/grouping"
+	"github.com/taskwire/taskwire/internal/normalize/logscan"
+	"github.com/taskwire/taskwire/internal/normalize/scheduling"
+	"github.com/taskwire/taskwire/internal/normalize/workloads"
+	"github.com/taskwire/taskwire/internal/util/usage"
+)
+
+// Settings say how to read a cluster's objects, as the user wrote them. The zero
+// value suits most clusters. The tables are YAML, in the forms that
+// docs/workloads.md gives.
+//
+// This type is public as services.Reading, so its fields must keep their names.
+type Settings struct {
+	// Labels and Annotations are the keys to carry on events. * stands for any characters.
+	Labels, Annotations []string
+	// UserKeys are the labels and annotations that name a task's user, best first.
+	UserKeys []string
+	// NodeGroupLabel names a node's group, ahead of the cloud providers' own labels.
+	NodeGroupLabel string
+	// NormalEvents publishes every Normal Event, not only the few that matter.
+	NormalEvents bool
+
+	// Workloads adds to the table of custom workloads' statuses.
+	Workloads string
+	// Groups joins pods that have no owner into tasks.
+	Groups string
+	// Signatures adds to the table of failure signatures that logs are searched for.
+	Signatures string
+	// SchedulerReasons adds to the table of schedulers' wordings.
+	SchedulerReasons string
+}
+
+// Compile parses the settings into the core's configuration. It returns a usage
+// error that names the first setting that is wrong.
+func Compile(cluster string, settings Settings) (Config, error) {
+	cfg := Config{
+		Cluster:        cluster,
+		Labels:         compileKeyPatterns(settings.Labels),
+		Annotations:    compileKeyPatterns(settings.Annotations),
+		UserKeys:       settings.UserKeys,
+		NodeGroupLabel: settings.NodeGroupLabel,
+		NormalEvents:   settings.NormalEvents,
+	}
+	var err error
+	if cfg.Workloads, err = yamlfile.Parse[workloads.Entry](settings.Workloads); err != nil {
+		return cfg, usage.Errorf("--workloads: %w", err)
+	}
+	if cfg.Groups, err = yamlfile.Parse[grouping.Rule](settings.Groups); err != nil {
+		return cfg, usage.Errorf("--groups: %w", err)
+	}
+	if cfg.Signatures, err = yamlfile.Parse[logscan.Killer](settings.Signatures); err != nil {
+		return cfg, usage.Errorf("--signatures: %w", err)
+	}
+	if cfg.SchedulerReasons, err = yamlfile.Parse[scheduling.Pattern](settings.SchedulerReasons); err != nil {
+		return cfg, usage.Errorf("--scheduler-reasons: %w", err)
+	}
+	return cfg, nil
+}
+
+// compileKeyPatterns returns an expression that matches any of the patterns, in
+// which * stands for any characters. It returns nil if there are none.
+func compileKeyPatterns(patterns []string) *regexp.Regexp {
+	if len(patterns) == 0 {
+		return nil
+	}
+	alternatives := make([]string, len(patterns))
+	for i, pattern := range patterns {
+		pattern = strings.ToValidUTF8(strings.TrimSpace(pattern), "")
+		alternatives[i] = strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*")
+	}
+	return regexp.MustCompile("^(?:" + strings.Join(alternatives, "|") + ")$")
+}
