@@ -83,7 +83,7 @@ func (c *Core) address(p *problem) {
 		case sink == nil || fresh[name]:
 			return sink == nil && name != rules.WebhookSink
 		case alert.Resolution != "":
-			return alert.Resolution == events.ResolutionExpired && sink.ForPeople()
+			return alert.Resolution == events.ResolutionExpired && sink.HumanReadable()
 		case alert.Silence != "", alert.Change == events.ChangeRoute:
 			return true
 		case alert.Change == events.ChangeSpread && places[0] != whole:
@@ -92,7 +92,7 @@ func (c *Core) address(p *problem) {
 		if sink.Type == "pagerduty" { // In a storm its few calls a minute are better spent on new alerts.
 			return quiet(alert.Change) || alert.Change == events.ChangeSpread
 		}
-		return quiet(alert.Change) && sink.ForPeople()
+		return quiet(alert.Change) && sink.HumanReadable()
 	})
 	hears.mark(alert)
 }
@@ -142,8 +142,8 @@ func View(e *events.Event, sink string) *events.Event {
 	return &view
 }
 
-// Open returns the open alerts that a sink has been told of, as it sees them.
-func (c *Core) Open(sink string) (open []*events.Event) {
+// OpenAlerts returns the open alerts that a sink has been told of, as it sees them.
+func (c *Core) OpenAlerts(sink string) (open []*events.Event) {
 	for _, p := range sorted(c.problems) {
 		if p.Told[sink] != nil {
 			e := p.event(events.AlertUpdated, p.SentAt)
@@ -155,10 +155,10 @@ func (c *Core) Open(sink string) (open []*events.Event) {
 	return open
 }
 
-// Use puts a set of rules in force. Trouble that was found by a rule that is gone
+// SetRules puts a set of rules in force. Trouble that was found by a rule that is gone
 // ends, and open alerts go to the sinks that have not heard of them. With the
 // same rules as before it says nothing.
-func (c *Core) Use(set *rules.Set, now time.Time) []record.Record {
+func (c *Core) SetRules(set *rules.Set, now time.Time) []record.Record {
 	c.out, c.cfg.Rules, c.now = nil, set, latest(c.now, now.UTC())
 	orphaned := edits{}
 	c.eachSymptom(func(s *symptom) {

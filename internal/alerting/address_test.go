@@ -45,13 +45,13 @@ func TestNewRoutesTellOnlyThoseWhoHaveNotHeardAndEveryoneOfTheEnd(t *testing.T) 
 	s := storyWith(t, teams)
 	s.pod("a", events.StateStuck, s.cause(events.CauseVolume))
 	s.wait(time.Minute)
-	if records := s.live.Use(parse(t, teams), s.now); len(records) > 0 {
+	if records := s.live.SetRules(parse(t, teams), s.now); len(records) > 0 {
 		t.Errorf("the same rules gave %d records", len(records))
 	}
 	for range 2 {
-		s.take(s.live.Use(parse(t, teamSinks+"routes: [{name: all, sinks: [pager]}]"), s.now))
+		s.take(s.live.SetRules(parse(t, teamSinks+"routes: [{name: all, sinks: [pager]}]"), s.now))
 	}
-	if open := s.live.Open("pager"); len(open) != 1 || len(s.live.Open("ops")) != 0 {
+	if open := s.live.OpenAlerts("pager"); len(open) != 1 || len(s.live.OpenAlerts("ops")) != 0 {
 		t.Errorf("open for the pager: %v", open)
 	}
 	s.pod("a", events.StateRunning, nil)
@@ -64,7 +64,7 @@ func TestTurningARuleOffEndsItsAlerts(t *testing.T) {
 	s := newStory(t)
 	s.pod("a", events.StateStuck, s.cause(events.CauseVolume))
 	s.wait(time.Minute)
-	s.take(s.live.Use(parse(t, "rules: [{name: stuck, disabled: true}]"), s.now))
+	s.take(s.live.SetRules(parse(t, "rules: [{name: stuck, disabled: true}]"), s.now))
 	s.want("30s opened warning volume 1", "1m0s resolved warning volume 1 expired")
 }
 

@@ -92,7 +92,7 @@ func TestAfterMissedEventsOnlyConfirmedTroubleStaysOpen(t *testing.T) {
 		s.pod("a", events.StateStuck, s.cause(events.CauseVolume))
 	}
 	s.wait(time.Minute)
-	s.take(s.live.Doubt(s.now))
+	s.take(s.live.ExpireAfterGap(s.now))
 	s.pod("a", events.StateStuck, s.cause(events.CauseVolume))
 	s.wait(2 * time.Hour)
 	s.pod("a", events.StateRunning, nil)

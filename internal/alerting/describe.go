@@ -44,7 +44,7 @@ func (c *Core) describe(p *problem) (alert *events.Alert, cause *events.Cause, n
 		}
 	}
 	rule := cmp.Or(c.cfg.Rules.Rule(alert.Rule), &rules.Rule{})
-	if cause == nil || rule.StandsOut > 0 && p.Alert == nil && (len(shown) < rule.StandsOut || !c.standsOut(p, rule)) {
+	if cause == nil || rule.OutlierThreshold > 0 && p.Alert == nil && (len(shown) < rule.OutlierThreshold || !c.standsOut(p, rule)) {
 		return nil, nil, nextRipe
 	}
 	count(p, alert, shown)

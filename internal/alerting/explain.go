@@ -38,7 +38,7 @@ func Explain(cfg Config, e *events.Event) (verdicts []Verdict) {
 		if p.Namespace = e.Data.Namespace; e.Data.Task != nil {
 			p.Task, p.Alert.Name = brief(e), e.Data.Task.Name
 		}
-		if !shared || r.Covers {
+		if !shared || r.ReplacesTaskAlert {
 			for _, choice := range c.cfg.Rules.Route(c.input(p.event(events.AlertOpened, e.Time))) {
 				choice.Why = choose(shared, "for this task alone, ", "") + choice.Why
 				v.Choices = append(v.Choices, choice)

@@ -17,17 +17,17 @@ type keepsake struct {
 	Until time.Time `json:"until,omitzero"`
 }
 
-// Keep stores a value for a sink and an alert. An empty one removes it.
-func (c *Core) Keep(sink, alert, value string, now time.Time) []record.Record {
+// SetSinkState stores a value for a sink and an alert. An empty one removes it.
+func (c *Core) SetSinkState(sink, alert, value string, now time.Time) []record.Record {
 	c.out = nil
-	if value != c.Kept(sink, alert) {
+	if value != c.SinkState(sink, alert) {
 		c.write(nil, note{Keepsake: &keepsake{Key: sink + "/" + alert, Value: value, Until: choose(value != "", now.UTC().Add(keepsakeLife), time.Time{})}})
 	}
 	return c.out
 }
 
-// Kept returns what Keep was given.
-func (c *Core) Kept(sink, alert string) string {
+// SinkState returns what Keep was given.
+func (c *Core) SinkState(sink, alert string) string {
 	if k := c.keepsakes[sink+"/"+alert]; k != nil {
 		return k.Value
 	}

@@ -28,7 +28,7 @@ func (c *Core) passesOver(f rules.Finding, e *events.Event) bool {
 		return false
 	}
 	covered := c.coveredUntil(e).After(c.now)
-	if f.Rule.StandsOut == 0 {
+	if f.Rule.OutlierThreshold == 0 {
 		own := c.problems[taskKey(e)]
 		return covered && f.Rule.Until == rules.Recovered && (own == nil || own.Alert == nil)
 	}
@@ -52,7 +52,7 @@ func (c *Core) standsOut(p *problem, r *rules.Rule) bool {
 		}
 		own += choose(nodes == 1, 1, 0)
 	}
-	if known := c.clusters[p.Cluster]; own < r.StandsOut || known == nil || !known.SeveralNodes {
+	if known := c.clusters[p.Cluster]; own < r.OutlierThreshold || known == nil || !known.SeveralNodes {
 		return false
 	}
 	for _, other := range c.problems {

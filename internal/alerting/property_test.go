@@ -33,7 +33,7 @@ func chance(t *testing.T, seed uint64, restarts bool) *story {
 		case 5:
 			s.take(s.live.Silence(Silence{ID: "s", Match: []string{"true", `namespace == "ml"`}[pick(2)], Until: s.now.Add(time.Duration(pick(3)) * time.Minute)}, s.now))
 		case 6:
-			s.take(s.live.Use(parse(t, []string{teams, teamSinks, "rules: [{name: stuck, disabled: true}, {name: node-lost, disabled: true}]"}[pick(3)]), s.now))
+			s.take(s.live.SetRules(parse(t, []string{teams, teamSinks, "rules: [{name: stuck, disabled: true}, {name: node-lost, disabled: true}]"}[pick(3)]), s.now))
 		default:
 			s.pod(fmt.Sprint(pick(3)), states[pick(len(states))], cause)
 		}
@@ -42,7 +42,7 @@ func chance(t *testing.T, seed uint64, restarts bool) *story {
 		}
 		s.wait([]time.Duration{time.Millisecond, time.Second, 20 * time.Second, 5 * time.Minute, time.Hour}[pick(5)*pick(5)/4])
 	}
-	s.take(s.live.Doubt(s.now))
+	s.take(s.live.ExpireAfterGap(s.now))
 	s.wait(72 * time.Hour)
 	return s
 }

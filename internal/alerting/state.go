@@ -48,7 +48,7 @@ type note struct {
 func (c *Core) write(e *events.Event, n note) {
 	r := recordOf(e, n)
 	c.out = append(c.out, r)
-	c.apply(e, r.Memo.(note))
+	c.apply(e, r.Private.(note))
 }
 
 // recordOf leaves out of the memo what its event says: it travels in a header.
@@ -57,7 +57,7 @@ func recordOf(e *events.Event, n note) record.Record {
 		n.Problem = n.Problem.edit()
 		n.Problem.Alert, n.Problem.Cause, n.Problem.Task = nil, nil, nil
 	}
-	return record.Record{Event: e, Memo: n}
+	return record.Record{Event: e, Private: n}
 }
 
 // Fold applies a stored record.

@@ -54,7 +54,7 @@ func parse(t *testing.T, file string) *rules.Set {
 func (s *story) fold(into *Core, records []record.Record) {
 	for _, r := range records {
 		var stored *events.Event
-		memo, err := json.Marshal(r.Memo)
+		memo, err := json.Marshal(r.Private)
 		if r.Event != nil && err == nil {
 			body, _ := json.Marshal(r.Event)
 			stored = new(events.Event)

@@ -72,7 +72,7 @@ func (c *Core) show(p *problem, object string, f rules.Finding, e *events.Event)
 	r, old := f.Rule, c.symptoms[p.Key][object]
 	s := &symptom{
 		Problem: p.Key, Object: object, Rule: r.Name, Severity: r.Severity, Cause: f.Cause, Count: f.Count,
-		Lasting: r.Until == rules.Cleared, Covers: r.Covers && e.Data.Task != nil, Plain: e.Data.Cause == nil,
+		Lasting: r.Until == rules.Cleared, Covers: r.ReplacesTaskAlert && e.Data.Task != nil, Plain: e.Data.Cause == nil,
 		Since: c.now, Ripe: c.now.Add(c.wait(r)), Life: r.Expire, Settle: r.Settle,
 	}
 	if e.Data.Initial { // Old news stands still in time, and its end may be next.
@@ -166,9 +166,9 @@ func (c *Core) has(p *problem, such func(*symptom) bool) bool {
 	return false
 }
 
-// Doubt is for a reader that has missed events. Trouble that only an event would
+// ExpireAfterGap is for a reader that has missed events. Trouble that only an event would
 // have ended now expires, unless a later event shows that it goes on.
-func (c *Core) Doubt(now time.Time) []record.Record {
+func (c *Core) ExpireAfterGap(now time.Time) []record.Record {
 	c.out = nil
 	c.eachSymptom(func(s *symptom) {
 		if s.Expires.IsZero() {

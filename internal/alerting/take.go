@@ -68,7 +68,7 @@ func (c *Core) problemFor(touched edits, f rules.Finding, e *events.Event) *prob
 	case rules.ByTask:
 		fresh.Key, fresh.Namespace, fresh.Task, fresh.Name = taskKey(e), d.Namespace, brief(e), d.Task.Name
 	case rules.ByNode:
-		fresh.Key, fresh.Node = d.Cluster+"/node/"+f.Key+choose(r.StandsOut > 0, "/"+r.Name, ""), f.Key
+		fresh.Key, fresh.Node = d.Cluster+"/node/"+f.Key+choose(r.OutlierThreshold > 0, "/"+r.Name, ""), f.Key
 	case rules.ByCluster:
 		fresh.Key = d.Cluster + "/rule/" + r.Name
 	default:

@@ -131,7 +131,7 @@ func (k *asker) namespaces(ctx context.Context, client *api.Client, typed string
 
 func (k *asker) clusters(ctx context.Context, client *api.Client, _ string) ([]string, error) {
 	overview, err := client.Overview(ctx, api.Query{})
-	return pluck(overview.Clusters, func(feed *api.Feed) string { return feed.Cluster }), err
+	return pluck(overview.Clusters, func(feed *api.ClusterStatus) string { return feed.Cluster }), err
 }
 
 func (k *asker) nodeNames(ctx context.Context, client *api.Client, _ string) ([]string, error) {

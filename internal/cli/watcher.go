@@ -70,7 +70,7 @@ func readingFlags(flags *pflag.FlagSet, cfg *watcher.Config) {
 	flags.BoolVar(&r.NormalEvents, "normal-events", false, "publish every Normal Event, not only the few that matter")
 	tableFlag[workloads.Entry](flags, &r.Workloads, "workloads", "how to read more kinds of custom workload")
 	tableFlag[grouping.Rule](flags, &r.Groups, "groups", "how to join pods that have no owner into tasks")
-	tableFlag[logscan.Killer](flags, &r.Signatures, "signatures", "more killers to recognize in a container's last lines")
+	tableFlag[logscan.Pattern](flags, &r.Signatures, "signatures", "more killers to recognize in a container's last lines")
 	tableFlag[scheduling.Pattern](flags, &r.SchedulerReasons, "scheduler-reasons", "more wordings of a scheduler's reasons")
 }
 

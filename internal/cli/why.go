@@ -71,7 +71,7 @@ func (a *app) whyFromArchive(ctx context.Context, q question, client *api.Client
 	if err != nil {
 		return err
 	}
-	return a.answer(q, explain.Tell(task, time.Now()))
+	return a.answer(q, explain.Explain(task, time.Now()))
 }
 
 func (a *app) whyFromFiles(ctx context.Context, q question, watch watcher.Config, files []string) error {
@@ -87,10 +87,10 @@ func (a *app) whyFromFiles(ctx context.Context, q question, watch watcher.Config
 	if len(found) > 1 {
 		return a.offer(q, found)
 	}
-	return a.answer(q, explain.Tell(memory.Task(found[0].ID), memory.Now()))
+	return a.answer(q, explain.Explain(memory.Task(found[0].ID), memory.Now()))
 }
 
-func (a *app) answer(q question, story explain.Story) error {
+func (a *app) answer(q question, story explain.Explanation) error {
 	if encode := encoders[q.output.value]; encode != nil {
 		return encode(a.stdout, story)
 	}

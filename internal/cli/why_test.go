@@ -22,7 +22,7 @@ func TestWhyExplainsEveryRecordedTask(t *testing.T) {
 	corpus.Each(t, func(t *testing.T, c corpus.Case) {
 		for name, want := range c.Want.Tasks {
 			status, out, errs := askWhy(nil, name, "--from", c.Path, "-o", "json")
-			var story explain.Story
+			var story explain.Explanation
 			if err := json.Unmarshal([]byte(out), &story); status != 0 || err != nil {
 				t.Fatalf("%s: exit %d, %v: %s%s", name, status, err, out, errs)
 			}
@@ -45,7 +45,7 @@ func TestWhyTakesEveryWayOfNamingATask(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	var story explain.Story
+	var story explain.Explanation
 	for name := range c.Want.Tasks {
 		_, out, errs := askWhy(dump, name, "--from", "-", "-o", "json")
 		if err := json.Unmarshal([]byte(out), &story); err != nil {

@@ -8,13 +8,13 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// BookmarkBucket keeps a copy of each outside reader's cursor, by which the
+// SavedCursorBucket keeps a copy of each outside reader's cursor, by which the
 // reader can tell that its own store has been restored from a backup.
-const BookmarkBucket = "TASKWIRE_READERS"
+const SavedCursorBucket = "TASKWIRE_READERS"
 
-// Bookmark returns the cursor last kept under a name, or the zero Cursor.
-func (s *Stream) Bookmark(ctx context.Context, name string) (Cursor, error) {
-	bucket, err := s.js.KeyValue(ctx, BookmarkBucket)
+// SavedCursor returns the cursor last kept under a name, or the zero Cursor.
+func (s *Stream) SavedCursor(ctx context.Context, name string) (Cursor, error) {
+	bucket, err := s.js.KeyValue(ctx, SavedCursorBucket)
 	var entry jetstream.KeyValueEntry
 	if err == nil {
 		entry, err = bucket.Get(ctx, name)
@@ -28,14 +28,14 @@ func (s *Stream) Bookmark(ctx context.Context, name string) (Cursor, error) {
 	return ParseCursor(string(entry.Value())), nil
 }
 
-// SetBookmark keeps a cursor under a name, for 90 days.
-func (s *Stream) SetBookmark(ctx context.Context, name string, at Cursor) error {
-	bucket, err := s.js.KeyValue(ctx, BookmarkBucket)
+// SaveCursor keeps a cursor under a name, for 90 days.
+func (s *Stream) SaveCursor(ctx context.Context, name string, at Cursor) error {
+	bucket, err := s.js.KeyValue(ctx, SavedCursorBucket)
 	if errors.Is(err, jetstream.ErrBucketNotFound) {
 		var stream jetstream.Stream
 		if stream, err = s.lookUp(ctx); err == nil {
 			bucket, err = s.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{
-				Bucket: BookmarkBucket, Description: "How far each of Taskwire's databases has read",
+				Bucket: SavedCursorBucket, Description: "How far each of Taskwire's databases has read",
 				TTL: 90 * 24 * time.Hour, Replicas: stream.CachedInfo().Config.Replicas,
 			})
 		}

@@ -33,27 +33,27 @@ func ParseCursor(s string) Cursor {
 	return c
 }
 
-// Break says why a message does not directly follow the one read before it.
-type Break string
+// Discontinuity says why a message does not directly follow the one read before it.
+type Discontinuity string
 
 // The ways in which a reader can lose its place.
 const (
-	Overtaken Break = "retention removed messages before they were read"
-	Replaced  Break = "the stream was deleted and created again"
-	Rewound   Break = "the stream was restored to an older state"
+	Expired  Discontinuity = "retention removed messages before they were read"
+	Replaced Discontinuity = "the stream was deleted and created again"
+	Restored Discontinuity = "the stream was restored to an older state"
 )
 
 // Error lets a Break be the reason in an error.
-func (b Break) Error() string { return string(b) }
+func (b Discontinuity) Error() string { return string(b) }
 
-// BreakIn returns the Break that an error wraps, or an empty one.
-func BreakIn(err error) (b Break) {
+// DiscontinuityIn returns the Break that an error wraps, or an empty one.
+func DiscontinuityIn(err error) (b Discontinuity) {
 	_ = errors.As(err, &b)
 	return b
 }
 
 // check reports whether the stream still goes on from the cursor, and if not, why.
-func (c Cursor) check(ctx context.Context, stream jetstream.Stream) (Break, error) {
+func (c Cursor) check(ctx context.Context, stream jetstream.Stream) (Discontinuity, error) {
 	info := stream.CachedInfo()
 	switch {
 	case c == Cursor{}:
@@ -61,9 +61,9 @@ func (c Cursor) check(ctx context.Context, stream jetstream.Stream) (Break, erro
 	case c.Stream != identity(info):
 		return Replaced, nil
 	case c.Seq > info.State.LastSeq:
-		return Rewound, nil
+		return Restored, nil
 	case c.Seq+1 < info.State.FirstSeq:
-		return Overtaken, nil
+		return Expired, nil
 	}
 	if c.Stamp == 0 {
 		return "", nil
@@ -73,7 +73,7 @@ func (c Cursor) check(ctx context.Context, stream jetstream.Stream) (Break, erro
 		return "", nil
 	}
 	if err == nil && msg.Time.UnixNano() != c.Stamp {
-		return Rewound, nil
+		return Restored, nil
 	}
 	return "", err
 }

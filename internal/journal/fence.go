@@ -102,7 +102,7 @@ func (w *Writer) adoptMarker(ctx context.Context) error {
 	switch {
 	case err != nil:
 		return err
-	case msg == nil && w.Silence() < staleAfter:
+	case msg == nil && w.SinceLastWrite() < staleAfter:
 		// It was purged, too soon for anyone to have found it stale. Whoever writes
 		// the next one has the role, and ours is the only whole state.
 		w.markerSeq, w.reconnects = 0, reconnects
@@ -115,7 +115,7 @@ func (w *Writer) adoptMarker(ctx context.Context) error {
 	case last.Writer != w.id:
 		return deposed(errors.New("another process has taken over"))
 	case msg.Sequence < w.markerSeq, stream.CachedInfo().State.LastSeq < w.lastSeq:
-		return deposed(Rewound)
+		return deposed(Restored)
 	}
 	w.markerSeq, w.reconnects = msg.Sequence, reconnects
 	return nil
@@ -140,7 +140,7 @@ func (w *Writer) landed(ctx context.Context, last *nats.Msg, after uint64) (bool
 }
 
 func (w *Writer) putMarker(ctx context.Context, m marker) error {
-	m.Writer, m.Facts = w.id, w.role.Facts
+	m.Writer, m.Facts = w.id, w.role.Metadata
 	body, _ := toJSON(m) // Strings always encode.
 	err := w.publish(ctx, []*nats.Msg{{Subject: w.role.markerSubject(w.streamID), Header: nats.Header{}, Data: body}}, "")
 	if err == nil {

@@ -23,11 +23,11 @@ func (f *Follower) foldSome(ctx context.Context, reader *Reader, self string) er
 	}
 	for i := range batch {
 		msg := &batch[i]
-		if msg.Break != "" && msg.Break != Overtaken || msg.Cursor.Stream != f.streamID {
-			return fmt.Errorf("%w: %w", ErrDeposed, cmp.Or(msg.Break, Replaced))
+		if msg.Discontinuity != "" && msg.Discontinuity != Expired || msg.Cursor.Stream != f.streamID {
+			return fmt.Errorf("%w: %w", ErrDeposed, cmp.Or(msg.Discontinuity, Replaced))
 		}
-		if msg.Break == Overtaken && f.markerSeq > 0 {
-			return fmt.Errorf("%w: %w", ErrDeposed, msg.Break) // Start again, from a snapshot.
+		if msg.Discontinuity == Expired && f.markerSeq > 0 {
+			return fmt.Errorf("%w: %w", ErrDeposed, msg.Discontinuity) // Start again, from a snapshot.
 		}
 		err := f.fold(msg)
 		if errors.Is(err, errors.ErrUnsupported) {

@@ -32,15 +32,15 @@ type Role struct {
 	Name string
 	// Events is a subject filter that covers the events that the role writes.
 	Events string
-	// Facts are stored in every marker.
-	Facts map[string]string
+	// Metadata are stored in every marker.
+	Metadata map[string]string
 	// Accept, if set, sees another writer's facts, and refuses to succeed it by
 	// returning an error.
 	Accept func(facts map[string]string) error
-	// Patient makes a process watch a marker stand still for itself, however old
+	// ObserveBeforeTakeover makes a process watch a marker stand still for itself, however old
 	// the marker is. After an outage that gives the old writer time to store what
 	// it has gathered.
-	Patient bool
+	ObserveBeforeTakeover bool
 }
 
 // State is what a follower rebuilds from a role's records.
@@ -63,7 +63,7 @@ type Follower struct {
 
 	streamID      string
 	retention     retention
-	lost          Break
+	lost          Discontinuity
 	beginningGone bool  // retention has been at work, and there is no snapshot
 	skipUntil     int64 // records stored by then are in the snapshot
 	positions     Positions
@@ -135,7 +135,7 @@ func (f *Follower) Lead(ctx context.Context, permitted func() bool) (*Writer, er
 		}
 	}
 	f.caughtUp.Store(true)
-	w.Lost = f.lost
+	w.Discontinuity = f.lost
 	w.start(Cursor{f.streamID, f.markerSeq, f.markerAt.UnixNano()}, f.positions, f.previousAt)
 	return w, nil
 }
@@ -146,7 +146,7 @@ func (f *Follower) canHear(ctx context.Context) bool {
 	if f.stream.Connected() != nil {
 		return false
 	}
-	if !f.role.Patient || time.Since(f.stillSince) < renewEvery+time.Second || time.Since(f.askedAt) < time.Second {
+	if !f.role.ObserveBeforeTakeover || time.Since(f.stillSince) < renewEvery+time.Second || time.Since(f.askedAt) < time.Second {
 		return true
 	}
 	stream, err := f.stream.lookUp(ctx)
@@ -192,12 +192,12 @@ func (f *Follower) probe(ctx context.Context) error {
 		return err
 	}
 	if msg.Sequence < f.markerSeq {
-		return backoff.Permanent(fmt.Errorf("%w: %w", ErrDeposed, Rewound))
+		return backoff.Permanent(fmt.Errorf("%w: %w", ErrDeposed, Restored))
 	}
 	if msg.Sequence != f.tailSeq {
 		f.tailSeq, f.stillSince = msg.Sequence, time.Now()
 	}
-	if first && !f.role.Patient { // Both times are the server's.
+	if first && !f.role.ObserveBeforeTakeover { // Both times are the server's.
 		f.stillSince = f.stillSince.Add(-stream.CachedInfo().TimeStamp.Sub(msg.Time))
 	}
 	return f.accept(last)

@@ -86,11 +86,11 @@ func appendWhole(to []byte, rec record.Record) (_ []byte, err error) {
 	if rec.Event != nil {
 		to, err = eventjson.Append(append(to, `"event":`...), rec.Event)
 	}
-	if rec.Memo != nil && err == nil {
+	if rec.Private != nil && err == nil {
 		if rec.Event != nil {
 			to = append(to, ',')
 		}
-		to, err = eventjson.Plain(append(to, `"memo":`...), rec.Memo)
+		to, err = eventjson.AppendValue(append(to, `"memo":`...), rec.Private)
 	}
 	return append(to, '}'), err
 }
@@ -101,8 +101,8 @@ func (r Role) encode(rec record.Record) ([]*nats.Msg, error) {
 	}
 	var memo []byte
 	var err error
-	if rec.Memo != nil {
-		memo, err = toJSON(rec.Memo)
+	if rec.Private != nil {
+		memo, err = toJSON(rec.Private)
 	}
 	if rec.Event == nil || err != nil {
 		return []*nats.Msg{message(r.StateSubject(), memo)}, err
@@ -119,7 +119,7 @@ func (r Role) encode(rec record.Record) ([]*nats.Msg, error) {
 	return []*nats.Msg{event}, err
 }
 
-func toJSON(value any) ([]byte, error) { return eventjson.Plain(nil, value) }
+func toJSON(value any) ([]byte, error) { return eventjson.AppendValue(nil, value) }
 
 // ascii escapes JSON for a header: some NATS clients refuse other bytes there.
 func ascii(doc []byte) string {

@@ -56,7 +56,7 @@ func numbered(from, n int) []record.Record {
 	var records []record.Record
 	for i := from; i < from+n; i++ {
 		e := events.New(strconv.Itoa(i), events.PodCreated, time.Now(), events.Data{Cluster: "test", Namespace: "ml", Pod: &events.Pod{UID: "u", Name: "p"}})
-		if records = append(records, record.Record{Event: &e, Memo: i}); i%3 == 2 {
+		if records = append(records, record.Record{Event: &e, Private: i}); i%3 == 2 {
 			records[len(records)-1].Event = nil
 		}
 	}
@@ -199,7 +199,7 @@ func TestANewStreamDeposesTheWriterAndIsReadFromItsStart(t *testing.T) {
 	}
 	store(t, w, numbered(0, 1), nil)
 	got, err := reader.Next(t.Context(), 1)
-	if err != nil || got[0].Break != Replaced || got[0].Cursor.Seq >= cursor.Seq {
+	if err != nil || got[0].Discontinuity != Replaced || got[0].Cursor.Seq >= cursor.Seq {
 		t.Errorf("read %+v, %v", got, err)
 	}
 }
@@ -214,7 +214,7 @@ func TestAReaderSaysWhenRetentionOvertookIt(t *testing.T) {
 	}
 	reader := s.Read(w.Since)
 	defer reader.Close()
-	if got, err := reader.Next(t.Context(), 1); err != nil || got[0].Break != Overtaken || got[0].Cursor.Seq != 8 {
+	if got, err := reader.Next(t.Context(), 1); err != nil || got[0].Discontinuity != Expired || got[0].Cursor.Seq != 8 {
 		t.Errorf("read %+v, %v", got, err)
 	}
 }
@@ -236,7 +236,7 @@ func TestACursorHoldsAcrossARestartAndATuningOfTheStream(t *testing.T) {
 	again := connect(t, server.URL())
 	reader := again.Read(w.Since)
 	defer reader.Close()
-	if got, err := reader.Next(t.Context(), 1); err != nil || got[0].Break != "" || got[0].Cursor.Seq != w.Since.Seq+1 {
+	if got, err := reader.Next(t.Context(), 1); err != nil || got[0].Discontinuity != "" || got[0].Cursor.Seq != w.Since.Seq+1 {
 		t.Errorf("read %+v, %v", got, err)
 	}
 	if stream, _ = again.lookUp(t.Context()); stream.CachedInfo().Config.MaxAge != time.Hour {
@@ -265,7 +265,7 @@ func TestTheBufferHasABoundAndIsStoredAfterTheOutage(t *testing.T) {
 	server := testenv.NATS(t)
 	w, _ := lead(t, connect(t, server.URL()))
 	server.Stop()
-	large := []record.Record{{Memo: strings.Repeat("x", 512<<10)}}
+	large := []record.Record{{Private: strings.Repeat("x", 512<<10)}}
 	for w.Buffered() < BufferBytes {
 		if err := w.WaitForRoom(t.Context()); err != nil {
 			t.Fatal(err)
@@ -304,7 +304,7 @@ func TestAStreamRestoredToAnOlderStateDeposesTheWriter(t *testing.T) {
 	store(t, w, numbered(2, 2), nil)
 	server.Stop()
 	serve(backup)
-	if <-w.Done(); !errors.Is(w.Err(), ErrDeposed) || BreakIn(w.Err()) != Rewound {
+	if <-w.Done(); !errors.Is(w.Err(), ErrDeposed) || DiscontinuityIn(w.Err()) != Restored {
 		t.Errorf("the writer ended with %v", w.Err())
 	}
 }

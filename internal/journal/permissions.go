@@ -19,8 +19,8 @@ type Needs struct {
 	Events []string
 	// Roles are those that it leads, and so stores private records and snapshots for.
 	Roles []Role
-	// Bookmarks says that it keeps a cursor in BookmarkBucket.
-	Bookmarks bool
+	// SavesCursor says that it keeps a cursor in BookmarkBucket.
+	SavesCursor bool
 }
 
 // GapSubject is where ReportGap publishes.
@@ -70,7 +70,7 @@ func (p *Prober) Missing(ctx context.Context, needs Needs) ([]string, error) {
 }
 
 func (n Needs) subjects(domain string) []string {
-	const snapshots, bookmarks = "OBJ_" + SnapshotBucket, "KV_" + BookmarkBucket
+	const snapshots, bookmarks = "OBJ_" + SnapshotBucket, "KV_" + SavedCursorBucket
 	api, toBucket := jetstream.DefaultAPIPrefix, ""
 	if domain != "" {
 		api = "$JS." + domain + ".API."
@@ -92,9 +92,9 @@ func (n Needs) subjects(domain string) []string {
 		call(snapshots, "STREAM.CREATE.%s", "STREAM.PURGE.%s")
 		subjects = append(subjects, "$O."+SnapshotBucket+".C.*", "$O."+SnapshotBucket+".M.*")
 	}
-	if n.Bookmarks {
+	if n.SavesCursor {
 		call(bookmarks, "STREAM.INFO.%s", "STREAM.CREATE.%s", "DIRECT.GET.%s.>")
-		subjects = append(subjects, api+"INFO", toBucket+"$KV."+BookmarkBucket+".*")
+		subjects = append(subjects, api+"INFO", toBucket+"$KV."+SavedCursorBucket+".*")
 	}
 	return subjects
 }

@@ -26,8 +26,8 @@ type Message struct {
 	Cursor Cursor
 	// Pending is how many more were waiting when this one was delivered.
 	Pending uint64
-	// Break is set if messages may have been lost just before this one.
-	Break Break
+	// Discontinuity is set if messages may have been lost just before this one.
+	Discontinuity Discontinuity
 }
 
 // Stored is when the server stored the message.
@@ -46,7 +46,7 @@ type Reader struct {
 	stream   *Stream
 	filters  []string
 	cursor   Cursor
-	broken   Break // to report on the next message
+	broken   Discontinuity // to report on the next message
 	messages chan Message
 	stop     context.CancelFunc
 	done     chan struct{}
@@ -148,7 +148,7 @@ func (r *Reader) forward(ctx context.Context, consumer jetstream.Consumer, strea
 		}
 		at := Cursor{Stream: streamID, Seq: meta.Sequence.Stream, Stamp: meta.Timestamp.UnixNano()}
 		if r.broken == "" && len(r.filters) == 0 && r.cursor.Seq > 0 && at.Seq > r.cursor.Seq+1 {
-			r.broken = Overtaken
+			r.broken = Expired
 		}
 		select {
 		case r.messages <- Message{msg.Subject(), msg.Headers(), msg.Data(), at, meta.NumPending, r.broken}:
@@ -176,7 +176,7 @@ func (r *Reader) newConsumer(ctx context.Context) (jetstream.Consumer, string, e
 		MemoryStorage:     true,
 		Replicas:          1,
 	}
-	if r.broken == Replaced || r.broken == Rewound {
+	if r.broken == Replaced || r.broken == Restored {
 		// Sequences mean something else now; what is new to us was stored later.
 		after := time.Unix(0, r.cursor.Stamp+1)
 		cfg.DeliverPolicy, cfg.OptStartSeq, cfg.OptStartTime = jetstream.DeliverByStartTimePolicy, 0, &after

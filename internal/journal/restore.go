@@ -16,7 +16,7 @@ import (
 func (f *Follower) restore(ctx context.Context) (Cursor, error) {
 	var name string
 	var snapshot Snapshot
-	var broken Break
+	var broken Discontinuity
 	err := retry.Until(ctx, f.stream.log, "the snapshots", func() (err error) {
 		if name, snapshot, err = f.newestSnapshot(ctx); err != nil {
 			return err
@@ -32,7 +32,7 @@ func (f *Follower) restore(ctx context.Context) (Cursor, error) {
 	if err != nil || name == "" {
 		return Cursor{}, err
 	}
-	if err := f.accept(marker{Facts: snapshot.Facts}); err != nil && broken != Replaced {
+	if err := f.accept(marker{Facts: snapshot.Metadata}); err != nil && broken != Replaced {
 		return Cursor{}, err
 	} else if err != nil {
 		return Cursor{}, nil // A new stream frees the name.
@@ -79,7 +79,7 @@ func (f *Follower) newestSnapshot(ctx context.Context) (string, Snapshot, error)
 // Retention may have removed only other roles' messages.
 func (f *Follower) noteLoss(m marker) {
 	if f.beginningGone && !m.First {
-		f.lost = Overtaken
+		f.lost = Expired
 	}
 	f.beginningGone = false
 }

@@ -15,8 +15,8 @@ const (
 	NotifierRole = "notifier"
 )
 
-// Facts returns what each role's last marker says, by the role's name.
-func (s *Stream) Facts(ctx context.Context) (map[string]map[string]string, error) {
+// RoleMetadata returns what each role's last marker says, by the role's name.
+func (s *Stream) RoleMetadata(ctx context.Context) (map[string]map[string]string, error) {
 	stream, err := s.lookUp(ctx)
 	if err != nil {
 		return nil, err

@@ -54,7 +54,7 @@ type Snapshot struct {
 	Format    int               `json:"format"`
 	Role      string            `json:"role"`
 	Cursor    Cursor            `json:"cursor"`
-	Facts     map[string]string `json:"facts,omitempty"`
+	Metadata  map[string]string `json:"facts,omitempty"`
 	Positions Positions         `json:"positions,omitempty"`
 }
 

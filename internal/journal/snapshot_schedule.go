@@ -56,7 +56,7 @@ func (w *Writer) startSnapshot(ctx context.Context, records iter.Seq[record.Reco
 		return err
 	}
 	header := Snapshot{
-		Format: snapshotFormat, Role: w.role.Name, Facts: w.role.Facts, Positions: maps.Clone(w.positions),
+		Format: snapshotFormat, Role: w.role.Name, Metadata: w.role.Metadata, Positions: maps.Clone(w.positions),
 		Cursor: Cursor{Stream: w.streamID, Seq: w.markerSeq},
 	}
 	go func() {

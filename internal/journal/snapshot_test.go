@@ -60,8 +60,8 @@ func TestASnapshotOutlivesRetention(t *testing.T) {
 	store(t, w, numbered(10, 5), nil)
 	purge(t, s, events.Stream, jetstream.WithPurgeSequence(end+1))
 
-	if next := succeed(t, w, s, 15); next.Lost != "" || next.Start["pods"] != "10" {
-		t.Errorf("lost %q, positions %v", next.Lost, next.Start)
+	if next := succeed(t, w, s, 15); next.Discontinuity != "" || next.Start["pods"] != "10" {
+		t.Errorf("lost %q, positions %v", next.Discontinuity, next.Start)
 	}
 	if stored, _ := s.Snapshots(t.Context()); len(stored[role.Name]) != snapshotsKept {
 		t.Errorf("snapshots %v", stored)
@@ -92,8 +92,8 @@ func TestADamagedSnapshotFallsBackToTheOneBefore(t *testing.T) {
 			bucket, _ := s.js.ObjectStore(t.Context(), SnapshotBucket)
 			damage(t, s, bucket, newest)
 			purge(t, s, events.Stream, jetstream.WithPurgeSequence(end+1))
-			if next := succeed(t, w, s, 8); next.Lost != "" {
-				t.Errorf("lost %q", next.Lost)
+			if next := succeed(t, w, s, 8); next.Discontinuity != "" {
+				t.Errorf("lost %q", next.Discontinuity)
 			}
 		})
 	}
@@ -105,14 +105,14 @@ func TestAStateWithAHoleSaysSo(t *testing.T) {
 	store(t, w, numbered(0, 10), nil)
 	purge(t, s, events.Stream, jetstream.WithPurgeSequence(5))
 	w.Close(t.Context(), nil)
-	if next, _ := lead(t, s); next.Lost != Overtaken {
-		t.Errorf("lost %q", next.Lost)
+	if next, _ := lead(t, s); next.Discontinuity != Expired {
+		t.Errorf("lost %q", next.Discontinuity)
 	}
 
 	// A role that starts on a stream that others have filled has lost nothing.
 	other, err := s.Follow(Role{Name: "other", Events: "taskwire.other.>"}, new(memos)).Lead(t.Context(), func() bool { return true })
-	if err != nil || other.Lost != "" {
-		t.Fatalf("lost %q, %v", other.Lost, err)
+	if err != nil || other.Discontinuity != "" {
+		t.Fatalf("lost %q, %v", other.Discontinuity, err)
 	}
 	other.Close(t.Context(), nil)
 }
@@ -137,7 +137,7 @@ func TestAMemoTooLargeForAHeaderIsKept(t *testing.T) {
 	s := connect(t, testenv.NATS(t).URL())
 	w, _ := lead(t, s)
 	large, records := strings.Repeat("é", 100<<10), numbered(0, 1)
-	records[0].Memo = large
+	records[0].Private = large
 	store(t, w, records, nil)
 	w.Close(t.Context(), nil)
 	if _, got := lead(t, s); len(got) != 1 || got[0] != strconv.Quote(large) {

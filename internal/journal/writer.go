@@ -42,10 +42,10 @@ type Writer struct {
 	Start Positions
 	// Since is the place on the stream where the writer took over.
 	Since Cursor
-	// Lost is set if records were missing from the stream, so that the state is
+	// Discontinuity is set if records were missing from the stream, so that the state is
 	// older than what was once published. After Overtaken it may also have holes
 	// that going on from Start will not fill.
-	Lost Break
+	Discontinuity Discontinuity
 	// LastActive is when the role's previous writer was last heard of, or zero.
 	LastActive time.Time
 
@@ -145,7 +145,7 @@ func union(a, b Positions) Positions {
 // WaitForRoom blocks while BufferBytes are waiting to be stored.
 func (w *Writer) WaitForRoom(ctx context.Context) error {
 	limit := BufferBytes
-	if w.Silence() < requestTimeout {
+	if w.SinceLastWrite() < requestTimeout {
 		limit = 3 << 20 // While the server keeps up, more would only be memory.
 	}
 	for {
@@ -188,8 +188,8 @@ func (w *Writer) Buffered() int {
 	return w.bytes
 }
 
-// Silence is how long ago the writer last knew the role to be its own.
-func (w *Writer) Silence() time.Duration {
+// SinceLastWrite is how long ago the writer last knew the role to be its own.
+func (w *Writer) SinceLastWrite() time.Duration {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return time.Since(w.confirmed)
@@ -197,7 +197,7 @@ func (w *Writer) Silence() time.Duration {
 
 // Check returns an error if the writer has not got through for a while.
 func (w *Writer) Check() error {
-	if silence := w.Silence(); silence > staleAfter/2 {
+	if silence := w.SinceLastWrite(); silence > staleAfter/2 {
 		return fmt.Errorf("nothing has been stored in NATS for %s", silence.Round(time.Second))
 	}
 	return nil

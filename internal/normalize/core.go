@@ -76,10 +76,10 @@ type Core struct {
 	cfg Config
 
 	// Pods and tasks are many. One that is got is good until the next step.
-	pods        *packedmap.Shelf[pod]  // by UID
-	tasks       *packedmap.Shelf[task] // by id
-	links       map[string]*link       // by UID
-	nodes       map[string]*node       // by name
+	pods        *packedmap.Map[pod]  // by UID
+	tasks       *packedmap.Map[task] // by id
+	links       map[string]*link     // by UID
+	nodes       map[string]*node     // by name
 	occurrences map[string]*occurrence
 	clues       map[string]*clues  // by pod UID, task id or ticket UID
 	tickets     map[string]*ticket // by UID
@@ -104,7 +104,7 @@ type Core struct {
 	origin   Origin
 	trigger  string // the resourceVersion that caused it
 	out      []record.Record
-	badExits []BadExit
+	badExits []FailedExit
 	requests corev1.ResourceList // scratch
 }
 
@@ -189,8 +189,8 @@ var keptUnpacked = 256
 
 // tidy comes before every change of state.
 func (c *Core) tidy() {
-	c.pods.Tidy(keptUnpacked)
-	c.tasks.Tidy(keptUnpacked)
+	c.pods.Pack(keptUnpacked)
+	c.tasks.Pack(keptUnpacked)
 	c.forgetExpired()
 }
 
@@ -229,7 +229,7 @@ func (c *Core) publish(objectID string, attempt int, data *events.Data, memo not
 
 func (c *Core) write(e *events.Event, memo note) {
 	memo.Version = noteVersion
-	c.out = append(c.out, record.Record{Event: e, Memo: memo})
+	c.out = append(c.out, record.Record{Event: e, Private: memo})
 }
 
 func recurs(t events.Type) bool {

@@ -74,7 +74,7 @@ func (e evidence) lostDevice(exit *events.Cause) *events.Cause {
 // blameDevices looks again at the pods that failed on a node just before it said so.
 func (c *Core) blameDevices(node string) {
 	var failed []*pod
-	for p := range c.pods.Mentioning(node) {
+	for p := range c.pods.MayContain(node) {
 		if p.Pod.Node == node && p.Cause != nil && p.Cause.Code == events.CauseExitCode {
 			failed = append(failed, p)
 		}

@@ -21,7 +21,7 @@ func (c *Core) Dump() iter.Seq[record.Record] {
 			}
 		}
 		for t := range tasks {
-			r := record.Record{Memo: note{Version: noteVersion, Data: &t.Data, Task: &t.taskMemo}}
+			r := record.Record{Private: note{Version: noteVersion, Data: &t.Data, Task: &t.taskMemo}}
 			if !t.Dormant {
 				r = dumped(events.TaskUpdated, t.Task.ID, t.Data, note{Task: &t.taskMemo})
 			}
@@ -35,7 +35,7 @@ func (c *Core) Dump() iter.Seq[record.Record] {
 
 func dumped(t events.Type, id string, data events.Data, n note) record.Record {
 	n.Version = noteVersion
-	return record.Record{Event: new(events.New(id+"@"+strconv.FormatUint(data.Revision, 10), t, data.ObservedAt, data)), Memo: n}
+	return record.Record{Event: new(events.New(id+"@"+strconv.FormatUint(data.Revision, 10), t, data.ObservedAt, data)), Private: n}
 }
 
 // dumpRest is all but the pods and tasks.
@@ -43,7 +43,7 @@ func (c *Core) dumpRest() []record.Record {
 	all := make([]record.Record, 0, len(c.nodes)+len(c.links)+len(c.occurrences))
 	private := func(n note) {
 		n.Version = noteVersion
-		all = append(all, record.Record{Memo: n})
+		all = append(all, record.Record{Private: n})
 	}
 	for _, n := range c.nodes {
 		all = append(all, dumped(events.NodeUpdated, n.Node.UID, n.Data, note{Node: &n.nodeMemo}))

@@ -33,10 +33,10 @@ func fold(t *testing.T, c *Core, records []record.Record) {
 			}
 			stored = &e
 		}
-		if r.Memo == nil {
+		if r.Private == nil {
 			continue
 		}
-		memo, _ := json.Marshal(r.Memo)
+		memo, _ := json.Marshal(r.Private)
 		if err := c.Fold(stored, memo); err != nil {
 			t.Fatal(err)
 		}
@@ -100,8 +100,8 @@ func TestTheRefoldedStateEqualsTheLiveOneAfterEveryAppend(t *testing.T) {
 				store(live.Observe(Observation{Object: item.Object, Deleted: item.Deleted}, now), now)
 			}
 			checkSnapshot(t, live, now)
-			for _, known := range live.Find(func(Known) bool { return true }) {
-				store(live.Vanish(known, now), now)
+			for _, known := range live.Find(func(KnownObject) bool { return true }) {
+				store(live.MarkGone(known, now), now)
 			}
 			advance(now.Add(48 * time.Hour))
 

@@ -13,8 +13,8 @@ import (
 // signatureClue is the code of the clue that a container's last lines give.
 const signatureClue events.CauseCode = "signature"
 
-// BadExit is a container instance whose last lines are worth having.
-type BadExit struct {
+// FailedExit is a container instance whose last lines are worth having.
+type FailedExit struct {
 	Namespace, Pod, PodUID, Container, TaskID string
 	Exit                                      events.Exit
 	// Restarted says that another instance has started since.
@@ -23,8 +23,8 @@ type BadExit struct {
 	Root bool
 }
 
-// BadExits returns those that the last step found. Each is found once.
-func (c *Core) BadExits() []BadExit { return c.badExits }
+// FailedExits returns those that the last step found. Each is found once.
+func (c *Core) FailedExits() []FailedExit { return c.badExits }
 
 // noteBadExits runs after the pod's task has been judged.
 func (c *Core) noteBadExits(p, old *pod) {
@@ -40,19 +40,19 @@ func (c *Core) noteBadExits(p, old *pod) {
 		if old != nil && same(containerNamed(old.Pod, container.Name).Exit, exit) || *exit.Code == 0 && p.Cause.Container != container.Name {
 			continue
 		}
-		c.badExits = append(c.badExits, BadExit{
+		c.badExits = append(c.badExits, FailedExit{
 			Namespace: p.Namespace, Pod: p.Pod.Name, PodUID: p.Pod.UID, Container: container.Name, TaskID: p.Task.ID, Exit: *exit,
 			Restarted: container.Restarts >= exit.Run, Root: first != nil && first.UID == p.Pod.UID,
 		})
 	}
 }
 
-// Captured publishes an instance's last lines, and lets its pod's cause learn
+// ObserveLog publishes an instance's last lines, and lets its pod's cause learn
 // from them. It says that there were earlier lines if truncated is set.
-func (c *Core) Captured(of BadExit, raw []string, truncated bool, now time.Time) []record.Record {
+func (c *Core) ObserveLog(of FailedExit, raw []string, truncated bool, now time.Time) []record.Record {
 	return c.step(now, Origin{}, "", func() {
 		p := c.pods.Get(of.PodUID)
-		lines, cut := logscan.Tidy(raw)
+		lines, cut := logscan.CleanLines(raw)
 		if p == nil || strings.Join(lines, "") == "" {
 			return
 		}

@@ -34,19 +34,19 @@ func (c *Core) indexUnseenOwner(t *task) {
 	}
 }
 
-// NeverSeen returns the owners that match, were created before a time, and are
+// UnseenOwners returns the owners that match, were created before a time, and are
 // known only from their pods' references. A caller whose watch of them is
 // complete up to that time passes each to Vanish.
-func (c *Core) NeverSeen(before time.Time, match func(Known) bool) []Known {
-	var found []Known
+func (c *Core) UnseenOwners(before time.Time, match func(KnownObject) bool) []KnownObject {
+	var found []KnownObject
 	for id, o := range c.unseenOwners {
-		k := Known{Kind: o.kind, Namespace: o.namespace, UID: id}
+		k := KnownObject{Kind: o.kind, Namespace: o.namespace, UID: id}
 		if o.createdBy.Before(before) && c.links[id] == nil && match(k) {
 			k.vanish = ifShelved(c.tasks, id, c.orphan)
 			found = append(found, k)
 		}
 	}
-	slices.SortFunc(found, func(a, b Known) int { return cmp.Compare(a.UID, b.UID) })
+	slices.SortFunc(found, func(a, b KnownObject) int { return cmp.Compare(a.UID, b.UID) })
 	return found
 }
 

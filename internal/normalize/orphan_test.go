@@ -9,15 +9,15 @@ import (
 
 const terminating = "metadata: {deletionTimestamp: T+30, deletionGracePeriodSeconds: 30}"
 
-func (s *scene) neverSeen(before time.Time) []Known {
-	return s.live.NeverSeen(before, func(Known) bool { return true })
+func (s *scene) neverSeen(before time.Time) []KnownObject {
+	return s.live.UnseenOwners(before, func(KnownObject) bool { return true })
 }
 
 // passBy says that the owners' watches are complete up to now.
 func (s *scene) passBy() *scene {
 	s.t.Helper()
 	for _, k := range s.neverSeen(s.now) {
-		s.take(s.live.Vanish(k, s.now))
+		s.take(s.live.MarkGone(k, s.now))
 	}
 	return s
 }
@@ -68,7 +68,7 @@ func TestOnlyAnOwnerNamedBeforeTheWatchsTimeAndNeverSeenIsGone(t *testing.T) {
 	}
 
 	s.apply(deployment, "") // It has come after all.
-	if records := s.live.Vanish(found[0], s.now); len(records) > 0 {
+	if records := s.live.MarkGone(found[0], s.now); len(records) > 0 {
 		t.Errorf("%+v", records)
 	}
 }

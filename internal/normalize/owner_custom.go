@@ -20,14 +20,14 @@ func (c *Core) readCustom(obj *unstructured.Unstructured) workload {
 	status := c.cfg.Workloads.Read(obj.GroupVersionKind().GroupKind(), obj.Object)
 	w := workload{
 		owner: owner{
-			Custom: true, Decides: status.Is != "", Odd: status.Odd, Wanted: status.Wanted,
-			Retries: choose(status.Retries, anyNumber, 0), Routine: status.Routine, OrFailed: status.OrFailed,
+			Custom: true, Decides: status.Phase != "", Odd: status.Unreadable, Wanted: status.Wanted,
+			Retries: choose(status.Retries, anyNumber, 0), Routine: status.AlwaysRetries, OrFailed: status.OrFailed,
 		},
 		apiVersion: name(obj.GetAPIVersion()), kind: kind,
-		unnamed: !status.Named, serves: status.Is == workloads.Serving,
+		unnamed: !status.KindListed, serves: status.Phase == workloads.Serving,
 	}
-	if status.Is != workloads.Active && status.Is != workloads.Serving {
-		w.Verdict = events.State(status.Is)
+	if status.Phase != workloads.Active && status.Phase != workloads.Serving {
+		w.Verdict = events.State(status.Phase)
 	}
 	if w.Verdict != "" {
 		w.At = when(status.At)
@@ -36,7 +36,7 @@ func (c *Core) readCustom(obj *unstructured.Unstructured) workload {
 		// Some operators put the end of the job's log in their message.
 		w.Cause = ownerFailure(kind, name(status.Reason), printed(status.Message))
 		w.Cause.At = w.At
-		if lines, _ := logscan.Tidy(strings.Split(status.Message, "\n")); w.Cause.Code == events.CauseUnknown {
+		if lines, _ := logscan.CleanLines(strings.Split(status.Message, "\n")); w.Cause.Code == events.CauseUnknown {
 			if s := c.cfg.Signatures.Recognize(lines); s != nil {
 				w.Cause.Signature, w.Cause.Fault, w.Cause.Advice, w.Cause.Summary = s.Name, s.Fault, s.Advice, sentence("The "+kind+" failed: "+s.Summary)
 			}

@@ -176,8 +176,8 @@ func TestAReusedNameIsAnotherPod(t *testing.T) {
 func TestPodsThatEndUnseen(t *testing.T) {
 	s := newScene(t).pod("unscheduled", "spec: {nodeName: null}").delete("v1 Pod unscheduled").pod("gone", running)
 	s.wantVerbs(thePod, "unscheduled", "created stopped deleted")
-	for _, known := range s.live.Find(func(Known) bool { return true }) {
-		s.take(s.live.Vanish(known, s.now))
+	for _, known := range s.live.Find(func(KnownObject) bool { return true }) {
+		s.take(s.live.MarkGone(known, s.now))
 	}
 	s.wantVerbs(thePod, "gone", "created running deleted")
 	equal(t, s.want(thePod, "gone", "unknown").Reconstructed, true)
@@ -224,16 +224,16 @@ func TestUntidyTextIsCleanedAndBounded(t *testing.T) {
 
 func TestLastWordsRefineTheCauseAndKeepTheirLinesToThemselves(t *testing.T) {
 	s := newScene(t).pod("p", running).at(10).pod("p", failedAt(9))
-	exits := s.live.BadExits()
+	exits := s.live.FailedExits()
 	if len(exits) != 1 || !exits[0].Root || exits[0].Restarted {
 		t.Fatalf("%+v", exits)
 	}
-	s.take(s.live.Captured(exits[0], []string{"HF_TOKEN=abc", "NVRM: Xid (PCI:0000:3b:00): 79, private detail"}, false, s.now))
+	s.take(s.live.ObserveLog(exits[0], []string{"HF_TOKEN=abc", "NVRM: Xid (PCI:0000:3b:00): 79, private detail"}, false, s.now))
 	equal(t, s.last(events.KindLog, "p").Log.Lines[0], "HF_TOKEN=[masked]")
 	cause := s.want(theTask, "p", "failed exit_code infrastructure").Cause
 	equal(t, cause.Summary, "Container main exited with code 1: the GPU driver reported Xid 79.")
 	s.delete("v1 Pod p")
-	equal(t, len(s.live.BadExits()), 0)
+	equal(t, len(s.live.FailedExits()), 0)
 	if body, _ := json.Marshal(s.about(thePod, "p")); strings.Contains(string(body), "private detail") {
 		t.Error("a log line is in a pod event")
 	}

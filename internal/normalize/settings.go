@@ -55,7 +55,7 @@ func Compile(cluster string, settings Settings) (Config, error) {
 	if cfg.Groups, err = yamlfile.Parse[grouping.Rule](settings.Groups); err != nil {
 		return cfg, usage.Errorf("--groups: %w", err)
 	}
-	if cfg.Signatures, err = yamlfile.Parse[logscan.Killer](settings.Signatures); err != nil {
+	if cfg.Signatures, err = yamlfile.Parse[logscan.Pattern](settings.Signatures); err != nil {
 		return cfg, usage.Errorf("--signatures: %w", err)
 	}
 	if cfg.SchedulerReasons, err = yamlfile.Parse[scheduling.Pattern](settings.SchedulerReasons); err != nil {

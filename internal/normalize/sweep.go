@@ -12,14 +12,14 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// Known is an object that exists, as far as the core knows.
-type Known struct {
+// KnownObject is an object that exists, as far as the core knows.
+type KnownObject struct {
 	Kind            schema.GroupKind
 	Namespace       string
 	UID             string
 	ResourceVersion string
-	// Plain marks an object of which only the metadata is watched.
-	Plain bool
+	// MetadataOnly marks an object of which only the metadata is watched.
+	MetadataOnly bool
 
 	// These look the object up again, since it may have changed after Find.
 	vanish, rewind func()
@@ -27,33 +27,33 @@ type Known struct {
 
 // Find returns the known objects that match, pods first. After a list, the
 // caller finds those that the list lacks and passes each to Vanish.
-func (c *Core) Find(match func(Known) bool) []Known {
+func (c *Core) Find(match func(KnownObject) bool) []KnownObject {
 	return c.FindAmong(schema.GroupKind{}, nil, match)
 }
 
 // FindAmong is Find for a caller who wants only one kind, and none of the listed
 // UIDs. That spares it the unpacking of most pods and tasks.
-func (c *Core) FindAmong(kind schema.GroupKind, listed map[string]bool, match func(Known) bool) []Known {
-	var found []Known
-	c.known(kind, listed, func(k Known) {
+func (c *Core) FindAmong(kind schema.GroupKind, listed map[string]bool, match func(KnownObject) bool) []KnownObject {
+	var found []KnownObject
+	c.known(kind, listed, func(k KnownObject) {
 		if (kind.Empty() || k.Kind == kind) && !listed[k.UID] && match(k) {
 			found = append(found, k)
 		}
 	})
-	slices.SortFunc(found, func(a, b Known) int {
+	slices.SortFunc(found, func(a, b KnownObject) int {
 		return cmp.Or(cmp.Compare(choose(a.Kind.Kind == "Pod", 0, 1), choose(b.Kind.Kind == "Pod", 0, 1)), cmp.Compare(a.UID, b.UID))
 	})
 	return found
 }
 
-// Vanish records that an object is gone and that its end was not seen.
-func (c *Core) Vanish(k Known, now time.Time) []record.Record {
+// MarkGone records that an object is gone and that its end was not seen.
+func (c *Core) MarkGone(k KnownObject, now time.Time) []record.Record {
 	return c.step(now, Origin{Reconstructed: true}, k.ResourceVersion, k.vanish)
 }
 
-// Rewind forgets an object's resourceVersion, so that an older one is believed.
+// ResetVersion forgets an object's resourceVersion, so that an older one is believed.
 // It is for a cluster that has been restored from a backup.
-func (c *Core) Rewind(k Known, now time.Time) []record.Record {
+func (c *Core) ResetVersion(k KnownObject, now time.Time) []record.Record {
 	return c.step(now, Origin{Reconstructed: true}, "", k.rewind)
 }
 
@@ -67,7 +67,7 @@ func ifThere[T any](m map[string]*T, key string, do func(*T)) func() {
 }
 
 // ifShelved is ifThere for a shelf.
-func ifShelved[T any](s *packedmap.Shelf[T], key string, do func(*T)) func() {
+func ifShelved[T any](s *packedmap.Map[T], key string, do func(*T)) func() {
 	return func() {
 		if value := s.Get(key); value != nil {
 			do(new(*value))
@@ -76,9 +76,9 @@ func ifShelved[T any](s *packedmap.Shelf[T], key string, do func(*T)) func() {
 }
 
 // known yields at least the objects of a kind that are not listed. The empty kind stands for all.
-func (c *Core) known(kind schema.GroupKind, listed map[string]bool, yield func(Known)) {
+func (c *Core) known(kind schema.GroupKind, listed map[string]bool, yield func(KnownObject)) {
 	offer := func(kind schema.GroupKind, namespace, uid, version string, vanish, rewind func()) {
-		yield(Known{Kind: kind, Namespace: namespace, UID: uid, ResourceVersion: version, vanish: vanish, rewind: rewind})
+		yield(KnownObject{Kind: kind, Namespace: namespace, UID: uid, ResourceVersion: version, vanish: vanish, rewind: rewind})
 	}
 	core := func(kind string) schema.GroupKind { return schema.GroupKind{Kind: kind} }
 	for uid := range c.pods.Keys() {
@@ -102,7 +102,7 @@ func (c *Core) known(kind schema.GroupKind, listed map[string]bool, yield func(K
 			}))
 		}
 	}
-	for t := range c.tasks.Mentioning(kind.Kind) {
+	for t := range c.tasks.MayContain(kind.Kind) {
 		if id := t.Task.ID; t.Owner != nil && !t.Owner.Gone {
 			offer(groupKind(t.Task.APIVersion, t.Task.Kind), t.Namespace, id, t.RV, ifShelved(c.tasks, id, c.vanishOwner), ifShelved(c.tasks, id, func(t *task) {
 				t.RV = ""
@@ -143,8 +143,8 @@ func (c *Core) known(kind schema.GroupKind, listed map[string]bool, yield func(K
 		}
 	}
 	for uid, p := range c.plains {
-		yield(Known{
-			Kind: groupKind(p.Resource.APIVersion, p.Resource.Kind), Namespace: p.Namespace, UID: uid, ResourceVersion: p.Resource.ResourceVersion, Plain: true,
+		yield(KnownObject{
+			Kind: groupKind(p.Resource.APIVersion, p.Resource.Kind), Namespace: p.Namespace, UID: uid, ResourceVersion: p.Resource.ResourceVersion, MetadataOnly: true,
 			vanish: ifThere(c.plains, uid, func(p *plain) { p.Dropped = true; c.savePlain(p, announcement{Type: events.ResourceDeleted}) }),
 			rewind: ifThere(c.plains, uid, func(p *plain) { p.Resource = new(*p.Resource); p.Resource.ResourceVersion = ""; c.savePlain(p) }),
 		})

@@ -187,7 +187,7 @@ func TestAnOwnerThatIsAmissLeavesItToThePodsWithOneNotice(t *testing.T) {
 		},
 		"gone under its pod": func(s *scene) {
 			s.apply(owner, conditions("Running")).podOf(owner, "p", running)
-			s.take(s.live.Vanish(s.live.Find(func(k Known) bool { return k.UID == "j" })[0], s.now))
+			s.take(s.live.MarkGone(s.live.Find(func(k KnownObject) bool { return k.UID == "j" })[0], s.now))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

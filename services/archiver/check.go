@@ -11,7 +11,7 @@ import (
 
 // Needs is what the archiver does in NATS.
 func Needs() journal.Needs {
-	return journal.Needs{Events: []string{journal.GapSubject}, Bookmarks: true}
+	return journal.Needs{Events: []string{journal.GapSubject}, SavesCursor: true}
 }
 
 // CheckDatabase logs in, and sees whether the archive can be kept there. It

@@ -174,7 +174,7 @@ func TestTheBriefViewTellsTheSameStory(t *testing.T) {
 	for id, telling := range map[string]string{"train": "last words", "held": "scheduling gate"} {
 		whole, err := a.client.Task(t.Context(), id)
 		must(t, err)
-		want, err := json.Marshal(explain.Tell(whole, time.Now()))
+		want, err := json.Marshal(explain.Explain(whole, time.Now()))
 		must(t, err)
 		var brief api.TaskDetail
 		if a.get(api.TasksPath+"/"+id+"?view=brief", &brief); string(brief.Story) != string(want) || !strings.Contains(string(want), telling) {

@@ -45,7 +45,7 @@ func (r *rig) snapshot(role string, objects ...events.Event) (name string) {
 	must(r.t, err)
 	defer writer.Close(ctx, nil)
 
-	records := []record.Record{{Memo: "private"}}
+	records := []record.Record{{Private: "private"}}
 	for _, e := range objects {
 		e.Type = events.TypeOf(e.Type.Kind(), "updated")
 		records = append(records, record.Record{Event: &e})
@@ -127,7 +127,7 @@ func TestABreakIsRepairedOnceEachClusterHasASnapshot(t *testing.T) {
 	r.expire(1)
 
 	second := r.start()
-	r.await(gaps, "stream|"+string(journal.Overtaken))
+	r.await(gaps, "stream|"+string(journal.Expired))
 	second.awaitMetric("repairs_pending", 3)
 	second.stop()
 
@@ -150,7 +150,7 @@ func TestABreakIsRepairedOnceEachClusterHasASnapshot(t *testing.T) {
 	r.snapshot("watcher_dev")
 	third.awaitMetric("repairs_pending", 0)
 	r.want(`SELECT state FROM taskwire.tasks WHERE id = 'dev'`, "unknown")
-	r.want(gaps, "stream|"+string(journal.Overtaken))
+	r.want(gaps, "stream|"+string(journal.Expired))
 }
 
 func TestARestoredStreamIsReportedAndRepaired(t *testing.T) {
@@ -163,7 +163,7 @@ func TestARestoredStreamIsReportedAndRepaired(t *testing.T) {
 	r.snapshot("watcher_prod", taskEvent("kept", events.StateRunning))
 	r.await(taskStates, "kept|running|f|0\nundone|unknown|t|3")
 	a.awaitMetric("gaps_total stream", 1)
-	r.await(gaps, "stream|"+string(journal.Rewound))
+	r.await(gaps, "stream|"+string(journal.Restored))
 }
 
 // backUpStream moves the rig to a NATS server whose files it can copy, and then

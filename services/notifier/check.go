@@ -46,7 +46,7 @@ func CheckSinks(ctx context.Context, cfg Config, stream *journal.Stream, send bo
 	var reports []SinkReport
 	for _, name := range slices.Sorted(maps.Keys(s.targets)) {
 		target := s.targets[name]
-		report := SinkReport{Name: name, Type: target.Settings.Type, Refusal: core.Kept(name, delivery.LastRefusal)}
+		report := SinkReport{Name: name, Type: target.Settings.Type, Refusal: core.SinkState(name, delivery.LastRefusal)}
 		if send {
 			report.Err = sendTest(ctx, target)
 		}
@@ -64,7 +64,7 @@ func sendTest(ctx context.Context, target *sink.Target) error {
 		e := events.New(alert.ID+"-"+t.Verb(), t, now, events.Data{Cluster: events.AllClusters, ObservedAt: now, Alert: alert})
 		return target.Send(ctx, &sink.Message{ID: e.ID, Event: &e})
 	}
-	if err := send(events.AlertOpened); err != nil || target.Settings.ForPeople() {
+	if err := send(events.AlertOpened); err != nil || target.Settings.HumanReadable() {
 		return err
 	}
 	alert.Resolution, alert.ResolvedAt = events.ResolutionExpired, now

@@ -53,7 +53,7 @@ func (t *term) use(s *setup, present journal.Cursor) {
 		}
 	}
 	t.Append(nil, moved)
-	t.store(t.core.Use(s.rules, time.Unix(0, t.read.Load().Stamp)), nil)
+	t.store(t.core.SetRules(s.rules, time.Unix(0, t.read.Load().Stamp)), nil)
 }
 
 // deliver keeps one courier at work for each sink, through reloads. Those whose
@@ -133,7 +133,7 @@ func (t *term) Advance(sink string, to journal.Cursor, keep map[string]string) {
 	defer t.mu.Unlock()
 	var records []record.Record
 	for _, alert := range slices.Sorted(maps.Keys(keep)) {
-		records = append(records, t.core.Keep(sink, alert, keep[alert], time.Unix(0, to.Stamp))...)
+		records = append(records, t.core.SetSinkState(sink, alert, keep[alert], time.Unix(0, to.Stamp))...)
 	}
 	t.cursors[sink] = to
 	t.store(records, journal.Positions{sinkKeyPrefix + sink: to.String()})
@@ -143,17 +143,17 @@ func (t *term) Advance(sink string, to journal.Cursor, keep map[string]string) {
 func (t *term) Kept(sink, alert string) string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.core.Kept(sink, alert)
+	return t.core.SinkState(sink, alert)
 }
 
 // Open implements delivery.Leader.
 func (t *term) Open(sink string) []*events.Event {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.core.Open(sink)
+	return t.core.OpenAlerts(sink)
 }
 
 // Overtaken implements delivery.Leader.
 func (t *term) Overtaken(ctx context.Context, sink string, from, to time.Time) error {
-	return t.reportGap(ctx, "notifier-"+strings.ReplaceAll(sink, ".", "-"), "Sink "+sink+" may have missed alerts: "+string(journal.Overtaken)+".", from, to)
+	return t.reportGap(ctx, "notifier-"+strings.ReplaceAll(sink, ".", "-"), "Sink "+sink+" may have missed alerts: "+string(journal.Expired)+".", from, to)
 }

@@ -105,7 +105,7 @@ func (n *notifier) dryRun(ctx context.Context) error {
 		var records []record.Record
 		select {
 		case <-n.reloaded:
-			records = d.core.Use(n.setup.Load().rules, time.Time{})
+			records = d.core.SetRules(n.setup.Load().rules, time.Time{})
 		default:
 		}
 		for i := range batch {

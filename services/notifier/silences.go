@@ -48,7 +48,7 @@ func PutSilence(ctx context.Context, stream *journal.Stream, s alerting.Silence)
 		return err
 	}
 	defer writer.Close(ctx, nil)
-	writer.Append([]record.Record{{Memo: s}}, nil)
+	writer.Append([]record.Record{{Private: s}}, nil)
 	return writer.Sync(ctx)
 }
 

@@ -95,13 +95,13 @@ func (t *term) lead(ctx context.Context) error {
 
 // follow reads the stream into the core.
 func (t *term) follow(ctx context.Context, d decider) error {
-	reported := t.Lost != ""
+	reported := t.Discontinuity != ""
 	if reported {
 		from := time.Unix(0, t.read.Load().Stamp)
 		if t.read.Load().Stamp == 0 {
 			from = cmp.Or(t.LastActive, time.Unix(0, t.Since.Stamp))
 		}
-		if err := t.missed(ctx, t.Lost, from, time.Unix(0, t.Since.Stamp)); err != nil {
+		if err := t.missed(ctx, t.Discontinuity, from, time.Unix(0, t.Since.Stamp)); err != nil {
 			return err
 		}
 	}
@@ -117,8 +117,8 @@ func (t *term) follow(ctx context.Context, d decider) error {
 		}
 		for i := range batch {
 			msg := &batch[i]
-			if msg.Break != "" && !reported {
-				if err := t.missed(ctx, msg.Break, time.Unix(0, t.read.Load().Stamp), msg.Stored()); err != nil {
+			if msg.Discontinuity != "" && !reported {
+				if err := t.missed(ctx, msg.Discontinuity, time.Unix(0, t.read.Load().Stamp), msg.Stored()); err != nil {
 					return err
 				}
 			}
@@ -148,13 +148,13 @@ func (t *term) store(records []record.Record, positions journal.Positions) {
 }
 
 // missed deals with events that the decider will never see.
-func (t *term) missed(ctx context.Context, why journal.Break, from, to time.Time) error {
+func (t *term) missed(ctx context.Context, why journal.Discontinuity, from, to time.Time) error {
 	if err := t.reportGap(ctx, "notifier", "The notifier may have missed events: "+string(why)+".", from, to); err != nil {
 		return err
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.store(t.core.Doubt(to), nil)
+	t.store(t.core.ExpireAfterGap(to), nil)
 	return nil
 }
 

@@ -73,11 +73,11 @@ func (w *watcher) term(parent context.Context) error {
 	w.cfg.Log.Info().Str("name", w.process.Name).Msg("elected leader")
 	f := feed.New(w.process, core, writer)
 	f.Announce(events.WatcherElected, nil)
-	if lost := cmp.Or(writer.Lost, w.lost); lost != "" {
+	if lost := cmp.Or(writer.Discontinuity, w.lost); lost != "" {
 		f.Gap("stream", "Stored events were lost: "+string(lost)+".", writer.LastActive)
 	}
 	err = w.read(ctx, f, writer, leading.Store)
-	w.lost = journal.BreakIn(writer.Err())
+	w.lost = journal.DiscontinuityIn(writer.Err())
 	return cmp.Or(context.Cause(ctx), err)
 }
 
@@ -103,7 +103,7 @@ func (w *watcher) read(ctx context.Context, f *feed.Feed, writer *journal.Writer
 	group, ctx := errgroup.WithContext(ctx)
 	stored, holes, storing := journal.Positions{}, false, func() error { return nil }
 	if writer != nil {
-		stored, holes, storing = writer.Start, writer.Lost == journal.Overtaken, writer.Check
+		stored, holes, storing = writer.Start, writer.Discontinuity == journal.Expired, writer.Check
 	}
 	term, check := &feed.Term{Writer: writer}, storing
 	if !w.cfg.Demo && w.cfg.LogLines > 0 {

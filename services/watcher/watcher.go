@@ -33,7 +33,7 @@ type watcher struct {
 	identity cluster.Identity
 	stream   *journal.Stream
 	// lost is why the stream lacks what this process stored in its last term, if it does.
-	lost journal.Break
+	lost journal.Discontinuity
 }
 
 // newWatcher takes the settings of one cluster.
@@ -84,10 +84,10 @@ const rolePrefix = "watcher_"
 // role is this cluster's part of the stream. Its markers say which cluster it is.
 func (w *watcher) role() journal.Role {
 	return journal.Role{
-		Name:    rolePrefix + w.cfg.Cluster,
-		Events:  "taskwire." + w.cfg.Cluster + ".>",
-		Facts:   map[string]string{"uid": w.identity.UID, "ca": w.identity.CA, "process": w.process.Name},
-		Patient: w.usesLease(),
+		Name:                  rolePrefix + w.cfg.Cluster,
+		Events:                "taskwire." + w.cfg.Cluster + ".>",
+		Metadata:              map[string]string{"uid": w.identity.UID, "ca": w.identity.CA, "process": w.process.Name},
+		ObserveBeforeTakeover: w.usesLease(),
 		Accept: func(facts map[string]string) error {
 			other := identityIn(facts)
 			if other.CA == "" || other.Same(w.identity) {
@@ -101,7 +101,7 @@ func (w *watcher) role() journal.Role {
 
 // warnOfOtherNames does not refuse: a cluster may be renamed, or split by namespace.
 func (w *watcher) warnOfOtherNames(ctx context.Context) {
-	roles, _ := w.stream.Facts(ctx) // It is only a warning.
+	roles, _ := w.stream.RoleMetadata(ctx) // It is only a warning.
 	for role, facts := range roles {
 		if name, ok := strings.CutPrefix(role, rolePrefix); ok && name != w.cfg.Cluster && identityIn(facts).Same(w.identity) {
 			w.cfg.Log.Warn().Msgf("--cluster: this cluster is also on the stream as %q; the archive files an object that both names watch under whichever spoke last", name)

@@ -77,7 +77,7 @@ func (n *tenancy) write(suffix string) {
 	} {
 		records = append(records, record.Record{Event: &e})
 	}
-	n.writer.Append(append(records, record.Record{Memo: "private"}), nil)
+	n.writer.Append(append(records, record.Record{Private: "private"}), nil)
 }
 
 // listen notes what a plain subscription hears: events by their ids, and JetStream's own messages not at all.

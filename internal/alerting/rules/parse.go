@@ -163,7 +163,7 @@ func (p *parser) rule(n *yaml.Node) error {
 		"cause":    word(&r.cause, "cause", words["cause.code"]...), "fault": word(&r.fault, "fault", words["cause.fault"]...),
 		"summary": p.expr(&r.summary, cel.StringType), "count": p.expr(&r.count, cel.IntType),
 		"says": word(&r.Says, ""), "advice": word(&r.advice, ""), "sinks": p.sinkNames(&r.Sinks),
-		"covers": flag(&r.Covers), "standsOut": number(&r.StandsOut), "continue": flag(&r.goesOn), "disabled": flag(&r.disabled),
+		"covers": flag(&r.ReplacesTaskAlert), "standsOut": number(&r.OutlierThreshold), "continue": flag(&r.goesOn), "disabled": flag(&r.disabled),
 	}.read(n)
 	if err = cmp.Or(err, p.define("rule", r.Name, n)); err != nil {
 		return err
@@ -194,7 +194,7 @@ func (p *parser) complete(r *Rule, grouped bool) error {
 	switch {
 	case r.Until == Recovered && (r.Group != ByTask || r.Wait != Wait{}):
 		return errors.New(`"until: recovered" follows a task and tells at once: remove group and wait`)
-	case (r.Covers || r.StandsOut > 0) && (r.Group != ByNode || r.Until != Expired):
+	case (r.ReplacesTaskAlert || r.OutlierThreshold > 0) && (r.Group != ByNode || r.Until != Expired):
 		return errors.New(`covers and standsOut need "group: node" and an expire`)
 	case r.Until == Expired && r.Wait.For >= r.Expire:
 		return fmt.Errorf("what matches expires after %s, before its wait is over: give a longer expire", r.Expire)

@@ -63,10 +63,10 @@ type Rule struct {
 
 	WaitWhileScaling, Expire, Settle time.Duration
 
-	Covers    bool
-	StandsOut int
-	Says      string
-	Sinks     []string
+	ReplacesTaskAlert bool
+	OutlierThreshold  int
+	Says              string
+	Sinks             []string
 
 	on                         []string
 	match, key, summary, count *Expr

@@ -40,8 +40,8 @@ type Sink struct {
 	DigestEvery time.Duration
 }
 
-// ForPeople tells a sink whose messages are read from one that keeps state.
-func (s *Sink) ForPeople() bool {
+// HumanReadable tells a sink whose messages are read from one that keeps state.
+func (s *Sink) HumanReadable() bool {
 	return s.Type != "pagerduty" && s.Type != "alertmanager" && (s.Type != "webhook" || s.Template != "")
 }
 

@@ -110,7 +110,7 @@ type Node struct {
 	// State is the first that applies of deleted, notready, cordoned and ready.
 	State string        `json:"state"`
 	Cause *events.Cause `json:"cause,omitempty"`
-	Pods  []Tenant      `json:"pods"`
+	Pods  []NodePod     `json:"pods"`
 	// InUse sums what Pods request of each of the node's Accelerators, by resource.
 	InUse map[string]float64 `json:"inUse"`
 	// Failures counts the pods that failed on it since the time asked for.
@@ -127,8 +127,8 @@ type NodeFailures struct {
 	LastAt   time.Time                `json:"lastAt"`
 }
 
-// Tenant is a pod that is on a node, or was at the time asked for. Its State is its latest.
-type Tenant struct {
+// NodePod is a pod that is on a node, or was at the time asked for. Its State is its latest.
+type NodePod struct {
 	UID       string       `json:"uid"`
 	Namespace string       `json:"namespace,omitempty"`
 	Name      string       `json:"name"`

@@ -19,10 +19,10 @@ type Overview struct {
 	OpenAlerts int `json:"openAlerts"`
 	// Failures has the failed tasks by root cause, in steps of StepSeconds, oldest
 	// first. Steps with no failure are there too.
-	Failures    []FailureStep `json:"failures"`
-	StepSeconds int           `json:"stepSeconds"`
-	Clusters    []Feed        `json:"clusters"`
-	Position    Position      `json:"position"`
+	Failures    []FailureStep   `json:"failures"`
+	StepSeconds int             `json:"stepSeconds"`
+	Clusters    []ClusterStatus `json:"clusters"`
+	Position    Position        `json:"position"`
 }
 
 // FailureStep counts the tasks that failed in the step that starts at At.
@@ -31,8 +31,8 @@ type FailureStep struct {
 	Causes map[events.CauseCode]int `json:"causes"`
 }
 
-// Feed says whether a cluster's watcher is being heard.
-type Feed struct {
+// ClusterStatus says whether a cluster's watcher is being heard.
+type ClusterStatus struct {
 	Cluster string `json:"cluster"`
 	// HeardAt is when the stream stored the last archived heartbeat or event of its watcher.
 	HeardAt time.Time `json:"heardAt"`

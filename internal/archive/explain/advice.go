@@ -53,7 +53,7 @@ var byReason = map[string]string{
 	"suspended":       "Resume it (spec.suspend, or its replicas), or check the queue that should admit it.",
 }
 
-func advise(s *Story) []string {
+func advise(s *Explanation) []string {
 	var advice []string
 	add := func(words string) {
 		if words != "" && len(advice) < maxAdvice && !slices.Contains(advice, words) {
@@ -80,7 +80,7 @@ func advise(s *Story) []string {
 	return advice
 }
 
-func forCause(cause *events.Cause, pod *Culprit) []string {
+func forCause(cause *events.Cause, pod *FocusPod) []string {
 	switch {
 	case cause.Advice != "":
 		return []string{cause.Advice}
@@ -113,7 +113,7 @@ func forReason(code, resource string) string {
 	return strings.Replace(byReason[code], "RESOURCE", cmp.Or(resource, "of what is short"), 1)
 }
 
-func forExit(code int, pod *Culprit) string {
+func forExit(code int, pod *FocusPod) string {
 	switch {
 	case code == 126, code == 127:
 		return byCause[events.CauseStartError]

@@ -10,9 +10,9 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// Culprit is the pod that a story is about: the one that the task's cause names,
+// FocusPod is the pod that a story is about: the one that the task's cause names,
 // or else the first to fail, or else the last to have crashed.
-type Culprit struct {
+type FocusPod struct {
 	UID  string `json:"uid,omitempty"`
 	Name string `json:"name"`
 	// First says that it is the pod that failed first.
@@ -33,16 +33,16 @@ type Culprit struct {
 	Signature *events.Signature `json:"signature,omitempty"`
 }
 
-func culpritOf(task *api.TaskDetail) *Culprit {
-	var c Culprit
+func culpritOf(task *api.TaskDetail) *FocusPod {
+	var c FocusPod
 	switch first, cause := task.FirstFailure, task.Cause; {
 	case first != nil && (cause == nil || cause.Pod == "" || cause.Pod == first.Pod):
-		c = Culprit{UID: first.UID, Name: first.Pod, First: true, Node: first.Node, Rank: first.Rank, At: first.At}
+		c = FocusPod{UID: first.UID, Name: first.Pod, First: true, Node: first.Node, Rank: first.Rank, At: first.At}
 	case cause != nil && cause.Pod != "":
-		c = Culprit{Name: cause.Pod, Node: cause.Node, Rank: cause.Rank, At: cause.At}
+		c = FocusPod{Name: cause.Pod, Node: cause.Node, Rank: cause.Rank, At: cause.At}
 	case len(task.Logs) > 0 && task.State != events.StateSucceeded && task.Logs[len(task.Logs)-1].Data.Log != nil:
 		last := task.Logs[len(task.Logs)-1]
-		c = Culprit{UID: last.Data.Log.PodUID, Name: last.Data.Log.Name, At: last.Time}
+		c = FocusPod{UID: last.Data.Log.PodUID, Name: last.Data.Log.Name, At: last.Time}
 	default:
 		return nil
 	}
@@ -63,7 +63,7 @@ func culpritOf(task *api.TaskDetail) *Culprit {
 
 // among finds the pod's record, or an empty one. A StatefulSet reuses names, so
 // without a UID it takes the newest.
-func (c *Culprit) among(pods []api.Pod) api.Pod {
+func (c *FocusPod) among(pods []api.Pod) api.Pod {
 	var found api.Pod
 	for _, pod := range pods {
 		if c.UID != "" && pod.UID == c.UID || c.UID == "" && pod.Name == c.Name && !pod.CreatedAt.Before(found.CreatedAt) {
@@ -74,7 +74,7 @@ func (c *Culprit) among(pods []api.Pod) api.Pod {
 }
 
 // readLog takes the latest run's lines.
-func (c *Culprit) readLog(captured []api.Event) bool {
+func (c *FocusPod) readLog(captured []api.Event) bool {
 	var latest *events.Log
 	for _, e := range captured {
 		log := e.Data.Log
@@ -91,7 +91,7 @@ func (c *Culprit) readLog(captured []api.Event) bool {
 	return latest != nil
 }
 
-func (c *Culprit) readTerminationMessage(containers []events.Container) {
+func (c *FocusPod) readTerminationMessage(containers []events.Container) {
 	i := slices.IndexFunc(containers, func(container events.Container) bool { return container.Name == c.Container })
 	if i >= 0 && containers[i].Exit != nil && strings.TrimSpace(containers[i].Exit.Message) != "" {
 		c.LastLines, c.LinesFrom = strings.Split(strings.TrimSpace(containers[i].Exit.Message), "\n"), "termination message"

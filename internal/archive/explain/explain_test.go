@@ -61,10 +61,10 @@ func (s *scene) node(name string, second int, trouble string) {
 	s.add(events.NodeUpdated, at(second), data)
 }
 
-func (s *scene) tell(t *testing.T, cause *events.Cause) (explain.Story, string) {
+func (s *scene) tell(t *testing.T, cause *events.Cause) (explain.Explanation, string) {
 	t.Helper()
 	s.add(events.TaskUpdated, at(600), events.Data{Cause: cause})
-	story := explain.Tell(s.Task(s.task.ID), s.Now())
+	story := explain.Explain(s.Task(s.task.ID), s.Now())
 	var out strings.Builder
 	if err := show.Style(false).Story(&out, &story); err != nil {
 		t.Fatal(err)

@@ -67,7 +67,7 @@ type crowd struct {
 
 // followers sums up the attempt's other pods, less those that had finished before
 // the first failure. Failures come first, and then the larger group.
-func followers(task *api.TaskDetail, first *Culprit) []Group {
+func followers(task *api.TaskDetail, first *FocusPod) []Group {
 	var crowds []crowd
 	for i := range task.Pods {
 		pod := &task.Pods[i]

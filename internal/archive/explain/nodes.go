@@ -17,7 +17,7 @@ type NodeTrouble struct {
 	Cause *events.Cause `json:"cause"`
 }
 
-func nodeTrouble(task *api.TaskDetail, culprit *Culprit) (nodes []NodeTrouble, omitted int) {
+func nodeTrouble(task *api.TaskDetail, culprit *FocusPod) (nodes []NodeTrouble, omitted int) {
 	used := map[string]bool{}
 	for _, pod := range task.Pods {
 		if pod.Attempt >= task.Attempt || !pod.State.Ended() {

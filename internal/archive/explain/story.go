@@ -12,14 +12,14 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// Story is about a task's latest attempt. Its size does not grow with the task's.
-type Story struct {
+// Explanation is about a task's latest attempt. Its size does not grow with the task's.
+type Explanation struct {
 	Task  api.Task     `json:"task"`
 	State events.State `json:"state"`
 	// Summary is the answer in one sentence: the cause's, if there is one.
 	Summary string        `json:"summary"`
 	Cause   *events.Cause `json:"cause,omitempty"`
-	Pod     *Culprit      `json:"pod,omitempty"`
+	Pod     *FocusPod     `json:"pod,omitempty"`
 	// Followed is what became of the other pods after the first failure.
 	Followed []Group `json:"followed,omitempty"`
 	// PodsOmitted counts the pods of a very large task that Followed leaves out.
@@ -33,9 +33,9 @@ type Story struct {
 	Advice    []string          `json:"advice,omitempty"`
 }
 
-// Tell explains a task. now ends the waits that are still going on.
-func Tell(task api.TaskDetail, now time.Time) Story {
-	s := Story{Task: task.Task, State: task.State, Cause: task.Cause, Duplicate: task.Duplicate}
+// Explain explains a task. now ends the waits that are still going on.
+func Explain(task api.TaskDetail, now time.Time) Explanation {
+	s := Explanation{Task: task.Task, State: task.State, Cause: task.Cause, Duplicate: task.Duplicate}
 	s.Task.Pods, s.Task.Restarts = len(task.Pods)+task.PodsOmitted, task.Restarts
 	s.Pod = culpritOf(&task)
 	if s.Pod != nil && s.Pod.First {

@@ -34,7 +34,7 @@ func rowsOf(words string) []Row {
 	return []Row{
 		Task(&task, time.Now()), Candidate(&task), KubeEvent(&event),
 		Alert(&api.Alert{Alert: events.Alert{Name: words, Title: words}, Cause: cause}, time.Now()),
-		Node(&api.Node{Node: events.Node{Name: words, Zone: words}, Pods: []api.Tenant{{Namespace: words, User: words}}}, time.Now()),
+		Node(&api.Node{Node: events.Node{Name: words, Zone: words}, Pods: []api.NodePod{{Namespace: words, User: words}}}, time.Now()),
 		Usage(&api.Usage{By: []string{"user"}}, &api.UsageRow{User: words}),
 	}
 }

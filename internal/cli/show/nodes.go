@@ -43,8 +43,8 @@ func Node(n *api.Node, now time.Time) Row {
 
 // tenants names the first few. Ranked pods lead and DaemonSets, which are on
 // every node, come last.
-func tenants(pods []api.Tenant, most int) string {
-	interest := func(pod api.Tenant) int {
+func tenants(pods []api.NodePod, most int) string {
+	interest := func(pod api.NodePod) int {
 		switch {
 		case pod.Task.Kind == "DaemonSet":
 			return 0
@@ -54,7 +54,7 @@ func tenants(pods []api.Tenant, most int) string {
 		return 2
 	}
 	var names []string
-	for _, pod := range slices.SortedStableFunc(slices.Values(pods), func(a, b api.Tenant) int { return interest(b) - interest(a) }) {
+	for _, pod := range slices.SortedStableFunc(slices.Values(pods), func(a, b api.NodePod) int { return interest(b) - interest(a) }) {
 		if len(names) == most {
 			names = append(names, fmt.Sprintf("and %d more", len(pods)-most))
 			break

@@ -32,12 +32,12 @@ func TestEachKindHasItsDetail(t *testing.T) {
 }
 
 func TestANodeShowsItsTenantsAndTrouble(t *testing.T) {
-	agent := api.Tenant{Namespace: "sys", Task: events.TaskRef{Kind: "DaemonSet", Name: "agent"}}
+	agent := api.NodePod{Namespace: "sys", Task: events.TaskRef{Kind: "DaemonSet", Name: "agent"}}
 	node := api.Node{
 		Node:  events.Node{Name: "gpu-1\x1b[2J", Accelerators: []events.Accelerator{{Resource: "nvidia.com/gpu", Count: 8, Model: "H100"}}},
 		InUse: map[string]float64{"nvidia.com/gpu": 2},
 		State: "notready", Cause: &events.Cause{Code: events.CauseNodeLost, Summary: "Gone."},
-		Pods: []api.Tenant{agent, agent, agent, {
+		Pods: []api.NodePod{agent, agent, agent, {
 			Namespace: "ml", Task: events.TaskRef{Name: "llm"}, Rank: new(3), User: "ann", Requests: map[string]float64{"nvidia.com/gpu": 2},
 		}},
 	}

@@ -25,7 +25,7 @@ var faults = map[events.Fault]string{
 }
 
 // Story writes the answer to "why".
-func (s Style) Story(w io.Writer, story *explain.Story) error {
+func (s Style) Story(w io.Writer, story *explain.Explanation) error {
 	var out strings.Builder
 	// part writes lines that are safe already, under one label.
 	part := func(label string, lines ...string) {
@@ -76,7 +76,7 @@ func each[T any](items []T, line func(T) string) []string {
 	return lines
 }
 
-func (s Style) headline(story *explain.Story) string {
+func (s Style) headline(story *explain.Explanation) string {
 	t := &story.Task
 	name := strings.TrimPrefix(t.Namespace+"/"+t.Name, "/")
 	if t.Cluster != "default" {
@@ -109,7 +109,7 @@ func (s Style) headline(story *explain.Story) string {
 	return line
 }
 
-func culprit(pod *explain.Culprit) string {
+func culprit(pod *explain.FocusPod) string {
 	facts := []string{pod.Name}
 	if pod.Rank != nil {
 		facts = append(facts, fmt.Sprintf("%s rank %d", pod.Role, *pod.Rank))
@@ -127,7 +127,7 @@ func culprit(pod *explain.Culprit) string {
 }
 
 // lastLines sets each behind a bar, so that a log cannot pass for our own words.
-func (s Style) lastLines(pod *explain.Culprit) []string {
+func (s Style) lastLines(pod *explain.FocusPod) []string {
 	if len(pod.LastLines) == 0 {
 		return nil
 	}
@@ -143,7 +143,7 @@ func (s Style) lastLines(pod *explain.Culprit) []string {
 	return lines
 }
 
-func followed(story *explain.Story) []string {
+func followed(story *explain.Explanation) []string {
 	lines := each(story.Followed, func(g explain.Group) string { return g.Summary })
 	if story.PodsOmitted > 0 {
 		lines = append(lines, "not counting "+explain.Count(story.PodsOmitted, "more pod"))
@@ -151,7 +151,7 @@ func followed(story *explain.Story) []string {
 	return lines
 }
 
-func nodeTrouble(story *explain.Story) []string {
+func nodeTrouble(story *explain.Explanation) []string {
 	lines := each(story.Nodes, func(n explain.NodeTrouble) string { return n.Name + ", at " + clock(n.At) + ": " + n.Cause.Summary })
 	if story.NodesOmitted > 0 {
 		lines = append(lines, "and "+explain.Count(story.NodesOmitted, "more node"))
@@ -159,7 +159,7 @@ func nodeTrouble(story *explain.Story) []string {
 	return lines
 }
 
-func podSummary(story *explain.Story) string {
+func podSummary(story *explain.Explanation) string {
 	t := &story.Task
 	if t.PodCounts == nil {
 		return ""

@@ -27,7 +27,7 @@ func TestAnyEventIsWrittenAndReadAsEncodingJSONDoes(t *testing.T) {
 		var e events.Event
 		fill.Fill(&e)
 		e.SpecVersion, e.Type = "1.0", events.PodFailed
-		want, _ := Plain([]byte("before"), &e)
+		want, _ := AppendValue([]byte("before"), &e)
 		got, err := Append([]byte("before"), &e)
 		if string(got) != string(want) || err != nil {
 			t.Fatalf("wrote\n%s\nwant\n%s\n%v", got, want, err)

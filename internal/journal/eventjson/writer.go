@@ -11,9 +11,9 @@ import (
 	"time"
 )
 
-// Plain is encoding/json's form of any value, with no HTML escapes: they can
+// AppendValue is encoding/json's form of any value, with no HTML escapes: they can
 // make text six times its size.
-func Plain(to []byte, value any) ([]byte, error) {
+func AppendValue(to []byte, value any) ([]byte, error) {
 	buf := bytes.NewBuffer(to)
 	enc := json.NewEncoder(buf)
 	enc.SetEscapeHTML(false)
@@ -39,7 +39,7 @@ func (w *writer) key(name string) {
 
 func (w *writer) plain(value any) {
 	var err error
-	w.out, err = Plain(w.out, value)
+	w.out, err = AppendValue(w.out, value)
 	w.err = cmp.Or(w.err, err)
 }
 

@@ -13,9 +13,9 @@ import (
 type Record struct {
 	// Event is nil for a change that subscribers need not hear of.
 	Event *events.Event
-	// Memo is the state that the event does not say. It is stored as JSON and
+	// Private is the state that the event does not say. It is stored as JSON and
 	// handed back, with the event, to the core's Fold.
-	Memo any
+	Private any
 }
 
 // ID derives an identifier from the facts that make something what it is.

@@ -36,9 +36,9 @@ func Mask(s string) string {
 	return s
 }
 
-// Tidy returns the last of some raw lines, cleaned, masked and bounded, and
+// CleanLines returns the last of some raw lines, cleaned, masked and bounded, and
 // whether anything was left out.
-func Tidy(raw []string) (lines []string, truncated bool) {
+func CleanLines(raw []string) (lines []string, truncated bool) {
 	cleaned := make([]string, len(raw))
 	for i, line := range raw {
 		line = strings.TrimRight(line, "\r\n")

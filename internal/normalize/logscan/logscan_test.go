@@ -32,7 +32,7 @@ func TestMask(t *testing.T) {
 }
 
 func TestRecognize(t *testing.T) {
-	table := Table(yamlfile.Must[Killer](`[{name: bad_shard, match: 'corrupt shard (\d+)', summary: shard $1 is corrupt, fault: user}]`))
+	table := Table(yamlfile.Must[Pattern](`[{name: bad_shard, match: 'corrupt shard (\d+)', summary: shard $1 is corrupt, fault: user}]`))
 	for log, want := range map[string]string{
 		"torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB":                                                      "cuda_oom user: CUDA ran out of memory",
 		"[Rank 3] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=9)":                                                   "nccl_timeout unknown: an NCCL operation timed out",
@@ -56,7 +56,7 @@ func TestRecognize(t *testing.T) {
 
 func TestTidyKeepsTheEnd(t *testing.T) {
 	raw := strings.Split(strings.Repeat(strings.Repeat("x", 5000)+"\n", 40)+"10%\r50%\r99%\r\n  \x1b[31mindented\x1b[0m", "\n")
-	lines, truncated := Tidy(raw)
+	lines, truncated := CleanLines(raw)
 	if got := strings.Join(lines, "\n"); !truncated || len(got) > maxBytes || !strings.HasSuffix(got, "x…\n99%\n  indented") {
 		t.Errorf("%d bytes, ending %q", len(got), got[len(got)-30:])
 	}
@@ -65,7 +65,7 @@ func TestTidyKeepsTheEnd(t *testing.T) {
 func FuzzTidy(f *testing.F) {
 	f.Add("password=a\n\x00\xff\x1b[1m\r")
 	f.Fuzz(func(t *testing.T, log string) {
-		lines, _ := Tidy(strings.Split(log, "\n"))
+		lines, _ := CleanLines(strings.Split(log, "\n"))
 		if got := strings.Join(lines, "\n"); len(got) > maxBytes || !utf8.ValidString(got) || strings.ContainsAny(got, "\x00\x1b\r") {
 			t.Errorf("%q", got)
 		}

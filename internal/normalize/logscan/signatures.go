@@ -17,13 +17,13 @@ import (
 //go:embed builtin.yaml
 var builtinText string
 
-var builtin = yamlfile.Must[Killer](builtinText)
+var builtin = yamlfile.Must[Pattern](builtinText)
 
 // Table is the users' killers. The built-in ones follow them.
-type Table []Killer
+type Table []Pattern
 
-// Killer is a known way to die.
-type Killer struct {
+// Pattern is a known way to die.
+type Pattern struct {
 	Name   string           `yaml:"name"`
 	Match  yamlfile.Pattern `yaml:"match"`
 	Except yamlfile.Pattern `yaml:"except"`
@@ -35,7 +35,7 @@ type Killer struct {
 }
 
 // Check implements yamlfile.Row.
-func (k Killer) Check() error {
+func (k Pattern) Check() error {
 	if k.Name == "" || k.Match.Regexp == nil {
 		return errors.New("a signature needs a name and a match, like {name: bad_shard, match: 'corrupt shard'}")
 	}

@@ -12,11 +12,11 @@ import (
 	"strings"
 )
 
-// Shelf holds one *T for each key. It is not safe for concurrent use.
+// Map holds one *T for each key. It is not safe for concurrent use.
 //
 // T may be built of booleans, numbers, strings, times in UTC, pointers, slices,
 // maps of strings to strings or floats, and structs with exported fields.
-type Shelf[T any] struct {
+type Map[T any] struct {
 	codec codec
 	// packed has every key. Its value is out of date while the key is in inUse.
 	packed map[string]string
@@ -25,13 +25,13 @@ type Shelf[T any] struct {
 }
 
 // New panics if T cannot be packed.
-func New[T any]() *Shelf[T] {
-	return &Shelf[T]{codec: codecOf(reflect.TypeFor[T]()), packed: map[string]string{}, inUse: map[string]*T{}}
+func New[T any]() *Map[T] {
+	return &Map[T]{codec: codecOf(reflect.TypeFor[T]()), packed: map[string]string{}, inUse: map[string]*T{}}
 }
 
 // Get returns nil for an unknown key. A change to the value is kept if it is
 // made before the next Tidy.
-func (s *Shelf[T]) Get(key string) *T {
+func (s *Map[T]) Get(key string) *T {
 	if value := s.inUse[key]; value != nil {
 		return value
 	}
@@ -44,7 +44,7 @@ func (s *Shelf[T]) Get(key string) *T {
 }
 
 // Put adds or replaces a key's value.
-func (s *Shelf[T]) Put(key string, value *T) {
+func (s *Map[T]) Put(key string, value *T) {
 	if s.inUse[key] == nil {
 		if _, known := s.packed[key]; !known {
 			s.packed[key] = ""
@@ -54,13 +54,13 @@ func (s *Shelf[T]) Put(key string, value *T) {
 }
 
 // Delete removes a key, if it is there.
-func (s *Shelf[T]) Delete(key string) {
+func (s *Map[T]) Delete(key string) {
 	delete(s.packed, key)
 	delete(s.inUse, key)
 }
 
-// Tidy packs the values in use, if there are more than limit of them.
-func (s *Shelf[T]) Tidy(limit int) {
+// Pack packs the values in use, if there are more than limit of them.
+func (s *Map[T]) Pack(limit int) {
 	if len(s.inUse) <= limit {
 		return
 	}
@@ -76,11 +76,11 @@ func (s *Shelf[T]) Tidy(limit int) {
 }
 
 // Keys yields the keys in no order.
-func (s *Shelf[T]) Keys() iter.Seq[string] { return maps.Keys(s.packed) }
+func (s *Map[T]) Keys() iter.Seq[string] { return maps.Keys(s.packed) }
 
 // Peek is Get for a walk through many values: it leaves them packed, and so a
 // change to one may be lost.
-func (s *Shelf[T]) Peek(key string) *T {
+func (s *Map[T]) Peek(key string) *T {
 	if value := s.inUse[key]; value != nil {
 		return value
 	}
@@ -91,11 +91,11 @@ func (s *Shelf[T]) Peek(key string) *T {
 }
 
 // All yields the values in no order, as Peek gives them.
-func (s *Shelf[T]) All() iter.Seq[*T] { return s.Mentioning("") }
+func (s *Map[T]) All() iter.Seq[*T] { return s.MayContain("") }
 
-// Mentioning yields at least the values that hold a text in some string. It is
+// MayContain yields at least the values that hold a text in some string. It is
 // many times faster than a look at each.
-func (s *Shelf[T]) Mentioning(text string) iter.Seq[*T] {
+func (s *Map[T]) MayContain(text string) iter.Seq[*T] {
 	return func(yield func(*T) bool) {
 		for key, packed := range s.packed {
 			if (s.inUse[key] != nil || strings.Contains(packed, text)) && !yield(s.Peek(key)) {
@@ -107,8 +107,8 @@ func (s *Shelf[T]) Mentioning(text string) iter.Seq[*T] {
 
 // Copy tidies, and returns the values as they are now. They can be read later
 // and from any goroutine.
-func (s *Shelf[T]) Copy() iter.Seq[*T] {
-	s.Tidy(0)
+func (s *Map[T]) Copy() iter.Seq[*T] {
+	s.Pack(0)
 	all := slices.AppendSeq(make([]string, 0, len(s.packed)), maps.Values(s.packed))
 	return func(yield func(*T) bool) {
 		for _, packed := range all {
@@ -119,7 +119,7 @@ func (s *Shelf[T]) Copy() iter.Seq[*T] {
 	}
 }
 
-func (s *Shelf[T]) unpack(packed string) *T {
+func (s *Map[T]) unpack(packed string) *T {
 	value := new(T)
 	s.codec.unpack(packed, reflect.ValueOf(value).Elem())
 	return value

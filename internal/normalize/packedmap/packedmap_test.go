@@ -38,7 +38,7 @@ func TestAShelfBehavesAsAMap(t *testing.T) {
 				model[key] = changed
 			}
 		case 3:
-			shelf.Tidy(random.IntN(3))
+			shelf.Pack(random.IntN(3))
 		default:
 			want, known := model[key]
 			if got := shelf.Peek(key); (got != nil) != known || known && !reflect.DeepEqual(*got, want) {
@@ -71,11 +71,11 @@ func TestACopyStaysAsItWas(t *testing.T) {
 	if got := names(copied); !slices.Equal(got, []string{"cpu-2", "gpu-1"}) {
 		t.Errorf("the copy holds %v", got)
 	}
-	if got := names(shelf.Mentioning("gpu")); !slices.Equal(got, []string{"gpu-2"}) {
+	if got := names(shelf.MayContain("gpu")); !slices.Equal(got, []string{"gpu-2"}) {
 		t.Errorf("before it is packed, found %v", got)
 	}
-	shelf.Tidy(0)
-	if got := names(shelf.Mentioning("cpu")); got != nil {
+	shelf.Pack(0)
+	if got := names(shelf.MayContain("cpu")); got != nil {
 		t.Errorf("after it is packed, found %v", got)
 	}
 }

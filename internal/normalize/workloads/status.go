@@ -15,38 +15,38 @@ import (
 
 // Status is what an object says of itself.
 type Status struct {
-	// Named says that the table names the kind.
-	Named bool
-	// Is is empty if no state matches.
-	Is       Is
+	// KindListed says that the table names the kind.
+	KindListed bool
+	// Phase is empty if no state matches.
+	Phase    Phase
 	OrFailed bool
-	// Odd says that no state matches although there is a status that should.
-	Odd             bool
+	// Unreadable says that no state matches although there is a status that should.
+	Unreadable      bool
 	Reason, Message string
 	At              time.Time
 	Wanted          *int
 	// Retries says that failed pods are replaced, and Routine that they always are.
-	Retries, Routine bool
+	Retries, AlwaysRetries bool
 }
 
 // Read never fails: a value that is missing or of the wrong type matches nothing.
 func (t Table) Read(kind schema.GroupKind, object map[string]any) Status {
 	e, named := t.entry(kind.String())
-	s := Status{Named: named, Wanted: e.wanted(object), Routine: e.Retries == "always"}
-	s.Retries = s.Routine || number(object, e.Retries, 0) > 0
+	s := Status{KindListed: named, Wanted: e.wanted(object), AlwaysRetries: e.Retries == "always"}
+	s.Retries = s.AlwaysRetries || number(object, e.Retries, 0) > 0
 	for _, state := range e.States {
 		condition, holds := Condition(object, state.Condition)
 		if state.Condition != "" && !holds || !state.matches(object) {
 			continue
 		}
-		s.Is, s.OrFailed = state.Is, state.OrFailed
+		s.Phase, s.OrFailed = state.Phase, state.OrFailed
 		s.Reason, s.Message = cmp.Or(Text(condition, "reason"), Text(object, e.Reason)), cmp.Or(Text(condition, "message"), Text(object, e.Message))
 		s.At, _ = time.Parse(time.RFC3339, cmp.Or(Text(condition, "lastTransitionTime"), Text(object, e.Time)))
 		return s
 	}
 	status, isMap := object["status"].(map[string]any)
 	_, isList := status["conditions"].([]any)
-	s.Odd = object["status"] != nil && !isMap || status["conditions"] != nil && !isList || named && len(status) > 0
+	s.Unreadable = object["status"] != nil && !isMap || status["conditions"] != nil && !isList || named && len(status) > 0
 	return s
 }
 

@@ -15,7 +15,7 @@ func FuzzRead(f *testing.F) {
 			return
 		}
 		for _, kind := range (Table{}).Kinds() {
-			if s := (Table{}).Read(kind, object); s.Wanted != nil && *s.Wanted < 0 || s.Odd && s.Is != "" || !s.Named {
+			if s := (Table{}).Read(kind, object); s.Wanted != nil && *s.Wanted < 0 || s.Unreadable && s.Phase != "" || !s.KindListed {
 				t.Errorf("%s: %+v", kind, s)
 			}
 		}

@@ -43,24 +43,24 @@ type Entry struct {
 
 // State holds if its condition is true and each path has a value that matches.
 type State struct {
-	Is        Is                          `yaml:"is"`
+	Phase     Phase                       `yaml:"is"`
 	Condition string                      `yaml:"condition"`
 	When      map[string]yamlfile.Pattern `yaml:"when"`
 	// OrFailed turns stopped into failed if a pod has failed.
 	OrFailed bool `yaml:"orFailed"`
 }
 
-// Is is what a status means.
-type Is string
+// Phase is what a status means.
+type Phase string
 
 // The meanings. Serving is active for a workload that is not meant to finish.
 const (
-	Active    Is = "active"
-	Serving   Is = "serving"
-	Suspended Is = "suspended"
-	Succeeded Is = "succeeded"
-	Failed    Is = "failed"
-	Stopped   Is = "stopped"
+	Active    Phase = "active"
+	Serving   Phase = "serving"
+	Suspended Phase = "suspended"
+	Succeeded Phase = "succeeded"
+	Failed    Phase = "failed"
+	Stopped   Phase = "stopped"
 )
 
 // Replicas counts, for each thing at a path, the product of some numbers in it.
@@ -77,8 +77,8 @@ func (e Entry) Check() error {
 		return errors.New("kinds must name each kind, with its capitals and its group but no version, like kinds: [AppService.example.com]")
 	}
 	for i, s := range e.States {
-		if !slices.Contains([]Is{Active, Serving, Suspended, Succeeded, Failed, Stopped}, s.Is) {
-			return fmt.Errorf("state %d: is must be active, serving, suspended, succeeded, failed or stopped, not %.40q", i+1, s.Is)
+		if !slices.Contains([]Phase{Active, Serving, Suspended, Succeeded, Failed, Stopped}, s.Phase) {
+			return fmt.Errorf("state %d: is must be active, serving, suspended, succeeded, failed or stopped, not %.40q", i+1, s.Phase)
 		}
 		if s.Condition == "" && len(s.When) == 0 {
 			return fmt.Errorf("state %d needs a condition or a when, like when: {status.phase: ^Done$}", i+1)

@@ -54,8 +54,8 @@ func (s server) task(ctx context.Context, id string, brief bool, now time.Time) 
 	return detail, err
 }
 
-func tell(d *store.Detail, now time.Time) (explain.Story, error) {
+func tell(d *store.Detail, now time.Time) (explain.Explanation, error) {
 	task := api.TaskDetail{Pods: d.BriefPods, PodsOmitted: d.PodsOmitted}
 	err := errors.Join(json.Unmarshal(d.Task, &task.Task), decodeArray(d.Logs, &task.Logs), decodeArray(d.NodeTrouble, &task.NodeTrouble))
-	return explain.Tell(task, now), err
+	return explain.Explain(task, now), err
 }

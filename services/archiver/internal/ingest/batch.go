@@ -38,9 +38,9 @@ func (in *ingester) committed(batch []store.Entry, written int) {
 	in.moveTo(batch[len(batch)-1].Cursor)
 	in.status.written.Add(float64(written))
 	for _, e := range batch {
-		if e.Break != "" {
+		if e.Discontinuity != "" {
 			in.status.gaps.WithLabelValues("stream").Inc()
-			in.log.Warn().Uint64("sequence", e.Cursor.Seq).Msg("the archive may lack events: " + string(e.Break))
+			in.log.Warn().Uint64("sequence", e.Cursor.Seq).Msg("the archive may lack events: " + string(e.Discontinuity))
 		}
 		if e.Refusal != nil {
 			in.status.setAside.Inc()

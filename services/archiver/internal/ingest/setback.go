@@ -36,7 +36,7 @@ func (in *ingester) adopt(ctx context.Context, stored journal.Cursor) error {
 func (in *ingester) recall(ctx context.Context) error {
 	id, err := in.db.ID(ctx)
 	if err == nil && id != "" {
-		in.position, err = in.stream.Bookmark(ctx, id)
+		in.position, err = in.stream.SavedCursor(ctx, id)
 	}
 	return err
 }
@@ -48,7 +48,7 @@ func (in *ingester) bookmark(ctx context.Context) {
 	in.bookmarkedAt = time.Now()
 	id, err := in.db.ID(ctx)
 	if err == nil && id != "" {
-		err = in.stream.SetBookmark(ctx, id, in.position)
+		err = in.stream.SaveCursor(ctx, id, in.position)
 	}
 	in.log.Debug().Err(err).Msg("copied the position to NATS")
 }

@@ -70,6 +70,15 @@ func (s schemas) readComments(dir string) {
 	}
 }
 
+// publishedNames are the schemas whose published names differ from their Go
+// types' names. Clients are generated from these names, so they never change.
+var publishedNames = map[string]string{
+	"api.ClusterStatus":   "Feed",
+	"api.NodePod":         "Tenant",
+	"explain.Explanation": "Story",
+	"explain.FocusPod":    "StoryCulprit",
+}
+
 // goName is package.Type, with no type argument.
 func goName(t reflect.Type) string {
 	name, _, _ := strings.Cut(t.Name(), "[")
@@ -79,11 +88,13 @@ func goName(t reflect.Type) string {
 // schemaName tells an event's task, pod, node and alert from the archive's, and a story's parts from both.
 func schemaName(t reflect.Type) string {
 	switch name := goName(t); {
+	case publishedNames[name] != "":
+		return publishedNames[name]
 	case name == "api.List":
 		return t.Field(0).Type.Elem().Name() + "List"
 	case name == "events.Task", name == "events.Pod", name == "events.Node", name == "events.Alert", name == "events.Data":
 		return "Event" + t.Name()
-	case strings.HasPrefix(name, "explain.") && name != "explain.Story":
+	case strings.HasPrefix(name, "explain."):
 		return "Story" + t.Name()
 	}
 	return t.Name()
@@ -132,7 +143,7 @@ func (s schemas) ofStruct(t reflect.Type) object {
 			}
 			key := goName(queue[0]) + "." + field.Name
 			if key == "api.TaskDetail.Story" { // Its package cannot name the type.
-				field.Type = reflect.TypeFor[explain.Story]()
+				field.Type = reflect.TypeFor[explain.Explanation]()
 			}
 			properties[name] = s.describe(s.of(field.Type), key)
 			if options == "" {

@@ -31,13 +31,13 @@ ON CONFLICT DO NOTHING`
 // noteBreaks stores the report and the repair that each break calls for.
 func noteBreaks(ctx context.Context, tx pgx.Tx, before journal.Cursor, entries []Entry) error {
 	for _, e := range entries {
-		if e.Break != "" {
+		if e.Discontinuity != "" {
 			_, err := tx.Exec(ctx, `
 				WITH noted AS (
 					INSERT INTO taskwire.gaps (resource, from_stamp, to_stamp, reason) VALUES ('stream', $1, $2, $3) ON CONFLICT DO NOTHING
 				), moved AS (
 					UPDATE taskwire.read_position SET whole_since = $2
-				)`+oweRepairs, before.Stamp, e.Cursor.Stamp, string(e.Break))
+				)`+oweRepairs, before.Stamp, e.Cursor.Stamp, string(e.Discontinuity))
 			if err != nil {
 				return err
 			}

@@ -54,7 +54,7 @@ func (s *Store) Overview(ctx context.Context, q Query) (api.Overview, error) {
 		if err := countFailures(ctx, tx, &o, tasks+" AND "+q.where(endedWithin, args), args); err != nil {
 			return err
 		}
-		o.Clusters, err = collect(ctx, tx, pgx.RowToStructByPos[api.Feed],
+		o.Clusters, err = collect(ctx, tx, pgx.RowToStructByPos[api.ClusterStatus],
 			`SELECT cluster, heard_at, heard_at > @fresh FROM taskwire.feeds WHERE @cluster IN ('', cluster) ORDER BY cluster`, args)
 		return err
 	})

@@ -119,7 +119,7 @@ func (c *Courier) next(ctx context.Context) (*journal.Message, error) {
 }
 
 func (c *Courier) take(ctx, sending context.Context, msg *journal.Message) error {
-	if msg.Break == journal.Overtaken { // The decider reports what befalls the whole stream.
+	if msg.Discontinuity == journal.Expired { // The decider reports what befalls the whole stream.
 		if err := c.Leader.Overtaken(ctx, c.name(), time.Unix(0, c.read.Stamp), msg.Stored()); err != nil {
 			return err
 		}

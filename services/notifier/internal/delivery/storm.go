@@ -27,7 +27,7 @@ type storm struct {
 // or the service would not take another.
 func (c *Courier) gathers(e *events.Event) bool {
 	settings, now := c.Target.Settings, time.Now()
-	if !settings.ForPeople() {
+	if !settings.HumanReadable() {
 		return false
 	}
 	if c.storm.until.IsZero() {

@@ -73,7 +73,9 @@ type Target struct {
 }
 
 // ShowsLogs reports whether its messages have a place for log lines.
-func (t *Target) ShowsLogs() bool { return t.Settings.ForPeople() || t.Settings.Type == "pagerduty" }
+func (t *Target) ShowsLogs() bool {
+	return t.Settings.HumanReadable() || t.Settings.Type == "pagerduty"
+}
 
 // config is a sink's settings with the secrets read.
 type config struct {

@@ -34,7 +34,7 @@ func Play(ctx context.Context, f *feed.Feed) error {
 	c := newCluster(now)
 	resumed := false
 	// The checks of an earlier showing would otherwise run for ever.
-	err := f.Sweep(ctx, func(known normalize.Known) bool {
+	err := f.Sweep(ctx, func(known normalize.KnownObject) bool {
 		resumed = true
 		return known.Namespace == checksNamespace
 	})
@@ -71,7 +71,7 @@ func (c *cluster) playUntil(ctx context.Context, f *feed.Feed, end time.Time) er
 
 func (q cue) enact(core *normalize.Core) []record.Record {
 	if q.log != nil {
-		return core.Captured(normalize.BadExit{
+		return core.ObserveLog(normalize.FailedExit{
 			Namespace: q.object.GetNamespace(), Pod: q.object.GetName(), PodUID: string(q.object.GetUID()),
 			Container: container, Exit: events.Exit{Run: 1, FinishedAt: q.at},
 		}, q.log, false, q.at)

@@ -92,7 +92,7 @@ func (w *Watches) watches(kind schema.GroupKind) bool {
 // watchOwnerKind starts to watch a kind that a pod has named as its owner, and
 // returns the watch that covers a namespace, or nil if the cluster has no such kind.
 func (w *Watches) watchOwnerKind(ctx context.Context, kind schema.GroupKind, namespace string) *source {
-	if s := w.sourceOf(normalize.Known{Kind: kind, Namespace: namespace}); s != nil {
+	if s := w.sourceOf(normalize.KnownObject{Kind: kind, Namespace: namespace}); s != nil {
 		return s
 	}
 	w.mu.Lock()
@@ -109,7 +109,7 @@ func (w *Watches) watchOwnerKind(ctx context.Context, kind schema.GroupKind, nam
 		w.absent[kind] = time.Now()
 		w.mu.Unlock()
 	}
-	return w.sourceOf(normalize.Known{Kind: kind, Namespace: namespace})
+	return w.sourceOf(normalize.KnownObject{Kind: kind, Namespace: namespace})
 }
 
 // leaveOldScope lets go of the kinds, namespaces and positions that are no longer watched.
@@ -124,7 +124,7 @@ func (w *Watches) leaveOldScope(ctx context.Context) error {
 		return nil
 	}
 	w.feed.Log.Info().Msg("the watched scope has changed")
-	err := w.feed.Sweep(ctx, func(k normalize.Known) bool { return w.sourceOf(k) == nil })
+	err := w.feed.Sweep(ctx, func(k normalize.KnownObject) bool { return w.sourceOf(k) == nil })
 	if err == nil {
 		w.feed.sink.Append(nil, dropped)
 	}

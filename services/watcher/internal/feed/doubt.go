@@ -57,7 +57,7 @@ func (s *source) aheadOfServer(ctx context.Context) (bool, error) {
 
 // startOver believes a restored cluster, although its versions are older than ours.
 func (s *source) startOver(ctx context.Context) error {
-	if err := s.feed.each(ctx, s.resource.Kind, nil, s.covers, s.feed.core.Rewind); err != nil {
+	if err := s.feed.each(ctx, s.resource.Kind, nil, s.covers, s.feed.core.ResetVersion); err != nil {
 		return err
 	}
 	return s.list(ctx, "", normalize.Origin{Reconstructed: true}, s.gap("The cluster's resourceVersions went backwards, as after an etcd restore."))

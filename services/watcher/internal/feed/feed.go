@@ -66,7 +66,7 @@ func New(p *Process, core *normalize.Core, sink Sink) *Feed {
 func (f *Feed) Observe(ctx context.Context, obs normalize.Observation, after journal.Positions) error {
 	return f.step(ctx, after, func(now time.Time) []record.Record {
 		records := f.core.Observe(obs, now)
-		for _, exit := range f.core.BadExits() {
+		for _, exit := range f.core.FailedExits() {
 			if f.Logs != nil {
 				f.Logs.Request(exit)
 			}
@@ -77,9 +77,9 @@ func (f *Feed) Observe(ctx context.Context, obs normalize.Observation, after jou
 
 // FetchLogs publishes containers' last lines until ctx ends.
 func (f *Feed) FetchLogs(ctx context.Context) {
-	f.Logs.Run(ctx, func(of normalize.BadExit, lines []string, truncated bool) {
+	f.Logs.Run(ctx, func(of normalize.FailedExit, lines []string, truncated bool) {
 		// It fails only when the term is over.
-		_ = f.step(ctx, nil, func(now time.Time) []record.Record { return f.core.Captured(of, lines, truncated, now) })
+		_ = f.step(ctx, nil, func(now time.Time) []record.Record { return f.core.ObserveLog(of, lines, truncated, now) })
 	})
 }
 
@@ -96,19 +96,19 @@ func (f *Feed) step(ctx context.Context, after journal.Positions, change func(no
 }
 
 // Sweep records that the known objects which match are gone.
-func (f *Feed) Sweep(ctx context.Context, gone func(normalize.Known) bool) error {
-	return f.each(ctx, schema.GroupKind{}, nil, gone, f.core.Vanish)
+func (f *Feed) Sweep(ctx context.Context, gone func(normalize.KnownObject) bool) error {
+	return f.each(ctx, schema.GroupKind{}, nil, gone, f.core.MarkGone)
 }
 
 // each changes the objects that [normalize.Core.FindAmong] finds.
-func (f *Feed) each(ctx context.Context, kind schema.GroupKind, listed map[string]bool, match func(normalize.Known) bool, change func(normalize.Known, time.Time) []record.Record) error {
+func (f *Feed) each(ctx context.Context, kind schema.GroupKind, listed map[string]bool, match func(normalize.KnownObject) bool, change func(normalize.KnownObject, time.Time) []record.Record) error {
 	f.mu.Lock()
 	found := f.core.FindAmong(kind, listed, match)
 	f.mu.Unlock()
 	return f.changeAll(ctx, found, change)
 }
 
-func (f *Feed) changeAll(ctx context.Context, found []normalize.Known, change func(normalize.Known, time.Time) []record.Record) error {
+func (f *Feed) changeAll(ctx context.Context, found []normalize.KnownObject, change func(normalize.KnownObject, time.Time) []record.Record) error {
 	for _, known := range found {
 		if err := f.step(ctx, nil, func(now time.Time) []record.Record { return change(known, now) }); err != nil {
 			return err

@@ -95,10 +95,10 @@ func (s *source) list(ctx context.Context, version string, origin normalize.Orig
 		version = info.GetResourceVersion()
 		opts.Continue, opts.ResourceVersion, opts.ResourceVersionMatch = info.GetContinue(), "", ""
 	}
-	err := s.feed.each(ctx, s.resource.Kind, listed, func(k normalize.Known) bool {
+	err := s.feed.each(ctx, s.resource.Kind, listed, func(k normalize.KnownObject) bool {
 		// An owner that was fetched can be newer than the list.
 		return s.covers(k) && !normalize.Older(version, k.ResourceVersion)
-	}, s.feed.core.Vanish)
+	}, s.feed.core.MarkGone)
 	if err != nil {
 		return err
 	}

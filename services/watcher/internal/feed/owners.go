@@ -111,7 +111,7 @@ func (s *source) fetchPod(ctx context.Context, obs normalize.Observation, ref *e
 // watch would have shown by now.
 func (s *source) sweepOwners(ctx context.Context) error {
 	s.feed.mu.Lock()
-	gone := s.feed.core.NeverSeen(time.UnixMilli(s.current.Load()).Add(-clockSkew), s.covers)
+	gone := s.feed.core.UnseenOwners(time.UnixMilli(s.current.Load()).Add(-clockSkew), s.covers)
 	s.feed.mu.Unlock()
-	return s.feed.changeAll(ctx, gone, s.feed.core.Vanish)
+	return s.feed.changeAll(ctx, gone, s.feed.core.MarkGone)
 }

@@ -81,6 +81,6 @@ func changedAt(object metav1.Object) time.Time {
 	return at
 }
 
-func (s *source) covers(k normalize.Known) bool {
-	return k.Kind == s.resource.Kind && k.Plain == s.resource.Plain && (s.namespace == "" || s.namespace == k.Namespace)
+func (s *source) covers(k normalize.KnownObject) bool {
+	return k.Kind == s.resource.Kind && k.MetadataOnly == s.resource.Plain && (s.namespace == "" || s.namespace == k.Namespace)
 }

@@ -131,7 +131,7 @@ func (w *Watches) all() []*source {
 	return slices.Clip(w.sources)
 }
 
-func (w *Watches) sourceOf(k normalize.Known) *source {
+func (w *Watches) sourceOf(k normalize.KnownObject) *source {
 	for _, s := range w.all() {
 		if s.covers(k) {
 			return s

@@ -42,7 +42,7 @@ type Fetcher struct {
 	log     zerolog.Logger
 	results *prometheus.CounterVec
 
-	roots, others chan normalize.BadExit
+	roots, others chan normalize.FailedExit
 	refused       sync.Once
 
 	mu     sync.Mutex
@@ -54,12 +54,12 @@ type Fetcher struct {
 func New(client kubernetes.Interface, lines int, log zerolog.Logger, results *prometheus.CounterVec) *Fetcher {
 	return &Fetcher{
 		client: client, lines: lines, log: log, results: results,
-		roots: make(chan normalize.BadExit, queueLength), others: make(chan normalize.BadExit, queueLength),
+		roots: make(chan normalize.FailedExit, queueLength), others: make(chan normalize.FailedExit, queueLength),
 	}
 }
 
 // Request queues a fetch, if the bounds allow it.
-func (f *Fetcher) Request(exit normalize.BadExit) {
+func (f *Fetcher) Request(exit normalize.FailedExit) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if time.Since(f.minute) > time.Minute {
@@ -80,7 +80,7 @@ func (f *Fetcher) Request(exit normalize.BadExit) {
 }
 
 // Run fetches until ctx ends, and passes on what it gets.
-func (f *Fetcher) Run(ctx context.Context, captured func(of normalize.BadExit, lines []string, truncated bool)) {
+func (f *Fetcher) Run(ctx context.Context, captured func(of normalize.FailedExit, lines []string, truncated bool)) {
 	limit := rate.NewLimiter(perSecond, 2*perSecond)
 	var all sync.WaitGroup
 	for range workers {
@@ -100,7 +100,7 @@ func (f *Fetcher) Run(ctx context.Context, captured func(of normalize.BadExit, l
 	all.Wait()
 }
 
-func (f *Fetcher) next(ctx context.Context) (exit normalize.BadExit, ok bool) {
+func (f *Fetcher) next(ctx context.Context) (exit normalize.FailedExit, ok bool) {
 	select {
 	case exit = <-f.roots:
 		return exit, true
@@ -114,7 +114,7 @@ func (f *Fetcher) next(ctx context.Context) (exit normalize.BadExit, ok bool) {
 	return exit, ctx.Err() == nil
 }
 
-func (f *Fetcher) count(exit normalize.BadExit, err error) {
+func (f *Fetcher) count(exit normalize.FailedExit, err error) {
 	if err == nil {
 		f.results.WithLabelValues("fetched").Inc()
 		return
@@ -130,7 +130,7 @@ func (f *Fetcher) count(exit normalize.BadExit, err error) {
 
 // fetch tries the instance that the status suggests, and then the other: the
 // kubelet may have started a new one since.
-func (f *Fetcher) fetch(ctx context.Context, exit normalize.BadExit) ([]string, error) {
+func (f *Fetcher) fetch(ctx context.Context, exit normalize.FailedExit) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
 	lines, err := f.fetchInstance(ctx, exit, exit.Restarted)
@@ -144,7 +144,7 @@ func (f *Fetcher) fetch(ctx context.Context, exit normalize.BadExit) ([]string, 
 	return lines, err
 }
 
-func (f *Fetcher) fetchInstance(ctx context.Context, exit normalize.BadExit, previous bool) ([]string, error) {
+func (f *Fetcher) fetchInstance(ctx context.Context, exit normalize.FailedExit, previous bool) ([]string, error) {
 	body, err := f.client.CoreV1().Pods(exit.Namespace).GetLogs(exit.Pod, &corev1.PodLogOptions{
 		Container: exit.Container, Previous: previous, Timestamps: true, TailLines: new(int64(f.lines + 1)),
 	}).Stream(ctx)
@@ -157,7 +157,7 @@ func (f *Fetcher) fetchInstance(ctx context.Context, exit normalize.BadExit, pre
 
 // readInstance returns the last lines without their timestamps, or none if
 // those show that another instance, or another pod of the same name, wrote them.
-func readInstance(log io.Reader, of normalize.BadExit, keep int) ([]string, error) {
+func readInstance(log io.Reader, of normalize.FailedExit, keep int) ([]string, error) {
 	var lines []string
 	var last time.Time
 	for in := bufio.NewReaderSize(log, maxLine); ; {
