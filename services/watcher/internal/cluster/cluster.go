@@ -57,7 +57,9 @@ func Open(kubeconfig, contextName string) (*Cluster, error) {
 	}
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		return nil, usage.Errorf("--kubeconfig: no cluster is configured: give a kubeconfig that has a current context, or try taskwire up --demo")
+		return nil, usage.Errorf(
+			"--kubeconfig: %w: give a kubeconfig that has a current context, or try taskwire up --demo",
+			usage.ErrNoCluster)
 	}
 	if err != nil {
 		return nil, usage.Errorf("--kubeconfig: %w: mend the file until kubectl can use it", err)
