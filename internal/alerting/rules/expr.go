@@ -16,7 +16,7 @@ import (
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/ext"
 
-	"github.com/taskwire/taskwire/internal/config/settings"
+	"github.com/taskwire/taskwire/internal/config/yamlfile"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
@@ -137,7 +137,7 @@ func firstIssue(issues *cel.Issues) error {
 	message := issues.Errors()[0].Message
 	if name := undeclared.FindStringSubmatch(message); name != nil {
 		known := slices.AppendSeq(slices.Sorted(maps.Keys(variables)), slices.Values(slices.Sorted(maps.Keys(environment().Functions()))))
-		nearest := settings.Nearest(name[1], known)
+		nearest := yamlfile.Nearest(name[1], known)
 		for _, holder := range []string{"pod", "cause", "alert", "task"} { // The last that has such a field wins.
 			if _, issues := environment().Compile(holder + "." + name[1]); issues.Err() == nil {
 				nearest = holder + "." + name[1]

@@ -11,7 +11,7 @@ import (
 	"github.com/google/cel-go/common/operators"
 	"github.com/google/cel-go/common/types"
 
-	"github.com/taskwire/taskwire/internal/config/settings"
+	"github.com/taskwire/taskwire/internal/config/yamlfile"
 )
 
 // verbs are the events that a rule can be on. Logs are left out, so that no
@@ -47,7 +47,7 @@ func oneOf(what, word string, known []string) error {
 	case len(known) == 0:
 		return fmt.Errorf("there is no %s %.80q: define it first", what, word)
 	}
-	return fmt.Errorf("there is no %s %.80q: did you mean %q?", what, word, settings.Nearest(word, known))
+	return fmt.Errorf("there is no %s %.80q: did you mean %q?", what, word, yamlfile.Nearest(word, known))
 }
 
 // checkNames finds slips in fields and words. CEL's own check knows nothing of

@@ -40,37 +40,16 @@ type Sink struct {
 	DigestEvery time.Duration
 }
 
-// HumanReadable tells a sink whose messages are read from one that keeps state.
-func (s *Sink) HumanReadable() bool {
-	return s.Type != "pagerduty" && s.Type != "alertmanager" && (s.Type != "webhook" || s.Template != "")
-}
-
-// sinkTypes lists the keys that each type needs, and those that it may have.
-var sinkTypes = map[string]struct{ needs, may string }{
-	"slack":        {"url", "mentions"},
-	"slack-bot":    {"token channel", "url mentions"},
-	"teams":        {"url", "mentions"},
-	"discord":      {"url", "mentions"},
-	"telegram":     {"token channel", "url mentions"},
-	"feishu":       {"url", "secret mentions"},
-	"dingtalk":     {"url", "secret mentions"},
-	"email":        {"server from to", "tls username password mentions"},
-	"pagerduty":    {"token", "url"},
-	"alertmanager": {"url", "token resend"},
-	"webhook":      {"url", "secret token template mentions"},
-}
-
 func (p *parser) sink(n *yaml.Node) error {
 	s := &Sink{
 		Type: peek(n, "type"), Place: fmt.Sprintf("%s:%d", p.path, n.Line),
 		TLS: "starttls", Resend: time.Minute, DigestAfter: 10, DigestEvery: time.Minute,
 	}
-	types := slices.Sorted(maps.Keys(sinkTypes))
+	types := SinkTypes()
 	spec, known := sinkTypes[s.Type]
-	urlIsSecret := spec.needs == "url" && s.Type != "webhook" && s.Type != "alertmanager"
 	all := keys{
 		"name": word(&s.Name, ""), "type": word(&s.Type, "sink type", types...),
-		"url": p.secret(&s.URL, urlIsSecret), "token": p.secret(&s.Token, true), "secret": p.secret(&s.Secret, true), "password": p.secret(&s.Password, true),
+		"url": p.secret(&s.URL, spec.urlIsSecret), "token": p.secret(&s.Token, true), "secret": p.secret(&s.Secret, true), "password": p.secret(&s.Password, true),
 		"channel": word(&s.Channel, ""), "template": word(&s.Template, ""), "resend": duration(&s.Resend),
 		"server": word(&s.Server, ""), "tls": word(&s.TLS, "TLS mode", "starttls", "implicit", "none"), "username": word(&s.Username, ""),
 		"from": word(&s.From, ""), "to": list(&s.To, func(string) error { return nil }),
@@ -83,13 +62,13 @@ func (p *parser) sink(n *yaml.Node) error {
 		},
 	}
 	if known {
-		allowed := strings.Fields("name type digestAfter digestEvery " + spec.needs + " " + spec.may)
+		allowed := slices.Concat(commonSinkKeys, spec.required, spec.optional)
 		maps.DeleteFunc(all, func(key string, _ reader) bool { return !slices.Contains(allowed, key) })
 	}
 	if err := cmp.Or(all.read(n), p.define("sink", s.Name, n)); err != nil {
 		return err
 	}
-	missing := strings.Fields(spec.needs)
+	missing := slices.Clone(spec.required)
 	_ = pairs(n, func(key, _ *yaml.Node) error { // They have just been read.
 		missing = slices.DeleteFunc(missing, func(need string) bool { return need == key.Value })
 		return nil

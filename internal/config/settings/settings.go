@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/taskwire/taskwire/internal/config/yamlfile"
 	"github.com/taskwire/taskwire/internal/util/usage"
 )
 
@@ -81,8 +82,8 @@ func applyFile(flags *pflag.FlagSet, known []string, path string) error {
 			if line := seen[key.Value]; line != 0 {
 				err = fmt.Errorf("%s is already set on line %d: remove one", key.Value, line)
 			}
-			if inside := new(lineError); errors.As(err, &inside) {
-				return usage.Errorf("--config: %s:%d: %s: %s", path, inside.line, key.Value, inside.problem)
+			if inside := new(yamlfile.LineError); errors.As(err, &inside) {
+				return usage.Errorf("--config: %s:%d: %s: %s", path, inside.Line, key.Value, inside.Err)
 			}
 			if seen[key.Value] = key.Line; err != nil {
 				return usage.Errorf("--config: %s:%d: %w", path, key.Line, err)
@@ -126,33 +127,5 @@ func set(flags *pflag.FlagSet, known []string, key string, value *yaml.Node) err
 	return nil
 }
 
-// Nearest is the candidate with the fewest edits from word.
-func Nearest(word string, candidates []string) string {
-	word = strings.ToLower(word[:min(len(word), 100)])
-	edits := func(candidate string) int {
-		if candidate = strings.ToLower(candidate); len(word) > 3 && strings.HasPrefix(candidate, word) {
-			return min(distance(word, candidate), 2) // A word cut short is nearer than it counts.
-		}
-		return distance(word, candidate)
-	}
-	return slices.MinFunc(candidates, func(a, b string) int { return edits(a) - edits(b) })
-}
-
-func distance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range len(b) {
-			swap := diagonal
-			if a[i] != b[j] {
-				swap++
-			}
-			diagonal, row[j+1] = row[j+1], min(swap, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
-}
+// Nearest forwards to [yamlfile.Nearest].
+func Nearest(word string, candidates []string) string { return yamlfile.Nearest(word, candidates) }

@@ -2,23 +2,14 @@ package settings
 
 import (
 	"errors"
-	"fmt"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/taskwire/taskwire/internal/config/yamlfile"
 )
 
-// lineError is a fault at a line of some YAML.
-type lineError struct {
-	line    int
-	problem string
-}
-
-func (e *lineError) Error() string { return fmt.Sprintf("line %d: %s", e.line, e.problem) }
-
-// At returns an error about a line of YAML.
-func At(line int, format string, args ...any) error {
-	return &lineError{line, fmt.Sprintf(format, args...)}
-}
+// At forwards to [yamlfile.At].
+func At(line int, format string, args ...any) error { return yamlfile.At(line, format, args...) }
 
 // Table is a flag whose value is YAML. In the settings file it is written out
 // in place, and checked there so that an error has the file's own line.

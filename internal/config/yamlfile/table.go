@@ -10,8 +10,6 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-
-	"github.com/taskwire/taskwire/internal/config/settings"
 )
 
 // Row is a table's row, which can say what it lacks.
@@ -38,7 +36,7 @@ func Must[T Row](text string) []T {
 // Decode reads the rows of a list.
 func Decode[T Row](list *yaml.Node) ([]T, error) {
 	if list.Kind != yaml.SequenceNode {
-		return nil, settings.At(list.Line, "expected a list, each entry starting with a dash")
+		return nil, At(list.Line, "expected a list, each entry starting with a dash")
 	}
 	rows := make([]T, len(list.Content))
 	for i, node := range list.Content {
@@ -49,7 +47,7 @@ func Decode[T Row](list *yaml.Node) ([]T, error) {
 			return nil, err
 		}
 		if err := rows[i].Check(); err != nil {
-			return nil, settings.At(node.Line, "%v", err)
+			return nil, At(node.Line, "%v", err)
 		}
 	}
 	return rows, nil
@@ -65,7 +63,7 @@ func checkShape(node *yaml.Node, t reflect.Type) error {
 	case readsItself:
 		return node.Decode(reflect.New(t).Interface())
 	case t.Kind() == reflect.Slice && node.Kind != yaml.SequenceNode:
-		return settings.At(node.Line, "expected a list, like [a, b]")
+		return At(node.Line, "expected a list, like [a, b]")
 	case t.Kind() == reflect.Slice:
 		for _, each := range node.Content {
 			if err := checkShape(each, t.Elem()); err != nil {
@@ -76,7 +74,7 @@ func checkShape(node *yaml.Node, t reflect.Type) error {
 	case t.Kind() != reflect.Struct:
 		err := node.Decode(reflect.New(t).Interface())
 		if _, mistyped := err.(*yaml.TypeError); mistyped { //nolint:errorlint // Decode returns it bare.
-			return settings.At(node.Line, "%.60q is not a valid %s", node.Value, strings.ToLower(cmp.Or(t.Name(), t.Kind().String())))
+			return At(node.Line, "%.60q is not a valid %s", node.Value, strings.ToLower(cmp.Or(t.Name(), t.Kind().String())))
 		}
 		return err
 	}
@@ -85,12 +83,12 @@ func checkShape(node *yaml.Node, t reflect.Type) error {
 		keys = append(keys, field.Tag.Get("yaml"))
 	}
 	if node.Kind != yaml.MappingNode {
-		return settings.At(node.Line, "expected keys and values; the keys are %s", strings.Join(keys, ", "))
+		return At(node.Line, "expected keys and values; the keys are %s", strings.Join(keys, ", "))
 	}
 	for pair := range slices.Chunk(node.Content, 2) {
 		i := slices.Index(keys, pair[0].Value)
 		if i < 0 {
-			return settings.At(pair[0].Line, "there is no key %.60q: did you mean %q?", pair[0].Value, settings.Nearest(pair[0].Value, keys))
+			return At(pair[0].Line, "there is no key %.60q: did you mean %q?", pair[0].Value, Nearest(pair[0].Value, keys))
 		}
 		if err := checkShape(pair[1], t.Field(i).Type); err != nil {
 			return err
@@ -105,10 +103,10 @@ type Pattern struct{ *regexp.Regexp }
 // UnmarshalYAML compiles the pattern.
 func (p *Pattern) UnmarshalYAML(node *yaml.Node) (err error) {
 	if node.Kind != yaml.ScalarNode {
-		return settings.At(node.Line, "expected a regular expression: put it in single quotes")
+		return At(node.Line, "expected a regular expression: put it in single quotes")
 	}
 	if p.Regexp, err = regexp.Compile(node.Value); err != nil {
-		return settings.At(node.Line, "%.80q is not a regular expression: %s", node.Value, strings.TrimPrefix(err.Error(), "error parsing regexp: "))
+		return At(node.Line, "%.80q is not a regular expression: %s", node.Value, strings.TrimPrefix(err.Error(), "error parsing regexp: "))
 	}
 	return nil
 }
