@@ -122,10 +122,9 @@ func (s *Sink) SkipsMinorUpdates() bool {
 
 // traits returns the sink's row of sinkTypes, adjusted for its own settings.
 func (s *Sink) traits() sinkType {
-	traits, known := sinkTypes[s.Type]
+	traits := sinkTypes[s.Type]
 	// A webhook with a template posts to some chat that has no type of its own.
-	// The only sink whose type is not in the table is the built-in log.
-	if s.Template != "" || !known {
+	if s.Template != "" {
 		traits.humanReadable = true
 		traits.showsLogs = true
 	}
