@@ -1,78 +1,117 @@
 package notifier
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"maps"
-	"os"
-	"strings"
-	"time"
 
 	"github.com/taskwire/taskwire/internal/alerting/rules"
-	"github.com/taskwire/taskwire/internal/util/retry"
+	"github.com/taskwire/taskwire/internal/config/filewatch"
 	"github.com/taskwire/taskwire/services/notifier/internal/sink"
 )
 
-// pollEvery is how often the rules file is read. Polling sees a ConfigMap's
-// swapped link and an editor's rename alike.
-const pollEvery = time.Second
-
-// watchRules reloads the rules file when it or a secret's file changes. A change
-// must be seen twice, so that a file that is half written is not taken for the
-// whole, which would drop sinks with their places on the stream.
+// watchRules reloads the rules whenever the rules file or a secret's file changes,
+// until ctx ends. If the new rules cannot be used, the old ones stay in force.
+//
+// It matters that filewatch holds back a half-written file: the sinks missing from
+// it would be removed, and would lose their positions on the stream.
 func (n *notifier) watchRules(ctx context.Context) error {
-	var seen, loaded *string
-	var set *rules.Set
-	var fault error
-	for reported := ""; n.cfg.RulesFile != "" && retry.Sleep(ctx, pollEvery) == nil; {
-		raw, err := os.ReadFile(n.cfg.RulesFile)
-		content := string(raw)
-		if steady := seen != nil && *seen == content; !steady {
-			seen = &content
-			continue
-		}
-		if err == nil && (loaded == nil || *loaded != content) {
-			set, fault = rules.Parse(n.cfg.RulesFile, raw)
-			if loaded = &content; strings.TrimSpace(content) == "" && len(n.setup.Load().rules.Sinks) > 0 {
-				fault = fmt.Errorf(`%s is empty, as a failed copy leaves it: write "sinks: []" to remove every sink`, n.cfg.RulesFile)
-			}
-		}
-		if err == nil {
-			if err = fault; err == nil {
-				err = n.adopt(set)
-			}
-		}
-		if err == nil {
-			if reported != "" {
-				n.cfg.Log.Info().Str("file", n.cfg.RulesFile).Msg("the rules file is good again")
-			}
-			reported = ""
-			n.metrics.rulesBroken.Set(0)
-		} else if reported != err.Error() {
-			reported = err.Error()
-			n.metrics.rulesBroken.Set(1)
-			n.cfg.Log.Error().Err(err).Msg("kept the old rules, since the new ones cannot be used")
-		}
+	if n.cfg.RulesFile == "" {
+		return nil
 	}
+	reloader := &rulesReloader{notifier: n}
+	filewatch.Poll(ctx, n.cfg.RulesFile, func(file filewatch.Result) {
+		reloader.report(reloader.reload(file))
+	})
 	return nil
 }
 
-// adopt builds a set's sinks, and hands it to the leader if anything is new.
+// rulesReloader is what watchRules remembers from one poll to the next.
+type rulesReloader struct {
+	*notifier
+
+	// parsed saves compiling the same rules every second. It is nil at first.
+	parsed *parsedRulesFile
+	// loggedError keeps one error from being logged every second. It is empty
+	// while the file is good.
+	loggedError string
+}
+
+// parsedRulesFile is one version of the rules file, with the outcome of parsing it.
+type parsedRulesFile struct {
+	content []byte
+	set     *rules.Set
+	err     error
+}
+
+// reload puts the file's rules in force. It does so even if the file is unchanged,
+// because building the sinks reads their secrets again, and those may have changed.
+func (r *rulesReloader) reload(file filewatch.Result) error {
+	if file.Err != nil {
+		return file.Err
+	}
+	if r.parsed == nil || !bytes.Equal(r.parsed.content, file.Content) {
+		set, err := r.parse(file.Content)
+		r.parsed = &parsedRulesFile{content: file.Content, set: set, err: err}
+	}
+	if r.parsed.err != nil {
+		return r.parsed.err
+	}
+	return r.adopt(r.parsed.set)
+}
+
+// parse is [rules.Parse], except that it refuses a blank file that would remove sinks.
+func (r *rulesReloader) parse(content []byte) (*rules.Set, error) {
+	path := r.cfg.RulesFile
+	isBlank := len(bytes.TrimSpace(content)) == 0
+	if isBlank && len(r.setup.Load().rules.Sinks) > 0 {
+		return nil, fmt.Errorf(`%s is empty, as a failed copy leaves it: write "sinks: []" to remove every sink`, path)
+	}
+	return rules.Parse(path, content)
+}
+
+// report shows the outcome of a reload in the metrics, and in the log if it differs
+// from the last one.
+func (r *rulesReloader) report(err error) {
+	if err == nil {
+		if r.loggedError != "" {
+			r.cfg.Log.Info().Str("file", r.cfg.RulesFile).Msg("the rules file is good again")
+		}
+		r.loggedError = ""
+		r.metrics.rulesBroken.Set(0)
+		return
+	}
+	if err.Error() != r.loggedError {
+		r.loggedError = err.Error()
+		r.metrics.rulesBroken.Set(1)
+		r.cfg.Log.Error().Err(err).Msg("kept the old rules, since the new ones cannot be used")
+	}
+}
+
+// adopt builds the sinks of a set of rules. If the rules or any sink differ from
+// those in force, it replaces them and signals the leader.
 func (n *notifier) adopt(set *rules.Set) error {
 	next, err := n.cfg.build(set)
 	if err != nil {
 		return err
 	}
-	old := n.setup.Load()
-	if set.Fingerprint == old.rules.Fingerprint && maps.EqualFunc(old.targets, next.targets, func(a, b *sink.Target) bool { return a.Fingerprint == b.Fingerprint }) {
+
+	current := n.setup.Load()
+	sameRules := set.Fingerprint == current.rules.Fingerprint
+	sameSinks := maps.EqualFunc(current.targets, next.targets, func(a, b *sink.Target) bool {
+		return a.Fingerprint == b.Fingerprint
+	})
+	if sameRules && sameSinks {
 		return nil
 	}
+
 	n.setup.Store(next)
 	n.failing.Clear()
 	n.cfg.Log.Info().Str("file", n.cfg.RulesFile).Msg("reloaded the rules")
 	select {
 	case n.reloaded <- struct{}{}:
-	default:
+	default: // An earlier signal has not been taken yet, and covers this reload too.
 	}
 	return nil
 }
