@@ -71,7 +71,7 @@ func (t *term) deliver(ctx context.Context, group *errgroup.Group, current *setu
 				paces[name] = &delivery.Pace{}
 			}
 			t.startShift(ctx, sending, group, &delivery.Courier{
-				Target: target, Leader: t, Stream: t.stream, WebURL: t.cfg.WebURL, Pace: paces[name],
+				Target: target, Leader: t, Stream: delivery.JournalStream{Stream: t.stream}, WebURL: t.cfg.WebURL, Pace: paces[name],
 				Log: t.cfg.Log.With().Str("sink", name).Logger(), Results: t.metrics.deliveries.MustCurryWith(prometheus.Labels{"sink": name}),
 			})
 		}

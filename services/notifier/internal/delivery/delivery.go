@@ -46,7 +46,7 @@ type Leader interface {
 type Courier struct {
 	Target *sink.Target
 	Leader Leader
-	Stream *journal.Stream
+	Stream Stream
 	// WebURL, if set, is where the tasks' pages are.
 	WebURL string
 	Log    zerolog.Logger
@@ -55,7 +55,7 @@ type Courier struct {
 	// Pace outlives the courier, so that a reload does not reset the limits.
 	Pace *Pace
 
-	reader    *journal.Reader
+	reader    Reader
 	read      journal.Cursor
 	keep      map[string]string
 	refreshAt time.Time
