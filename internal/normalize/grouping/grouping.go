@@ -1,9 +1,17 @@
-// Package grouping finds the task of a pod that has no owner, on platforms that
-// create bare pods and mark them by label, annotation or name.
+// Package grouping finds the task of a pod that has no owner. Some platforms create
+// bare pods, and mark those that belong together only by a label, an annotation or
+// their names.
+//
+// There are no built-in rules: users give them under the setting "groups". For
+// example, this rule puts the pods ada-42-0 and ada-42-1 into the task "42":
+//
+//	groups:
+//	  - name: '^(?P<user>[a-z]+)-(?P<id>\d+)-(?P<rank>\d+)$'
+//
+// Start at [Table.Find].
 package grouping
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,18 +21,25 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/taskwire/taskwire/internal/config/settings"
 	"github.com/taskwire/taskwire/internal/config/yamlfile"
 )
 
-// Table is tried in order. The first rule that gives an id holds.
+// The capture groups that Rule.Name may have.
+const (
+	captureID   = "id"
+	captureRank = "rank"
+	captureUser = "user"
+	captureType = "type"
+)
+
+// Table is a list of rules. The first rule that gives a pod an id applies to it.
 type Table []Rule
 
-// Rule says which pods it is about, and where their task's details are.
+// Rule says which pods it applies to, and where to read the details of their task.
 type Rule struct {
 	Selector Selector `yaml:"selector"`
-	// Name must match the pod's name. Its groups id, rank, user and type give
-	// what no label or annotation does.
+	// Name, if given, must match the pod's name. Its capture groups id, rank, user
+	// and type supply the details that no label or annotation does.
 	Name yamlfile.Pattern `yaml:"name"`
 	ID   Source           `yaml:"id"`
 	Rank Source           `yaml:"rank"`
@@ -34,37 +49,45 @@ type Rule struct {
 	Quiet time.Duration `yaml:"quiet"`
 }
 
-// Source is a label's or an annotation's key.
+// Source names the label or the annotation that holds a detail. The label wins.
 type Source struct {
 	Label      string `yaml:"label"`
 	Annotation string `yaml:"annotation"`
 }
 
-// Selector is a label selector. Left out, it matches every pod.
+// Selector is a label selector. An empty one matches every pod.
 type Selector labels.Requirements
 
-// UnmarshalYAML parses the selector.
+// UnmarshalYAML parses a selector in kubectl's syntax.
 func (s *Selector) UnmarshalYAML(node *yaml.Node) error {
 	parsed, err := labels.ParseToRequirements(node.Value)
 	if err != nil || node.Kind != yaml.ScalarNode {
-		return settings.At(node.Line, "%.80q is not a label selector: write it like compute_node=true,tier!=test", node.Value)
+		return yamlfile.At(node.Line,
+			"%.80q is not a label selector: write it like compute_node=true,tier!=test", node.Value)
 	}
 	*s = parsed
 	return nil
 }
 
+func (s Selector) matches(pod metav1.Object) bool {
+	return labels.NewSelector().Add(s...).Matches(labels.Set(pod.GetLabels()))
+}
+
 // Check implements yamlfile.Row.
 func (r Rule) Check() error {
-	var groups []string
+	var captures []string
 	if r.Name.Regexp != nil {
-		groups = r.Name.SubexpNames()
+		captures = r.Name.SubexpNames()
 	}
-	for _, group := range groups {
-		if !slices.Contains([]string{"", "id", "rank", "user", "type"}, group) {
-			return fmt.Errorf("name has a group %q: the groups are id, rank, user and type", group)
+	for _, capture := range captures {
+		switch capture {
+		case "", captureID, captureRank, captureUser, captureType: // An unnamed group is harmless.
+		default:
+			return fmt.Errorf("name has a group %q: the groups are id, rank, user and type", capture)
 		}
 	}
-	if r.ID == (Source{}) && !slices.Contains(groups, "id") {
+
+	if r.ID == (Source{}) && !slices.Contains(captures, captureID) {
 		return errors.New("nothing gives the task's id: add id: {label: KEY}, or a group (?P<id>...) to name")
 	}
 	if r.Quiet < 0 {
@@ -73,34 +96,69 @@ func (r Rule) Check() error {
 	return nil
 }
 
-// Member is a pod's place in a group.
+// Member says which task a pod belongs to, and what else its rule found out. The
+// strings come straight from the pod, and have not been cleaned.
 type Member struct {
-	ID, Rank, User, Type string
-	Quiet                time.Duration
+	// ID is shared by the pods of one task, within a namespace.
+	ID   string
+	Rank string
+	User string
+	Type string
+	// Quiet is the rule's.
+	Quiet time.Duration
 }
 
-// Find returns the zero Member for a pod that no rule groups.
+// Find applies the first rule that gives the pod an id. If none does, it returns
+// the zero Member.
 func (t Table) Find(pod metav1.Object) Member {
-	for _, r := range t {
-		if !labels.NewSelector().Add(r.Selector...).Matches(labels.Set(pod.GetLabels())) {
-			continue
-		}
-		var inName []string
-		if r.Name.Regexp != nil {
-			if inName = r.Name.FindStringSubmatch(pod.GetName()); inName == nil {
-				continue
-			}
-		}
-		value := func(from Source, group string) string {
-			found := cmp.Or(pod.GetLabels()[from.Label], pod.GetAnnotations()[from.Annotation])
-			if found == "" && inName != nil && r.Name.SubexpIndex(group) >= 0 {
-				return inName[r.Name.SubexpIndex(group)]
-			}
-			return found
-		}
-		if id := value(r.ID, "id"); id != "" {
-			return Member{id, value(r.Rank, "rank"), value(r.User, "user"), value(r.Type, "type"), r.Quiet}
+	for _, rule := range t {
+		if member, ok := rule.apply(pod); ok {
+			return member
 		}
 	}
 	return Member{}
+}
+
+func (r Rule) apply(pod metav1.Object) (member Member, ok bool) {
+	if !r.Selector.matches(pod) {
+		return Member{}, false
+	}
+
+	var nameMatch []string
+	if r.Name.Regexp != nil {
+		nameMatch = r.Name.FindStringSubmatch(pod.GetName())
+		if nameMatch == nil {
+			return Member{}, false
+		}
+	}
+
+	id := r.detail(pod, r.ID, nameMatch, captureID)
+	if id == "" {
+		return Member{}, false
+	}
+	return Member{
+		ID:    id,
+		Rank:  r.detail(pod, r.Rank, nameMatch, captureRank),
+		User:  r.detail(pod, r.User, nameMatch, captureUser),
+		Type:  r.detail(pod, r.Type, nameMatch, captureType),
+		Quiet: r.Quiet,
+	}, true
+}
+
+// detail reads one value from the pod's label, or else its annotation, or else a
+// capture group of its name. nameMatch is nil if the rule has no Name.
+func (r Rule) detail(pod metav1.Object, source Source, nameMatch []string, capture string) string {
+	if value := pod.GetLabels()[source.Label]; value != "" {
+		return value
+	}
+	if value := pod.GetAnnotations()[source.Annotation]; value != "" {
+		return value
+	}
+	if nameMatch == nil {
+		return ""
+	}
+	if i := r.Name.SubexpIndex(capture); i >= 0 {
+		return nameMatch[i]
+	}
+	return ""
 }
