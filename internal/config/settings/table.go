@@ -8,13 +8,14 @@ import (
 	"github.com/taskwire/taskwire/internal/config/yamlfile"
 )
 
-// At forwards to [yamlfile.At].
-func At(line int, format string, args ...any) error { return yamlfile.At(line, format, args...) }
-
-// Table is a flag whose value is YAML. In the settings file it is written out
-// in place, and checked there so that an error has the file's own line.
+// Table is a flag whose value is YAML, such as --workloads. On the command line and
+// in the environment the value is a string. In the settings file it is written out
+// in place, as part of that file's own YAML.
 type Table struct {
-	Text  *string
+	// Text receives the value.
+	Text *string
+	// Check validates a value from the settings file before it is turned into text,
+	// so that an error has a line of that file.
 	Check func(*yaml.Node) error
 }
 
@@ -24,18 +25,30 @@ func (t Table) String() string { return *t.Text }
 // Type implements pflag.Value.
 func (Table) Type() string { return "yaml" }
 
-// Set implements pflag.Value. Whoever uses the text checks it.
+// Set implements pflag.Value. It leaves checking the text to the code that uses it.
 func (t Table) Set(text string) error {
 	*t.Text = text
 	return nil
 }
 
-func (t Table) setNode(node *yaml.Node) error {
-	var plain any // Anchors may be elsewhere in the file.
-	if err := errors.Join(t.Check(node), node.Decode(&plain)); err != nil {
+// setFromFile sets the table to the value that the settings file has under key.
+func (t Table) setFromFile(key string, value *yaml.Node) error {
+	err := t.Check(value)
+	if lineErr, ok := errors.AsType[*yamlfile.LineError](err); ok {
+		return yamlfile.At(lineErr.Line, "%s: %w", key, lineErr.Err)
+	}
+	if err != nil {
 		return err
 	}
-	text, err := yaml.Marshal(plain)
-	*t.Text = string(text)
-	return err
+
+	// Decoding expands aliases, whose anchors may be outside the table.
+	var expanded any
+	if err := value.Decode(&expanded); err != nil {
+		return err
+	}
+	text, err := yaml.Marshal(expanded)
+	if err != nil {
+		return err
+	}
+	return t.Set(string(text))
 }

@@ -1,6 +1,7 @@
 package yamlfile
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -15,6 +16,20 @@ const (
 	minPrefix   = 4
 	prefixEdits = 2
 )
+
+// OneOf returns an error unless word is among the known words. The error suggests
+// the nearest of them, and calls them by the noun, as in:
+//
+//	there is no severity "warn": did you mean "warning"?
+func OneOf(noun, word string, known []string) error {
+	if slices.Contains(known, word) {
+		return nil
+	}
+	if len(known) == 0 {
+		return fmt.Errorf("there is no %s %.80q: define it first", noun, word)
+	}
+	return fmt.Errorf("there is no %s %.80q: did you mean %q?", noun, word, Nearest(word, known))
+}
 
 // Nearest returns the candidate that a mistyped word most likely stands for: the
 // first of those with the fewest edits from it, ignoring case. There must be at

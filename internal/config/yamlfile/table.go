@@ -1,30 +1,35 @@
-// Package yamlfile reads the tables that users extend in their settings,
-// strictly, with the line of whatever is wrong.
 package yamlfile
 
 import (
 	"cmp"
+	"errors"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
 
-// Row is a table's row, which can say what it lacks.
-type Row interface{ Check() error }
-
-// Parse reads a YAML list of rows. Empty text has none.
-func Parse[T Row](text string) ([]T, error) {
-	var doc yaml.Node
-	if err := yaml.Unmarshal([]byte(text), &doc); err != nil || len(doc.Content) == 0 {
-		return nil, err
-	}
-	return Decode[T](doc.Content[0])
+// Row is one entry of a table that users can extend, such as the table of workload
+// kinds. It is a struct whose fields all have yaml tags, with no options in them.
+type Row interface {
+	// Check says what is missing or inconsistent in a row that has been decoded.
+	Check() error
 }
 
-// Must is Parse for a built-in table.
+// Parse reads a table: a YAML list of rows. Empty text has no rows, and only the
+// first document is read.
+func Parse[T Row](text string) ([]T, error) {
+	for list, err := range Documents([]byte(text)) {
+		if err != nil {
+			return nil, err
+		}
+		return Decode[T](list)
+	}
+	return nil, nil
+}
+
+// Must is [Parse] for a built-in table. It panics on an error.
 func Must[T Row](text string) []T {
 	rows, err := Parse[T](text)
 	if err != nil {
@@ -33,7 +38,7 @@ func Must[T Row](text string) []T {
 	return rows
 }
 
-// Decode reads the rows of a list.
+// Decode is [Parse] for a list that is part of a larger file.
 func Decode[T Row](list *yaml.Node) ([]T, error) {
 	if list.Kind != yaml.SequenceNode {
 		return nil, At(list.Line, "expected a list, each entry starting with a dash")
@@ -53,60 +58,58 @@ func Decode[T Row](list *yaml.Node) ([]T, error) {
 	return rows, nil
 }
 
-// checkShape refuses unknown keys, and values of the wrong form.
-func checkShape(node *yaml.Node, t reflect.Type) error {
-	if node.Kind == yaml.AliasNode {
-		node = node.Alias
+// checkShape checks that a node can be decoded into a Go type. The YAML library
+// would ignore unknown keys, and would describe a wrong value in Go's terms.
+func checkShape(node *yaml.Node, goType reflect.Type) error {
+	node = Resolve(node)
+	if unmarshaler, ok := reflect.New(goType).Interface().(yaml.Unmarshaler); ok {
+		return node.Decode(unmarshaler)
 	}
-	_, readsItself := reflect.New(t).Interface().(yaml.Unmarshaler)
-	switch {
-	case readsItself:
-		return node.Decode(reflect.New(t).Interface())
-	case t.Kind() == reflect.Slice && node.Kind != yaml.SequenceNode:
-		return At(node.Line, "expected a list, like [a, b]")
-	case t.Kind() == reflect.Slice:
-		for _, each := range node.Content {
-			if err := checkShape(each, t.Elem()); err != nil {
-				return err
-			}
-		}
-		return nil
-	case t.Kind() != reflect.Struct:
-		err := node.Decode(reflect.New(t).Interface())
-		if _, mistyped := err.(*yaml.TypeError); mistyped { //nolint:errorlint // Decode returns it bare.
-			return At(node.Line, "%.60q is not a valid %s", node.Value, strings.ToLower(cmp.Or(t.Name(), t.Kind().String())))
-		}
-		return err
+	switch goType.Kind() {
+	case reflect.Slice:
+		return checkList(node, goType.Elem())
+	case reflect.Struct:
+		return checkStruct(node, goType)
+	default:
+		return checkValue(node, goType)
 	}
-	var keys []string
-	for field := range t.Fields() {
-		keys = append(keys, field.Tag.Get("yaml"))
+}
+
+func checkList(list *yaml.Node, itemType reflect.Type) error {
+	if list.Kind != yaml.SequenceNode {
+		return At(list.Line, "expected a list, like [a, b]")
 	}
-	if node.Kind != yaml.MappingNode {
-		return At(node.Line, "expected keys and values; the keys are %s", strings.Join(keys, ", "))
-	}
-	for pair := range slices.Chunk(node.Content, 2) {
-		i := slices.Index(keys, pair[0].Value)
-		if i < 0 {
-			return At(pair[0].Line, "there is no key %.60q: did you mean %q?", pair[0].Value, Nearest(pair[0].Value, keys))
-		}
-		if err := checkShape(pair[1], t.Field(i).Type); err != nil {
+	for _, item := range list.Content {
+		if err := checkShape(item, itemType); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Pattern is a regular expression in Go's syntax. It is nil inside if left out.
-type Pattern struct{ *regexp.Regexp }
+func checkStruct(mapping *yaml.Node, structType reflect.Type) error {
+	var keys []string
+	for field := range structType.Fields() {
+		keys = append(keys, field.Tag.Get("yaml"))
+	}
+	if mapping.Kind != yaml.MappingNode {
+		return At(mapping.Line, "expected keys and values; the keys are %s", strings.Join(keys, ", "))
+	}
+	return EachPair(mapping, func(key, value *yaml.Node) error {
+		if err := OneOf("key", key.Value, keys); err != nil {
+			return err
+		}
+		field := structType.Field(slices.Index(keys, key.Value))
+		return checkShape(value, field.Type)
+	})
+}
 
-// UnmarshalYAML compiles the pattern.
-func (p *Pattern) UnmarshalYAML(node *yaml.Node) (err error) {
-	if node.Kind != yaml.ScalarNode {
-		return At(node.Line, "expected a regular expression: put it in single quotes")
+func checkValue(node *yaml.Node, goType reflect.Type) error {
+	err := node.Decode(reflect.New(goType).Interface())
+	if _, wrongType := errors.AsType[*yaml.TypeError](err); !wrongType {
+		return err
 	}
-	if p.Regexp, err = regexp.Compile(node.Value); err != nil {
-		return At(node.Line, "%.80q is not a regular expression: %s", node.Value, strings.TrimPrefix(err.Error(), "error parsing regexp: "))
-	}
-	return nil
+	// time.Duration gives "duration", and a type with no name its kind, such as "map".
+	typeName := strings.ToLower(cmp.Or(goType.Name(), goType.Kind().String()))
+	return At(node.Line, "%.60q is not a valid %s", node.Value, typeName)
 }
