@@ -10,91 +10,106 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// Input is an event to judge.
+// Input is an event that expressions are evaluated on, with what else they need.
 type Input struct {
 	Event *events.Event
 	// ShortGap is the --short-gap setting.
 	ShortGap time.Duration
-	// Failed, if set, is told of each expression that could not be evaluated.
-	// Such an expression counts as false.
+	// Failed, if set, is called for each expression that could not be evaluated, with
+	// the name of its rule or route. Such a condition counts as false.
 	Failed func(name string, err error)
 
-	// resolved holds the variables that have been read, while many rules are tried.
-	resolved map[string]any
+	// variableCache holds the CEL value of each variable that has been read, so that
+	// the rules share the work. It is nil outside of [Set.Match], since the caller may
+	// change the event between calls.
+	variableCache map[string]any
 }
 
-// variables are what an expression may name.
+// namespaceVariable is CEL's name for the variable that users write as "namespace",
+// which is a reserved word there. See renameNamespace.
+const namespaceVariable = "nameSpace"
+
+// variables are the names that an expression may use, each with the function that
+// reads its value. A variable's CEL type follows from the Go type of that value.
 var variables = map[string]func(*Input) any{
-	"kind":        func(in *Input) any { return in.Event.Type.Kind() },
-	"verb":        func(in *Input) any { return in.Event.Type.Verb() },
-	"time":        func(in *Input) any { return in.Event.Time },
-	"cluster":     func(in *Input) any { return in.Event.Data.Cluster },
-	namespaceName: func(in *Input) any { return in.Event.Data.Namespace },
-	"initial":     func(in *Input) any { return in.Event.Data.Initial },
-	"task":        func(in *Input) any { return in.Event.Data.Task },
-	"pod":         func(in *Input) any { return in.Event.Data.Pod },
-	"node":        func(in *Input) any { return in.Event.Data.Node },
-	"event":       func(in *Input) any { return in.Event.Data.Event },
-	"service":     func(in *Input) any { return in.Event.Data.Service },
-	"resource":    func(in *Input) any { return in.Event.Data.Resource },
-	"watcher":     func(in *Input) any { return in.Event.Data.Watcher },
-	"alert":       func(in *Input) any { return in.Event.Data.Alert },
-	"cause":       func(in *Input) any { return in.Event.Data.Cause },
-	"shortGap":    func(in *Input) any { return in.ShortGap.Seconds() },
-	"ended":       func(in *Input) any { return ended(&in.Event.Data) },
-	"labels":      func(in *Input) any { return Labels(&in.Event.Data) },
-	"annotations": func(in *Input) any { return Annotations(&in.Event.Data) },
+	"kind":            func(in *Input) any { return in.Event.Type.Kind() },
+	"verb":            func(in *Input) any { return in.Event.Type.Verb() },
+	"time":            func(in *Input) any { return in.Event.Time },
+	"cluster":         func(in *Input) any { return in.Event.Data.Cluster },
+	namespaceVariable: func(in *Input) any { return in.Event.Data.Namespace },
+	"initial":         func(in *Input) any { return in.Event.Data.Initial },
+	"task":            func(in *Input) any { return in.Event.Data.Task },
+	"pod":             func(in *Input) any { return in.Event.Data.Pod },
+	"node":            func(in *Input) any { return in.Event.Data.Node },
+	"event":           func(in *Input) any { return in.Event.Data.Event },
+	"service":         func(in *Input) any { return in.Event.Data.Service },
+	"resource":        func(in *Input) any { return in.Event.Data.Resource },
+	"watcher":         func(in *Input) any { return in.Event.Data.Watcher },
+	"alert":           func(in *Input) any { return in.Event.Data.Alert },
+	"cause":           func(in *Input) any { return in.Event.Data.Cause },
+	"shortGap":        func(in *Input) any { return in.ShortGap.Seconds() },
+	"ended":           func(in *Input) any { return hasEnded(&in.Event.Data) },
+	"labels":          func(in *Input) any { return Labels(&in.Event.Data) },
+	"annotations":     func(in *Input) any { return Annotations(&in.Event.Data) },
 }
 
-// activation hands an input's variables to CEL.
+// activation is CEL's [interpreter.Activation] for an input: it supplies the values of
+// the variables, converting each only when an expression asks for it.
 type activation struct{ in *Input }
 
 func (a activation) Parent() interpreter.Activation { return nil }
 
 func (a activation) ResolveName(name string) (any, bool) {
-	if value, ok := a.in.resolved[name]; ok {
+	if value, cached := a.in.variableCache[name]; cached {
 		return value, true
 	}
-	read, ok := variables[name]
-	if !ok {
+	read, declared := variables[name]
+	if !declared {
 		return nil, false
 	}
-	value := valueOf(reflect.ValueOf(read(a.in)))
-	if a.in.resolved != nil {
-		a.in.resolved[name] = value
+
+	value := celValue(reflect.ValueOf(read(a.in)))
+	if a.in.variableCache != nil {
+		a.in.variableCache[name] = value
 	}
 	return value, true
 }
 
-func ended(d *events.Data) bool {
-	if d.Pod != nil {
-		return d.Pod.State.Ended()
+// hasEnded reports whether the event's pod has ended, or its task if it has no pod.
+func hasEnded(data *events.Data) bool {
+	if data.Pod != nil {
+		return data.Pod.State.Ended()
 	}
-	return d.Task != nil && d.Task.State.Ended()
+	return data.Task != nil && data.Task.State.Ended()
 }
 
-// Labels are the pod's and the task's together. The task's win.
-func Labels(d *events.Data) map[string]string {
-	return overlay(orEmpty(d.Pod).Labels, orEmpty(d.Task).Labels)
+// Labels returns the labels of an event's pod and task together. Where both have a
+// key, the task's value wins. The caller must not change the result.
+func Labels(data *events.Data) map[string]string {
+	return mergeMaps(orEmpty(data.Pod).Labels, orEmpty(data.Task).Labels)
 }
 
-// Annotations are the pod's and the task's together. The task's win.
-func Annotations(d *events.Data) map[string]string {
-	return overlay(orEmpty(d.Pod).Annotations, orEmpty(d.Task).Annotations)
+// Annotations is [Labels] for annotations.
+func Annotations(data *events.Data) map[string]string {
+	return mergeMaps(orEmpty(data.Pod).Annotations, orEmpty(data.Task).Annotations)
 }
 
-func overlay(under, over map[string]string) map[string]string {
-	if len(under) == 0 {
-		return over
+// mergeMaps returns the entries of both maps, and changes neither. To save a copy, the
+// result may be overrides itself.
+func mergeMaps(base, overrides map[string]string) map[string]string {
+	if len(base) == 0 {
+		return overrides
 	}
-	both := maps.Clone(under)
-	maps.Copy(both, over)
-	return both
+	merged := maps.Clone(base)
+	maps.Copy(merged, overrides)
+	return merged
 }
 
-func orEmpty[T any](p *T) *T {
-	if p == nil {
+// orEmpty lets a field be read through a pointer that may be nil. Unlike ptr.Deref, it
+// does not copy the struct.
+func orEmpty[T any](pointer *T) *T {
+	if pointer == nil {
 		return new(T)
 	}
-	return p
+	return pointer
 }

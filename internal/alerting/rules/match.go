@@ -9,88 +9,145 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-const maxSummary = 600
+// Limits on the length of the text that a rule's expressions produce.
+const (
+	maxSummaryLength  = 600
+	maxGroupKeyLength = 300
+)
 
-// Finding is what one rule makes of an event.
+// Finding is one rule's match on one event.
 type Finding struct {
 	Rule *Rule
-	// Key tells the rule's alerts apart within a cluster.
-	Key   string
+	// Key tells the rule's alerts apart within a cluster. It is a task's ID for a rule
+	// that groups by task, a node's name for one that groups by node, and so on.
+	Key string
+	// Cause is the event's cause, with the rule's replacements.
 	Cause *events.Cause
+	// Count is the value of the rule's "count" expression, or 0 if it has none.
 	Count int
 }
 
-// Match returns what the rules find in an event: that of the first rule to
-// match, and of those before it that say continue.
-func (s *Set) Match(in *Input) (found []Finding) {
-	if OptedOut(&in.Event.Data) {
+// Match tries the rules on an event, in order. It stops after the first rule that
+// matches and does not say "continue".
+func (s *Set) Match(in *Input) []Finding {
+	kind, verb := string(in.Event.Type.Kind()), in.Event.Type.Verb()
+	if verb == heartbeatVerb || OptedOut(&in.Event.Data) {
 		return nil
 	}
-	kind, verb := string(in.Event.Type.Kind()), in.Event.Type.Verb()
-	kindVerb := kind + "." + verb
-	in.resolved = map[string]any{}
-	defer func() { in.resolved = nil }()
-	for _, r := range s.Rules {
-		if !slices.Contains(r.on, kind) && !slices.Contains(r.on, kindVerb) || verb == "heartbeat" {
+	kindAndVerb := kind + "." + verb
+
+	in.variableCache = map[string]any{}
+	defer func() { in.variableCache = nil }()
+
+	var findings []Finding
+	for _, rule := range s.Rules {
+		applies := slices.Contains(rule.on, kind) || slices.Contains(rule.on, kindAndVerb)
+		if !applies {
 			continue
 		}
-		// What a first list finds may have happened last week, so it counts only if it goes on.
-		if in.Event.Data.Initial && r.Until != Cleared || !r.match.Holds(r.Name, in) {
+		finding, matched := rule.try(in)
+		if !matched {
 			continue
 		}
-		key := r.keyOf(in)
-		if key == "" {
-			continue
-		}
-		f := Finding{Rule: r, Key: key, Cause: r.causeOf(in)}
-		if r.count != nil {
-			count, _ := r.count.eval(r.Name, in).(int64)
-			f.Count = int(count)
-		}
-		if found = append(found, f); !r.goesOn {
+		findings = append(findings, finding)
+		if !rule.continues {
 			break
 		}
 	}
-	return found
+	return findings
 }
+
+// optOutValues are the values of OptOutAnnotation that turn alerts off.
+var optOutValues = []string{"off", "false", "no", "none", "disabled"}
 
 // OptedOut reports whether the event's task has asked for no alerts.
-func OptedOut(d *events.Data) bool {
-	value := Annotations(d)[OptOutAnnotation]
-	return value != "" && slices.Contains([]string{"off", "false", "no", "none", "disabled"}, strings.ToLower(strings.TrimSpace(value)))
+func OptedOut(data *events.Data) bool {
+	value := Annotations(data)[OptOutAnnotation]
+	if value == "" {
+		return false
+	}
+	return slices.Contains(optOutValues, strings.ToLower(strings.TrimSpace(value)))
 }
 
-// keyOf is empty if the event has nothing to be grouped by.
-func (r *Rule) keyOf(in *Input) string {
-	d := &in.Event.Data
-	switch r.Group {
-	case ByTask:
-		return orEmpty(d.Task).ID
-	case ByNode:
-		return cmp.Or(orEmpty(d.Node).Name, orEmpty(d.Cause).Node, orEmpty(d.Pod).Node, orEmpty(d.Event).Node)
-	case ByCluster:
-		return d.Cluster
+// try evaluates the rule on an event of a type that it is on.
+func (r *Rule) try(in *Input) (finding Finding, matched bool) {
+	// An initial event comes from the watcher's first list of the cluster, and may
+	// tell of something that happened last week. It counts only for a rule about a
+	// state that still holds.
+	if in.Event.Data.Initial && r.Until != Cleared {
+		return Finding{}, false
 	}
-	if r.key == nil {
+	if !r.match.Holds(r.Name, in) {
+		return Finding{}, false
+	}
+	key := r.keyOf(in)
+	if key == "" {
+		return Finding{}, false
+	}
+
+	finding = Finding{Rule: r, Key: key, Cause: r.causeOf(in)}
+	if r.count != nil {
+		count, _ := r.count.eval(r.Name, in).(int64)
+		finding.Count = int(count)
+	}
+	return finding, true
+}
+
+// keyOf returns the [Finding.Key] for an event. It is empty if the event lacks what
+// the rule groups by, as a pod that was never scheduled lacks a node.
+func (r *Rule) keyOf(in *Input) string {
+	data := &in.Event.Data
+	switch {
+	case r.Group == ByTask:
+		return orEmpty(data.Task).ID
+	case r.Group == ByNode:
+		return nodeOf(data)
+	case r.Group == ByCluster:
+		return data.Cluster
+	case r.groupKey != nil:
+		key, _ := r.groupKey.eval(r.Name, in).(string)
+		return text.Line(key, maxGroupKeyLength)
+	default:
 		return in.Event.Subject
 	}
-	key, _ := r.key.eval(r.Name, in).(string)
-	return text.Line(key, 300)
 }
 
-// causeOf is the event's own cause, with what the rule says in its place.
+// nodeOf returns the name of the node that an event concerns, if there is one.
+func nodeOf(data *events.Data) string {
+	return cmp.Or(
+		orEmpty(data.Node).Name,
+		orEmpty(data.Cause).Node,
+		orEmpty(data.Pod).Node,
+		orEmpty(data.Event).Node,
+	)
+}
+
+// causeOf returns the [Finding.Cause] for an event.
 func (r *Rule) causeOf(in *Input) *events.Cause {
-	e := in.Event
-	cause := events.Cause{Code: events.CauseUnknown, Fault: events.FaultUnknown, Summary: "It failed.", At: e.Time}
-	if own := e.Data.Cause; own != nil && (r.cause == "" || r.cause == own.Code) {
-		cause = *own
-	} else if e.Type.Verb() != "failed" {
-		cause.Summary = text.Line("Rule "+r.Name+" matches "+string(e.Type.Kind())+" "+e.Name()+".", maxSummary)
-	}
-	cause.Code, cause.Fault, cause.Advice = cmp.Or(r.cause, cause.Code), cmp.Or(r.fault, cause.Fault), cmp.Or(r.advice, cause.Advice)
+	cause := r.baseCause(in.Event)
+	cause.Code = cmp.Or(r.cause, cause.Code)
+	cause.Fault = cmp.Or(r.fault, cause.Fault)
+	cause.Advice = cmp.Or(r.advice, cause.Advice)
 	if r.summary != nil {
 		summary, _ := r.summary.eval(r.Name, in).(string)
-		cause.Summary = cmp.Or(text.Line(summary, maxSummary), cause.Summary)
+		cause.Summary = cmp.Or(text.Line(summary, maxSummaryLength), cause.Summary)
 	}
 	return &cause
+}
+
+// baseCause returns a copy of the event's own cause. If the event has none, or the
+// rule names a different cause, it returns a placeholder.
+func (r *Rule) baseCause(event *events.Event) events.Cause {
+	if own := event.Data.Cause; own != nil {
+		if r.cause == "" || r.cause == own.Code {
+			return *own
+		}
+	}
+
+	summary := "It failed."
+	if event.Type.Verb() != failedVerb {
+		summary = "Rule " + r.Name + " matches " + string(event.Type.Kind()) + " " + event.Name() + "."
+		summary = text.Line(summary, maxSummaryLength)
+	}
+	return events.Cause{Code: events.CauseUnknown, Fault: events.FaultUnknown, Summary: summary, At: event.Time}
 }

@@ -7,60 +7,69 @@ import (
 
 // Route sends the alerts that it matches to some sinks.
 type Route struct {
-	Name   string
-	Sinks  []string
-	match  *Expr
-	goesOn bool
+	Name  string
+	Sinks []string
+	// match is the route's condition. Nil matches every alert.
+	match *Expr
+	// continues ("continue") lets later routes be tried after this one has matched.
+	continues bool
 }
 
-// Choice is one step on an alert's way: some sinks, and the reason for them.
+// Choice is some sinks that an alert goes to, with the reason in words. A choice with
+// no sinks may only be a remark, such as that an annotation was ignored.
 type Choice struct {
 	Why   string   `json:"why"`
 	Sinks []string `json:"sinks"`
 }
 
-// Route says where an alert event goes, and why.
-func (s *Set) Route(in *Input) (choices []Choice) {
-	if r := s.Rule(in.Event.Data.Alert.Rule); r != nil && r.Sinks != nil {
-		return []Choice{{"rule " + r.Name + " names its own sinks", r.Sinks}}
+// Route says which sinks an alert event goes to, and why.
+func (s *Set) Route(in *Input) []Choice {
+	rule := s.Rule(in.Event.Data.Alert.Rule)
+	if rule != nil && rule.Sinks != nil {
+		return []Choice{{Why: "rule " + rule.Name + " names its own sinks", Sinks: rule.Sinks}}
 	}
 	if len(s.Routes) == 0 {
-		return []Choice{{"there are no routes, so every sink hears of every alert", s.SinkNames()}}
+		return []Choice{{Why: "there are no routes, so every sink hears of every alert", Sinks: s.SinkNames()}}
 	}
-	name := strings.TrimSpace(Annotations(&in.Event.Data)[RouteAnnotation])
-	named := slices.IndexFunc(s.Routes, func(r *Route) bool { return r.Name == name })
-	if name != "" && named < 0 {
-		choices = append(choices, Choice{Why: "annotation " + RouteAnnotation + " names no route of the file, and is ignored"})
+	return s.tryRoutes(in)
+}
+
+// tryRoutes tries the routes in order, and stops after the first that takes the alert
+// and does not say "continue".
+//
+// A task can ask for a route with RouteAnnotation. That route takes the alert whatever
+// its condition, and no earlier route may keep the alert from reaching it. Earlier
+// routes that say "continue", such as one that pages on-call, still apply.
+func (s *Set) tryRoutes(in *Input) []Choice {
+	var choices []Choice
+
+	requestedName := strings.TrimSpace(Annotations(&in.Event.Data)[RouteAnnotation])
+	requested := slices.IndexFunc(s.Routes, func(route *Route) bool { return route.Name == requestedName })
+	if requestedName != "" && requested < 0 {
+		why := "annotation " + RouteAnnotation + " names no route of the file, and is ignored"
+		choices = append(choices, Choice{Why: why})
 	}
-	for i, r := range s.Routes {
-		switch {
-		case i == named:
-			choices = append(choices, Choice{"annotation " + RouteAnnotation + " names route " + r.Name, r.Sinks})
-		case i < named && !r.goesOn, !r.match.Holds("route "+r.Name, in):
+
+	for i, route := range s.Routes {
+		if i < requested && !route.continues {
 			continue
-		case r.match == nil:
-			choices = append(choices, Choice{"route " + r.Name + " takes everything", r.Sinks})
-		default:
-			choices = append(choices, Choice{"route " + r.Name + " matches: " + r.match.Source, r.Sinks})
 		}
-		if !r.goesOn {
+
+		var why string
+		switch {
+		case i == requested:
+			why = "annotation " + RouteAnnotation + " names route " + route.Name
+		case route.match == nil:
+			why = "route " + route.Name + " takes everything"
+		case route.match.Holds("route "+route.Name, in):
+			why = "route " + route.Name + " matches: " + route.match.Source
+		default:
+			continue
+		}
+		choices = append(choices, Choice{Why: why, Sinks: route.Sinks})
+		if !route.continues {
 			break
 		}
 	}
 	return choices
-}
-
-// SinkNames are in the order of the file.
-func (s *Set) SinkNames() (names []string) {
-	for _, sink := range s.Sinks {
-		names = append(names, sink.Name)
-	}
-	return names
-}
-
-// UsesLabels reports whether a route or a rule reads labels, which events carry
-// only if the watcher is told to.
-func (s *Set) UsesLabels() bool {
-	return slices.ContainsFunc(s.Routes, func(r *Route) bool { return r.match.uses("labels") }) ||
-		slices.ContainsFunc(s.Rules, func(r *Rule) bool { return r.match.uses("labels") })
 }

@@ -1,12 +1,21 @@
-// Package rules reads the file that says which events are trouble and who hears
-// of it, and judges events by it. It keeps no state between events.
+// Package rules reads the rules file and applies it to events. The file has three
+// lists: rules say which events are trouble, sinks are the places that alerts can
+// be sent to, and routes say which alerts go to which sinks. docs/rules.md and
+// docs/sinks.md describe it for users, and builtin.yaml is a good example.
+//
+// The package keeps no state between events. Turning matches into alerts that open
+// and resolve is the job of package alerting.
+//
+// Read [Set] and [Rule] first, then [Set.Match] and [Set.Route]. The parse*.go files
+// read the file. Conditions are written in CEL, the Common Expression Language:
+// expr.go runs them, compile.go and typos.go check them, and input.go and the
+// cel_*.go files show them an event.
 package rules
 
 import (
 	_ "embed"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/taskwire/taskwire/pkg/events"
 )
@@ -21,95 +30,42 @@ const (
 	OptOutAnnotation = events.AnnotationPrefix + "alerts"
 )
 
-// Set is the built-in rules together with one file. It never changes, and is
+// Set is the built-in rules together with one rules file. It never changes, and is
 // safe for concurrent use.
 type Set struct {
-	// Rules are in the order in which they are tried, which is also gravest first.
-	Rules  []*Rule
+	// Rules are in the order in which they are tried: the file's new rules, and then
+	// the built-in ones. An earlier rule also counts as the more serious. Disabled
+	// rules are left out.
+	Rules []*Rule
+	// Routes and Sinks are in the order of the file.
 	Routes []*Route
 	Sinks  []*Sink
-	// Fingerprint changes with the file.
+	// Fingerprint is a hash of the file's content.
 	Fingerprint string
 }
-
-// Until says what ends the trouble that a rule finds.
-type Until string
-
-// The ways in which trouble ends.
-const (
-	// Cleared trouble ends with the first event of its object that does not match.
-	Cleared Until = "cleared"
-	// Recovered trouble is a failure: it ends when its task has run well for a while.
-	Recovered Until = "recovered"
-	// Expired trouble ends when nothing has matched for a while.
-	Expired Until = "expired"
-)
-
-// The groups that are not expressions.
-const (
-	ByTask    = "task"
-	ByNode    = "node"
-	ByCluster = "cluster"
-)
-
-// Rule finds one kind of trouble. docs/rules.md describes the fields.
-type Rule struct {
-	Name     string
-	Severity events.Severity
-	// Group is ByTask, ByNode, ByCluster, or empty if an expression gives the key.
-	Group string
-	Until Until
-	Wait  Wait
-
-	WaitWhileScaling, Expire, Settle time.Duration
-
-	ReplacesTaskAlert bool
-	OutlierThreshold  int
-	Says              string
-	Sinks             []string
-
-	on                         []string
-	match, key, summary, count *Expr
-	cause                      events.CauseCode
-	fault                      events.Fault
-	advice                     string
-	goesOn, disabled           bool
-}
-
-// Wait is a duration, or the name of the flag that gives one.
-type Wait struct {
-	For  time.Duration
-	Flag string
-}
-
-// The flags that a wait may name.
-const (
-	SchedulingGrace = "--scheduling-grace"
-	StuckGrace      = "--stuck-grace"
-)
 
 // BuiltinText is the built-in rules, in the form of a rules file.
 //
 //go:embed builtin.yaml
 var BuiltinText string
 
-// Builtin is the set that applies when there is no file.
+// Builtin returns the set that applies when there is no rules file.
 func Builtin() *Set { return builtin() }
 
 var builtin = sync.OnceValue(func() *Set {
-	set, err := (&parser{path: "builtin.yaml", trusted: true}).parse([]byte(BuiltinText), &Set{})
+	set, err := newParser("builtin.yaml", fromBuiltin, nil).parse([]byte(BuiltinText))
 	if err != nil {
 		panic(err) // Every test of this package would show it.
 	}
 	return set
 })
 
-// Rank is a rule's place in the set, or -1.
+// Rank returns the index in s.Rules of the rule with this name, or -1.
 func (s *Set) Rank(name string) int {
-	return slices.IndexFunc(s.Rules, func(r *Rule) bool { return r.Name == name })
+	return slices.IndexFunc(s.Rules, func(rule *Rule) bool { return rule.Name == name })
 }
 
-// Rule returns nil if no rule of that name is in force.
+// Rule returns the rule with this name, or nil if none is in force.
 func (s *Set) Rule(name string) *Rule {
 	if i := s.Rank(name); i >= 0 {
 		return s.Rules[i]
@@ -117,10 +73,29 @@ func (s *Set) Rule(name string) *Rule {
 	return nil
 }
 
-// Sink returns nil if there is no sink of that name.
+// Sink returns the sink with this name, or nil if the file has none.
 func (s *Set) Sink(name string) *Sink {
-	if i := slices.IndexFunc(s.Sinks, func(k *Sink) bool { return k.Name == name }); i >= 0 {
-		return s.Sinks[i]
+	for _, sink := range s.Sinks {
+		if sink.Name == name {
+			return sink
+		}
 	}
 	return nil
+}
+
+// SinkNames returns the names of the file's sinks, in its order.
+func (s *Set) SinkNames() []string {
+	var names []string
+	for _, sink := range s.Sinks {
+		names = append(names, sink.Name)
+	}
+	return names
+}
+
+// UsesLabels reports whether the condition of a route or a rule reads labels, which
+// events carry only if the watcher is told to include them.
+func (s *Set) UsesLabels() bool {
+	inRoute := slices.ContainsFunc(s.Routes, func(route *Route) bool { return route.match.uses("labels") })
+	inRule := slices.ContainsFunc(s.Rules, func(rule *Rule) bool { return rule.match.uses("labels") })
+	return inRoute || inRule
 }
