@@ -8,44 +8,44 @@ import (
 	"strings"
 )
 
-// minSecret keeps a token from being guessed, since wrong ones are not rationed.
-const minSecret = 16
+// minSecretLength keeps a token from being guessed. Nothing else does, since wrong
+// guesses are not rate limited.
+const minSecretLength = 16
 
+// digest is the SHA-256 of a token's secret.
 type digest = [sha256.Size]byte
 
-// caller is someone who may read.
-type caller struct {
-	name string
-	// namespaces is nil for one who may read everything.
-	namespaces []string
-}
-
-// token keeps only its secret's digest.
+// token is a bearer token and the caller that it stands for. Its secret is not kept.
 type token struct {
 	caller
 	digest digest
 }
 
-// digestOf checks a secret. Space around it, such as the newline that ends a
-// file, cannot travel in a header and is dropped.
-func digestOf(secret string) (digest, error) {
-	secret = strings.TrimSpace(secret)
+// digestOfSecret checks a configured secret and returns its digest. An error does not
+// quote the secret, and is worded to follow a subject such as "the secret".
+func digestOfSecret(secret string) (digest, error) {
 	const fix = "make one with `openssl rand -hex 32`"
-	if strings.ContainsFunc(secret, func(r rune) bool { return r <= ' ' || r > '~' }) {
+
+	// Space around a secret, such as the newline that ends a file, cannot travel in a header.
+	secret = strings.TrimSpace(secret)
+	if strings.ContainsFunc(secret, isNotVisibleASCII) {
 		return digest{}, errors.New("has a space or a character that is not printable ASCII: " + fix)
 	}
-	if len(secret) < minSecret {
-		return digest{}, fmt.Errorf("is shorter than %d characters: %s", minSecret, fix)
+	if len(secret) < minSecretLength {
+		return digest{}, fmt.Errorf("is shorter than %d characters: %s", minSecretLength, fix)
 	}
 	return sha256.Sum256([]byte(secret)), nil
 }
 
-// find compares digests, and all of them, so that its time tells nothing of any secret.
-func find(tokens []token, secret string) (who caller, found bool) {
-	given := sha256.Sum256([]byte(secret))
-	for _, t := range tokens {
-		if subtle.ConstantTimeCompare(given[:], t.digest[:]) == 1 {
-			who, found = t.caller, true
+func isNotVisibleASCII(r rune) bool { return r <= ' ' || r > '~' }
+
+// findCaller returns the caller whose token has this secret. It compares digests in constant
+// time, and does not stop at a match, so that how long it takes reveals nothing of any secret.
+func findCaller(tokens []token, secret string) (who caller, found bool) {
+	presented := sha256.Sum256([]byte(secret))
+	for _, candidate := range tokens {
+		if subtle.ConstantTimeCompare(presented[:], candidate.digest[:]) == 1 {
+			who, found = candidate.caller, true
 		}
 	}
 	return who, found
