@@ -1,6 +1,7 @@
 package alerting
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/taskwire/taskwire/internal/alerting/rules"
@@ -11,40 +12,72 @@ import (
 type Verdict struct {
 	Rule     string          `json:"rule"`
 	Severity events.Severity `json:"severity"`
-	// Group is "task", "node", "cluster" or "key", and Key which one.
-	Group   string         `json:"group,omitempty"`
-	Key     string         `json:"key,omitempty"`
+	// Group is what the rule groups by: "task", "node", "cluster", or "key" for an
+	// expression. Key says which task, node, cluster or value.
+	Group string `json:"group,omitempty"`
+	Key   string `json:"key,omitempty"`
+	// Wait is the rule's grace period.
 	Wait    time.Duration  `json:"waitNanoseconds"`
 	Choices []rules.Choice `json:"routes"`
 }
 
-// Explain judges one event by itself, with no regard to open alerts or silences.
-func Explain(cfg Config, e *events.Event) (verdicts []Verdict) {
+// Explain runs one event through the rules and the routes, for `taskwire rules
+// explain`. It takes no account of open alerts or silences. An alert event is only
+// routed.
+func Explain(cfg Config, e *events.Event) []Verdict {
 	c := New(cfg)
 	if alert := e.Data.Alert; alert != nil {
-		return []Verdict{{Rule: alert.Rule, Severity: alert.Severity, Choices: c.cfg.Rules.Route(c.input(e))}}
+		return []Verdict{{Rule: alert.Rule, Severity: alert.Severity, Choices: c.cfg.Rules.Route(c.ruleInput(e))}}
 	}
-	for _, f := range c.cfg.Rules.Match(c.input(e)) {
-		r := f.Rule
-		if r.Until == rules.Cleared && deleted(e) {
+
+	var verdicts []Verdict
+	for _, finding := range c.cfg.Rules.Match(c.ruleInput(e)) {
+		if isClearedByDeletion(finding, e) {
 			continue
 		}
-		v := Verdict{Rule: r.Name, Severity: r.Severity, Group: choose(r.Group == "", "key", r.Group), Key: f.Key, Wait: c.wait(r)}
-		p := &problem{Cluster: e.Data.Cluster, Cause: f.Cause, Alert: &events.Alert{Name: e.Name(), Rule: r.Name, Severity: r.Severity}}
-		shared := r.Group == rules.ByNode || r.Group == rules.ByCluster
-		if shared {
-			v.Choices = c.cfg.Rules.Route(c.input(p.event(events.AlertOpened, e.Time)))
-		}
-		if p.Namespace = e.Data.Namespace; e.Data.Task != nil {
-			p.Task, p.Alert.Name = brief(e), e.Data.Task.Name
-		}
-		if !shared || r.ReplacesTaskAlert {
-			for _, choice := range c.cfg.Rules.Route(c.input(p.event(events.AlertOpened, e.Time))) {
-				choice.Why = choose(shared, "for this task alone, ", "") + choice.Why
-				v.Choices = append(v.Choices, choice)
-			}
-		}
-		verdicts = append(verdicts, v)
+		verdicts = append(verdicts, Verdict{
+			Rule:     finding.Rule.Name,
+			Severity: finding.Rule.Severity,
+			Group:    cmp.Or(finding.Rule.Group, "key"),
+			Key:      finding.Key,
+			Wait:     c.gracePeriod(finding.Rule),
+			Choices:  c.explainRoutes(finding, e),
+		})
 	}
 	return verdicts
+}
+
+// explainRoutes routes the alert that a finding would open, as Core.route would.
+func (c *Core) explainRoutes(finding rules.Finding, e *events.Event) []rules.Choice {
+	rule := finding.Rule
+	p := &problem{
+		Cluster: e.Data.Cluster,
+		Cause:   finding.Cause,
+		Alert:   &events.Alert{Name: e.Name(), Rule: rule.Name, Severity: rule.Severity},
+	}
+	routeAlert := func() []rules.Choice {
+		return c.cfg.Rules.Route(c.ruleInput(p.alertEvent(events.AlertOpened, e.Time)))
+	}
+
+	// The alert of a node or a cluster is first routed as a whole, with no namespace.
+	var choices []rules.Choice
+	var prefix string
+	if rule.Group == rules.ByNode || rule.Group == rules.ByCluster {
+		choices = routeAlert()
+		if !rule.ReplacesTaskAlert {
+			return choices
+		}
+		prefix = "for this task alone, "
+	}
+
+	p.Namespace = e.Data.Namespace
+	if e.Data.Task != nil {
+		p.Task = taskSummary(e)
+		p.Alert.Name = e.Data.Task.Name
+	}
+	for _, choice := range routeAlert() {
+		choice.Why = prefix + choice.Why
+		choices = append(choices, choice)
+	}
+	return choices
 }

@@ -1,7 +1,6 @@
 package alerting
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,126 +10,199 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-func (s *story) nodeIs(t events.Type, code events.CauseCode) {
-	s.event(t, events.Data{Node: &events.Node{Name: s.node}, Cause: choose(code == "", nil, &events.Cause{Code: code, Summary: "Node " + s.node + " is unwell."})})
+// nodeLostCause is the cause of the current task if node-1 was lost under it at the start.
+func (s *scenario) nodeLostCause() *events.Cause {
+	return &events.Cause{
+		Code:  events.CauseNodeLost,
+		Fault: events.FaultInfrastructure,
+		Node:  "node-1",
+		Pod:   s.task.Name + "-0",
+		At:    start,
+	}
 }
 
-func (s *story) lost() *events.Cause {
-	return &events.Cause{Code: events.CauseNodeLost, Fault: events.FaultInfrastructure, Node: "node-1", Pod: s.task.Name + "-0", At: start}
-}
+func TestALostNodeIsOneAlertAndEachTeamSeesOnlyItsOwnTasks(t *testing.T) {
+	s := newScenarioWithRules(t, teamRoutes)
 
-func TestANodeLostUnderTwentyTasksIsOneAlertAndEachTeamHearsOfItsOwn(t *testing.T) {
-	s := storyWith(t, teams)
-	each := func(do func(n int)) {
-		for n := range 20 {
-			s.about(choose(n < 5, "ml", "web"), n)
-			do(n)
+	// Twenty tasks have a pod on node-1: five in the namespace ml, and the rest in web.
+	forEachTask := func(step func()) {
+		for number := range 20 {
+			namespace := "web"
+			if number < 5 {
+				namespace = "ml"
+			}
+			s.switchTask(namespace, number)
+			step()
 		}
 	}
-	s.nodeIs(events.NodeNotReady, events.CauseNodeLost)
-	each(func(int) { s.pod("a", events.StateRunning, s.lost()) })
+
+	s.sendForNode(events.NodeNotReady, events.CauseNodeLost)
+	forEachTask(func() { s.podBecomes("a", events.StateRunning, s.nodeLostCause()) })
+
+	// The pods are evicted, their peers on a healthy node fail, and so do the tasks.
 	s.wait(5 * time.Minute)
-	each(func(int) {
-		s.pod("a", events.StateTerminating, s.lost())
+	forEachTask(func() {
+		s.podBecomes("a", events.StateTerminating, s.nodeLostCause())
 		s.node = "node-2"
-		s.pod("b", events.StateFailed, s.cause(events.CauseExitCode)) // Its peer is gone.
+		s.podBecomes("b", events.StateFailed, s.cause(events.CauseExitCode))
 		s.node = "node-1"
-		s.taskIs(events.StateFailed, s.lost())
+		s.taskBecomes(events.StateFailed, s.nodeLostCause())
 	})
-	s.wait(3 * time.Hour)
-	s.nodeIs(events.NodeDeleted, events.CauseNodeLost)
-	s.wait(2 * time.Minute)
-	each(func(int) { s.pod("a", events.StateFailed, s.lost()) })
-	s.want("0s opened warning node_lost 0", "30s updated warning node_lost 20", "5m0s updated critical node_lost 20",
-		"5m30s updated critical node_lost 20", "3h5m30s resolved critical node_lost 20 deleted")
 
-	if last := s.heard["ops"][len(s.heard["ops"])-1].Data.Alert; len(last.Tasks) != 20 || last.Title != "Node node-1 is unwell. 20 tasks are affected." {
-		t.Errorf("ops heard %+v", last)
+	// The node is deleted hours later, and only after that are its pods marked as failed.
+	s.wait(3 * time.Hour)
+	s.sendForNode(events.NodeDeleted, events.CauseNodeLost)
+	s.wait(2 * time.Minute)
+	forEachTask(func() { s.podBecomes("a", events.StateFailed, s.nodeLostCause()) })
+
+	s.wantAlerts(
+		"0s opened warning node_lost 0",
+		"30s updated warning node_lost 20",
+		"5m0s updated critical node_lost 20",
+		"5m30s updated critical node_lost 20",
+		"3h5m30s resolved critical node_lost 20 deleted",
+	)
+
+	const wantTitle = "Node node-1 is unwell. 20 tasks are affected."
+	if last := lastAlert(s.delivered["ops"]); len(last.Tasks) != 20 || last.Title != wantTitle {
+		t.Errorf("ops should see all 20 tasks, but got %+v", last)
 	}
-	for _, e := range s.heard["ml"] {
-		body, _ := json.Marshal(e)
-		if a := e.Data.Alert; len(a.Tasks) != 5 || a.Pods != 5 || !strings.HasSuffix(a.Title, " 5 tasks are affected.") || strings.Contains(string(body), "web") {
-			t.Errorf("ml heard %s", body)
+
+	s.wantDelivered("ml", "updated", "updated", "updated", "resolved")
+	for _, e := range s.delivered["ml"] {
+		alert := e.Data.Alert
+		if len(alert.Tasks) != 5 || alert.Pods != 5 || !strings.HasSuffix(alert.Title, " 5 tasks are affected.") {
+			t.Errorf("ml should see its 5 tasks, but got %+v", alert)
+		}
+		if body := string(toJSON(t, e)); strings.Contains(body, "web") {
+			t.Errorf("ml learned of another team: %s", body)
 		}
 	}
-	s.wantHeard("ml", "updated", "updated", "updated", "resolved")
 }
 
-func TestTasksThatFailUnderANodeThatIsNotWatchedAreOneAlert(t *testing.T) {
-	s := newStory(t)
-	for n := range 20 {
-		s.about("ml", n)
-		s.pod("a", events.StateFailed, s.lost())
-		s.taskIs(events.StateFailed, s.lost())
+func TestTasksLostWithANodeThatIsNotWatchedAreOneAlert(t *testing.T) {
+	s := newScenario(t)
+
+	for number := range 20 {
+		s.switchTask("ml", number)
+		s.podBecomes("a", events.StateFailed, s.nodeLostCause())
+		s.taskBecomes(events.StateFailed, s.nodeLostCause())
 	}
-	s.want("0s opened critical node_lost 1", "30s updated critical node_lost 20", "15m0s resolved critical node_lost 20 expired")
+
+	s.wantAlerts(
+		"0s opened critical node_lost 1",
+		"30s updated critical node_lost 20",
+		"15m0s resolved critical node_lost 20 expired",
+	)
 }
 
 func TestANodeThatFlapsIsOneAlert(t *testing.T) {
-	s := newStory(t)
+	s := newScenario(t)
+
 	for range 5 {
-		s.nodeIs(events.NodeNotReady, events.CauseNodeLost)
+		s.sendForNode(events.NodeNotReady, events.CauseNodeLost)
 		s.wait(time.Minute)
-		s.nodeIs(events.NodeReady, "")
+		s.sendForNode(events.NodeReady, "")
 		s.wait(20 * time.Second)
 	}
-	s.want("0s opened warning node_lost 0", "6m50s resolved warning node_lost 0 recovered")
+
+	s.wantAlerts(
+		"0s opened warning node_lost 0",
+		"6m50s resolved warning node_lost 0 recovered",
+	)
 }
 
 func TestPressureAndLostDevicesAlertIfTheyLast(t *testing.T) {
-	for code, end := range map[events.CauseCode]string{events.CauseNodePressure: "15m0s", events.CauseDeviceLost: "10m30s"} {
-		s := newStory(t)
-		s.nodeIs(events.NodeUpdated, code)
-		s.wait(10 * time.Minute)
-		s.nodeIs(events.NodeUpdated, "")
-		s.want(fmt.Sprintf("30s opened warning %s 0", code), fmt.Sprintf("%s resolved warning %s 0 recovered", end, code))
-	}
-}
-
-func TestAnEmptiedNodeThatGoesAwaySaysNothing(t *testing.T) {
-	s := newStory(t)
-	s.event(events.NodeNotReady, events.Data{Node: &events.Node{Name: "a", Cordoned: true}, Cause: s.lost()})
-	s.event(events.NodeNotReady, events.Data{Node: &events.Node{Name: "b", Taints: []string{"ToBeDeletedByClusterAutoscaler=1:NoSchedule"}}, Cause: s.lost()})
-	s.want()
-}
-
-func TestANodeIsSuspectOnlyIfFailuresKeepToIt(t *testing.T) {
-	type failure struct {
-		task int
-		node string
-	}
-	for name, c := range map[string]struct {
-		failures []failure
-		suspect  bool
+	tests := []struct {
+		code           events.CauseCode
+		wantResolvedAt string
 	}{
-		"three tasks":                  {[]failure{{4, "b"}, {1, "a"}, {2, "a"}, {3, "a"}}, true},
-		"one task three times":         {[]failure{{4, "b"}, {1, "a"}, {1, "a"}, {1, "a"}}, false},
-		"a task that fails anywhere":   {[]failure{{1, "b"}, {1, "a"}, {2, "a"}, {3, "a"}}, false},
-		"failures everywhere":          {[]failure{{4, "b"}, {5, "b"}, {1, "a"}, {2, "a"}, {3, "a"}}, false},
-		"the only node of its cluster": {[]failure{{1, "a"}, {2, "a"}, {3, "a"}}, false},
-	} {
-		s := newStory(t)
-		for _, f := range c.failures {
-			s.about("ml", f.task)
-			s.node = f.node
-			s.pod(s.now.String(), events.StateFailed, s.cause(events.CauseExitCode))
-			s.wait(2 * time.Minute)
-		}
-		s.wait(48 * time.Hour)
-		if got := slices.ContainsFunc(s.alerts, func(e *events.Event) bool { return e.Data.Alert.Rule == "suspect-node" }); got != c.suspect {
-			t.Errorf("%s: suspect is %v", name, got)
-		}
+		{code: events.CauseNodePressure, wantResolvedAt: "15m0s"},
+		{code: events.CauseDeviceLost, wantResolvedAt: "10m30s"},
+	}
+	for _, test := range tests {
+		t.Run(string(test.code), func(t *testing.T) {
+			s := newScenario(t)
+
+			s.sendForNode(events.NodeUpdated, test.code)
+			s.wait(10 * time.Minute)
+			s.sendForNode(events.NodeUpdated, "")
+
+			s.wantAlerts(
+				fmt.Sprintf("30s opened warning %s 0", test.code),
+				fmt.Sprintf("%s resolved warning %s 0 recovered", test.wantResolvedAt, test.code),
+			)
+		})
 	}
 }
 
-func TestOldNewsOfANodeAlertsOnlyIfItGoesOn(t *testing.T) {
-	s := storyWith(t, "rules: [{name: mine, on: node.notready, group: cluster, continue: true}]")
+func TestANodeThatWasDrainedBeforeItWentAwayOpensNoAlert(t *testing.T) {
+	s := newScenario(t)
+	cordoned := &events.Node{Name: "a", Cordoned: true}
+	scaledDown := &events.Node{Name: "b", Taints: []string{"ToBeDeletedByClusterAutoscaler=1:NoSchedule"}}
+
+	s.send(events.NodeNotReady, events.Data{Node: cordoned, Cause: s.nodeLostCause()})
+	s.send(events.NodeNotReady, events.Data{Node: scaledDown, Cause: s.nodeLostCause()})
+
+	s.wantNoAlerts()
+}
+
+func TestANodeIsSuspectOnlyIfTasksFailThereAndNotElsewhere(t *testing.T) {
+	// Tasks are given by number. Those on node b fail first, and then those on node a.
+	tests := []struct {
+		name        string
+		failOnB     []int
+		failOnA     []int
+		wantSuspect bool
+	}{
+		{name: "three tasks", failOnB: []int{4}, failOnA: []int{1, 2, 3}, wantSuspect: true},
+		{name: "one task three times", failOnB: []int{4}, failOnA: []int{1, 1, 1}},
+		{name: "a task that fails anywhere", failOnB: []int{1}, failOnA: []int{1, 2, 3}},
+		{name: "failures everywhere", failOnB: []int{4, 5}, failOnA: []int{1, 2, 3}},
+		{name: "the only node of its cluster", failOnA: []int{1, 2, 3}},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			s := newScenario(t)
+			failOn := func(node string, tasks []int) {
+				s.node = node
+				for _, number := range tasks {
+					s.switchTask("ml", number)
+					uniqueName := s.now.String()
+					s.podBecomes(uniqueName, events.StateFailed, s.cause(events.CauseExitCode))
+					s.wait(2 * time.Minute)
+				}
+			}
+
+			failOn("b", test.failOnB)
+			failOn("a", test.failOnA)
+			s.wait(48 * time.Hour)
+
+			isSuspectAlert := func(e *events.Event) bool { return e.Data.Alert.Rule == "suspect-node" }
+			if got := slices.ContainsFunc(s.alerts, isSuspectAlert); got != test.wantSuspect {
+				t.Errorf("suspect is %v, want %v", got, test.wantSuspect)
+			}
+		})
+	}
+}
+
+func TestNodeTroubleInTheFirstListAlertsOnlyIfItGoesOn(t *testing.T) {
+	// The user's rule is about single events, so it must ignore the first list altogether.
+	s := newScenarioWithRules(t, "rules: [{name: mine, on: node.notready, group: cluster, continue: true}]")
 	s.initial = true
-	s.nodeIs(events.NodeNotReady, events.CauseNodeLost)
-	s.nodeIs(events.NodeReady, "")
+
+	// node-1 was down, and has recovered.
+	s.sendForNode(events.NodeNotReady, events.CauseNodeLost)
+	s.sendForNode(events.NodeReady, "")
+
+	// node-2 is still down.
 	s.node = "node-2"
-	s.nodeIs(events.NodeNotReady, events.CauseNodeLost)
+	s.sendForNode(events.NodeNotReady, events.CauseNodeLost)
 	s.wait(time.Minute)
-	s.nodeIs(events.NodeReady, "")
-	s.want("1ms opened warning node_lost 0", "1m30s resolved warning node_lost 0 recovered")
+	s.sendForNode(events.NodeReady, "")
+
+	s.wantAlerts(
+		"1ms opened warning node_lost 0",
+		"1m30s resolved warning node_lost 0 recovered",
+	)
 }

@@ -3,226 +3,216 @@ package alerting
 import (
 	"cmp"
 	"reflect"
-	"strconv"
 	"time"
 
-	"github.com/taskwire/taskwire/internal/journal/record"
+	"github.com/taskwire/taskwire/internal/util/times"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
 const (
-	// updateEvery bounds the rate of an alert's updates, unless its severity rises.
-	updateEvery = 30 * time.Second
-	// gather is the least time that an update waits for more of the same.
-	gather = 5 * time.Second
+	// updateInterval is the least time between two events of an alert, unless its
+	// severity rises.
+	updateInterval = 30 * time.Second
+	// updateDebounce is a short wait before an update, so that changes that come
+	// together are published together.
+	updateDebounce = 5 * time.Second
 )
 
-// problem is the trouble of one task, node or other group. Once written it is
-// never changed: edit makes the copy to work on.
+// problem is the trouble of one task, node, cluster or other group, and the alert
+// that was published about it. Its symptoms are stored apart, so that a change to
+// one pod does not rewrite the others.
+//
+// A stored problem is never modified. Change a clone, and pass it to commitProblem.
 type problem struct {
-	Key       string `json:"key"`
+	// Key is the same whenever this task, node or group is in trouble.
+	Key string `json:"key"`
+	// ID is the id of the alert, and is new each time that the trouble starts.
 	ID        string `json:"id,omitempty"`
 	Cluster   string `json:"cluster,omitempty"`
 	Namespace string `json:"namespace,omitempty"`
 	Name      string `json:"name,omitempty"`
-	// It is about the Task, or else the Node, or else something of this Kind, or else the cluster.
+	// The first of Task, Node and Kind that is set says what the problem is about.
+	// If none is, it is about the cluster.
 	Task *events.Task `json:"task,omitempty"`
 	Node string       `json:"node,omitempty"`
 	Kind string       `json:"kind,omitempty"`
 
-	// Failure is the cause of the pod that failed first, and Rule the gravest that found one.
-	Failure    *events.Cause   `json:"failure,omitempty"`
-	Rule       string          `json:"rule,omitempty"`
-	Severity   events.Severity `json:"severity,omitempty"`
-	FailedPods int             `json:"failedPods,omitempty"`
-	Finished   bool            `json:"finished,omitempty"`
+	// Failure is the cause of the pod that failed first. See rootcause.go.
+	Failure *events.Cause `json:"failure,omitempty"`
+	// FailureRule is the most severe rule that has found a failure.
+	FailureRule     string          `json:"rule,omitempty"`
+	FailureSeverity events.Severity `json:"severity,omitempty"`
+	FailedPods      int             `json:"failedPods,omitempty"`
+	// TaskFailed says that the failure is final: the task has failed, or has vanished
+	// in a gap after a pod failed.
+	TaskFailed bool `json:"finished,omitempty"`
 	// Scaling says that an autoscaler is adding nodes for the task.
 	Scaling bool `json:"scaling,omitempty"`
 
-	// Review is when to see whether the alert should open or be updated.
-	Review time.Time `json:"review,omitzero"`
-	// Lingers is when it ends, as Ending says, unless trouble returns.
-	Lingers  time.Time         `json:"lingers,omitzero"`
-	Ending   events.Resolution `json:"ending,omitempty"`
-	Recovers time.Time         `json:"recovers,omitzero"`
-	Expires  time.Time         `json:"expires,omitzero"`
-	Remind   time.Time         `json:"remind,omitzero"`
-	// Closed is when a node's last alert ended.
-	Closed time.Time `json:"closed,omitzero"`
+	// EvaluateAt is when to see whether the alert should open or be updated.
+	EvaluateAt time.Time `json:"review,omitzero"`
+	// ResolveAt is when the problem ends with Resolution, unless trouble returns first.
+	ResolveAt  time.Time         `json:"lingers,omitzero"`
+	Resolution events.Resolution `json:"ending,omitempty"`
+	// RecoverAt is when the task will have run well for long enough to forget Failure.
+	RecoverAt time.Time `json:"recovers,omitzero"`
+	// ExpireAt is when Failure is forgotten even though the task has not recovered.
+	ExpireAt time.Time `json:"expires,omitzero"`
+	// RemindAt is when the alert is sent again.
+	RemindAt time.Time `json:"remind,omitzero"`
+	// LastResolvedAt is when a node's previous alert ended.
+	LastResolvedAt time.Time `json:"closed,omitzero"`
 
-	// Alert and Cause are what was last published, at SentAt.
-	Alert    *events.Alert `json:"alert,omitempty"`
-	Cause    *events.Cause `json:"cause,omitempty"`
-	SentAt   time.Time     `json:"sentAt,omitzero"`
-	Revision uint64        `json:"revision,omitempty"`
-	// Told has the sinks that have heard of the alert, and Size the count that people last heard.
-	Told audience `json:"told,omitempty"`
-	Size int      `json:"size,omitempty"`
-	Over bool     `json:"over,omitempty"`
+	// Alert and Cause are what was last published. Alert is nil until the alert opens.
+	Alert       *events.Alert `json:"alert,omitempty"`
+	Cause       *events.Cause `json:"cause,omitempty"`
+	PublishedAt time.Time     `json:"sentAt,omitzero"`
+	// Revision counts the alert's events.
+	Revision uint64 `json:"revision,omitempty"`
+	// Notified holds the sinks that have been told of the alert.
+	Notified recipients `json:"told,omitempty"`
+	// NotifiedSize is the alertSize in the last message that went to people.
+	NotifiedSize int `json:"size,omitempty"`
+	// Deleted marks the record that removes the problem and its symptoms.
+	Deleted bool `json:"over,omitempty"`
 }
 
-func (p *problem) edit() *problem { return new(*p) }
+// clone returns a shallow copy. What its fields point to must be replaced, not modified.
+func (p *problem) clone() *problem {
+	return new(*p)
+}
 
-// schedule asks for a review of trouble that is ripe at a time. A rise in
-// severity waits only for what comes with it.
-func (c *Core) schedule(p *problem, severity events.Severity, ripe time.Time) {
+// evaluateBy makes sure that the problem is evaluated no later than deadline.
+func (p *problem) evaluateBy(deadline time.Time) {
+	p.EvaluateAt = times.Earliest(p.EvaluateAt, deadline)
+}
+
+// scheduleEvaluation decides when to act on a new symptom or failure whose grace
+// period ends at graceEnd.
+func (c *Core) scheduleEvaluation(p *problem, severity events.Severity, graceEnd time.Time) {
 	switch {
 	case p.Alert == nil:
-		p.Review = soonest(p.Review, ripe)
-	case graver(p.Alert.Severity, severity) != p.Alert.Severity:
-		p.Review = soonest(p.Review, latest(ripe, p.SentAt.Add(gather)))
+		p.evaluateBy(graceEnd)
+	case isMoreSevere(severity, p.Alert.Severity):
+		// A rise in severity does not wait for updateInterval.
+		p.evaluateBy(times.Latest(graceEnd, p.PublishedAt.Add(updateDebounce)))
 	default:
-		p.Review = soonest(p.Review, c.nextUpdate(p))
+		p.evaluateBy(c.nextUpdateAt(p))
 	}
 }
 
-// nextUpdate leaves time for what usually follows a change.
-func (c *Core) nextUpdate(p *problem) time.Time {
-	return latest(p.SentAt.Add(updateEvery), c.now.Add(gather))
+// nextUpdateAt returns the earliest time for an ordinary update about a change
+// that happens now.
+func (c *Core) nextUpdateAt(p *problem) time.Time {
+	return times.Latest(p.PublishedAt.Add(updateInterval), c.now.Add(updateDebounce))
 }
 
-func (c *Core) due(at time.Time) bool { return !at.IsZero() && !at.After(c.now) }
+// onProblemTimer handles a problem when any of its deadlines has come.
+func (c *Core) onProblemTimer(p *problem) {
+	if c.isDue(p.ExpireAt) {
+		// A task that runs on and still has symptoms loses only its failure.
+		if p.TaskFailed || len(c.symptomsByProblem[p.Key]) == 0 {
+			c.resolve(p, events.ResolutionExpired)
+			return
+		}
+		p.forgetFailure()
+	}
+	if c.isDue(p.RecoverAt) {
+		p.forgetFailure()
+	}
 
-// wake deals with a problem whose timer has come.
-func (c *Core) wake(p *problem) {
-	expired, recovered := c.due(p.Expires), c.due(p.Recovers)
-	if expired && (p.Finished || len(c.symptoms[p.Key]) == 0) {
-		c.resolve(p, events.ResolutionExpired)
-		return
-	}
-	if expired || recovered {
-		p.Failure, p.Rule, p.Severity, p.FailedPods, p.Recovers, p.Expires = nil, "", "", 0, time.Time{}, time.Time{}
-	}
-	if c.due(p.Remind) {
-		if p.Remind = (time.Time{}); c.cfg.RemindEvery > 0 && c.troubled(p) {
+	if c.isDue(p.RemindAt) {
+		p.RemindAt = time.Time{}
+		if c.cfg.RemindEvery > 0 && c.isActive(p) {
 			c.publish(p, p.Alert, p.Cause, events.ChangeReminder)
 			return
 		}
 	}
-	c.conclude(p, events.ResolutionRecovered)
+	c.commitProblem(p, events.ResolutionRecovered)
 }
 
-// troubled reports whether anything keeps a problem going. The tasks that a node
-// took down do not, once the node itself is back or gone.
-func (c *Core) troubled(p *problem) bool {
-	return p.Failure != nil || c.has(p, func(s *symptom) bool { return !s.Covers || p.Lingers.IsZero() && !s.spent(p) })
+func (p *problem) forgetFailure() {
+	p.Failure = nil
+	p.FailureRule = ""
+	p.FailureSeverity = ""
+	p.FailedPods = 0
+	p.RecoverAt = time.Time{}
+	p.ExpireAt = time.Time{}
 }
 
-// conclude stores an edited problem, and publishes whatever is due. If nothing
-// is left of it, it ends as how says.
-func (c *Core) conclude(p *problem, how events.Resolution) {
-	old := c.problems[p.Key]
-	if c.troubled(p) {
-		p.Lingers, p.Ending = time.Time{}, ""
-	} else if p.Lingers.IsZero() || c.due(p.Lingers) {
-		if p.Node != "" && p.Alert != nil {
-			c.review(p) // No task that it took down may go untold.
+// isActive reports whether a failure or a symptom keeps the problem going.
+func (c *Core) isActive(p *problem) bool {
+	if p.Failure != nil {
+		return true
+	}
+	return c.hasSymptom(p, func(s *symptom) bool {
+		if !s.ReplacesTaskAlert {
+			return true
 		}
-		c.resolve(p.edit(), cmp.Or(p.Ending, how))
+		// The tasks that a node took down stop counting once the node is back or gone.
+		nodeCleared := !p.ResolveAt.IsZero()
+		return !nodeCleared && !s.alreadyReported(p)
+	})
+}
+
+// commitProblem stores a changed clone of a problem, and publishes whatever is due.
+// If nothing keeps the problem going, it ends with its own Resolution, or else
+// with defaultResolution.
+func (c *Core) commitProblem(p *problem, defaultResolution events.Resolution) {
+	stored := c.problems[p.Key]
+
+	if c.isActive(p) {
+		p.ResolveAt = time.Time{}
+		p.Resolution = ""
+	} else if p.ResolveAt.IsZero() || c.isDue(p.ResolveAt) {
+		if p.Node != "" && p.Alert != nil {
+			// Send a last update, so that every task that the node took down is listed.
+			c.evaluate(p)
+		}
+		c.resolve(p.clone(), cmp.Or(p.Resolution, defaultResolution))
 		return
 	}
-	if p.Alert != nil && !reflect.DeepEqual(p.Failure, old.Failure) {
-		p.Review = soonest(p.Review, c.nextUpdate(p))
+
+	if p.Alert != nil && !reflect.DeepEqual(p.Failure, stored.Failure) {
+		p.evaluateBy(c.nextUpdateAt(p))
 	}
-	if c.due(p.Review) && c.review(p) {
-		return
+	if c.isDue(p.EvaluateAt) {
+		if published := c.evaluate(p); published {
+			return // The alert event's record has stored the problem.
+		}
 	}
-	if !reflect.DeepEqual(p, old) {
-		c.write(nil, note{Problem: p})
+	if !reflect.DeepEqual(p, stored) {
+		c.write(storedState{Problem: p})
 	}
 }
 
-// review opens or updates the alert if there is something to say, and reports whether it did.
-func (c *Core) review(p *problem) bool {
-	alert, cause, nextRipe := c.describe(p)
-	if p.Review = nextRipe; !nextRipe.IsZero() && (alert != nil || p.Alert != nil || p.Node != "") {
-		p.Review = latest(nextRipe, c.now.Add(updateEvery)) // One review per update, however many pods ripen.
+// evaluate opens or updates the problem's alert if there is something new to say,
+// and sets the time of the next evaluation.
+func (c *Core) evaluate(p *problem) (published bool) {
+	report := c.reportableSymptoms(p)
+	alert, cause := c.describe(p, report)
+
+	// Once an alert is open, evaluate at most once for each update, however many grace
+	// periods end in between. The same goes for a node with no alert, since its
+	// suspect-node check looks at every other problem.
+	rateLimited := alert != nil || p.Alert != nil || p.Node != ""
+	p.EvaluateAt = report.nextGraceEnd
+	if rateLimited && !p.EvaluateAt.IsZero() {
+		p.EvaluateAt = times.Latest(p.EvaluateAt, c.now.Add(updateInterval))
 	}
+
 	if alert == nil {
 		return false
 	}
-	var change events.Change
-	if p.Alert != nil {
-		if change = changeIn(p, alert, cause); change == "" {
-			return false
-		}
+	if p.Alert == nil {
+		c.publish(p, alert, cause, noChange)
+		return true
+	}
+
+	change := classifyChange(p, alert, cause)
+	if change == noChange {
+		return false
 	}
 	c.publish(p, alert, cause, change)
 	return true
-}
-
-// changeIn says what is new. Words alone are no news: a scheduler's change with
-// every node that comes or goes.
-func changeIn(p *problem, alert *events.Alert, cause *events.Cause) events.Change {
-	switch old := p.Alert; {
-	case alert.Severity != old.Severity:
-		return events.ChangeSeverity
-	case p.Finished && p.Revision > 1 && cause.Code == p.Cause.Code:
-		return "" // A failed task is worth two messages, however slowly its pods follow.
-	case cause.Code != p.Cause.Code, p.Failure == nil && p.Node == "" && alert.Rule != old.Rule,
-		p.Failure != nil && (cause.Pod != p.Cause.Pod || cause.Signature != p.Cause.Signature && cause.Fault == events.FaultInfrastructure):
-		return events.ChangeCause
-	case alert.TaskCount > old.TaskCount, failedTasks(alert) > failedTasks(old), size(alert) > size(old) && size(alert) >= 2*p.Size && size(alert) > 1:
-		return events.ChangeSpread
-	case size(alert) > size(old):
-		return events.ChangeCount
-	case p.Failure != nil && cause.Signature != p.Cause.Signature:
-		return events.ChangeDetail
-	}
-	return ""
-}
-
-// quiet reports a change that is worth no message to people.
-func quiet(change events.Change) bool {
-	return change == events.ChangeCount || change == events.ChangeDetail
-}
-
-func size(a *events.Alert) int { return max(a.Pods, a.Count) }
-
-func failedTasks(a *events.Alert) (n int) {
-	for _, task := range a.Tasks {
-		n += choose(task.Failed, 1, 0)
-	}
-	return n
-}
-
-// publish opens the alert, or with a change updates it.
-func (c *Core) publish(p *problem, alert *events.Alert, cause *events.Cause, change events.Change) {
-	p.Alert, p.Cause, p.SentAt = new(*alert), cause, c.now
-	p.Alert.Change = change
-	p.Revision++
-	c.address(p)
-	if !quiet(change) && change != events.ChangeRoute {
-		p.Size, p.Remind = size(alert), time.Time{}
-		if c.cfg.RemindEvery > 0 && !p.Finished && alert.Severity != events.SeverityInfo {
-			p.Remind = c.now.Add(c.cfg.RemindEvery)
-		}
-	}
-	c.write(p.event(choose(change == "", events.AlertOpened, events.AlertUpdated), c.now), note{Problem: p})
-}
-
-// resolve ends a problem. A node's is kept, with no alert, while late word of
-// the tasks that it took down could open another.
-func (c *Core) resolve(p *problem, how events.Resolution) {
-	next := &problem{Key: p.Key, Over: true}
-	if c.has(p, func(s *symptom) bool { return s.Covers && !s.Expires.IsZero() }) {
-		next = &problem{Key: p.Key, Cluster: p.Cluster, Name: p.Name, Node: p.Node, Closed: choose(p.Alert != nil, c.now, p.Closed)}
-	}
-	if p.Alert == nil {
-		if old := c.problems[p.Key]; !reflect.DeepEqual(next, old) && (old != nil || c.symptoms[p.Key] != nil) {
-			c.write(nil, note{Problem: next})
-		}
-		return
-	}
-	p.Alert = new(*p.Alert)
-	p.Alert.Resolution, p.Alert.ResolvedAt, p.Alert.Change, p.Alert.Pods = how, c.now, "", max(p.Alert.Pods, p.FailedPods)
-	p.Revision++
-	c.address(p)
-	c.write(p.event(events.AlertResolved, c.now), note{Problem: next})
-}
-
-func (p *problem) event(t events.Type, at time.Time) *events.Event {
-	return new(events.New(record.ID(p.ID, string(t), strconv.FormatUint(p.Revision, 10)), t, at, events.Data{
-		Cluster: p.Cluster, Namespace: p.Namespace, ObservedAt: at, Revision: p.Revision, Task: p.Task, Alert: p.Alert, Cause: p.Cause,
-	}))
 }

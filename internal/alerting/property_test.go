@@ -1,74 +1,172 @@
 package alerting
 
 import (
-	"encoding/json"
+	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// chance plays seeded nonsense, and restarts from a snapshot wherever it is asked to.
-func chance(t *testing.T, seed uint64, restarts bool) *story {
-	s, rng := storyWith(t, teams), rand.New(rand.NewPCG(seed, 0))
-	pick := func(n int) int { return rng.IntN(n) }
-	codes := []events.CauseCode{events.CauseExitCode, events.CauseNodeLost, events.CauseUnschedulable, events.CauseImagePull, events.CausePreempted, events.CauseCreateFailed}
-	states := []events.State{events.StateRunning, events.StateFailed, events.StateSucceeded, events.StateStopped, events.StateSuspended, events.StateStuck, events.StateUnschedulable, events.StateTerminating}
-	for range 120 {
-		n := pick(4)
-		s.about([]string{"ml", "web"}[n%2], n)
-		s.node, s.task.Attempt = fmt.Sprint("node-", pick(2)), 1+pick(8)/7
-		cause := choose(pick(4) == 0, nil, &events.Cause{Code: codes[pick(len(codes))], Node: s.node, At: s.now, Retrying: pick(2) == 0})
-		switch pick(14) {
-		case 0, 1:
-			s.taskIs(states[pick(5)], cause)
-		case 2:
-			s.nodeIs(events.NodeNotReady, []events.CauseCode{events.CauseNodeLost, events.CauseNodePressure}[pick(2)])
-		case 3:
-			s.nodeIs([]events.Type{events.NodeReady, events.NodeDeleted}[pick(2)], "")
-		case 4:
-			s.warn("0", []string{"TriggeredScaleUp", "FailedSync"}[pick(2)], "")
-		case 5:
-			s.take(s.live.Silence(Silence{ID: "s", Match: []string{"true", `namespace == "ml"`}[pick(2)], Until: s.now.Add(time.Duration(pick(3)) * time.Minute)}, s.now))
-		case 6:
-			s.take(s.live.SetRules(parse(t, []string{teams, teamSinks, "rules: [{name: stuck, disabled: true}, {name: node-lost, disabled: true}]"}[pick(3)]), s.now))
-		default:
-			s.pod(fmt.Sprint(pick(3)), states[pick(len(states))], cause)
-		}
-		if restart := pick(5) == 0; restart && restarts {
-			s.live = s.restarted()
-		}
-		s.wait([]time.Duration{time.Millisecond, time.Second, 20 * time.Second, 5 * time.Minute, time.Hour}[pick(5)*pick(5)/4])
+// TestRandomEventsKeepTheInvariants feeds the core events in orders that make no
+// sense, and checks what must hold whatever happens.
+func TestRandomEventsKeepTheInvariants(t *testing.T) {
+	for seed := range uint64(40) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			s := playRandomScenario(t, seed, func(*scenario) {})
+			checkEachAlertOpensOnceAndResolves(t, s.alerts)
+			checkNoStateIsLeft(t, s.core)
+
+			restarted := playRandomScenario(t, seed, (*scenario).restart)
+			if !bytes.Equal(toJSON(t, restarted.alerts), toJSON(t, s.alerts)) {
+				t.Error("restarts change the alerts")
+			}
+		})
 	}
-	s.take(s.live.ExpireAfterGap(s.now))
+}
+
+func checkEachAlertOpensOnceAndResolves(t *testing.T, alerts []*events.Event) {
+	t.Helper()
+	lastRevision := map[string]uint64{}
+	resolved := map[string]bool{}
+
+	for _, e := range alerts {
+		id, revision := e.Data.Alert.ID, e.Data.Revision
+		if resolved[id] {
+			t.Fatalf("alert %s has %s after its resolution", id, e.Type)
+		}
+		if revision != lastRevision[id]+1 {
+			t.Fatalf("alert %s has revision %d after %d", id, revision, lastRevision[id])
+		}
+		opens := e.Type == events.AlertOpened
+		if opens != (revision == 1) {
+			t.Fatalf("alert %s has %s as revision %d", id, e.Type, revision)
+		}
+		lastRevision[id] = revision
+		resolved[id] = e.Type == events.AlertResolved
+	}
+
+	for id := range lastRevision {
+		if !resolved[id] {
+			t.Errorf("alert %s never resolves", id)
+		}
+	}
+}
+
+func checkNoStateIsLeft(t *testing.T, core *Core) {
+	t.Helper()
+	if len(core.problems)+len(core.symptomsByProblem)+len(core.symptomsByObject) > 0 {
+		t.Errorf("state is left: %v %v", core.problems, core.symptomsByProblem)
+	}
+	if due := core.Due(); !due.IsZero() {
+		t.Errorf("a timer is left, for %v", due)
+	}
+}
+
+// What random steps choose from.
+var (
+	randomCauses = []events.CauseCode{
+		events.CauseExitCode,
+		events.CauseNodeLost,
+		events.CauseUnschedulable,
+		events.CauseImagePull,
+		events.CausePreempted,
+		events.CauseCreateFailed,
+	}
+	randomTaskStates = []events.State{
+		events.StateRunning,
+		events.StateFailed,
+		events.StateSucceeded,
+		events.StateStopped,
+		events.StateSuspended,
+	}
+	randomPodStates = slices.Concat(randomTaskStates, []events.State{
+		events.StateStuck,
+		events.StateUnschedulable,
+		events.StateTerminating,
+	})
+	randomRulesFiles = []string{
+		teamRoutes,
+		sinksOnly,
+		"rules: [{name: stuck, disabled: true}, {name: node-lost, disabled: true}]",
+	}
+	randomWaits = []time.Duration{time.Millisecond, time.Second, 20 * time.Second, 5 * time.Minute, time.Hour}
+)
+
+// playRandomScenario plays the steps that a seed gives, and then lets everything
+// expire. It calls interrupt after one step in five.
+func playRandomScenario(t *testing.T, seed uint64, interrupt func(*scenario)) *scenario {
+	s := newScenarioWithRules(t, teamRoutes)
+	random := rand.New(rand.NewPCG(seed, 0))
+
+	for range 120 {
+		switchToRandomTask(s, random)
+		playRandomStep(s, random)
+		if random.IntN(5) == 0 {
+			interrupt(s)
+		}
+
+		// Multiplying two draws favours the short waits at the start of the list.
+		count := len(randomWaits)
+		s.wait(randomWaits[random.IntN(count)*random.IntN(count)/(count-1)])
+	}
+
+	s.collect(s.core.ExpireAfterGap(s.now))
 	s.wait(72 * time.Hour)
 	return s
 }
 
-func TestWhateverHappensEachAlertOpensOnceAndEndsAndRestartsChangeNothing(t *testing.T) {
-	for seed := range uint64(40) {
-		s := chance(t, seed, false)
-		revisions, ended := map[string]uint64{}, map[string]bool{}
-		for _, e := range s.alerts {
-			id := e.Data.Alert.ID
-			if ended[id] || e.Data.Revision != revisions[id]+1 || (e.Type == events.AlertOpened) != (e.Data.Revision == 1) {
-				t.Fatalf("seed %d: %s has revision %d after %d", seed, e.Type, e.Data.Revision, revisions[id])
-			}
-			revisions[id], ended[id] = e.Data.Revision, e.Type == events.AlertResolved
-		}
-		for id := range revisions {
-			if !ended[id] {
-				t.Errorf("seed %d: %s never ends", seed, id)
-			}
-		}
-		if left := len(s.live.problems) + len(s.live.symptoms) + len(s.live.byObject); left > 0 || !s.live.Due().IsZero() {
-			t.Errorf("seed %d: state is left: %v", seed, s.live.problems)
-		}
-		want, _ := json.Marshal(s.alerts)
-		if got, _ := json.Marshal(chance(t, seed, true).alerts); string(got) != string(want) {
-			t.Errorf("seed %d: restarts change what is said", seed)
-		}
+// switchToRandomTask picks one of four tasks in two namespaces, and one of two nodes.
+func switchToRandomTask(s *scenario, random *rand.Rand) {
+	namespaces := []string{"ml", "web"}
+	number := random.IntN(4)
+	s.switchTask(namespaces[number%len(namespaces)], number)
+
+	s.node = oneOf(random, "node-0", "node-1")
+	if random.IntN(8) == 7 {
+		s.task.Attempt = 2
 	}
+}
+
+// playRandomStep does one thing. Half of the time that is an event of a pod.
+func playRandomStep(s *scenario, random *rand.Rand) {
+	hasCause := random.IntN(4) != 0
+	cause := &events.Cause{
+		Code:     oneOf(random, randomCauses...),
+		Node:     s.node,
+		At:       s.now,
+		Retrying: oneOf(random, true, false),
+	}
+	if !hasCause {
+		cause = nil
+	}
+
+	switch random.IntN(14) {
+	case 0, 1:
+		s.taskBecomes(oneOf(random, randomTaskStates...), cause)
+	case 2:
+		s.sendForNode(events.NodeNotReady, oneOf(random, events.CauseNodeLost, events.CauseNodePressure))
+	case 3:
+		s.sendForNode(oneOf(random, events.NodeReady, events.NodeDeleted), "")
+	case 4:
+		if oneOf(random, true, false) {
+			s.scaleUpFor("0")
+		} else {
+			s.kubeletWarns("0", "FailedSync", "")
+		}
+	case 5:
+		// A duration of zero ends the silence.
+		s.silence(oneOf(random, "true", `namespace == "ml"`), oneOf(random, 0, time.Minute, 2*time.Minute))
+	case 6:
+		s.reloadRules(oneOf(random, randomRulesFiles...))
+	default:
+		s.podBecomes(oneOf(random, "0", "1", "2"), oneOf(random, randomPodStates...), cause)
+	}
+}
+
+func oneOf[T any](random *rand.Rand, choices ...T) T {
+	return choices[random.IntN(len(choices))]
 }

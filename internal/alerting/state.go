@@ -6,164 +6,212 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/taskwire/taskwire/internal/alerting/rules"
 	"github.com/taskwire/taskwire/internal/journal/record"
-	"github.com/taskwire/taskwire/internal/util/keyedheap"
+	"github.com/taskwire/taskwire/internal/util/times"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// state is all that is stored. Nothing in it changes once it has been written.
+// state is everything that can be rebuilt from records. Only Core.apply changes
+// the maps. The values in them are never modified, because records that were
+// already returned point to them: a change writes a new value.
 type state struct {
-	problems  map[string]*problem
-	symptoms  map[string]map[string]*symptom // by problem, then by object
-	byObject  map[string]map[string]*symptom // the same, the other way round
-	clusters  map[string]*cluster
-	silences  map[string]*Silence
-	keepsakes map[string]*keepsake
+	problems          map[string]*problem   // by problem key
+	symptomsByProblem symptomIndex          // by problem key, then by object key
+	symptomsByObject  symptomIndex          // by object key, then by problem key
+	clusters          map[string]*cluster   // by name
+	silences          map[string]*Silence   // by id
+	sinkStates        map[string]*sinkState // by sinkStateKey
 }
 
 func newState() state {
 	return state{
-		problems: map[string]*problem{}, symptoms: map[string]map[string]*symptom{}, byObject: map[string]map[string]*symptom{},
-		clusters: map[string]*cluster{}, silences: map[string]*Silence{}, keepsakes: map[string]*keepsake{},
+		problems:          map[string]*problem{},
+		symptomsByProblem: symptomIndex{},
+		symptomsByObject:  symptomIndex{},
+		clusters:          map[string]*cluster{},
+		silences:          map[string]*Silence{},
+		sinkStates:        map[string]*sinkState{},
 	}
 }
 
-// noteVersion rises when an older build could misread a note.
-const noteVersion = 2
+// storedStateVersion must be raised when an older build could misread a record.
+const storedStateVersion = 2
 
-// note is the memo of a record. Its JSON is a stored format: add to it, and
-// never rename.
-type note struct {
-	Version  int       `json:"v"`
-	Problem  *problem  `json:"problem,omitempty"`
-	Symptom  *symptom  `json:"symptom,omitempty"`
-	Cluster  *cluster  `json:"cluster,omitempty"`
-	Silence  *Silence  `json:"silence,omitempty"`
-	Keepsake *keepsake `json:"keepsake,omitempty"`
+// storedState is the private part of a record: the new value of one entry of the
+// state. Exactly one of the pointers is set.
+//
+// Its JSON, and that of the types in it, is a stored format. Fields may be added,
+// but a tag must never change, which is why some differ from their Go names.
+type storedState struct {
+	Version   int        `json:"v"`
+	Problem   *problem   `json:"problem,omitempty"`
+	Symptom   *symptom   `json:"symptom,omitempty"`
+	Cluster   *cluster   `json:"cluster,omitempty"`
+	Silence   *Silence   `json:"silence,omitempty"`
+	SinkState *sinkState `json:"keepsake,omitempty"`
 }
 
-func (c *Core) write(e *events.Event, n note) {
-	r := recordOf(e, n)
+// write makes a change that subscribers need not hear of.
+func (c *Core) write(stored storedState) {
+	c.writeWithEvent(nil, stored)
+}
+
+// writeWithEvent adds a record to the output, and applies it just as Fold would.
+// The event is an alert event about stored.Problem, or nil.
+func (c *Core) writeWithEvent(e *events.Event, stored storedState) {
+	r := newRecord(e, stored)
 	c.out = append(c.out, r)
-	c.apply(e, r.Private.(note))
+	c.apply(e, r.Private.(storedState))
 }
 
-// recordOf leaves out of the memo what its event says: it travels in a header.
-func recordOf(e *events.Event, n note) record.Record {
-	if n.Version = noteVersion; e != nil {
-		n.Problem = n.Problem.edit()
-		n.Problem.Alert, n.Problem.Cause, n.Problem.Task = nil, nil, nil
+// newRecord returns the record for one change. The event may be nil.
+func newRecord(e *events.Event, stored storedState) record.Record {
+	stored.Version = storedStateVersion
+	if e != nil {
+		// Beside an event the private part travels in a NATS header, so it leaves out
+		// what the event already says. applyProblem puts these fields back.
+		stored.Problem = stored.Problem.clone()
+		stored.Problem.Alert = nil
+		stored.Problem.Cause = nil
+		stored.Problem.Task = nil
 	}
-	return record.Record{Event: e, Private: n}
+	return record.Record{Event: e, Private: stored}
 }
 
-// Fold applies a stored record.
-func (c *Core) Fold(e *events.Event, memo []byte) error {
-	var n note
-	if err := json.Unmarshal(memo, &n); err != nil {
+// Fold applies a stored record, given as its event, which may be nil, and the
+// JSON of its private part.
+func (c *Core) Fold(e *events.Event, private []byte) error {
+	var stored storedState
+	if err := json.Unmarshal(private, &stored); err != nil {
 		return err
 	}
-	if n.Version > noteVersion {
-		return fmt.Errorf("%w: format %d", errors.ErrUnsupported, n.Version)
+	if stored.Version > storedStateVersion {
+		return fmt.Errorf("%w: format %d", errors.ErrUnsupported, stored.Version)
 	}
-	c.apply(e, n)
+	c.apply(e, stored)
 	return nil
 }
 
-// Dump is the whole state as records that Fold loads. An open alert is an
-// alert.updated event, so that other readers of a snapshot learn of it too.
+// Dump returns the whole state as records that Fold loads. An open alert is given
+// as an alert.updated event, so that other readers of a snapshot learn of it too.
 func (c *Core) Dump() []record.Record {
-	var all []record.Record
-	for _, p := range sorted(c.problems) {
+	var records []record.Record
+	for _, p := range sortedValues(c.problems) {
 		var e *events.Event
 		if p.Alert != nil {
-			e = p.event(events.AlertUpdated, p.SentAt)
+			e = p.alertEvent(events.AlertUpdated, p.PublishedAt)
 		}
-		all = append(all, recordOf(e, note{Problem: p}))
+		records = append(records, newRecord(e, storedState{Problem: p}))
 	}
-	c.eachSymptom(func(s *symptom) { all = append(all, recordOf(nil, note{Symptom: s})) })
-	for _, each := range sorted(c.clusters) {
-		all = append(all, recordOf(nil, note{Cluster: each}))
+	for s := range c.allSymptoms() {
+		records = append(records, newRecord(nil, storedState{Symptom: s}))
 	}
-	for _, each := range sorted(c.silences) {
-		all = append(all, recordOf(nil, note{Silence: each}))
+	for _, known := range sortedValues(c.clusters) {
+		records = append(records, newRecord(nil, storedState{Cluster: known}))
 	}
-	for _, each := range sorted(c.keepsakes) {
-		all = append(all, recordOf(nil, note{Keepsake: each}))
+	for _, silence := range sortedValues(c.silences) {
+		records = append(records, newRecord(nil, storedState{Silence: silence}))
 	}
-	return all
+	for _, saved := range sortedValues(c.sinkStates) {
+		records = append(records, newRecord(nil, storedState{SinkState: saved}))
+	}
+	return records
 }
 
-// apply is the only place where the state changes, live or in a fold.
-func (c *Core) apply(e *events.Event, n note) {
+// apply changes the state and its timers as one record says. Live changes and
+// Fold both come through here, so they cannot drift apart.
+func (c *Core) apply(e *events.Event, stored storedState) {
 	switch {
-	case n.Symptom != nil:
-		c.applySymptom(n.Symptom)
-	case n.Problem != nil:
-		c.applyProblem(e, n.Problem)
-	case n.Cluster != nil:
-		c.clusters[n.Cluster.Name] = n.Cluster
-	case n.Silence != nil:
-		s := *n.Silence
-		s.condition, _ = rules.Condition(s.Match) // One that does not compile silences nothing.
-		put(c.silences, s.ID, &s, !s.Until.IsZero())
-		arm(c.ends, timerKey{silence: s.ID}, s.Until)
-	case n.Keepsake != nil:
-		put(c.keepsakes, n.Keepsake.Key, n.Keepsake, n.Keepsake.Value != "")
-		arm(c.ends, timerKey{keepsake: n.Keepsake.Key}, n.Keepsake.Until)
+	case stored.Symptom != nil:
+		c.applySymptom(stored.Symptom)
+	case stored.Problem != nil:
+		c.applyProblem(e, stored.Problem)
+	case stored.Cluster != nil:
+		c.clusters[stored.Cluster.Name] = stored.Cluster
+	case stored.Silence != nil:
+		c.applySilence(*stored.Silence)
+	case stored.SinkState != nil:
+		c.applySinkState(stored.SinkState)
 	}
 }
 
 func (c *Core) applySymptom(s *symptom) {
-	index := func(in map[string]map[string]*symptom, outer, inner string) {
-		if in[outer] == nil {
-			in[outer] = map[string]*symptom{}
-		}
-		put(in[outer], inner, s, s.Rule != "")
-		put(in, outer, in[outer], len(in[outer]) > 0)
+	if s.Rule == "" {
+		c.symptomsByProblem.remove(s.ProblemKey, s.ObjectKey)
+		c.symptomsByObject.remove(s.ObjectKey, s.ProblemKey)
+	} else {
+		c.symptomsByProblem.put(s.ProblemKey, s.ObjectKey, s)
+		c.symptomsByObject.put(s.ObjectKey, s.ProblemKey, s)
 	}
-	index(c.symptoms, s.Problem, s.Object)
-	index(c.byObject, s.Object, s.Problem)
-	arm(c.ends, timerKey{problem: s.Problem, object: s.Object}, s.Expires)
+	setTimer(c.expiryTimers, timerKey{problem: s.ProblemKey, object: s.ObjectKey}, s.ExpireAt)
 }
 
 func (c *Core) applyProblem(e *events.Event, p *problem) {
 	if e != nil && e.Type != events.AlertResolved {
-		p = p.edit()
-		p.Alert, p.Cause, p.Task = e.Data.Alert, e.Data.Cause, e.Data.Task
+		// Put back what newRecord left out.
+		p = p.clone()
+		p.Alert = e.Data.Alert
+		p.Cause = e.Data.Cause
+		p.Task = e.Data.Task
 	}
-	put(c.problems, p.Key, p, !p.Over)
-	if p.Over {
-		for object := range c.symptoms[p.Key] {
-			c.applySymptom(&symptom{Problem: p.Key, Object: object})
+
+	if p.Deleted {
+		delete(c.problems, p.Key)
+		for object := range c.symptomsByProblem[p.Key] {
+			c.applySymptom(&symptom{ProblemKey: p.Key, ObjectKey: object})
 		}
-	}
-	arm(c.waits, timerKey{problem: p.Key}, soonest(p.Review, p.Lingers))
-	arm(c.ends, timerKey{problem: p.Key}, soonest(soonest(p.Recovers, p.Expires), p.Remind))
-}
-
-// arm sets a timer, or with a zero time stops it.
-func arm(timers *keyedheap.Map[timerKey, timer], key timerKey, at time.Time) {
-	if at.IsZero() {
-		timers.Delete(key)
 	} else {
-		timers.Put(key, timer{at, key})
+		c.problems[p.Key] = p
 	}
+
+	key := timerKey{problem: p.Key}
+	failureEnds := times.Earliest(p.RecoverAt, p.ExpireAt)
+	setTimer(c.graceTimers, key, times.Earliest(p.EvaluateAt, p.ResolveAt))
+	setTimer(c.expiryTimers, key, times.Earliest(failureEnds, p.RemindAt))
 }
 
-func put[V any](m map[string]V, key string, value V, keep bool) {
-	if keep {
-		m[key] = value
+func (c *Core) applySilence(silence Silence) {
+	if silence.Until.IsZero() {
+		delete(c.silences, silence.ID)
 	} else {
-		delete(m, key)
+		// A condition that does not compile stays nil, and silences nothing.
+		silence.condition, _ = rules.Condition(silence.Match)
+		c.silences[silence.ID] = &silence
+	}
+	setTimer(c.expiryTimers, timerKey{silence: silence.ID}, silence.Until)
+}
+
+func (c *Core) applySinkState(saved *sinkState) {
+	if saved.Value == "" {
+		delete(c.sinkStates, saved.Key)
+	} else {
+		c.sinkStates[saved.Key] = saved
+	}
+	setTimer(c.expiryTimers, timerKey{sinkState: saved.Key}, saved.Until)
+}
+
+// symptomIndex finds symptoms by two keys. It holds no empty inner map.
+type symptomIndex map[string]map[string]*symptom
+
+func (index symptomIndex) put(outer, inner string, s *symptom) {
+	if index[outer] == nil {
+		index[outer] = map[string]*symptom{}
+	}
+	index[outer][inner] = s
+}
+
+func (index symptomIndex) remove(outer, inner string) {
+	delete(index[outer], inner)
+	if len(index[outer]) == 0 {
+		delete(index, outer)
 	}
 }
 
-// sorted gives a map's values in the order of their keys, so that results repeat.
-func sorted[V any](m map[string]V) []V {
+// sortedValues returns a map's values in the order of their keys. Any loop that
+// writes records uses it, so that the same input always gives the same output.
+func sortedValues[V any](m map[string]V) []V {
 	if len(m) == 0 {
 		return nil
 	}
@@ -172,12 +220,4 @@ func sorted[V any](m map[string]V) []V {
 		values = append(values, m[key])
 	}
 	return values
-}
-
-func (c *Core) eachSymptom(visit func(*symptom)) {
-	for _, ofProblem := range sorted(c.symptoms) {
-		for _, s := range sorted(ofProblem) {
-			visit(s)
-		}
-	}
 }

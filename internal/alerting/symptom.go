@@ -1,186 +1,283 @@
 package alerting
 
 import (
+	"iter"
 	"reflect"
 	"slices"
 	"time"
 
 	"github.com/taskwire/taskwire/internal/alerting/rules"
-	"github.com/taskwire/taskwire/internal/journal/record"
+	"github.com/taskwire/taskwire/internal/util/times"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
 const (
-	// linger keeps an alert open after its pod is deleted: the pod's replacement,
-	// or its task's failure, is the same problem.
-	linger = 30 * time.Second
-	// doubtLife is how long trouble whose end may have been missed is kept.
-	doubtLife = time.Hour
-	// maxPods bounds the pods that one symptom remembers.
-	maxPods = 256
+	// deletionGrace keeps an alert open after its pod is deleted. Trouble with the
+	// pod's replacement, or its task's failure, then joins the same alert.
+	deletionGrace = 30 * time.Second
+	// maxPodsPerSymptom bounds the pods that one symptom remembers.
+	maxPodsPerSymptom = 256
 )
 
-// symptom is what one rule found wrong with one object. It holds what it needs
-// of the rule, which a reload may change. An empty Rule removes it.
+// symptom is what one rule found wrong with one object. It copies what it needs
+// from the rule, because a reload may change the rule. A record of a symptom with
+// no Rule removes it.
 type symptom struct {
-	Problem  string          `json:"problem"`
-	Object   string          `json:"object"`
-	Rule     string          `json:"rule,omitempty"`
-	Severity events.Severity `json:"severity,omitempty"`
-	Cause    *events.Cause   `json:"cause,omitempty"`
-	Pods     []string        `json:"pods,omitempty"`
-	Count    int             `json:"count,omitempty"`
-	// Task is set in a problem that is not the task's own.
+	ProblemKey string          `json:"problem"`
+	ObjectKey  string          `json:"object"`
+	Rule       string          `json:"rule,omitempty"`
+	Severity   events.Severity `json:"severity,omitempty"`
+	Cause      *events.Cause   `json:"cause,omitempty"`
+	// Pods identifies the pods that have shown it.
+	Pods []string `json:"pods,omitempty"`
+	// Count is the value of the rule's count expression, if it has one.
+	Count int `json:"count,omitempty"`
+	// Task and Namespace are set only if the problem is not the task's own.
 	Task      *events.Task `json:"task,omitempty"`
 	Namespace string       `json:"namespace,omitempty"`
 
-	// Lasting says that it holds until its object is well.
-	Lasting bool `json:"lasting,omitempty"`
-	// Covers says that the task's trouble is told as part of a node's.
-	Covers bool `json:"covers,omitempty"`
-	// Plain says that its event had no cause.
-	Plain bool `json:"plain,omitempty"`
+	// UntilCleared says that it holds until an event shows its object healthy.
+	UntilCleared bool `json:"lasting,omitempty"`
+	// ReplacesTaskAlert says that a lost node took Task down. The node's alert lists
+	// the task, which gets no alert of its own.
+	ReplacesTaskAlert bool `json:"covers,omitempty"`
+	// NoCause says that its event had no cause, so the rule made Cause up.
+	NoCause bool `json:"plain,omitempty"`
 
+	// Since is when it was first found.
 	Since time.Time `json:"since,omitzero"`
-	// Ripe is when its grace period ends, and ScaledRipe when it does while nodes are being added.
-	Ripe       time.Time     `json:"ripe,omitzero"`
-	ScaledRipe time.Time     `json:"scaledRipe,omitzero"`
-	Expires    time.Time     `json:"expires,omitzero"`
-	Life       time.Duration `json:"life,omitempty"`
-	Settle     time.Duration `json:"settle,omitempty"`
+	// GraceEnds is when it has lasted long enough to be alerted on.
+	GraceEnds time.Time `json:"ripe,omitzero"`
+	// GraceEndsIfScaling extends GraceEnds while an autoscaler adds nodes for the task.
+	GraceEndsIfScaling time.Time `json:"scaledRipe,omitzero"`
+	// ExpireAt is when it ends unless it is found again. Zero means never.
+	ExpireAt time.Time `json:"expires,omitzero"`
+	// TTL is the rule's "expire": how long it lives after it was last found.
+	TTL time.Duration `json:"life,omitempty"`
+	// Settle is how long the alert stays open after the symptom is cleared, in case
+	// it comes back.
+	Settle time.Duration `json:"settle,omitempty"`
 }
 
-func (s *symptom) ripens(p *problem) time.Time {
-	return choose(p.Scaling, latest(s.Ripe, s.ScaledRipe), s.Ripe)
+// graceEnd returns when the symptom starts to count towards its problem's alert.
+func (s *symptom) graceEnd(p *problem) time.Time {
+	if p.Scaling {
+		return times.Latest(s.GraceEnds, s.GraceEndsIfScaling)
+	}
+	return s.GraceEnds
 }
 
-// spent reports a task that a node's earlier alert has told of.
-func (s *symptom) spent(p *problem) bool { return s.Covers && !s.Since.After(p.Closed) }
+// alreadyReported reports whether the symptom is a task that an earlier, resolved
+// alert of the same node has listed.
+func (s *symptom) alreadyReported(p *problem) bool {
+	return s.ReplacesTaskAlert && !s.Since.After(p.LastResolvedAt)
+}
 
-func (c *Core) wait(r *rules.Rule) time.Duration {
-	switch r.Wait.Flag {
+// addSymptom records a finding as a symptom of an object, or updates the symptom
+// that the object already has in this problem.
+func (c *Core) addSymptom(p *problem, object string, finding rules.Finding, e *events.Event) {
+	s := c.newSymptom(p, object, finding, e)
+	previous := c.symptomsByProblem[p.Key][object]
+	if previous != nil {
+		c.carryOver(p, previous, s, e)
+	}
+	s.addPod(podID(e))
+
+	if reflect.DeepEqual(s, previous) {
+		return
+	}
+	c.write(storedState{Symptom: s})
+	c.scheduleEvaluation(p, s.Severity, s.graceEnd(p))
+}
+
+// newSymptom returns the symptom for a finding, as if it were found for the first time.
+func (c *Core) newSymptom(p *problem, object string, finding rules.Finding, e *events.Event) *symptom {
+	rule, task := finding.Rule, e.Data.Task
+	s := &symptom{
+		ProblemKey:        p.Key,
+		ObjectKey:         object,
+		Rule:              rule.Name,
+		Severity:          rule.Severity,
+		Cause:             finding.Cause,
+		Count:             finding.Count,
+		UntilCleared:      rule.Until == rules.Cleared,
+		ReplacesTaskAlert: rule.ReplacesTaskAlert && task != nil,
+		NoCause:           e.Data.Cause == nil,
+		Since:             c.now,
+		GraceEnds:         c.graceEndFor(rule, e),
+		TTL:               rule.Expire,
+		Settle:            rule.Settle,
+	}
+	if rule.Expire > 0 {
+		s.ExpireAt = c.now.Add(rule.Expire)
+	}
+	if rule.WaitWhileScaling > 0 {
+		s.GraceEndsIfScaling = c.now.Add(rule.WaitWhileScaling)
+	}
+
+	if task != nil && rule.Group != rules.ByTask {
+		s.Namespace = e.Data.Namespace
+		s.Task = taskSummary(e)
+		if task.State == events.StateFailed {
+			s.Task.State = events.StateFailed
+		}
+	}
+	if task != nil && rule.Group == rules.ByNode {
+		s.Cause = causeForNodeAlert(finding.Cause, finding.Key)
+	}
+	return s
+}
+
+// graceEndFor returns when the grace period ends for a symptom that starts now.
+func (c *Core) graceEndFor(rule *rules.Rule, e *events.Event) time.Time {
+	end := c.now.Add(c.gracePeriod(rule))
+	if e.Data.Initial {
+		// The event is history from the watcher's first list. The event that clears it may
+		// come next with the same timestamp, so wait until time has moved at all.
+		end = times.Latest(end, c.now.Add(time.Millisecond))
+	}
+	if rule.Group == rules.ByTask {
+		end = times.Latest(end, c.blamedOnNodeUntil(e))
+	}
+	return end
+}
+
+// gracePeriod returns a rule's wait, which is a duration or the name of a flag.
+func (c *Core) gracePeriod(rule *rules.Rule) time.Duration {
+	switch rule.Wait.Flag {
 	case rules.SchedulingGrace:
 		return c.cfg.SchedulingGrace
 	case rules.StuckGrace:
 		return c.cfg.StuckGrace
 	}
-	return r.Wait.For
+	return rule.Wait.For
 }
 
-// show records a finding as a symptom of an object.
-func (c *Core) show(p *problem, object string, f rules.Finding, e *events.Event) {
-	r, old := f.Rule, c.symptoms[p.Key][object]
-	s := &symptom{
-		Problem: p.Key, Object: object, Rule: r.Name, Severity: r.Severity, Cause: f.Cause, Count: f.Count,
-		Lasting: r.Until == rules.Cleared, Covers: r.ReplacesTaskAlert && e.Data.Task != nil, Plain: e.Data.Cause == nil,
-		Since: c.now, Ripe: c.now.Add(c.wait(r)), Life: r.Expire, Settle: r.Settle,
-	}
-	if e.Data.Initial { // Old news stands still in time, and its end may be next.
-		s.Ripe = latest(s.Ripe, c.now.Add(time.Millisecond))
-	}
-	if r.Expire > 0 {
-		s.Expires = c.now.Add(r.Expire)
-	}
-	if r.WaitWhileScaling > 0 {
-		s.ScaledRipe = c.now.Add(r.WaitWhileScaling)
-	}
-	if r.Group == rules.ByTask {
-		s.Ripe = latest(s.Ripe, c.coveredUntil(e))
-	} else if e.Data.Task != nil {
-		s.Task, s.Namespace = brief(e), e.Data.Namespace
-		s.Task.State = choose(e.Data.Task.State == events.StateFailed, events.StateFailed, "")
-	}
-	if r.Group == rules.ByNode && e.Data.Task != nil { // Other teams read it, so it names no pod.
-		s.Cause = &events.Cause{Code: f.Cause.Code, Fault: f.Cause.Fault, Summary: f.Cause.Summary, At: f.Cause.At, Advice: f.Cause.Advice, Node: f.Key}
-	}
-	if old != nil && (old.Rule == s.Rule || old.Covers && s.Covers) {
-		s.Since, s.Ripe, s.ScaledRipe, s.Pods = old.Since, old.Ripe, old.ScaledRipe, old.Pods
-		if old.Covers && s.Covers {
-			s.Severity = graver(s.Severity, old.Severity)
-			if e.Type == events.TaskFailed && old.spent(p) {
-				s.Since = c.now
-			}
-		}
-		if s.Plain && old.Plain {
-			s.Cause.At = old.Cause.At
-		}
-	}
-	if pod := podOf(e); pod != "" && !slices.Contains(s.Pods, pod) && len(s.Pods) < maxPods {
-		s.Pods = append(slices.Clone(s.Pods), pod)
-	}
-	if !reflect.DeepEqual(s, old) {
-		c.write(nil, note{Symptom: s})
-		c.schedule(p, s.Severity, s.ripens(p))
-	}
-}
-
-func (c *Core) drop(s *symptom) {
-	c.write(nil, note{Symptom: &symptom{Problem: s.Problem, Object: s.Object}})
-	if p := c.problems[s.Problem]; p == nil || p.Node == "" || !s.Lasting {
+// carryOver copies the history of an object's previous symptom into s if they are
+// the same trouble, so that repeated events do not restart the grace period.
+func (c *Core) carryOver(p *problem, previous, s *symptom, e *events.Event) {
+	// Several rules list a task under a lost node: one for its pods, one for its failure.
+	sameLostTask := previous.ReplacesTaskAlert && s.ReplacesTaskAlert
+	if previous.Rule != s.Rule && !sameLostTask {
 		return
 	}
-	for _, other := range sorted(c.symptoms[s.Problem]) {
-		if other.Covers { // The node is back or gone, but its pods' last events are still to come.
-			c.renew(other, c.now.Add(other.Life))
+
+	s.Since = previous.Since
+	s.GraceEnds = previous.GraceEnds
+	s.GraceEndsIfScaling = previous.GraceEndsIfScaling
+	s.Pods = previous.Pods
+
+	if sameLostTask {
+		s.Severity = maxSeverity(s.Severity, previous.Severity)
+		// A task's failure is news, even if a resolved alert has listed the task.
+		if e.Type == events.TaskFailed && previous.alreadyReported(p) {
+			s.Since = c.now
 		}
+	}
+	if s.NoCause && previous.NoCause {
+		// A made-up cause bears the time of its event. Keep the first, or every event
+		// would look like a change.
+		s.Cause.At = previous.Cause.At
 	}
 }
 
-func (c *Core) renew(s *symptom, expires time.Time) {
-	renewed := *s
-	renewed.Expires = expires
-	c.write(nil, note{Symptom: &renewed})
+// addPod notes that a pod shows the symptom. An empty id is ignored.
+func (s *symptom) addPod(id string) {
+	if id == "" || len(s.Pods) >= maxPodsPerSymptom || slices.Contains(s.Pods, id) {
+		return
+	}
+	// The slice is shared with the previous symptom, which must not change.
+	s.Pods = append(slices.Clone(s.Pods), id)
 }
 
-// cure removes a symptom whose object is well, or gone.
-func (c *Core) cure(p *problem, s *symptom, gone bool) {
-	c.drop(s)
+// clearSymptom removes a symptom whose object the event shows to be healthy or gone.
+func (c *Core) clearSymptom(p *problem, s *symptom, e *events.Event) {
+	c.removeSymptom(s)
 	if p.Alert == nil {
 		return
 	}
-	p.Review = soonest(p.Review, c.nextUpdate(p))
-	if hold := choose(gone, linger, s.Settle); hold > 0 || p.Node != "" {
-		p.Lingers, p.Ending = c.now.Add(hold), choose(gone, events.ResolutionDeleted, events.ResolutionRecovered)
+	p.evaluateBy(c.nextUpdateAt(p))
+
+	delay := s.Settle
+	resolution := events.ResolutionRecovered
+	if leavesWithoutRecovering(e) {
+		delay = deletionGrace
+		resolution = events.ResolutionDeleted
+	}
+	// A node's problem needs ResolveAt even with no delay. It is how isActive knows
+	// that the listed tasks must no longer keep the alert open.
+	if delay > 0 || p.Node != "" {
+		p.ResolveAt = c.now.Add(delay)
+		p.Resolution = resolution
 	}
 }
 
-func (c *Core) expire(s *symptom) {
-	p := c.problems[s.Problem]
-	switch {
-	case p == nil: // Its record was lost in a gap.
-		c.drop(s)
-	case s.Covers && c.has(p, func(other *symptom) bool { return other.Lasting }):
-		c.renew(s, time.Time{}) // It stays listed for as long as the node is away.
-	default:
-		c.drop(s)
-		c.conclude(p.edit(), events.ResolutionExpired)
+// expireSymptom handles a symptom whose ExpireAt has come.
+func (c *Core) expireSymptom(s *symptom) {
+	p := c.problems[s.ProblemKey]
+	if p == nil {
+		c.removeSymptom(s) // Its problem's record was lost in a gap.
+		return
+	}
+
+	// A task stays listed for as long as its node is down. removeSymptom sets the
+	// expiry again when the node is back.
+	if s.ReplacesTaskAlert && c.hasSymptom(p, isUntilCleared) {
+		c.setSymptomExpiry(s, time.Time{})
+		return
+	}
+
+	c.removeSymptom(s)
+	c.commitProblem(p.clone(), events.ResolutionExpired)
+}
+
+// removeSymptom deletes a symptom. The caller commits its problem.
+func (c *Core) removeSymptom(s *symptom) {
+	c.write(storedState{Symptom: &symptom{ProblemKey: s.ProblemKey, ObjectKey: s.ObjectKey}})
+
+	p := c.problems[s.ProblemKey]
+	if p == nil || p.Node == "" || !s.UntilCleared {
+		return
+	}
+	// The node is back or gone, but the last events of its pods are still to come.
+	// Remember its tasks for a while, so that those events open no second alert.
+	for _, other := range sortedValues(c.symptomsByProblem[s.ProblemKey]) {
+		if other.ReplacesTaskAlert {
+			c.setSymptomExpiry(other, c.now.Add(other.TTL))
+		}
 	}
 }
 
-func (c *Core) has(p *problem, such func(*symptom) bool) bool {
-	for _, s := range c.symptoms[p.Key] {
-		if such(s) {
+func (c *Core) setSymptomExpiry(s *symptom, at time.Time) {
+	updated := *s
+	updated.ExpireAt = at
+	c.write(storedState{Symptom: &updated})
+}
+
+// hasSymptom reports whether any of a problem's symptoms matches.
+func (c *Core) hasSymptom(p *problem, matches func(*symptom) bool) bool {
+	for _, s := range c.symptomsByProblem[p.Key] {
+		if matches(s) {
 			return true
 		}
 	}
 	return false
 }
 
-// ExpireAfterGap is for a reader that has missed events. Trouble that only an event would
-// have ended now expires, unless a later event shows that it goes on.
-func (c *Core) ExpireAfterGap(now time.Time) []record.Record {
-	c.out = nil
-	c.eachSymptom(func(s *symptom) {
-		if s.Expires.IsZero() {
-			c.renew(s, now.UTC().Add(doubtLife))
-		}
-	})
-	for _, p := range sorted(c.problems) {
-		if c.symptoms[p.Key] == nil && p.Failure == nil && p.Lingers.IsZero() { // Its symptoms' records were lost.
-			p = p.edit()
-			p.Expires = now.UTC().Add(doubtLife)
-			c.write(nil, note{Problem: p})
+func isUntilCleared(s *symptom) bool { return s.UntilCleared }
+
+func isUntilExpired(s *symptom) bool { return !s.UntilCleared }
+
+// allSymptoms yields every symptom in a fixed order. The caller may remove or
+// rewrite symptoms as it goes.
+func (c *Core) allSymptoms() iter.Seq[*symptom] {
+	return func(yield func(*symptom) bool) {
+		for _, ofProblem := range sortedValues(c.symptomsByProblem) {
+			for _, s := range sortedValues(ofProblem) {
+				if !yield(s) {
+					return
+				}
+			}
 		}
 	}
-	return c.out
 }

@@ -1,7 +1,6 @@
 package alerting
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/taskwire/taskwire/internal/alerting/rules"
@@ -9,129 +8,203 @@ import (
 )
 
 const (
-	// finishedLife is how long the alert of a failed task stays open.
-	finishedLife = time.Hour
-	// failureLife ends an alert about failed pods whose task never says more.
-	failureLife = 24 * time.Hour
+	// failedTaskExpiry is how long the alert of a failed task stays open.
+	failedTaskExpiry = time.Hour
+	// failedPodExpiry ends an alert about failed pods if their task is never heard of again.
+	failedPodExpiry = 24 * time.Hour
+	// scaleUpMemory is how long an autoscaler's Event is remembered for a task that
+	// has no symptom yet.
+	scaleUpMemory = 30 * time.Second
 )
 
-func taskKey(e *events.Event) string { return e.Data.Cluster + "/" + e.Data.Task.ID }
+// newTaskProblem returns an empty problem for the event's task.
+func newTaskProblem(e *events.Event) *problem {
+	return &problem{
+		Key:       taskProblemKey(e),
+		Cluster:   e.Data.Cluster,
+		Namespace: e.Data.Namespace,
+		Name:      e.Data.Task.Name,
+		Task:      taskSummary(e),
+	}
+}
 
-// endTask resolves the problem of a task that has no more use for it.
-func (c *Core) endTask(e *events.Event) {
-	task := e.Data.Task
-	if task == nil || c.problems[taskKey(e)] == nil {
+// resolveObsoleteTaskProblem resolves the problem of the event's task if the task
+// has moved on. It runs before the rules, so that trouble in a new attempt starts
+// a new problem.
+func (c *Core) resolveObsoleteTaskProblem(e *events.Event) {
+	if e.Data.Task == nil {
 		return
 	}
-	p := c.problems[taskKey(e)].edit()
-	switch {
-	case task.Attempt > p.Task.Attempt, rules.OptedOut(&e.Data):
-		c.resolve(p, events.ResolutionExpired)
-	case e.Type.Kind() != events.KindTask, p.endsInFailure(task), p.Task.State.Ended():
-	case task.State == events.StateSucceeded, task.State == events.StateSuspended && e.Data.Cause == nil:
-		c.resolve(p, events.ResolutionRecovered)
-	case task.State.Ended():
-		c.resolve(p, events.ResolutionDeleted)
+	p := c.problems[taskProblemKey(e)]
+	if p == nil {
+		return
+	}
+	if resolution, obsolete := p.obsoletedBy(e); obsolete {
+		c.resolve(p.clone(), resolution)
 	}
 }
 
-// endsInFailure also holds for a task that vanished in a gap with a failure unmended.
-// More of its pods' failures may follow, and they are the same problem.
-func (p *problem) endsInFailure(task *events.Task) bool {
-	return task.State == events.StateFailed || task.State == events.StateUnknown && p.Failure != nil && p.Recovers.IsZero()
+// obsoletedBy reports whether an event of the problem's task ends the problem, and how.
+func (p *problem) obsoletedBy(e *events.Event) (resolution events.Resolution, obsolete bool) {
+	task := e.Data.Task
+	if task.Attempt > p.Task.Attempt || rules.OptedOut(&e.Data) {
+		return events.ResolutionExpired, true
+	}
+
+	// Only the task's own events can end it. A problem that has outlived the end of
+	// its task, as that of a failed task does, is left to expire.
+	if e.Type.Kind() != events.KindTask || p.endsInFailure(task) || p.Task.State.Ended() {
+		return "", false
+	}
+
+	// A suspension that has a cause, such as a preemption, is trouble itself.
+	suspendedOnPurpose := task.State == events.StateSuspended && e.Data.Cause == nil
+	if task.State == events.StateSucceeded || suspendedOnPurpose {
+		return events.ResolutionRecovered, true
+	}
+	if task.State.Ended() {
+		return events.ResolutionDeleted, true
+	}
+	return "", false
 }
 
-// fail adds a failure to a task's problem.
-func (c *Core) fail(p *problem, f rules.Finding, e *events.Event) {
+// endsInFailure reports whether the task has failed. A task that vanished in a gap
+// counts too, if a pod had failed and the task was not recovering: more of its
+// pods' failures may follow, and they belong to the same alert.
+func (p *problem) endsInFailure(task *events.Task) bool {
+	if task.State == events.StateUnknown {
+		return p.Failure != nil && p.RecoverAt.IsZero()
+	}
+	return task.State == events.StateFailed
+}
+
+// addFailure records the finding of an "until: recovered" rule in a task's problem.
+// A failure has no grace period.
+func (c *Core) addFailure(p *problem, finding rules.Finding, e *events.Event) {
 	if e.Data.Task.Attempt < p.Task.Attempt {
 		return
 	}
 	if e.Type == events.PodFailed {
 		p.FailedPods++
 	}
-	if !p.Finished {
-		if p.Failure == nil || f.Cause.At.Before(p.Failure.At) || e.Type == events.TaskFailed {
-			p.Failure = f.Cause
+
+	if !p.TaskFailed {
+		p.keepEarliestFailure(finding.Cause, e)
+		p.RecoverAt = time.Time{}
+		p.ExpireAt = c.now.Add(failedPodExpiry)
+
+		// A task that vanished in a gap will send no verdict, so this failure is final.
+		if e.Data.Task.State == events.StateUnknown {
+			p.TaskFailed = true
+			p.ExpireAt = c.now.Add(failedTaskExpiry)
 		}
-		p.Finished = e.Data.Task.State == events.StateUnknown // It will say no more.
-		p.Recovers, p.Expires = time.Time{}, c.now.Add(choose(p.Finished, finishedLife, failureLife))
 	}
-	if graver(p.Severity, f.Rule.Severity) != p.Severity {
-		p.Rule, p.Severity = f.Rule.Name, f.Rule.Severity
+
+	if isMoreSevere(finding.Rule.Severity, p.FailureSeverity) {
+		p.FailureRule = finding.Rule.Name
+		p.FailureSeverity = finding.Rule.Severity
 	}
-	c.schedule(p, p.Severity, c.now)
+	c.scheduleEvaluation(p, p.FailureSeverity, c.now)
 }
 
-// followTask keeps a task's problem in step with the task, whatever the rules say.
-func (c *Core) followTask(touched edits, e *events.Event) {
-	task, cause := e.Data.Task, e.Data.Cause
-	if task == nil {
+// followTask keeps a task's problem up to date with every event of the task and
+// its pods, whether or not a rule matched the event.
+func (c *Core) followTask(changed drafts, e *events.Event) {
+	if e.Data.Task == nil {
 		return
 	}
-	if scalingUp(e) {
-		c.noteScaling(touched, e)
+	if isScaleUp(e) {
+		c.markScaling(changed, e)
 	}
+
 	kind := e.Type.Kind()
 	if kind != events.KindPod && kind != events.KindTask {
 		return
 	}
-	switch p := c.editing(touched, taskKey(e)); {
-	case p == nil:
-	case kind == events.KindPod:
-		if pod := e.Data.Pod; e.Type != events.PodFailed && pod.State == events.StateFailed && cause != nil && p.Failure != nil && p.Failure.Pod == pod.Name && !p.Finished {
-			p.Failure = cause // It has become clearer.
-		}
-	case p.endsInFailure(task):
-		c.finish(touched, p, e)
-	case p.Failure == nil:
-	case cause == nil, cause.Code == events.CauseDuplicateRun:
-		p.Recovers = cmp.Or(p.Recovers, c.now.Add(c.cfg.RecoverAfter))
-	case task.FirstFailure != nil && task.FirstFailure.Pod == cause.Pod && task.FirstFailure.At.Equal(cause.At) && !cause.At.After(p.Failure.At):
-		p.Failure, p.Recovers = cause, time.Time{}
-	default:
-		p.Recovers = time.Time{}
-	}
-	if p := touched[taskKey(e)]; p != nil && kind == events.KindTask { // So that a new annotation counts.
-		now := brief(e)
-		if now.Attempt = p.Task.Attempt; now.Labels == nil {
-			now.Labels = p.Task.Labels
-		}
-		now.State = choose(task.State.Ended(), task.State, "")
-		p.Task = now
-	}
-}
-
-// finish gives a problem its task's failure as the last word.
-func (c *Core) finish(touched edits, p *problem, e *events.Event) {
-	if p.Alert == nil && p.Failure == nil {
-		if !c.has(p, func(s *symptom) bool { return !s.Lasting }) { // No rule wants it told, or a node's alert tells it.
-			delete(touched, p.Key)
-			c.resolve(p, events.ResolutionExpired)
-		}
+	p := c.draftOf(changed, taskProblemKey(e))
+	if p == nil {
 		return
 	}
-	if !p.Finished {
-		p.Finished, p.Recovers, p.Expires, p.Remind = true, time.Time{}, c.now.Add(finishedLife), time.Time{}
-	}
-	if p.Failure == nil {
-		p.Failure, p.Rule, p.Severity = p.Cause, p.Alert.Rule, p.Alert.Severity
-	}
-	if cause := e.Data.Cause; cause != nil && (e.Type != events.TaskFailed || cause.Code != p.Failure.Code) {
-		p.Failure = cause // The watcher knows best which pod failed first.
+
+	if kind == events.KindPod {
+		p.adoptRevisedPodCause(e)
+	} else {
+		c.onTaskEvent(changed, p, e)
 	}
 }
 
-func scalingUp(e *events.Event) bool {
-	return e.Type == events.EventNormal && (e.Data.Event.Reason == "TriggeredScaleUp" || e.Data.Event.Reason == "Nominated")
+// onTaskEvent updates a task's problem from an event of the task itself.
+func (c *Core) onTaskEvent(changed drafts, p *problem, e *events.Event) {
+	failed := p.endsInFailure(e.Data.Task)
+	isReported := p.Alert != nil || p.Failure != nil
+
+	switch {
+	case failed && isReported:
+		c.markTaskFailed(p, e)
+	case failed && !c.hasSymptom(p, isUntilExpired):
+		// No rule wants this failure reported, or a node's alert reports it. The symptoms
+		// that were waiting to be cleared no longer matter.
+		delete(changed, p.Key)
+		c.resolve(p, events.ResolutionExpired)
+		return
+	case p.Failure != nil:
+		c.trackRecovery(p, e)
+	}
+	p.refreshTask(e)
 }
 
-// noteScaling remembers that an autoscaler is at work for a task. Its Event can
-// come before the pod's own word, so it is kept for a moment by itself.
-func (c *Core) noteScaling(touched edits, e *events.Event) {
-	p := c.editing(touched, taskKey(e))
+// markTaskFailed makes a problem's failure final. The alert then sends no
+// reminders, and stays open until it expires.
+func (c *Core) markTaskFailed(p *problem, e *events.Event) {
+	if !p.TaskFailed {
+		p.TaskFailed = true
+		p.ExpireAt = c.now.Add(failedTaskExpiry)
+		p.RecoverAt = time.Time{}
+		p.RemindAt = time.Time{}
+	}
+	p.adoptVerdict(e)
+}
+
+// trackRecovery starts or cancels the countdown for a task that runs on after a pod
+// has failed. The watcher clears the task's cause once the pod has been replaced.
+func (c *Core) trackRecovery(p *problem, e *events.Event) {
+	cause := e.Data.Cause
+
+	// Being a duplicate run says nothing about the health of the task's pods.
+	healthy := cause == nil || cause.Code == events.CauseDuplicateRun
+	if !healthy {
+		p.RecoverAt = time.Time{}
+		p.adoptFirstFailure(e)
+		return
+	}
+	if p.RecoverAt.IsZero() {
+		p.RecoverAt = c.now.Add(c.cfg.RecoverAfter)
+	}
+}
+
+// refreshTask updates the problem's copy of its task from a task event, so that
+// routes see an annotation that was added after the trouble began.
+func (p *problem) refreshTask(e *events.Event) {
+	task := taskSummary(e)
+	task.Attempt = p.Task.Attempt
+	if task.Labels == nil {
+		task.Labels = p.Task.Labels // They may have come from a pod.
+	}
+	if e.Data.Task.State.Ended() {
+		task.State = e.Data.Task.State
+	}
+	p.Task = task
+}
+
+// markScaling remembers that an autoscaler is adding nodes for the event's task.
+func (c *Core) markScaling(changed drafts, e *events.Event) {
+	p := c.draftOf(changed, taskProblemKey(e))
 	if p == nil {
-		p = &problem{Key: taskKey(e), Cluster: e.Data.Cluster, Namespace: e.Data.Namespace, Name: e.Data.Task.Name, Task: brief(e), Lingers: c.now.Add(linger)}
-		touched[p.Key] = p
+		// The autoscaler's Event can arrive before the pod is seen to be unschedulable. Keep
+		// an empty problem for a moment, for that symptom to join.
+		p = newTaskProblem(e)
+		p.ResolveAt = c.now.Add(scaleUpMemory)
+		changed[p.Key] = p
 	}
 	p.Scaling = true
 }

@@ -1,0 +1,90 @@
+package alerting
+
+import "github.com/taskwire/taskwire/pkg/events"
+
+// noChange means that nothing is worth an update. It is also the change of an
+// event that opens or resolves an alert.
+const noChange events.Change = ""
+
+// classifyChange compares an alert and its cause with those that the problem last
+// published, and returns the most important difference. New wording alone is no
+// change: a scheduler's message differs with every node that comes or goes.
+func classifyChange(p *problem, alert *events.Alert, cause *events.Cause) events.Change {
+	if alert.Severity != p.Alert.Severity {
+		return events.ChangeSeverity
+	}
+
+	// A failed task gets its opening message and one update, however slowly its other
+	// pods follow. Only a different cause code earns another.
+	alreadyUpdated := p.Revision > 1
+	if p.TaskFailed && alreadyUpdated && cause.Code == p.Cause.Code {
+		return noChange
+	}
+
+	switch {
+	case causeChanged(p, alert, cause):
+		return events.ChangeCause
+	case hasSpread(p, alert):
+		return events.ChangeSpread
+	case alertSize(alert) > alertSize(p.Alert):
+		return events.ChangeCount
+	case p.Failure != nil && cause.Signature != p.Cause.Signature:
+		return events.ChangeDetail
+	}
+	return noChange
+}
+
+// causeChanged reports whether the alert explains the problem in a new way.
+func causeChanged(p *problem, alert *events.Alert, cause *events.Cause) bool {
+	if cause.Code != p.Cause.Code {
+		return true
+	}
+	if p.Failure == nil {
+		// Several rules describe the loss of one node, so there a new rule is no new cause.
+		return p.Node == "" && alert.Rule != p.Alert.Rule
+	}
+	if cause.Pod != p.Cause.Pod {
+		return true
+	}
+	// A signature from the log is usually only a detail. One that blames the
+	// infrastructure, such as a GPU error, changes who must act.
+	return cause.Signature != p.Cause.Signature && cause.Fault == events.FaultInfrastructure
+}
+
+// hasSpread reports whether the alert lists another task, or another failed one,
+// or has doubled in size since people were last told.
+func hasSpread(p *problem, alert *events.Alert) bool {
+	if alert.TaskCount > p.Alert.TaskCount {
+		return true
+	}
+	if countFailedTasks(alert) > countFailedTasks(p.Alert) {
+		return true
+	}
+
+	size := alertSize(alert)
+	grew := size > alertSize(p.Alert)
+	doubled := size > 1 && size >= 2*p.NotifiedSize
+	return grew && doubled
+}
+
+// isMinor reports whether a change is published to the stream, but is not worth a
+// message to people.
+func isMinor(change events.Change) bool {
+	return change == events.ChangeCount || change == events.ChangeDetail
+}
+
+// alertSize is how many pods show the problem, or how often it has happened,
+// whichever is more.
+func alertSize(alert *events.Alert) int {
+	return max(alert.Pods, alert.Count)
+}
+
+func countFailedTasks(alert *events.Alert) int {
+	failed := 0
+	for _, task := range alert.Tasks {
+		if task.Failed {
+			failed++
+		}
+	}
+	return failed
+}
