@@ -104,7 +104,7 @@ type Member struct {
 	Rank string
 	User string
 	Type string
-	// Quiet is the rule's.
+	// Quiet is copied from Rule.Quiet.
 	Quiet time.Duration
 }
 

@@ -1,6 +1,15 @@
-# The usual killers, in order: the first that any line matches holds. Users'
-# entries, under the setting "signatures", have the same form and come first.
-# Hardware leads, because it also breaks NCCL and raises exceptions.
+# The built-in failure signatures: patterns for well-known failures in a container's
+# last log lines. Users add entries of the same form under the setting "signatures",
+# and theirs are tried first.
+#
+# The first signature that matches any line wins, so the order matters. Hardware
+# errors come first, because they also break NCCL and raise Python exceptions.
+#
+#   match    a regular expression that one line must match
+#   except   a regular expression that the same line must not match
+#   summary  goes into the cause's summary; $1 is the first group of "match"
+#   fault    who is to blame: user, infrastructure or unknown
+#   advice   what to try next
 
 - name: gpu_ecc
   match: '(?i)uncorrectable (ECC|NVLink) error|cudaErrorECCUncorrectable|double bit ECC'
@@ -52,7 +61,8 @@
 
 - name: python_exception
   match: '^(?:\[\w+\]: ?)?((?:\w+\.)*[A-Z]\w*(?:Error|Exception|Interrupt|Exit|Failed|Timeout)|Exception|StopIteration)(?::|$)'
-  except: 'ChildFailedError'  # torchrun's own, after the one that matters
+  # torchrun prints its own ChildFailedError after the exception that matters.
+  except: 'ChildFailedError'
   summary: Python raised $1
   fault: user
   advice: Read the traceback in its last lines.

@@ -1,7 +1,6 @@
 package logscan
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -9,53 +8,59 @@ import (
 )
 
 const (
-	maxLine  = 1000
-	maxBytes = 16 << 10
-	masked   = "[masked]"
+	// maxLineBytes and maxTotalBytes bound what CleanLines returns.
+	maxLineBytes  = 1000
+	maxTotalBytes = 16 << 10
+	// maxUnmaskedLineBytes bounds a line before it is masked. It is generous, because a
+	// secret that is cut in two may no longer be recognized.
+	maxUnmaskedLineBytes = 8 * maxLineBytes
+	// maxIndent is how many leading spaces a line keeps.
+	maxIndent = 40
 )
 
-// secrets are replaced whole, but for their first and second groups.
-var secrets = []*regexp.Regexp{
-	regexp.MustCompile(`(?s)()-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|$)`),
-	regexp.MustCompile(`()(?:[A-Za-z0-9+/=]+\n)+-----END [A-Z ]*PRIVATE KEY-----`), // Its start was cut off.
-	regexp.MustCompile(`(://[^\s/:@]*:)[^\s/]+(@)`),
-	regexp.MustCompile(`(?i)(\b(?:bearer|basic) +)[\w.~+/=-]{12,}`),
-	regexp.MustCompile(`(?i)(authorization["']?\s*[:=]\s*["']?(?:\w+ )?)[^\s"',]+`),
-	regexp.MustCompile(`(?i)((?:password|passwd|pwd|secret|token|credentials?|(?:api|access|secret|private|account)[_-]?key|signature|\bsig)["']?[ \t]*[:=][ \t]*)(?:"[^"\n]*"|'[^'\n]*'|[^\s,;&"']+)`),
-	regexp.MustCompile(`(?i)(--[\w-]*(?:password|secret|token|api-key) +)[^\s-]\S*`),
-	regexp.MustCompile(`()\b(?:(?:AKIA|ASIA)[A-Z0-9]{16}|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{20,}|hf_[A-Za-z0-9]{20,}|sk-[\w-]{20,}|xox[a-z]-[\w-]{10,}|AIza[\w-]{30,})`),
-	regexp.MustCompile(`()\beyJ[\w-]{5,}\.[\w-]{5,}\.[\w-]*`),
-	regexp.MustCompile(`(hooks\.slack\.com/services/)\S+`),
-}
-
-// Mask hides common forms of secret. It cannot know them all.
-func Mask(s string) string {
-	for _, secret := range secrets {
-		s = secret.ReplaceAllString(s, "${1}"+masked+"${2}")
-	}
-	return s
-}
-
-// CleanLines returns the last of some raw lines, cleaned, masked and bounded, and
-// whether anything was left out.
+// CleanLines makes raw log lines safe to publish: it cleans them, masks secrets,
+// and keeps as many of the last lines as fit. truncated reports whether a line was
+// shortened or left out.
 func CleanLines(raw []string) (lines []string, truncated bool) {
 	cleaned := make([]string, len(raw))
 	for i, line := range raw {
-		line = strings.TrimRight(line, "\r\n")
-		line = line[strings.LastIndexByte(line, '\r')+1:] // A progress bar's last frame.
-		indent := min(len(line)-len(strings.TrimLeft(line, " ")), 40)
-		cleaned[i] = line[:indent] + text.Clean(line, 8*maxLine) // Cut for good only once masked.
+		cleaned[i] = cleanLine(line)
 	}
-	size := 0
-	for _, line := range slices.Backward(strings.Split(strings.TrimRight(Mask(strings.Join(cleaned, "\n")), "\n "), "\n")) {
-		truncated = truncated || len(line) > maxLine
-		line = text.Cut(line, maxLine)
-		if size += len(line) + 1; size > maxBytes {
+
+	// Mask the lines as one text, because a private key spans several of them.
+	masked := Mask(strings.Join(cleaned, "\n"))
+	masked = strings.TrimRight(masked, "\n ")
+
+	return lastLinesThatFit(strings.Split(masked, "\n"))
+}
+
+func cleanLine(line string) string {
+	line = strings.TrimRight(line, "\r\n")
+
+	// A progress bar redraws itself after each carriage return. Keep its last frame.
+	line = line[strings.LastIndexByte(line, '\r')+1:]
+
+	// text.Clean trims spaces, but a traceback needs its indentation.
+	indent := len(line) - len(strings.TrimLeft(line, " "))
+	return line[:min(indent, maxIndent)] + text.Clean(line, maxUnmaskedLineBytes)
+}
+
+func lastLinesThatFit(all []string) (kept []string, truncated bool) {
+	totalBytes := 0
+	for _, line := range slices.Backward(all) {
+		if len(line) > maxLineBytes {
+			line = text.Cut(line, maxLineBytes)
+			truncated = true
+		}
+
+		totalBytes += len(line) + len("\n")
+		if totalBytes > maxTotalBytes {
 			truncated = true
 			break
 		}
-		lines = append(lines, line)
+		kept = append(kept, line)
 	}
-	slices.Reverse(lines)
-	return lines, truncated
+
+	slices.Reverse(kept)
+	return kept, truncated
 }

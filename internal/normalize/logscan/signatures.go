@@ -1,5 +1,10 @@
-// Package logscan makes a container's last lines safe to publish, and
-// recognizes the usual killers in them.
+// Package logscan deals with the last log lines of a container that has failed. It
+// does two things, usually in this order:
+//
+//   - [CleanLines] (lines.go) makes the lines safe to publish. It removes terminal
+//     escapes, masks secrets (mask.go), and bounds their size.
+//   - [Table.Recognize] (signatures.go) looks in them for the signature of a known
+//     failure, such as "CUDA out of memory". builtin.yaml lists the signatures.
 package logscan
 
 import (
@@ -11,7 +16,15 @@ import (
 
 	"github.com/taskwire/taskwire/internal/config/yamlfile"
 	"github.com/taskwire/taskwire/internal/util/text"
+	"github.com/taskwire/taskwire/internal/util/vocabulary"
 	"github.com/taskwire/taskwire/pkg/events"
+)
+
+// Limits on the parts of a signature, which come from the user's settings or the log.
+const (
+	maxNameBytes    = 100
+	maxSummaryBytes = 200
+	maxAdviceBytes  = 500
 )
 
 //go:embed builtin.yaml
@@ -19,46 +32,64 @@ var builtinText string
 
 var builtin = yamlfile.Must[Pattern](builtinText)
 
-// Table is the users' killers. The built-in ones follow them.
+// Table holds the user's patterns. The built-in ones are tried after them, so the
+// zero Table is ready to use.
 type Table []Pattern
 
-// Pattern is a known way to die.
+// Pattern says how to recognize one known failure in a log, and what to say about it.
 type Pattern struct {
-	Name   string           `yaml:"name"`
+	Name string `yaml:"name"`
+	// Match must match one line. Except, if given, must not match that line.
 	Match  yamlfile.Pattern `yaml:"match"`
 	Except yamlfile.Pattern `yaml:"except"`
-	// Summary goes into the cause's sentence, with $1 and so on from Match. Causes
-	// reach people who may not read logs, so it should quote little.
-	Summary string       `yaml:"summary"`
-	Fault   events.Fault `yaml:"fault"`
-	Advice  string       `yaml:"advice"`
+	// Summary goes into the cause's summary, with $1 and so on taken from Match. Causes
+	// reach people who may not be allowed to read logs, so it should quote little.
+	// Empty means Name.
+	Summary string `yaml:"summary"`
+	// Fault says who is to blame. Empty means unknown.
+	Fault  events.Fault `yaml:"fault"`
+	Advice string       `yaml:"advice"`
 }
 
 // Check implements yamlfile.Row.
-func (k Pattern) Check() error {
-	if k.Name == "" || k.Match.Regexp == nil {
+func (p Pattern) Check() error {
+	if p.Name == "" || p.Match.Regexp == nil {
 		return errors.New("a signature needs a name and a match, like {name: bad_shard, match: 'corrupt shard'}")
 	}
-	if !slices.Contains([]events.Fault{"", events.FaultUser, events.FaultInfrastructure, events.FaultUnknown}, k.Fault) {
-		return fmt.Errorf("fault must be user, infrastructure or unknown, not %.40q", k.Fault)
+	if p.Fault != "" && !slices.Contains(vocabulary.Faults, p.Fault) {
+		return fmt.Errorf("fault must be user, infrastructure or unknown, not %.40q", p.Fault)
 	}
 	return nil
 }
 
-// Recognize returns the first killer that the lines show, at its last line, or nil.
+// Recognize returns the signature of the first pattern that matches any of the
+// lines, or nil. If that pattern matches several lines, the last one is quoted.
 func (t Table) Recognize(lines []string) *events.Signature {
-	for _, k := range slices.Concat(t, builtin) {
+	for _, pattern := range slices.Concat(t, builtin) {
 		for _, line := range slices.Backward(lines) {
-			found := k.Match.FindStringSubmatchIndex(line)
-			if found == nil || k.Except.Regexp != nil && k.Except.MatchString(line) {
-				continue
-			}
-			summary := k.Match.ExpandString(nil, cmp.Or(k.Summary, k.Name), line, found)
-			return &events.Signature{
-				Name: text.Line(k.Name, 100), Line: line, Summary: text.Line(string(summary), 200),
-				Fault: cmp.Or(k.Fault, events.FaultUnknown), Advice: text.Line(k.Advice, 500),
+			if signature := pattern.recognize(line); signature != nil {
+				return signature
 			}
 		}
 	}
 	return nil
+}
+
+func (p Pattern) recognize(line string) *events.Signature {
+	match := p.Match.FindStringSubmatchIndex(line)
+	if match == nil {
+		return nil
+	}
+	if p.Except.Regexp != nil && p.Except.MatchString(line) {
+		return nil
+	}
+
+	summary := p.Match.ExpandString(nil, cmp.Or(p.Summary, p.Name), line, match)
+	return &events.Signature{
+		Name:    text.Line(p.Name, maxNameBytes),
+		Line:    line,
+		Summary: text.Line(string(summary), maxSummaryBytes),
+		Fault:   cmp.Or(p.Fault, events.FaultUnknown),
+		Advice:  text.Line(p.Advice, maxAdviceBytes),
+	}
 }

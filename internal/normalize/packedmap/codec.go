@@ -2,84 +2,103 @@ package packedmap
 
 import (
 	"encoding/binary"
-	"math"
-	"math/bits"
 	"reflect"
 	"time"
 )
 
-// codec packs one type. Its bytes never leave the process, so they are no
-// stored format and unpack trusts them. Unpacked strings share their memory.
+// codec packs and unpacks the values of one type. Its bytes never leave the process,
+// so their layout can change freely, and unpack does not check them.
 type codec struct {
-	pack   func(to []byte, v reflect.Value) []byte
-	unpack func(from string, v reflect.Value) (rest string)
+	// pack appends value to dst.
+	pack func(dst []byte, value reflect.Value) []byte
+	// unpack reads from the start of src into value, which must be zero, and returns the
+	// rest of src. Unpacked strings are slices of src, not copies.
+	unpack func(src string, value reflect.Value) (rest string)
 }
 
-func codecOf(t reflect.Type) codec {
-	switch kind := t.Kind(); {
-	case t == reflect.TypeFor[time.Time]():
-		return timeCodec
-	case t == reflect.TypeFor[map[string]string]():
-		return mapCodec(packText, unpackText)
-	case t == reflect.TypeFor[map[string]float64]():
+// codecFor builds the codec of a type, once, from the codecs of its parts. It
+// panics on a type that Map does not support.
+func codecFor(t reflect.Type) codec {
+	switch t {
+	case reflect.TypeFor[time.Time]():
+		return timeCodec()
+	case reflect.TypeFor[map[string]string]():
+		return mapCodec(packString, unpackString)
+	case reflect.TypeFor[map[string]float64]():
 		return mapCodec(packFloat, unpackFloat)
-	case kind == reflect.String:
-		return scalar(reflect.Value.String, reflect.Value.SetString, packText, unpackText)
-	case kind == reflect.Float64:
-		return scalar(reflect.Value.Float, reflect.Value.SetFloat, packFloat, unpackFloat)
-	case kind == reflect.Int, kind == reflect.Int64:
-		return scalar(reflect.Value.Int, reflect.Value.SetInt, binary.AppendVarint, unpackInt)
-	case kind == reflect.Uint64:
-		return scalar(reflect.Value.Uint, reflect.Value.SetUint, binary.AppendUvarint, unpackUint)
-	case kind == reflect.Bool:
-		return scalar(reflect.Value.Bool, reflect.Value.SetBool, packBool, unpackBool)
-	case kind == reflect.Pointer:
+	}
+
+	switch t.Kind() {
+	case reflect.String:
+		return scalarCodec(reflect.Value.String, reflect.Value.SetString, packString, unpackString)
+	case reflect.Float64:
+		return scalarCodec(reflect.Value.Float, reflect.Value.SetFloat, packFloat, unpackFloat)
+	case reflect.Int, reflect.Int64:
+		return scalarCodec(reflect.Value.Int, reflect.Value.SetInt, binary.AppendVarint, unpackInt)
+	case reflect.Uint64:
+		return scalarCodec(reflect.Value.Uint, reflect.Value.SetUint, binary.AppendUvarint, unpackUint)
+	case reflect.Bool:
+		return scalarCodec(reflect.Value.Bool, reflect.Value.SetBool, packBool, unpackBool)
+	case reflect.Pointer:
 		return pointerCodec(t)
-	case kind == reflect.Slice:
+	case reflect.Slice:
 		return sliceCodec(t)
-	case kind == reflect.Struct:
+	case reflect.Struct:
 		return structCodec(t)
 	}
 	panic("packedmap: cannot pack " + t.String())
 }
 
-func scalar[V any](get func(reflect.Value) V, set func(reflect.Value, V), pack func([]byte, V) []byte, unpack func(string) (V, string)) codec {
+// scalarCodec joins reflect's getter and setter for a kind to the functions that
+// pack and unpack its Go type.
+func scalarCodec[V any](
+	get func(reflect.Value) V,
+	set func(reflect.Value, V),
+	pack packFunc[V],
+	unpack unpackFunc[V],
+) codec {
 	return codec{
-		func(to []byte, v reflect.Value) []byte { return pack(to, get(v)) },
-		func(from string, v reflect.Value) string {
-			value, rest := unpack(from)
-			set(v, value)
+		pack: func(dst []byte, value reflect.Value) []byte {
+			return pack(dst, get(value))
+		},
+		unpack: func(src string, value reflect.Value) string {
+			scalar, rest := unpack(src)
+			set(value, scalar)
 			return rest
 		},
 	}
 }
 
-// structCodec writes a bit for each field, and then the fields that are not zero.
+// structCodec writes a bitmap that says which fields are not zero, and then those
+// fields. A field that is zero therefore costs one bit.
 func structCodec(t reflect.Type) codec {
-	fields, bitBytes := make([]codec, t.NumField()), (t.NumField()+7)/8
+	fields := make([]codec, t.NumField())
 	for i := range fields {
-		if f := t.Field(i); !f.IsExported() && !f.Anonymous {
-			panic("packedmap: cannot pack " + t.String() + "." + f.Name)
+		field := t.Field(i)
+		if !field.IsExported() && !field.Anonymous {
+			panic("packedmap: cannot pack " + t.String() + "." + field.Name)
 		}
-		fields[i] = codecOf(t.Field(i).Type)
+		fields[i] = codecFor(field.Type)
 	}
+	bitmapBytes := (len(fields) + 7) / 8
+
 	return codec{
-		func(to []byte, v reflect.Value) []byte {
-			start := len(to)
-			to = append(to, make([]byte, bitBytes)...)
+		pack: func(dst []byte, value reflect.Value) []byte {
+			bitmapStart := len(dst)
+			dst = append(dst, make([]byte, bitmapBytes)...)
 			for i := range fields {
-				if field := v.Field(i); !field.IsZero() {
-					to[start+i/8] |= 1 << (i % 8)
-					to = fields[i].pack(to, field)
+				if field := value.Field(i); !field.IsZero() {
+					setBit(dst[bitmapStart:], i)
+					dst = fields[i].pack(dst, field)
 				}
 			}
-			return to
+			return dst
 		},
-		func(from string, v reflect.Value) string {
-			rest := from[bitBytes:]
+		unpack: func(src string, value reflect.Value) string {
+			bitmap, rest := src[:bitmapBytes], src[bitmapBytes:]
 			for i := range fields {
-				if from[i/8]&(1<<(i%8)) != 0 {
-					rest = fields[i].unpack(rest, v.Field(i))
+				if hasBit(bitmap, i) {
+					rest = fields[i].unpack(rest, value.Field(i))
 				}
 			}
 			return rest
@@ -87,120 +106,101 @@ func structCodec(t reflect.Type) codec {
 	}
 }
 
+func setBit(bitmap []byte, i int) {
+	bitmap[i/8] |= 1 << (i % 8)
+}
+
+func hasBit(bitmap string, i int) bool {
+	return bitmap[i/8]&(1<<(i%8)) != 0
+}
+
+// pointerCodec writes what a pointer points to. It never sees nil, which the bitmap
+// of the enclosing struct stands for.
 func pointerCodec(t reflect.Type) codec {
-	elem := codecOf(t.Elem())
+	target := codecFor(t.Elem())
 	return codec{
-		func(to []byte, v reflect.Value) []byte { return elem.pack(to, v.Elem()) },
-		func(from string, v reflect.Value) string {
-			v.Set(reflect.New(t.Elem()))
-			return elem.unpack(from, v.Elem())
+		pack: func(dst []byte, value reflect.Value) []byte {
+			return target.pack(dst, value.Elem())
+		},
+		unpack: func(src string, value reflect.Value) string {
+			value.Set(reflect.New(t.Elem()))
+			return target.unpack(src, value.Elem())
 		},
 	}
 }
 
+// sliceCodec writes the length, and then each element.
 func sliceCodec(t reflect.Type) codec {
-	if t.Elem().Kind() == reflect.Pointer { // Only a struct's bits can say that a pointer is nil.
+	if t.Elem().Kind() == reflect.Pointer {
+		// A slice has no bitmap, and so no way to say that an element is nil.
 		panic("packedmap: cannot pack " + t.String())
 	}
-	elem := codecOf(t.Elem())
+
+	element := codecFor(t.Elem())
 	return codec{
-		func(to []byte, v reflect.Value) []byte {
-			to = binary.AppendVarint(to, int64(v.Len()))
-			for i := range v.Len() {
-				to = elem.pack(to, v.Index(i))
+		pack: func(dst []byte, value reflect.Value) []byte {
+			dst = packLength(dst, value.Len())
+			for i := range value.Len() {
+				dst = element.pack(dst, value.Index(i))
 			}
-			return to
+			return dst
 		},
-		func(from string, v reflect.Value) string {
-			n, rest := unpackInt(from)
-			v.Set(reflect.MakeSlice(t, int(n), int(n)))
-			for i := range int(n) {
-				rest = elem.unpack(rest, v.Index(i))
+		unpack: func(src string, value reflect.Value) string {
+			length, rest := unpackLength(src)
+			value.Set(reflect.MakeSlice(t, length, length))
+			for i := range length {
+				rest = element.unpack(rest, value.Index(i))
 			}
 			return rest
 		},
 	}
 }
 
-// at is a pointer to v. Unlike v.Interface, it copies nothing.
-func at[V any](v reflect.Value) *V {
-	pointer, _ := reflect.TypeAssert[*V](v.Addr())
-	return pointer
-}
-
-func mapCodec[V any](pack func([]byte, V) []byte, unpack func(string) (V, string)) codec {
+// mapCodec writes the length of a map[string]V, and then each key and its value.
+func mapCodec[V any](pack packFunc[V], unpack unpackFunc[V]) codec {
 	return codec{
-		func(to []byte, v reflect.Value) []byte {
-			to = binary.AppendVarint(to, int64(v.Len()))
-			for key, value := range *at[map[string]V](v) {
-				to = pack(packText(to, key), value)
+		pack: func(dst []byte, value reflect.Value) []byte {
+			dst = packLength(dst, value.Len())
+			for key, element := range *pointerTo[map[string]V](value) {
+				dst = packString(dst, key)
+				dst = pack(dst, element)
 			}
-			return to
+			return dst
 		},
-		func(from string, v reflect.Value) string {
-			n, rest := unpackInt(from)
-			m := make(map[string]V, n)
-			for range n {
+		unpack: func(src string, value reflect.Value) string {
+			length, rest := unpackLength(src)
+			entries := make(map[string]V, length)
+			for range length {
 				var key string
-				key, rest = unpackText(rest)
-				m[key], rest = unpack(rest)
+				key, rest = unpackString(rest)
+				entries[key], rest = unpack(rest)
 			}
-			*at[map[string]V](v) = m
+			*pointerTo[map[string]V](value) = entries
 			return rest
 		},
 	}
 }
 
-var timeCodec = codec{
-	func(to []byte, v reflect.Value) []byte {
-		t := at[time.Time](v)
-		return binary.AppendVarint(binary.AppendVarint(to, t.Unix()), int64(t.Nanosecond()))
-	},
-	func(from string, v reflect.Value) string {
-		seconds, rest := unpackInt(from)
-		nanos, rest := unpackInt(rest)
-		*at[time.Time](v) = time.Unix(seconds, nanos).UTC()
-		return rest
-	},
-}
-
-func packText(to []byte, s string) []byte {
-	return append(binary.AppendUvarint(to, uint64(len(s))), s...)
-}
-
-func unpackText(from string) (text, rest string) {
-	n, rest := unpackUint(from)
-	return rest[:n], rest[n:]
-}
-
-// packFloat puts the bytes that are zero in a round number where a varint drops them.
-func packFloat(to []byte, f float64) []byte {
-	return binary.AppendUvarint(to, bits.ReverseBytes64(math.Float64bits(f)))
-}
-
-func unpackFloat(from string) (float64, string) {
-	n, rest := unpackUint(from)
-	return math.Float64frombits(bits.ReverseBytes64(n)), rest
-}
-
-func packBool(to []byte, b bool) []byte {
-	if b {
-		return append(to, 1)
-	}
-	return append(to, 0)
-}
-
-func unpackBool(from string) (bool, string) { return from[0] == 1, from[1:] }
-
-func unpackUint(from string) (n uint64, rest string) {
-	for i := 0; ; i++ {
-		if n |= uint64(from[i]&0x7f) << (7 * i); from[i] < 0x80 {
-			return n, from[i+1:]
-		}
+// timeCodec writes Unix seconds and nanoseconds. Every time comes back in UTC.
+func timeCodec() codec {
+	return codec{
+		pack: func(dst []byte, value reflect.Value) []byte {
+			moment := pointerTo[time.Time](value)
+			dst = binary.AppendVarint(dst, moment.Unix())
+			return binary.AppendVarint(dst, int64(moment.Nanosecond()))
+		},
+		unpack: func(src string, value reflect.Value) string {
+			seconds, rest := unpackInt(src)
+			nanoseconds, rest := unpackInt(rest)
+			*pointerTo[time.Time](value) = time.Unix(seconds, nanoseconds).UTC()
+			return rest
+		},
 	}
 }
 
-func unpackInt(from string) (int64, string) {
-	n, rest := unpackUint(from)
-	return int64(n>>1) ^ -int64(n&1), rest
+// pointerTo returns a typed pointer to an addressable value. Unlike
+// reflect.Value.Interface, it does not copy the value to the heap.
+func pointerTo[V any](value reflect.Value) *V {
+	pointer, _ := reflect.TypeAssert[*V](value.Addr())
+	return pointer
 }

@@ -1,7 +1,16 @@
-// Package packedmap is a map for many large values of which few are in use at a time.
+// Package packedmap is a map for many large values of which few are in use at a
+// time, such as the watcher's pods and tasks.
 //
-// Values at rest are packed into strings, which take a quarter of the memory
-// and which the garbage collector need not look into.
+// A value that is not in use is packed into one string. That takes a quarter of the
+// memory, and holds no pointers for the garbage collector to follow. [Map.Get]
+// unpacks a value, and it stays unpacked until the map's owner calls [Map.Pack].
+// This file has the map, codec.go packs a type by reflection, and primitives.go
+// packs single strings and numbers.
+//
+// This is a measured optimization. `make bench BENCH=Largest` gives the watcher's
+// peak memory with 150,000 pods and 5,000 nodes, and docs/performance.md has the
+// target and the current figure, which rests on this package. Run that benchmark
+// before and after changing this package, or replacing it with a plain map.
 package packedmap
 
 import (
@@ -12,115 +21,141 @@ import (
 	"strings"
 )
 
+// maxKeptBufferBytes is the largest packing buffer that is kept for reuse, so that
+// one huge value does not hold on to its memory.
+const maxKeptBufferBytes = 64 << 10
+
 // Map holds one *T for each key. It is not safe for concurrent use.
 //
-// T may be built of booleans, numbers, strings, times in UTC, pointers, slices,
-// maps of strings to strings or floats, and structs with exported fields.
+// T may be built of bool, int, int64, uint64, float64, string, time.Time in UTC,
+// map[string]string, map[string]float64, pointers, slices of anything but pointers,
+// and structs whose fields are all exported or embedded.
 type Map[T any] struct {
 	codec codec
-	// packed has every key. Its value is out of date while the key is in inUse.
+	// packed has every key. Its value is out of date while the key is also in unpacked.
 	packed map[string]string
-	inUse  map[string]*T
-	buf    []byte
+	// unpacked has the values that are in use.
+	unpacked map[string]*T
+	buffer   []byte
 }
 
-// New panics if T cannot be packed.
+// New returns an empty map. It panics if T cannot be packed.
 func New[T any]() *Map[T] {
-	return &Map[T]{codec: codecOf(reflect.TypeFor[T]()), packed: map[string]string{}, inUse: map[string]*T{}}
+	return &Map[T]{
+		codec:    codecFor(reflect.TypeFor[T]()),
+		packed:   map[string]string{},
+		unpacked: map[string]*T{},
+	}
 }
 
-// Get returns nil for an unknown key. A change to the value is kept if it is
-// made before the next Tidy.
-func (s *Map[T]) Get(key string) *T {
-	if value := s.inUse[key]; value != nil {
+// Get returns a key's value, or nil for an unknown key. The caller may change the
+// value until the next call of Pack or Copy; a later change can be lost.
+func (m *Map[T]) Get(key string) *T {
+	if value := m.unpacked[key]; value != nil {
 		return value
 	}
-	packed, ok := s.packed[key]
+	packed, ok := m.packed[key]
 	if !ok {
 		return nil
 	}
-	s.inUse[key] = s.unpack(packed)
-	return s.inUse[key]
+
+	value := m.unpack(packed)
+	m.unpacked[key] = value
+	return value
 }
 
-// Put adds or replaces a key's value.
-func (s *Map[T]) Put(key string, value *T) {
-	if s.inUse[key] == nil {
-		if _, known := s.packed[key]; !known {
-			s.packed[key] = ""
-		}
-	}
-	s.inUse[key] = value
-}
-
-// Delete removes a key, if it is there.
-func (s *Map[T]) Delete(key string) {
-	delete(s.packed, key)
-	delete(s.inUse, key)
-}
-
-// Pack packs the values in use, if there are more than limit of them.
-func (s *Map[T]) Pack(limit int) {
-	if len(s.inUse) <= limit {
-		return
-	}
-	for key, value := range s.inUse {
-		// The key shares the value's memory, and so keeps no older value alive.
-		s.buf = s.codec.pack(append(s.buf[:0], key...), reflect.ValueOf(value).Elem())
-		both := string(s.buf)
-		s.packed[both[:len(key)]] = both[len(key):]
-	}
-	if clear(s.inUse); len(s.buf) > 1<<16 {
-		s.buf = nil
-	}
-}
-
-// Keys yields the keys in no order.
-func (s *Map[T]) Keys() iter.Seq[string] { return maps.Keys(s.packed) }
-
-// Peek is Get for a walk through many values: it leaves them packed, and so a
-// change to one may be lost.
-func (s *Map[T]) Peek(key string) *T {
-	if value := s.inUse[key]; value != nil {
+// Peek is Get for reading many values. It leaves a packed value packed and returns
+// a copy, so a change to the result can be lost.
+func (m *Map[T]) Peek(key string) *T {
+	if value := m.unpacked[key]; value != nil {
 		return value
 	}
-	if packed, ok := s.packed[key]; ok {
-		return s.unpack(packed)
+	if packed, ok := m.packed[key]; ok {
+		return m.unpack(packed)
 	}
 	return nil
 }
 
-// All yields the values in no order, as Peek gives them.
-func (s *Map[T]) All() iter.Seq[*T] { return s.MayContain("") }
+// Put adds or replaces a key's value.
+func (m *Map[T]) Put(key string, value *T) {
+	// A key in use is known to be in packed, which spares a lookup in the larger map.
+	if m.unpacked[key] == nil {
+		if _, known := m.packed[key]; !known {
+			m.packed[key] = "" // Pack will fill it in.
+		}
+	}
+	m.unpacked[key] = value
+}
 
-// MayContain yields at least the values that hold a text in some string. It is
-// many times faster than a look at each.
-func (s *Map[T]) MayContain(text string) iter.Seq[*T] {
+// Delete removes a key, if it is there.
+func (m *Map[T]) Delete(key string) {
+	delete(m.packed, key)
+	delete(m.unpacked, key)
+}
+
+// Pack packs all the values in use, if there are more than limit of them.
+func (m *Map[T]) Pack(limit int) {
+	if len(m.unpacked) <= limit {
+		return
+	}
+
+	for key, value := range m.unpacked {
+		// Store the key and the value in one string. The caller's key may be a slice of
+		// an older packed value, and would keep all of that alive.
+		m.buffer = append(m.buffer[:0], key...)
+		m.buffer = m.codec.pack(m.buffer, reflect.ValueOf(value).Elem())
+		entry := string(m.buffer)
+		m.packed[entry[:len(key)]] = entry[len(key):]
+	}
+	clear(m.unpacked)
+
+	if len(m.buffer) > maxKeptBufferBytes {
+		m.buffer = nil
+	}
+}
+
+// Keys yields the keys in no particular order.
+func (m *Map[T]) Keys() iter.Seq[string] {
+	return maps.Keys(m.packed)
+}
+
+// All yields the values in no particular order, as Peek gives them.
+func (m *Map[T]) All() iter.Seq[*T] {
+	return m.MayContain("")
+}
+
+// MayContain yields every value that has text in one of its strings, and possibly
+// others, which the caller must filter out. It searches the packed bytes, which is
+// many times faster than unpacking each value.
+func (m *Map[T]) MayContain(text string) iter.Seq[*T] {
 	return func(yield func(*T) bool) {
-		for key, packed := range s.packed {
-			if (s.inUse[key] != nil || strings.Contains(packed, text)) && !yield(s.Peek(key)) {
+		for key, packed := range m.packed {
+			// The packed form of a value in use is out of date, and cannot rule it out.
+			isCandidate := m.unpacked[key] != nil || strings.Contains(packed, text)
+			if isCandidate && !yield(m.Peek(key)) {
 				return
 			}
 		}
 	}
 }
 
-// Copy tidies, and returns the values as they are now. They can be read later
-// and from any goroutine.
-func (s *Map[T]) Copy() iter.Seq[*T] {
-	s.Pack(0)
-	all := slices.AppendSeq(make([]string, 0, len(s.packed)), maps.Values(s.packed))
+// Copy packs every value, and returns the values as they are now. The result can be
+// read later and from any goroutine, because packed strings never change.
+func (m *Map[T]) Copy() iter.Seq[*T] {
+	m.Pack(0)
+	snapshot := slices.AppendSeq(make([]string, 0, len(m.packed)), maps.Values(m.packed))
+
 	return func(yield func(*T) bool) {
-		for _, packed := range all {
-			if !yield(s.unpack(packed)) {
+		for _, packed := range snapshot {
+			if !yield(m.unpack(packed)) {
 				return
 			}
 		}
 	}
 }
 
-func (s *Map[T]) unpack(packed string) *T {
+func (m *Map[T]) unpack(packed string) *T {
 	value := new(T)
-	s.codec.unpack(packed, reflect.ValueOf(value).Elem())
+	m.codec.unpack(packed, reflect.ValueOf(value).Elem())
 	return value
 }

@@ -10,32 +10,35 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// The codes of reasons.
+// The built-in values of events.SchedulingReason.Code. They are published, and
+// docs/workloads.md explains them.
 const (
-	insufficient = "insufficient"
-	taint        = "taint"
-	cordoned     = "cordoned"
-	nodeAffinity = "node_affinity"
-	podAffinity  = "pod_affinity"
-	topology     = "topology"
-	ports        = "ports"
-	storage      = "storage"
-	device       = "device"
-	gang         = "gang"
-	quota        = "quota"
-	overQuota    = "quota_exceeded"
-	noNodes      = "no_nodes"
-	failure      = "scheduler_error"
-	other        = "other"
+	codeInsufficient   = "insufficient"
+	codeTaint          = "taint"
+	codeCordoned       = "cordoned"
+	codeNodeAffinity   = "node_affinity"
+	codePodAffinity    = "pod_affinity"
+	codeTopology       = "topology"
+	codePorts          = "ports"
+	codeStorage        = "storage"
+	codeDevice         = "device"
+	codeGang           = "gang"
+	codeQuota          = "quota"          // The queue's quota is in use, so waiting helps.
+	codeQuotaExceeded  = "quota_exceeded" // The queue's quota can never hold the request.
+	codeNoNodes        = "no_nodes"
+	codeSchedulerError = "scheduler_error"
+	codeOther          = "other"
 )
 
-// Table is the users' patterns. The built-in ones follow them.
+// Table holds the user's patterns. The built-in ones are tried after them, so the
+// zero Table is ready to use.
 type Table []Pattern
 
-// Pattern gives a code to the reasons that match.
+// Pattern gives a code to the reasons that match it.
 type Pattern struct {
 	Code string `yaml:"code"`
-	// Match's first group, if it has one, is the resource.
+	// Match is tried on the text of one reason. Its first group, if it has one, names
+	// the resource that is short.
 	Match yamlfile.Pattern `yaml:"match"`
 }
 
@@ -47,64 +50,92 @@ func (p Pattern) Check() error {
 	return nil
 }
 
-func is(code, match string) Pattern {
-	return Pattern{code, yamlfile.Pattern{Regexp: regexp.MustCompile(match)}}
+func newPattern(code, match string) Pattern {
+	return Pattern{Code: code, Match: yamlfile.Pattern{Regexp: regexp.MustCompile(match)}}
 }
 
-// patterns are tried in order: a volume's node affinity is about storage, and
-// a gang's message quotes other reasons.
-var patterns = Table{
-	is(noNodes, `^no nodes available`),
-	is(taint, `had (?:untolerated )?taint`),
-	is(failure, `^running \w+ plugin`),
-	is(quota, `insufficient unused quota for (\S+) in flavor`), // If one flavor could, waiting helps.
-	is(overQuota, `insufficient quota for (\S+) .*maximum capacity`),
-	is(overQuota, `resource (\S+) unavailable in ClusterQueue`),
-	is(quota, `queue resource quota insufficient(?:: insufficient ([^\s,]+))?`),
-	is(quota, `resource in cluster is overused`),
-	is(gang, `sibling pods|pod group is not ready|tasks in gang|minAvailable|can possibly be assigned|(?i:podgroup)`),
-	is(storage, `(?i)volume|free storage`),
-	is(insufficient, `^Insufficient (\S+)$`),
-	is(insufficient, `^Too many (pods)`),
-	is(insufficient, `^Insufficient |resource fit failed|pod number exceeded|CardInsufficient|CardTimeSlicingExhausted|NodeInsufficientDevice`),
-	is(device, `(?i)claim|allocate devices|device class|DeviceSharing|CardTypeMismatch|CardNotHealth|NodeUnfitPod|node unregistered`),
-	is(cordoned, `were unschedulable`),
-	is(nodeAffinity, `node affinity|node selector|\[NodeAffinity`),
-	is(podAffinity, `affinity`),
-	is(topology, `topology`),
-	is(ports, `free ports`),
+// builtin is tried in order, and the first match wins. The order matters, because
+// one reason can contain the words of another.
+var builtin = Table{
+	// A taint's name or a plugin's error can contain any of the words below.
+	newPattern(codeNoNodes, `^no nodes available`),
+	newPattern(codeTaint, `had (?:untolerated )?taint`),
+	newPattern(codeSchedulerError, `^running \w+ plugin`),
+
+	// Kueue gives a reason for each flavor. If one flavor could hold the request, waiting
+	// helps, so codeQuota is tried first.
+	newPattern(codeQuota, `insufficient unused quota for (\S+) in flavor`),
+	newPattern(codeQuotaExceeded, `insufficient quota for (\S+) .*maximum capacity`),
+	newPattern(codeQuotaExceeded, `resource (\S+) unavailable in ClusterQueue`),
+
+	// Volcano's queues.
+	newPattern(codeQuota, `queue resource quota insufficient(?:: insufficient ([^\s,]+))?`),
+	newPattern(codeQuota, `resource in cluster is overused`),
+
+	// A gang's message can quote any of the reasons below.
+	newPattern(codeGang, `sibling pods|pod group is not ready|tasks in gang|minAvailable|`+
+		`can possibly be assigned|(?i:podgroup)`),
+
+	// A volume's claim or node affinity is about storage, not devices or affinity.
+	newPattern(codeStorage, `(?i)volume|free storage`),
+
+	// Shortages: first those that name their resource.
+	newPattern(codeInsufficient, `^Insufficient (\S+)$`),
+	newPattern(codeInsufficient, `^Too many (pods)`),
+	newPattern(codeInsufficient, `^Insufficient |resource fit failed|pod number exceeded|`+
+		`CardInsufficient|CardTimeSlicingExhausted|NodeInsufficientDevice`),
+
+	// Dynamic resource claims, and vGPUs.
+	newPattern(codeDevice, `(?i)claim|allocate devices|device class|`+
+		`DeviceSharing|CardTypeMismatch|CardNotHealth|NodeUnfitPod|node unregistered`),
+
+	newPattern(codeCordoned, `were unschedulable`),
+	newPattern(codeNodeAffinity, `node affinity|node selector|\[NodeAffinity`),
+	newPattern(codePodAffinity, `affinity`),
+	newPattern(codeTopology, `topology`),
+	newPattern(codePorts, `free ports`),
 }
 
+// classify returns the code of a reason, and the resource that it names, if any.
 func (t Table) classify(reason string) (code, resource string) {
-	for _, p := range slices.Concat(t, patterns) {
-		if found := p.Match.FindStringSubmatch(reason); found != nil {
-			if len(found) > 1 {
-				resource = found[1]
-			}
-			return text.Line(p.Code, maxText), resource
+	for _, pattern := range slices.Concat(t, builtin) {
+		match := pattern.Match.FindStringSubmatch(reason)
+		if match == nil {
+			continue
 		}
+		if len(match) > 1 {
+			resource = match[1]
+		}
+		return text.Line(pattern.Code, maxTextBytes), resource
 	}
-	return other, ""
+	return codeOther, ""
 }
 
-// mistake matches what no amount of waiting mends.
-var mistake = regexp.MustCompile(`" not found|does not exist|doesn't exist|non-existent`)
+// missingObjectPattern matches a reason about something that the pod refers to but
+// that does not exist, such as a volume claim. Waiting will not fix that.
+var missingObjectPattern = regexp.MustCompile(`" not found|does not exist|doesn't exist|non-existent`)
 
-// Fault is whose doing the wait looks like. A shortage is nobody's for sure:
-// the pod may ask too much, or the cluster be too small.
+// Fault says who is to blame for the wait, by the first reason that shows it. A
+// shortage shows nothing: the pod may ask too much, or the cluster be too small.
 func (m Message) Fault() events.Fault {
-	for _, r := range m.Reasons {
-		switch {
-		case r.Code == overQuota, mistake.MatchString(r.Text):
+	for _, reason := range m.Reasons {
+		if reason.Code == codeQuotaExceeded || missingObjectPattern.MatchString(reason.Text) {
 			return events.FaultUser
-		case r.Code == noNodes, r.Code == failure:
+		}
+		if reason.Code == codeNoNodes || reason.Code == codeSchedulerError {
 			return events.FaultInfrastructure
 		}
 	}
 	return events.FaultUnknown
 }
 
-// OnlyWaitsForItsGang reports reasons that point at other pods, and so explain least.
+// OnlyWaitsForItsGang reports whether a pod waits for nothing but the other pods of
+// its gang. One of those will have a reason that explains more.
 func OnlyWaitsForItsGang(reasons []events.SchedulingReason) bool {
-	return len(reasons) > 0 && !slices.ContainsFunc(reasons, func(r events.SchedulingReason) bool { return r.Code != gang })
+	for _, reason := range reasons {
+		if reason.Code != codeGang {
+			return false
+		}
+	}
+	return len(reasons) > 0
 }

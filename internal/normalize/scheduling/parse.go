@@ -1,5 +1,12 @@
-// Package scheduling reads schedulers' messages: the default scheduler's in all
-// its versions, and those of extenders, gang schedulers and queues.
+// Package scheduling explains why a pod cannot be scheduled, from the scheduler's
+// message. It reads the default scheduler's messages in all their versions, and
+// those of extenders, gang schedulers and queues. A typical one is:
+//
+//	0/50 nodes are available: 2 Insufficient nvidia.com/gpu, 48 node(s) had untolerated taint(s). preemption: ...
+//
+// Start at [Table.Parse] (parse.go), which splits that into a header, reasons and
+// trailing remarks. classify.go gives each reason a code, such as "insufficient"
+// or "taint", and summary.go writes one sentence for people.
 package scheduling
 
 import (
@@ -12,90 +19,157 @@ import (
 )
 
 const (
-	maxReasons = 32
-	maxText    = 300
+	// maxReasons bounds the reasons of a message, and maxTextBytes each text in a reason.
+	maxReasons   = 32
+	maxTextBytes = 300
+
+	// truncationMark ends a message that Kubernetes has cut short.
+	truncationMark = " ..."
+	// unknownNodes is the node count of a reason that gives none.
+	unknownNodes = 0
+)
+
+var (
+	// headerPattern matches "0/3 nodes are available: " and Volcano's variants of it.
+	// Its group is the total number of nodes.
+	headerPattern = regexp.MustCompile(
+		`^(?:In hyperNode \S+: )?(?:\d+/(\d+)|all) nodes are (?:un)?available(?::\s*|\.?$)`)
+
+	// remarksPattern matches the start of what schedulers add after the reasons. A full
+	// stop is not enough to go by, because resource names contain them.
+	remarksPattern = regexp.MustCompile(`[.,]? (?:no new claims to deallocate|still not schedulable|` +
+		`deallocation (?:and deletion )?of ResourceClaims? completed|preemption: )`)
+
+	// nextReasonPattern matches the boundary between two reasons. A comma is not enough
+	// to go by, because reasons contain them.
+	nextReasonPattern = regexp.MustCompile(`, \d+ `)
+
+	// countedReasonPattern splits "2 Insufficient cpu" into the node count and the text.
+	countedReasonPattern = regexp.MustCompile(`(?s)^(\d+) (.+)$`)
+
+	// hamiPattern does the same for "2 nodes CardInsufficientMemory(node-a,node-b)",
+	// which the HAMi vGPU scheduler reports in Events of its own.
+	hamiPattern = regexp.MustCompile(`^(\d+) nodes (\w+)\(`)
 )
 
 // Message is a scheduler's message, taken apart.
 type Message struct {
-	// TotalNodes is nil if the message does not say.
+	// TotalNodes is how many nodes the scheduler considered, or nil if it does not say.
 	TotalNodes *int
 	Reasons    []events.SchedulingReason
 }
 
-var (
-	frame = regexp.MustCompile(`^(?:In hyperNode \S+: )?(?:\d+/(\d+)|all) nodes are (?:un)?available(?::\s*|\.?$)`)
-	// remarks follow the reasons. A full stop alone ends nothing: resource names have them.
-	remarks = regexp.MustCompile(`[.,]? (?:no new claims to deallocate|still not schedulable|deallocation (?:and deletion )?of ResourceClaims? completed|preemption: )`)
-	// nextItem starts a counted reason. Reasons have commas of their own.
-	nextItem = regexp.MustCompile(`, \d+ `)
-	counted  = regexp.MustCompile(`(?s)^(\d+) (.+)$`)
-	// nodesAndReason is how HAMi reports, in Events of its own.
-	nodesAndReason = regexp.MustCompile(`^(\d+) nodes (\w+)\(`)
-)
-
-// Parse never fails: text that it cannot read becomes a reason with code "other".
+// Parse takes a scheduler's message apart. It never fails: text that it cannot read
+// becomes a reason with the code "other".
 func (t Table) Parse(message string) Message {
-	var m Message
-	cutShort := strings.HasSuffix(message, " ...")
-	body := strings.TrimSpace(strings.TrimSuffix(message, " ..."))
-	head := frame.FindStringSubmatch(body)
+	body, truncated := strings.CutSuffix(message, truncationMark)
+	body = strings.TrimSpace(body)
 	if strings.HasPrefix(body, "skip schedule deleting pod") {
-		return m
+		return Message{}
 	}
-	if head == nil {
-		if body == "no nodes available to schedule pods" {
-			m.TotalNodes = new(0)
-		}
-		// Volcano's word on a gang can quote the reason of one of its pods.
-		body, origin, quotes := strings.Cut(body, " Origin reason is ")
-		if parts := nodesAndReason.FindStringSubmatch(body); parts != nil {
-			nodes, _ := strconv.Atoi(parts[1])
-			m.add(t, nodes, parts[2])
-		} else {
-			m.add(t, 0, body)
-		}
-		if _, origin, _ = strings.Cut(origin, ": "); quotes && frame.MatchString(origin) {
-			quoted := t.Parse(origin)
-			m.TotalNodes, m.Reasons = quoted.TotalNodes, append(m.Reasons, quoted.Reasons[:min(len(quoted.Reasons), maxReasons-1)]...)
-		}
-		return m
+
+	header := headerPattern.FindStringSubmatch(body)
+	if header == nil {
+		return t.parseWithoutHeader(body)
 	}
-	if total, err := strconv.Atoi(head[1]); err == nil {
-		m.TotalNodes = &total
+	body = body[len(header[0]):]
+
+	if remarks := remarksPattern.FindStringIndex(body); remarks != nil {
+		body = body[:remarks[0]]
+		truncated = false // Only the remarks were cut short.
 	}
-	body = body[len(head[0]):]
-	if at := remarks.FindStringIndex(body); at != nil {
-		body, cutShort = body[:at[0]], false
+
+	parsed := Message{Reasons: t.parseReasons(body, truncated)}
+	if total, err := strconv.Atoi(header[1]); err == nil {
+		parsed.TotalNodes = &total
 	}
-	if !counted.MatchString(body) { // A reason about the pod, given before any node was tried.
-		m.add(t, 0, body)
-		return m
-	}
-	for body != "" {
-		item := body
-		if at := nextItem.FindStringIndex(body); at != nil {
-			item, body = body[:at[0]], body[at[0]+len(", "):]
-		} else if body = ""; cutShort { // "Insufficient nvidia.c" names no resource.
-			m.Reasons = append(m.Reasons[:min(len(m.Reasons), maxReasons-1)], events.SchedulingReason{Code: other, Text: text.Line(item, maxText)})
-			break
-		}
-		nodes := 0
-		if parts := counted.FindStringSubmatch(item); parts != nil {
-			nodes, _ = strconv.Atoi(parts[1])
-			item = parts[2]
-		}
-		m.add(t, nodes, item)
-	}
-	return m
+	return parsed
 }
 
-func (m *Message) add(t Table, nodes int, reason string) {
-	if reason = strings.TrimRight(reason, ". "); reason == "" || len(m.Reasons) == maxReasons {
-		return
+// parseWithoutHeader reads a message that has no list of nodes, such as a queue's.
+func (t Table) parseWithoutHeader(body string) Message {
+	var parsed Message
+	if body == "no nodes available to schedule pods" {
+		parsed.TotalNodes = new(0)
 	}
+
+	// Volcano's message about a gang can quote the message of one of its pods, as in
+	// "... Origin reason is worker-0: 0/4 nodes are unavailable: 4 Insufficient cpu."
+	own, origin, _ := strings.Cut(body, " Origin reason is ")
+	_, quoted, _ := strings.Cut(origin, ": ")
+
+	nodes, reason := splitNodeCount(hamiPattern, own)
+	parsed.Reasons = t.appendReason(nil, nodes, reason)
+
+	if headerPattern.MatchString(quoted) {
+		ofPod := t.Parse(quoted)
+		parsed.TotalNodes = ofPod.TotalNodes
+		parsed.Reasons = append(parsed.Reasons, withRoomForOneMore(ofPod.Reasons)...)
+	}
+	return parsed
+}
+
+// parseReasons reads the list after the header, such as "1 Insufficient cpu, 2 Too
+// many pods". truncated says that the end of its last reason is missing.
+func (t Table) parseReasons(list string, truncated bool) []events.SchedulingReason {
+	if !countedReasonPattern.MatchString(list) {
+		// The reason is about the pod itself, and was given before any node was tried.
+		return t.appendReason(nil, unknownNodes, list)
+	}
+
+	var reasons []events.SchedulingReason
+	for list != "" {
+		var item string
+		item, list = cutFirstReason(list)
+
+		isLast := list == ""
+		if isLast && truncated {
+			// Do not classify it: "Insufficient nvidia.c" would name a resource that does not exist.
+			partial := events.SchedulingReason{Code: codeOther, Text: text.Line(item, maxTextBytes)}
+			return append(withRoomForOneMore(reasons), partial)
+		}
+
+		nodes, reason := splitNodeCount(countedReasonPattern, item)
+		reasons = t.appendReason(reasons, nodes, reason)
+	}
+	return reasons
+}
+
+func cutFirstReason(list string) (first, rest string) {
+	boundary := nextReasonPattern.FindStringIndex(list)
+	if boundary == nil {
+		return list, ""
+	}
+	return list[:boundary[0]], list[boundary[0]+len(", "):]
+}
+
+// splitNodeCount splits an item by a pattern whose groups are a node count and a
+// reason. An item that does not match is all reason.
+func splitNodeCount(pattern *regexp.Regexp, item string) (nodes int, reason string) {
+	match := pattern.FindStringSubmatch(item)
+	if match == nil {
+		return unknownNodes, item
+	}
+	nodes, _ = strconv.Atoi(match[1]) // On overflow it gives the largest int.
+	return nodes, match[2]
+}
+
+// appendReason classifies a reason and appends it, unless it is empty or the list is full.
+func (t Table) appendReason(reasons []events.SchedulingReason, nodes int, reason string) []events.SchedulingReason {
+	reason = strings.TrimRight(reason, ". ")
+	if reason == "" || len(reasons) == maxReasons {
+		return reasons
+	}
+
 	code, resource := t.classify(reason)
-	m.Reasons = append(m.Reasons, events.SchedulingReason{
-		Code: code, Nodes: nodes, Resource: text.Line(resource, maxText), Text: text.Line(reason, maxText),
+	return append(reasons, events.SchedulingReason{
+		Code:     code,
+		Nodes:    nodes,
+		Resource: text.Line(resource, maxTextBytes),
+		Text:     text.Line(reason, maxTextBytes),
 	})
+}
+
+func withRoomForOneMore(reasons []events.SchedulingReason) []events.SchedulingReason {
+	return reasons[:min(len(reasons), maxReasons-1)]
 }

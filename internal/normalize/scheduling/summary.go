@@ -9,71 +9,99 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// Summary says in one sentence why the pod waits. It leads with the shortage:
-// taints and selectors mostly describe nodes that the pod was never meant for.
+// maxSummaryReasons is how many reasons a summary spells out.
+const maxSummaryReasons = 3
+
+// Summary says in one sentence why the pod waits, with the most telling reason
+// first. For example: "None of the 50 nodes fits: not enough nvidia.com/gpu on 2
+// nodes, 48 nodes had untolerated taint(s)".
 func (m Message) Summary() string {
 	if len(m.Reasons) == 0 {
 		return "The scheduler cannot place the pod"
 	}
 	reasons := slices.Clone(m.Reasons)
 	slices.SortStableFunc(reasons, Compare)
-	const shown = 3
+
 	var phrases []string
-	for _, r := range reasons[:min(len(reasons), shown)] {
-		phrases = append(phrases, phrase(r))
+	for _, reason := range reasons[:min(len(reasons), maxSummaryReasons)] {
+		phrases = append(phrases, describeReason(reason))
 	}
-	if more := len(reasons) - shown; more > 0 {
-		phrases = append(phrases, fmt.Sprintf("and %d more", more))
+	if omitted := len(reasons) - maxSummaryReasons; omitted > 0 {
+		phrases = append(phrases, fmt.Sprintf("and %d more", omitted))
 	}
-	lead := "It cannot be scheduled"
-	switch first := reasons[0]; {
-	case first.Code == quota:
-		lead = "Waiting for quota"
-	case first.Code == overQuota:
-		lead = "The queue can never admit it"
-	case first.Code == gang:
-		lead = "Waiting for the whole gang"
-	case first.Nodes > 0 && m.TotalNodes != nil && *m.TotalNodes > 1:
-		lead = fmt.Sprintf("None of the %d nodes fits", *m.TotalNodes)
-	case first.Nodes > 0:
-		lead = "No node fits"
-	}
-	return lead + ": " + strings.Join(phrases, ", ")
+	return m.headline(reasons[0]) + ": " + strings.Join(phrases, ", ")
 }
 
-// Compare puts the reason that says most first.
-func Compare(a, b events.SchedulingReason) int {
-	return cmp.Or(cmp.Compare(remoteness(a), remoteness(b)), cmp.Compare(b.Nodes, a.Nodes))
+// headline returns the start of a summary, which depends on its first reason.
+func (m Message) headline(first events.SchedulingReason) string {
+	switch first.Code {
+	case codeQuota:
+		return "Waiting for quota"
+	case codeQuotaExceeded:
+		return "The queue can never admit it"
+	case codeGang:
+		return "Waiting for the whole gang"
+	}
+
+	if first.Nodes == unknownNodes {
+		return "It cannot be scheduled"
+	}
+	if m.TotalNodes != nil && *m.TotalNodes > 1 {
+		return fmt.Sprintf("None of the %d nodes fits", *m.TotalNodes)
+	}
+	return "No node fits"
 }
 
-func remoteness(r events.SchedulingReason) int {
-	switch r.Code {
-	case taint, nodeAffinity, cordoned:
-		return 1
-	case gang:
-		return 2
+// describeReason words one reason for a summary, as in "not enough cpu on 2 nodes".
+func describeReason(reason events.SchedulingReason) string {
+	if reason.Nodes == unknownNodes {
+		return reason.Text
 	}
-	return 0
-}
-
-func phrase(r events.SchedulingReason) string {
-	if r.Nodes == 0 {
-		return r.Text
-	}
-	nodes := fmt.Sprintf("%d nodes", r.Nodes)
-	if r.Nodes == 1 {
+	nodes := fmt.Sprintf("%d nodes", reason.Nodes)
+	if reason.Nodes == 1 {
 		nodes = "1 node"
 	}
+
 	switch {
-	case r.Code == cordoned:
+	case reason.Code == codeCordoned:
 		return nodes + " cordoned"
-	case r.Code == insufficient && r.Resource == "pods":
+	case reason.Code == codeInsufficient && reason.Resource == "pods":
 		return "too many pods on " + nodes
-	case r.Code == insufficient && r.Resource != "":
-		return "not enough " + r.Resource + " on " + nodes
+	case reason.Code == codeInsufficient && reason.Resource != "":
+		return "not enough " + reason.Resource + " on " + nodes
 	}
-	if rest, ok := strings.CutPrefix(r.Text, "node(s) "); ok {
+
+	if rest, ok := strings.CutPrefix(reason.Text, "node(s) "); ok {
 		return nodes + " " + rest
 	}
-	return r.Text + " on " + nodes
+	return reason.Text + " on " + nodes
+}
+
+// Compare sorts the reason that explains most first. Among reasons of one rank,
+// that is the one that rules out the most nodes.
+func Compare(a, b events.SchedulingReason) int {
+	return cmp.Or(
+		cmp.Compare(rank(a), rank(b)),
+		cmp.Compare(b.Nodes, a.Nodes),
+	)
+}
+
+// The ranks of reasons, from the one that explains most.
+const (
+	// rankObstacle is what stands in the pod's way, such as a shortage.
+	rankObstacle = iota
+	// rankExcludedNodes mostly describes nodes that the pod was never meant for.
+	rankExcludedNodes
+	// rankOtherPods only says that another pod of the gang is held up.
+	rankOtherPods
+)
+
+func rank(reason events.SchedulingReason) int {
+	switch reason.Code {
+	case codeTaint, codeNodeAffinity, codeCordoned:
+		return rankExcludedNodes
+	case codeGang:
+		return rankOtherPods
+	}
+	return rankObstacle
 }

@@ -1,6 +1,17 @@
-# How to read the status of custom workloads. Users' entries, under the setting
-# "workloads", have the same form and come first. The first state that matches
-# holds; if none does, the task is judged by its pods.
+# How to read the status of custom workloads. Users add entries of the same form
+# under the setting "workloads", and theirs are tried first.
+#
+#   kinds     the kinds that the entry is for, written Kind.group
+#   states    tried in order; the first that matches gives the phase ("is"). If none
+#             does, the task's state is worked out from its pods
+#     condition  the type of a condition in status.conditions that must be true
+#     when       paths, each with a regular expression that its value must match
+#   reason, message, time
+#             the paths of an outcome's details, where no condition gives them
+#   replicas  the pods wanted: for each value at "each", the product of the "count" paths
+#   retries   "always", or the path of a number that is above 0 if failed pods are replaced
+#
+# In a path, * stands for any characters of a key, or for every item of a list.
 
 - kinds: [PyTorchJob.kubeflow.org, TFJob.kubeflow.org, XGBoostJob.kubeflow.org, PaddleJob.kubeflow.org,
           JAXJob.kubeflow.org, MXJob.kubeflow.org, MPIJob.kubeflow.org]
@@ -40,7 +51,8 @@
   states:
     - {is: failed, when: {status.state.phase: ^Failed$}}
     - {is: succeeded, when: {status.state.phase: ^Completed$}}
-    # A person's command and a policy on a failed pod end in the same phase.
+    # A job is Terminated both when a person stops it and when a policy reacts to a
+    # failed pod. orFailed tells the two apart by whether a pod has failed.
     - {is: stopped, orFailed: true, when: {status.state.phase: ^Terminated$}}
     - {is: suspended, when: {status.state.phase: ^Aborted$}}
     - {is: active, when: {status.state.phase: ^(Pending|Inqueue|Running|Restarting|Completing|Aborting|Terminating)$}}
@@ -60,7 +72,9 @@
   reason: status.reason
   message: status.message
   time: status.endTime
-  replicas: [{each: spec.rayClusterSpec.headGroupSpec}, {each: spec.rayClusterSpec.workerGroupSpecs.*, count: [replicas]}]
+  replicas:
+    - {each: spec.rayClusterSpec.headGroupSpec}
+    - {each: spec.rayClusterSpec.workerGroupSpecs.*, count: [replicas]}
   retries: always
 
 - kinds: [SparkApplication.sparkoperator.k8s.io]
@@ -68,7 +82,10 @@
     - {is: failed, when: {status.applicationState.state: ^FAILED$}}
     - {is: succeeded, when: {status.applicationState.state: ^COMPLETED$}}
     - {is: suspended, when: {status.applicationState.state: ^SUSPEND(ED|ING)$}}
-    - {is: active, when: {status.applicationState.state: '^(|SUBMITTED|RUNNING|SUBMISSION_FAILED|FAILING|SUCCEEDING|PENDING_RERUN|INVALIDATING|RESUMING|UNKNOWN)$'}}
+    - is: active
+      when:
+        status.applicationState.state:
+          '^(|SUBMITTED|RUNNING|SUBMISSION_FAILED|FAILING|SUCCEEDING|PENDING_RERUN|INVALIDATING|RESUMING|UNKNOWN)$'
   message: status.applicationState.errorMessage
   time: status.terminationTime
   replicas: [{each: spec.driver}, {each: spec.executor, count: [instances]}]
@@ -95,7 +112,7 @@
   time: status.completionTime
   replicas: [{each: status.desired, count: [.]}]
 
-# Any other kind, by the conditions that are customary.
+# Any other kind is read by the condition types that most operators use.
 - kinds: ["*"]
   states:
     - {is: failed, condition: Failed}

@@ -2,154 +2,151 @@ package workloads
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
 	"math"
-	"path"
 	"slices"
 	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/taskwire/taskwire/internal/config/yamlfile"
 )
 
-// Status is what an object says of itself.
+// Status is what a custom resource says about itself.
 type Status struct {
-	// KindListed says that the table names the kind.
+	// KindListed says that an entry lists the kind. If not, the entry for "*" was used.
 	KindListed bool
 	// Phase is empty if no state matches.
-	Phase    Phase
+	Phase Phase
+	// OrFailed says that the phase Stopped means Failed if a pod has failed.
 	OrFailed bool
-	// Unreadable says that no state matches although there is a status that should.
-	Unreadable      bool
-	Reason, Message string
-	At              time.Time
-	Wanted          *int
-	// Retries says that failed pods are replaced, and Routine that they always are.
-	Retries, AlwaysRetries bool
+	// Unreadable says that no state matches, although the object has a status that should.
+	Unreadable bool
+	// Reason, Message and At are the details of the phase, where the object gives them.
+	Reason  string
+	Message string
+	At      time.Time
+	// Wanted is how many pods the spec asks for, or nil if it does not say.
+	Wanted *int
+	// Retries says that this object's failed pods are replaced.
+	Retries bool
+	// AlwaysRetries says that they are for every object of its kind.
+	AlwaysRetries bool
 }
 
-// Read never fails: a value that is missing or of the wrong type matches nothing.
+// Read interprets an unstructured object. It never fails: a value that is missing
+// or of the wrong type matches nothing.
 func (t Table) Read(kind schema.GroupKind, object map[string]any) Status {
-	e, named := t.entry(kind.String())
-	s := Status{KindListed: named, Wanted: e.wanted(object), AlwaysRetries: e.Retries == "always"}
-	s.Retries = s.AlwaysRetries || number(object, e.Retries, 0) > 0
-	for _, state := range e.States {
-		condition, holds := Condition(object, state.Condition)
-		if state.Condition != "" && !holds || !state.matches(object) {
+	entry, listed := t.find(kind.String())
+	if !listed {
+		entry, _ = t.find(anyKind) // builtin.yaml has one.
+	}
+
+	alwaysRetries := entry.Retries == retriesAlways
+	status := Status{
+		KindListed:    listed,
+		Wanted:        entry.wantedPods(object),
+		Retries:       alwaysRetries || numberAt(object, entry.Retries, 0) > 0,
+		AlwaysRetries: alwaysRetries,
+	}
+
+	for _, state := range entry.States {
+		condition, matches := state.match(object)
+		if !matches {
 			continue
 		}
-		s.Phase, s.OrFailed = state.Phase, state.OrFailed
-		s.Reason, s.Message = cmp.Or(Text(condition, "reason"), Text(object, e.Reason)), cmp.Or(Text(condition, "message"), Text(object, e.Message))
-		s.At, _ = time.Parse(time.RFC3339, cmp.Or(Text(condition, "lastTransitionTime"), Text(object, e.Time)))
-		return s
+		status.Phase = state.Phase
+		status.OrFailed = state.OrFailed
+		status.Reason = cmp.Or(Text(condition, "reason"), Text(object, entry.Reason))
+		status.Message = cmp.Or(Text(condition, "message"), Text(object, entry.Message))
+
+		timestamp := cmp.Or(Text(condition, "lastTransitionTime"), Text(object, entry.Time))
+		status.At, _ = time.Parse(time.RFC3339, timestamp) // A bad time stays zero.
+		return status
+	}
+
+	status.Unreadable = hasUnreadableStatus(object, listed)
+	return status
+}
+
+// match reports whether an object is in the state. It also returns the state's
+// condition as the object has it, or nil if the state names none.
+func (s State) match(object map[string]any) (condition any, matches bool) {
+	condition, isTrue := Condition(object, s.Condition)
+	if s.Condition != "" && !isTrue {
+		return nil, false
+	}
+	for path, pattern := range s.When {
+		if !anyValueMatches(object, path, pattern) {
+			return nil, false
+		}
+	}
+	return condition, true
+}
+
+func anyValueMatches(object map[string]any, path string, pattern yamlfile.Pattern) bool {
+	return slices.ContainsFunc(valuesAt(object, path), func(value any) bool {
+		text, isScalar := scalarText(value)
+		return isScalar && pattern.MatchString(text)
+	})
+}
+
+// hasUnreadableStatus is asked of an object that matches no state. It tells a status
+// that was not understood from one that has not been written yet.
+func hasUnreadableStatus(object map[string]any, kindListed bool) bool {
+	if object["status"] == nil {
+		return false
 	}
 	status, isMap := object["status"].(map[string]any)
-	_, isList := status["conditions"].([]any)
-	s.Unreadable = object["status"] != nil && !isMap || status["conditions"] != nil && !isList || named && len(status) > 0
-	return s
+	if !isMap {
+		return true
+	}
+
+	_, conditionsAreList := status["conditions"].([]any)
+	if status["conditions"] != nil && !conditionsAreList {
+		return true
+	}
+	// An entry should cover every status of the kinds that it lists. Of any other kind
+	// nothing can be expected.
+	return kindListed && len(status) > 0
 }
 
-func (s State) matches(object map[string]any) bool {
-	for at, pattern := range s.When {
-		if !slices.ContainsFunc(values(object, at), func(value any) bool {
-			text, ok := scalar(value)
-			return ok && pattern.MatchString(text)
-		}) {
-			return false
+// wantedPods adds up the entry's Replicas. It returns nil if the object has none
+// of their paths.
+func (e Entry) wantedPods(object map[string]any) *int {
+	total := 0
+	found := false
+	for _, replicas := range e.Replicas {
+		for _, part := range valuesAt(object, replicas.Each) {
+			total += replicas.podsIn(part)
+			found = true
 		}
 	}
-	return true
-}
-
-func (e Entry) wanted(object map[string]any) *int {
-	var total *int
-	for _, r := range e.Replicas {
-		for _, each := range values(object, r.Each) {
-			product := 1.0
-			for _, count := range r.Count {
-				product *= number(each, count, 1)
-			}
-			total = new(int(min(product, math.MaxInt32)) + *cmp.Or(total, new(0)))
-		}
-	}
-	return total
-}
-
-// Condition finds a condition by its type, and reports whether it is true.
-func Condition(object map[string]any, conditionType string) (condition any, holds bool) {
-	for _, each := range values(object, "status.conditions.*") {
-		if conditionType != "" && Text(each, "type") == conditionType {
-			condition, holds = each, strings.EqualFold(Text(each, "status"), "true")
-		}
-	}
-	return condition, holds
-}
-
-// Text is the first plain value at a path, or empty.
-func Text(from any, at string) string {
-	for _, value := range values(from, at) {
-		if text, ok := scalar(value); ok {
-			return text
-		}
-	}
-	return ""
-}
-
-func scalar(value any) (string, bool) {
-	switch value.(type) {
-	case string, bool, int64, float64:
-		return fmt.Sprint(value), true
-	}
-	return "", false
-}
-
-func number(from any, at string, otherwise float64) float64 {
-	for _, value := range values(from, at) {
-		switch n := value.(type) {
-		case int64:
-			return float64(max(n, 0))
-		case float64:
-			return max(n, 0)
-		}
-	}
-	return otherwise
-}
-
-// values is everything at a path.
-func values(from any, at string) []any {
-	if at == "" {
+	if !found {
 		return nil
 	}
-	found := []any{from}
-	for key := range strings.SplitSeq(at, ".") {
-		if key == "" {
-			continue
-		}
-		var next []any
-		for _, each := range found {
-			next = append(next, children(each, key)...)
-		}
-		found = next
-	}
-	return found
+	return new(total)
 }
 
-func children(parent any, key string) []any {
-	if list, ok := parent.([]any); ok && key == "*" {
-		return list
+func (r Replicas) podsIn(part any) int {
+	product := 1.0
+	for _, path := range r.Count {
+		product *= numberAt(part, path, 1)
 	}
-	fields, _ := parent.(map[string]any)
-	if value := fields[key]; value != nil {
-		return []any{value}
+	return int(min(product, math.MaxInt32)) // A spec can hold any number, such as 1e300.
+}
+
+// Condition finds a condition in status.conditions by its type, and reports whether
+// it is true. If the type occurs several times, the last one counts.
+func Condition(object map[string]any, conditionType string) (condition any, isTrue bool) {
+	if conditionType == "" {
+		return nil, false
 	}
-	var found []any
-	if strings.Contains(key, "*") {
-		for _, name := range slices.Sorted(maps.Keys(fields)) {
-			if ok, _ := path.Match(key, name); ok && fields[name] != nil {
-				found = append(found, fields[name])
-			}
+	for _, candidate := range valuesAt(object, "status.conditions.*") {
+		if Text(candidate, "type") == conditionType {
+			condition = candidate
+			isTrue = strings.EqualFold(Text(candidate, "status"), "true")
 		}
 	}
-	return found
+	return condition, isTrue
 }

@@ -1,5 +1,10 @@
-// Package workloads reads the status of custom resources from one small table,
-// with no import of the projects that define them.
+// Package workloads reads the status of custom resources, such as a PyTorchJob or
+// a RayJob, without importing the projects that define them. A table says for each
+// kind which fields mean that it is running, has failed, and so on.
+//
+// Read builtin.yaml first: it is the built-in table, and users add entries of the
+// same form under the setting "workloads". table.go defines that form, status.go
+// applies an entry to an object, and path.go looks up the fields.
 package workloads
 
 import (
@@ -19,41 +24,50 @@ var builtinText string
 
 var builtin = yamlfile.Must[Entry](builtinText)
 
-const anyKind = "*"
+const (
+	// anyKind, among an entry's kinds, makes it apply to the kinds that no entry lists.
+	anyKind = "*"
+	// retriesAlways is the value of Entry.Retries for a kind that always replaces failed pods.
+	retriesAlways = "always"
+)
 
-// Table is the users' entries. The built-in ones follow them.
+// Table holds the user's entries. The built-in ones are tried after them, so the
+// zero Table is ready to use.
 type Table []Entry
 
-// Entry says how to read some kinds. A path is keys joined by dots; * stands
-// for any characters of a key, or for every item of a list.
+// Entry says how to read the status of some kinds. It refers to an object's fields
+// by paths such as "status.phase"; see valuesAt for their syntax.
 type Entry struct {
 	// Kinds are written Kind.group.
-	Kinds  []string `yaml:"kinds"`
-	States []State  `yaml:"states"`
-	// Reason, Message and Time are the paths of an outcome's details, for a
-	// state that is not a condition.
+	Kinds []string `yaml:"kinds"`
+	// States are tried in order, and the first that matches gives the phase.
+	States []State `yaml:"states"`
+	// Reason, Message and Time are the paths of an outcome's details. They are used if
+	// the matching state has no condition that gives them.
 	Reason  string `yaml:"reason"`
 	Message string `yaml:"message"`
 	Time    string `yaml:"time"`
-	// Replicas are added up to give the pods wanted.
+	// Replicas are added up to give the number of pods that the object wants.
 	Replicas []Replicas `yaml:"replicas"`
 	// Retries is "always", or the path of a number that is above 0 if failed pods are replaced.
 	Retries string `yaml:"retries"`
 }
 
-// State holds if its condition is true and each path has a value that matches.
+// State is one way to recognize a phase. It matches if both Condition and When do.
 type State struct {
-	Phase     Phase                       `yaml:"is"`
-	Condition string                      `yaml:"condition"`
-	When      map[string]yamlfile.Pattern `yaml:"when"`
-	// OrFailed turns stopped into failed if a pod has failed.
+	Phase Phase `yaml:"is"`
+	// Condition, if given, is the type of a condition in status.conditions that must be true.
+	Condition string `yaml:"condition"`
+	// When maps paths to patterns. Each path must have a value that matches its pattern.
+	When map[string]yamlfile.Pattern `yaml:"when"`
+	// OrFailed turns the phase stopped into failed if a pod has failed.
 	OrFailed bool `yaml:"orFailed"`
 }
 
-// Phase is what a status means.
+// Phase is what an object's status means.
 type Phase string
 
-// The meanings. Serving is active for a workload that is not meant to finish.
+// The phases. Serving is Active for a workload that is not meant to finish.
 const (
 	Active    Phase = "active"
 	Serving   Phase = "serving"
@@ -63,41 +77,64 @@ const (
 	Stopped   Phase = "stopped"
 )
 
-// Replicas counts, for each thing at a path, the product of some numbers in it.
-// A number that is missing counts as 1, and "." is the thing itself.
+// Replicas counts the pods that one part of a spec asks for. For example, a JobSet
+// wants replicas times parallelism pods for each of its replicated jobs:
+//
+//	{each: spec.replicatedJobs.*, count: [replicas, template.spec.parallelism]}
 type Replicas struct {
-	Each  string   `yaml:"each"`
+	// Each is the path of the values to add up over.
+	Each string `yaml:"each"`
+	// Count are the paths, within each value, of numbers to multiply. A number that is
+	// missing counts as 1, and "." is the value itself.
 	Count []string `yaml:"count"`
 }
 
 // Check implements yamlfile.Row.
 func (e Entry) Check() error {
-	kindName := regexp.MustCompile(`^[A-Z]\w*\.[a-z0-9.-]+$`)
-	if len(e.Kinds) == 0 || slices.ContainsFunc(e.Kinds, func(kind string) bool { return kind != anyKind && !kindName.MatchString(kind) }) {
-		return errors.New("kinds must name each kind, with its capitals and its group but no version, like kinds: [AppService.example.com]")
+	// This cannot be a package variable: Check runs while the variable builtin is initialized.
+	kindPattern := regexp.MustCompile(`^[A-Z]\w*\.[a-z0-9.-]+$`) // As in PyTorchJob.kubeflow.org.
+	isMalformed := func(kind string) bool { return kind != anyKind && !kindPattern.MatchString(kind) }
+	if len(e.Kinds) == 0 || slices.ContainsFunc(e.Kinds, isMalformed) {
+		return errors.New("kinds must name each kind, with its capitals and its group but no version, " +
+			"like kinds: [AppService.example.com]")
 	}
-	for i, s := range e.States {
-		if !slices.Contains([]Phase{Active, Serving, Suspended, Succeeded, Failed, Stopped}, s.Phase) {
-			return fmt.Errorf("state %d: is must be active, serving, suspended, succeeded, failed or stopped, not %.40q", i+1, s.Phase)
-		}
-		if s.Condition == "" && len(s.When) == 0 {
-			return fmt.Errorf("state %d needs a condition or a when, like when: {status.phase: ^Done$}", i+1)
-		}
-		for path, pattern := range s.When {
-			if pattern.Regexp == nil {
-				return fmt.Errorf("state %d: %.80s needs a regular expression", i+1, path)
-			}
+
+	for i, state := range e.States {
+		if err := state.check(i + 1); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// Kinds are those that the table names: they are tasks even before they have pods.
+// check validates a state. Its errors give position, the state's number in its entry.
+func (s State) check(position int) error {
+	switch s.Phase {
+	case Active, Serving, Suspended, Succeeded, Failed, Stopped:
+	default:
+		return fmt.Errorf("state %d: is must be active, serving, suspended, succeeded, failed or stopped, not %.40q",
+			position, s.Phase)
+	}
+
+	if s.Condition == "" && len(s.When) == 0 {
+		return fmt.Errorf("state %d needs a condition or a when, like when: {status.phase: ^Done$}", position)
+	}
+	for path, pattern := range s.When {
+		if pattern.Regexp == nil {
+			return fmt.Errorf("state %d: %.80s needs a regular expression", position, path)
+		}
+	}
+	return nil
+}
+
+// Kinds returns the kinds that the user's and the built-in entries list. Their
+// objects are tasks even before they have pods.
 func (t Table) Kinds() []schema.GroupKind {
 	var kinds []schema.GroupKind
-	for _, e := range slices.Concat(t, builtin) {
-		for _, name := range e.Kinds {
-			if kind := schema.ParseGroupKind(name); name != anyKind && !slices.Contains(kinds, kind) {
+	for _, entry := range slices.Concat(t, builtin) {
+		for _, name := range entry.Kinds {
+			kind := schema.ParseGroupKind(name)
+			if name != anyKind && !slices.Contains(kinds, kind) {
 				kinds = append(kinds, kind)
 			}
 		}
@@ -105,10 +142,14 @@ func (t Table) Kinds() []schema.GroupKind {
 	return kinds
 }
 
-func (t Table) entry(kind string) (e Entry, named bool) {
-	all := slices.Concat(t, builtin)
-	if i := slices.IndexFunc(all, func(e Entry) bool { return slices.Contains(e.Kinds, kind) }); i >= 0 {
-		return all[i], true
+// find returns the first entry that lists a kind, which is written Kind.group.
+func (t Table) find(kind string) (Entry, bool) {
+	for _, entries := range [][]Entry{t, builtin} {
+		for _, entry := range entries {
+			if slices.Contains(entry.Kinds, kind) {
+				return entry, true
+			}
+		}
 	}
-	return all[slices.IndexFunc(all, func(e Entry) bool { return slices.Contains(e.Kinds, anyKind) })], false
+	return Entry{}, false
 }
