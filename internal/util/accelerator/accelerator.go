@@ -1,4 +1,6 @@
-// Package accelerator tells which of a cluster's resources are GPUs and their like.
+// Package accelerator tells which Kubernetes resource names count GPUs, TPUs and
+// similar devices. There is no list of vendors to keep up to date: every extended
+// resource counts, unless its name shows that it is something else.
 package accelerator
 
 import (
@@ -6,13 +8,24 @@ import (
 	"strings"
 )
 
-// other matches the extended resources that are network devices, plain Linux
-// devices, or shares of an accelerator.
-var other = regexp.MustCompile(`(?i)kubernetes\.io/|k8s\.io/|vpc\.amazonaws|networking|smarter-devices|kubevirt|` +
-	`rdma|roce|hca|sriov|infiniband|mlnx|hostdev|netdevice|[-/_](efa|eni|nic|ib|vf|fuse|kvm|tun)\b|mem|cores?\b|cpu|percent`)
+// notAccelerator matches the names of extended resources that count something else.
+var notAccelerator = regexp.MustCompile(`(?i)` + strings.Join([]string{
+	// The resources of Kubernetes itself, of network plugins and of generic device plugins.
+	`kubernetes\.io/|k8s\.io/|vpc\.amazonaws|networking|smarter-devices|kubevirt`,
+	// Network devices.
+	`rdma|roce|hca|sriov|infiniband|mlnx|hostdev|netdevice`,
+	// Network and Linux devices whose names are so short that they must be a whole word.
+	`[-/_](efa|eni|nic|ib|vf|fuse|kvm|tun)\b`,
+	// Shares of a device, such as nvidia.com/gpumem.
+	`mem|cores?\b|cpu|percent`,
+}, "|"))
 
-// Is reports whether a resource counts accelerators. Any vendor's does, unless
-// its name says that it is something else.
+// Is reports whether a resource counts accelerators. "amd.com/gpu" and
+// "google.com/tpu" do; "memory" and "rdma/hca" do not.
 func Is(resource string) bool {
-	return resource == "nvidia.com/gpu" || strings.Contains(resource, "/") && !other.MatchString(resource)
+	if resource == "nvidia.com/gpu" {
+		return true // The commonest case is spared the regular expression.
+	}
+	isExtended := strings.Contains(resource, "/")
+	return isExtended && !notAccelerator.MatchString(resource)
 }

@@ -1,50 +1,55 @@
-// Package keyedheap is a map that also knows its first value.
+// Package keyedheap is a priority queue whose values can be replaced and removed by
+// key. It suits timers: the key says what a timer is for, setting it again moves it,
+// and the first value is the next timer to fire.
 package keyedheap
 
-import (
-	"container/heap"
-)
+import "container/heap"
 
-// Map holds one value per key and finds the first in constant time.
+// Map holds one value for each key. First takes constant time, and Put and Delete
+// logarithmic time. It is not safe for concurrent use.
 type Map[K comparable, V any] struct {
-	h entries[K, V]
+	heap indexedHeap[K, V]
 }
 
-// New returns an empty Map in the order of compare, which should break every
-// tie if results are to be repeatable.
+// New returns an empty Map that orders its values by compare. If compare leaves
+// ties, which of the tied values is first depends on the order of earlier calls.
 func New[K comparable, V any](compare func(a, b V) int) *Map[K, V] {
-	return &Map[K, V]{entries[K, V]{compare: compare, index: map[K]int{}}}
+	return &Map[K, V]{
+		heap: indexedHeap[K, V]{compare: compare, indexOf: map[K]int{}},
+	}
 }
 
 // Put adds or replaces the key's value.
 func (m *Map[K, V]) Put(key K, value V) {
-	if i, ok := m.h.index[key]; ok {
-		m.h.list[i].value = value
-		heap.Fix(&m.h, i)
+	if i, ok := m.heap.indexOf[key]; ok {
+		m.heap.entries[i].value = value
+		heap.Fix(&m.heap, i)
 		return
 	}
-	heap.Push(&m.h, entry[K, V]{key, value})
+	heap.Push(&m.heap, entry[K, V]{key: key, value: value})
 }
 
 // Has reports whether the key has a value.
 func (m *Map[K, V]) Has(key K) bool {
-	_, ok := m.h.index[key]
+	_, ok := m.heap.indexOf[key]
 	return ok
 }
 
 // Delete removes the key's value, if it has one.
 func (m *Map[K, V]) Delete(key K) {
-	if i, ok := m.h.index[key]; ok {
-		heap.Remove(&m.h, i)
+	if i, ok := m.heap.indexOf[key]; ok {
+		heap.Remove(&m.heap, i)
 	}
 }
 
-// First returns the value that sorts first. A nil Map is empty.
-func (m *Map[K, V]) First() (value V, ok bool) {
-	if m == nil || len(m.h.list) == 0 {
-		return value, false
+// First returns the value that sorts first, without removing it. It returns the zero
+// value and false if the Map is empty or nil.
+func (m *Map[K, V]) First() (V, bool) {
+	if m == nil || len(m.heap.entries) == 0 {
+		var zero V
+		return zero, false
 	}
-	return m.h.list[0].value, true
+	return m.heap.entries[0].value, true
 }
 
 type entry[K comparable, V any] struct {
@@ -52,32 +57,40 @@ type entry[K comparable, V any] struct {
 	value V
 }
 
-// entries is a heap.Interface that keeps track of where each key is.
-type entries[K comparable, V any] struct {
+// indexedHeap is a heap.Interface that keeps track of where each key is.
+type indexedHeap[K comparable, V any] struct {
 	compare func(a, b V) int
-	list    []entry[K, V]
-	index   map[K]int
+	entries []entry[K, V]
+	// indexOf gives each key's index in entries.
+	indexOf map[K]int
 }
 
-func (h *entries[K, V]) Len() int { return len(h.list) }
-
-func (h *entries[K, V]) Less(i, j int) bool { return h.compare(h.list[i].value, h.list[j].value) < 0 }
-
-func (h *entries[K, V]) Swap(i, j int) {
-	h.list[i], h.list[j] = h.list[j], h.list[i]
-	h.index[h.list[i].key], h.index[h.list[j].key] = i, j
+func (h *indexedHeap[K, V]) Len() int {
+	return len(h.entries)
 }
 
-func (h *entries[K, V]) Push(x any) {
-	e := x.(entry[K, V])
-	h.index[e.key] = len(h.list)
-	h.list = append(h.list, e)
+func (h *indexedHeap[K, V]) Less(i, j int) bool {
+	return h.compare(h.entries[i].value, h.entries[j].value) < 0
 }
 
-func (h *entries[K, V]) Pop() any {
-	last := len(h.list) - 1
-	delete(h.index, h.list[last].key)
-	h.list[last] = entry[K, V]{}
-	h.list = h.list[:last]
+func (h *indexedHeap[K, V]) Swap(i, j int) {
+	h.entries[i], h.entries[j] = h.entries[j], h.entries[i]
+	h.indexOf[h.entries[i].key] = i
+	h.indexOf[h.entries[j].key] = j
+}
+
+func (h *indexedHeap[K, V]) Push(item any) {
+	added := item.(entry[K, V])
+	h.indexOf[added.key] = len(h.entries)
+	h.entries = append(h.entries, added)
+}
+
+// Pop removes the last entry. It returns nil rather than the entry, which no caller
+// wants and which would cost an allocation.
+func (h *indexedHeap[K, V]) Pop() any {
+	last := len(h.entries) - 1
+	delete(h.indexOf, h.entries[last].key)
+	h.entries[last] = entry[K, V]{} // Let the garbage collector have what it points to.
+	h.entries = h.entries[:last]
 	return nil
 }

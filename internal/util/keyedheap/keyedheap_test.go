@@ -8,20 +8,33 @@ import (
 	"testing"
 )
 
-func TestFirstIsTheLeastOfAPlainMap(t *testing.T) {
-	rng := rand.New(rand.NewPCG(1, 1))
-	m, plain := New[int](cmp.Compare[int]), map[int]int{}
+// TestFirstIsTheLeastValue applies the same random puts and deletes to a Map and to
+// a plain map, and compares them after each.
+func TestFirstIsTheLeastValue(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	queue := New[int](cmp.Compare[int])
+	plain := map[int]int{}
+
 	for range 5000 {
-		if key := rng.IntN(12); rng.IntN(2) == 0 {
-			m.Delete(key)
+		key := random.IntN(12)
+		if random.IntN(2) == 0 {
+			queue.Delete(key)
 			delete(plain, key)
 		} else {
-			plain[key] = rng.IntN(100)
-			m.Put(key, plain[key])
+			value := random.IntN(100)
+			queue.Put(key, value)
+			plain[key] = value
 		}
-		got, ok := m.First()
-		if ok != (len(plain) > 0) || ok && got != slices.Min(slices.Collect(maps.Values(plain))) {
-			t.Fatalf("First() = %d, %v with %v", got, ok, plain)
+
+		got, ok := queue.First()
+		if ok != (len(plain) > 0) {
+			t.Fatalf("First() = %d, %v, but the values are %v", got, ok, plain)
+		}
+		if !ok {
+			continue
+		}
+		if want := slices.Min(slices.Collect(maps.Values(plain))); got != want {
+			t.Fatalf("First() = %d, want %d; the values are %v", got, want, plain)
 		}
 	}
 }

@@ -9,36 +9,42 @@ import (
 )
 
 func TestClean(t *testing.T) {
-	for _, tc := range []struct {
-		name, in string
-		limit    int
-		want     string
+	tests := []struct {
+		name  string
+		text  string
+		limit int
+		want  string
 	}{
-		{"plain", "exit 1", 20, "exit 1"},
-		{"NUL", "a\x00b", 20, "a\uFFFDb"},
-		{"an escaped NUL is text", `a\u0000b`, 20, `a\u0000b`},
-		{"invalid UTF-8", "a\xff\xfeb", 20, "a\uFFFDb"},
-		{"colours", "\x1b[31mred\x1b[0m", 20, "red"},
-		{"window title", "\x1b]0;title\x07ok", 20, "ok"},
-		{"CRLF", "a\r\nb\r\n", 20, "a\nb"},
-		{"right-to-left override", "a\u202Eb", 20, "ab"},
-		{"markup stays text", "<script>", 20, "<script>"},
-		{"cut between characters", "ééééé", 8, "éé…"},
-		{"megabytes", strings.Repeat("x", 3<<20), 8, "xxxxx…"},
-	} {
-		if got := Clean(tc.in, tc.limit); got != tc.want {
-			t.Errorf("%s: got %q, want %q", tc.name, got, tc.want)
+		{name: "ordinary text", text: "exit 1", limit: 20, want: "exit 1"},
+		{name: "NUL", text: "a\x00b", limit: 20, want: "a\uFFFDb"},
+		{name: "an escaped NUL is text", text: `a\u0000b`, limit: 20, want: `a\u0000b`},
+		{name: "invalid UTF-8", text: "a\xff\xfeb", limit: 20, want: "a\uFFFDb"},
+		{name: "colours", text: "\x1b[31mred\x1b[0m", limit: 20, want: "red"},
+		{name: "window title", text: "\x1b]0;title\x07ok", limit: 20, want: "ok"},
+		{name: "CRLF", text: "a\r\nb\r\n", limit: 20, want: "a\nb"},
+		{name: "right-to-left override", text: "a\u202Eb", limit: 20, want: "ab"},
+		{name: "markup stays text", text: "<script>", limit: 20, want: "<script>"},
+		{name: "cut between characters", text: "ééééé", limit: 8, want: "éé…"},
+		{name: "megabytes", text: strings.Repeat("x", 3<<20), limit: 8, want: "xxxxx…"},
+	}
+	for _, test := range tests {
+		if got := Clean(test.text, test.limit); got != test.want {
+			t.Errorf("%s: got %q, want %q", test.name, got, test.want)
 		}
 	}
 }
 
 func TestAnyBytesBecomeOneSafeLine(t *testing.T) {
-	safe := func(raw []byte, n uint8) bool {
-		limit := int(n) + len(cutMark)
+	becomesSafeLine := func(raw []byte, room uint8) bool {
+		limit := int(room) + len(ellipsis) // A limit must have room for the ellipsis.
 		got := Line(string(raw), limit)
-		return utf8.ValidString(got) && len(got) <= limit && !strings.ContainsAny(got, "\x00\x1b\n\r\t")
+
+		hasControl := strings.ContainsAny(got, "\x00\x1b\n\r\t")
+		return utf8.ValidString(got) && len(got) <= limit && !hasControl
 	}
-	if err := quick.Check(safe, &quick.Config{MaxCount: 5000, Rand: rand.New(rand.NewSource(1))}); err != nil {
+
+	config := &quick.Config{MaxCount: 5000, Rand: rand.New(rand.NewSource(1))}
+	if err := quick.Check(becomesSafeLine, config); err != nil {
 		t.Error(err)
 	}
 }

@@ -1,5 +1,6 @@
-// Package usage marks errors that a person fixes by changing a setting. The
-// command exits with status 2 on them.
+// Package usage marks the errors that a person fixes by changing a flag or a setting,
+// as opposed to failures at run time. Make one with [Errorf]. The taskwire command
+// checks for them with [Is], and exits with status 2.
 package usage
 
 import (
@@ -7,11 +8,12 @@ import (
 	"fmt"
 )
 
+// usageError marks the error inside it, and leaves its text as it is.
 type usageError struct{ error }
 
 func (e usageError) Unwrap() error { return e.error }
 
-// Errorf returns a usage error. Its text should name the setting and the fix.
+// Errorf is fmt.Errorf for a usage error. The text should name the setting and the fix.
 func Errorf(format string, args ...any) error {
 	return usageError{fmt.Errorf(format, args...)}
 }

@@ -1,0 +1,27 @@
+package accelerator
+
+import "testing"
+
+func TestIs(t *testing.T) {
+	accelerators := []string{"nvidia.com/gpu", "nvidia.com/mig-1g.5gb", "amd.com/gpu", "google.com/tpu"}
+	for _, resource := range accelerators {
+		if !Is(resource) {
+			t.Errorf("%s does not count as an accelerator", resource)
+		}
+	}
+
+	others := []string{
+		"cpu",
+		"hugepages-2Mi",
+		"vpc.amazonaws.com/pod-eni",
+		"rdma/hca",
+		"github.com/fuse",
+		"nvidia.com/gpumem",
+		"nvidia.com/gpucores",
+	}
+	for _, resource := range others {
+		if Is(resource) {
+			t.Errorf("%s counts as an accelerator", resource)
+		}
+	}
+}
