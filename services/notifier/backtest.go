@@ -9,18 +9,32 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// Backtest reads the whole stream through one core for each of some settings,
-// as if each had been started at since, and passes on the alert events that they
-// give. What came before since only tells them how things stood. It stores nothing.
-func Backtest(ctx context.Context, stream *journal.Stream, since time.Time, trials []alerting.Config, emit func(trial int, e *events.Event)) error {
-	end, err := stream.Last(ctx, ">")
-	if err != nil || end.Seq == 0 {
+// Backtest shows which alerts some settings would have given, so that new rules can be compared with the present
+// ones. It stores and sends nothing.
+//
+// It reads the whole stream through one alerting core for each of the trials, and calls emit with each alert event
+// and the index of its trial. The cores behave as if they had been started at since: earlier events only tell them
+// how things stood.
+func Backtest(
+	ctx context.Context,
+	stream *journal.Stream,
+	since time.Time,
+	trials []alerting.Config,
+	emit func(trial int, e *events.Event),
+) error {
+	last, err := stream.Last(ctx, ">")
+	if err != nil {
 		return err
 	}
-	var deciders []decider
-	for _, cfg := range trials {
-		deciders = append(deciders, decider{alerting.New(cfg), since})
+	if last.Seq == 0 { // The stream is empty.
+		return nil
 	}
+
+	evaluators := make([]evaluator, len(trials))
+	for trial, cfg := range trials {
+		evaluators[trial] = evaluator{core: alerting.New(cfg), clockStart: since}
+	}
+
 	reader := stream.Read(journal.Cursor{})
 	defer reader.Close()
 	for {
@@ -28,15 +42,17 @@ func Backtest(ctx context.Context, stream *journal.Stream, since time.Time, tria
 		if err != nil {
 			return err
 		}
-		for trial, d := range deciders {
-			records, _ := d.take(&batch[0]) // Production sets the same messages aside.
-			for _, r := range records {
-				if r.Event != nil {
-					emit(trial, r.Event)
+		msg := &batch[0]
+
+		for trial, eval := range evaluators {
+			records, _ := eval.evaluate(msg) // The real notifier also skips a message that it cannot decode.
+			for _, rec := range records {
+				if rec.Event != nil {
+					emit(trial, rec.Event)
 				}
 			}
 		}
-		if batch[0].Cursor.Seq >= end.Seq {
+		if msg.Cursor.Seq >= last.Seq {
 			return nil
 		}
 	}

@@ -1,7 +1,6 @@
 package notifier
 
 import (
-	"cmp"
 	"net/url"
 	"time"
 
@@ -13,58 +12,75 @@ import (
 	"github.com/taskwire/taskwire/services/notifier/internal/sink"
 )
 
-// DefaultDeadManEvery is how often the dead man's URL is called.
+// DefaultDeadManEvery is how often [Config.DeadManURL] is called, unless [Config.DeadManEvery] is set.
 const DefaultDeadManEvery = 30 * time.Second
 
-// Config is what a notifier needs. The durations mean what they do in
-// [alerting.Config].
+// Config holds a notifier's settings.
 type Config struct {
 	services.Env
 	NATS services.NATS
-	// RulesFile, if set, holds rules, routes and sinks. It is read again when it changes.
+
+	// RulesFile, if set, is the path of a file of rules, routes and sinks. It is read again when it changes.
 	RulesFile string
-	// WebhookURL, if set, is posted every alert event.
+	// WebhookURL, if set, is posted every alert event, whatever the routes and silences say.
 	WebhookURL string
-	// WebURL, if set, is where messages link to.
+	// WebURL, if set, is the address of the web page. Messages link to their task there.
 	WebURL string
-	// DeadManURL, if set, is called while this notifier leads and keeps up with the stream.
+
+	// DeadManURL, if set, is called regularly while this notifier leads and keeps up with the stream. It is for an
+	// outside monitor that raises an alarm when the calls stop.
 	DeadManURL string
-	// DeadManEvery is DefaultDeadManEvery if zero.
+	// DeadManEvery is the time between those calls. Zero means DefaultDeadManEvery.
 	DeadManEvery time.Duration
 
-	SchedulingGrace, StuckGrace, RecoverAfter time.Duration
-	ShortGap, SilentAfter, RemindEvery        time.Duration
+	// These are explained at the fields of the same names in [alerting.Config].
+	SchedulingGrace time.Duration
+	StuckGrace      time.Duration
+	RecoverAfter    time.Duration
+	ShortGap        time.Duration
+	SilentAfter     time.Duration
+	RemindEvery     time.Duration
 
-	// DryRun decides and logs, but sends and stores nothing. It needs no secrets.
+	// DryRun makes the notifier log its alerts, but neither send nor store them. It needs none of the sinks' secrets.
 	DryRun bool
 }
 
-// Validate returns an error that names the first setting that is wrong.
+// Validate returns an error that names the first setting that is wrong. It reads the rules file and the sinks'
+// secrets, but calls no server.
 func (cfg Config) Validate() error {
 	_, err := cfg.load()
 	return err
 }
 
-// Alerting is the settings of the core, with the rules file's rules.
+// Alerting reads the rules file, and returns the settings for an alerting core. It reads no secrets.
 func (cfg Config) Alerting() (alerting.Config, error) {
 	set, err := rules.Load(cfg.RulesFile)
-	return cfg.alerting(set), err
+	return cfg.coreConfig(set), err
 }
 
-func (cfg Config) alerting(set *rules.Set) alerting.Config {
+// coreConfig returns the settings for an alerting core with the given rules.
+func (cfg Config) coreConfig(set *rules.Set) alerting.Config {
 	return alerting.Config{
-		SchedulingGrace: cfg.SchedulingGrace, StuckGrace: cfg.StuckGrace, RecoverAfter: cfg.RecoverAfter,
-		ShortGap: cfg.ShortGap, SilentAfter: cfg.SilentAfter, RemindEvery: cfg.RemindEvery, Rules: set, Webhook: cfg.WebhookURL != "",
+		SchedulingGrace: cfg.SchedulingGrace,
+		StuckGrace:      cfg.StuckGrace,
+		RecoverAfter:    cfg.RecoverAfter,
+		ShortGap:        cfg.ShortGap,
+		SilentAfter:     cfg.SilentAfter,
+		RemindEvery:     cfg.RemindEvery,
+		Rules:           set,
+		Webhook:         cfg.WebhookURL != "",
 	}
 }
 
-// setup is a set of rules with its sinks built.
-type setup struct {
-	rules   *rules.Set
+// loadedRules is one version of the rules file, with its sinks built and ready to send.
+type loadedRules struct {
+	rules *rules.Set
+	// targets are the file's sinks and the built-in ones, by name.
 	targets map[string]*sink.Target
 }
 
-func (cfg Config) load() (*setup, error) {
+// load checks the settings, reads the rules file and builds its sinks.
+func (cfg Config) load() (*loadedRules, error) {
 	if err := cfg.checkFlags(); err != nil {
 		return nil, err
 	}
@@ -72,41 +88,77 @@ func (cfg Config) load() (*setup, error) {
 	if err != nil {
 		return nil, err
 	}
-	return cfg.build(set)
+	return cfg.buildSinks(set)
 }
 
+// checkFlags checks the settings that do not come from the rules file. Its errors name the command-line flags.
 func (cfg Config) checkFlags() error {
-	for flag, value := range map[string]time.Duration{
-		"scheduling-grace": cfg.SchedulingGrace, "stuck-grace": cfg.StuckGrace, "recover-after": cfg.RecoverAfter,
-		"short-gap": cfg.ShortGap, "silent-after": cfg.SilentAfter, "remind-every": cfg.RemindEvery, "dead-man-every": cfg.DeadManEvery,
-	} {
-		if value < 0 {
-			return usage.Errorf("--%s cannot be negative: write it like 2m", flag)
+	durations := []struct {
+		flag  string
+		value time.Duration
+	}{
+		{flag: "scheduling-grace", value: cfg.SchedulingGrace},
+		{flag: "stuck-grace", value: cfg.StuckGrace},
+		{flag: "recover-after", value: cfg.RecoverAfter},
+		{flag: "short-gap", value: cfg.ShortGap},
+		{flag: "silent-after", value: cfg.SilentAfter},
+		{flag: "remind-every", value: cfg.RemindEvery},
+		{flag: "dead-man-every", value: cfg.DeadManEvery},
+	}
+	for _, duration := range durations {
+		if duration.value < 0 {
+			return usage.Errorf("--%s cannot be negative: write it like 2m", duration.flag)
 		}
 	}
-	if _, err := sink.NewPing(cfg.DeadManURL); err != nil && cfg.DeadManURL != "" {
-		return usage.Errorf("--dead-man-url %w", err)
+
+	if cfg.DeadManURL != "" {
+		if _, err := sink.NewPinger(cfg.DeadManURL); err != nil {
+			return usage.Errorf("--dead-man-url %w", err)
+		}
 	}
-	if u, err := url.Parse(cmp.Or(cfg.WebURL, "http://unset")); err != nil || u.Host == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https" {
-		return usage.Errorf("--web-url is not the address of a page: write it like https://taskwire.example.com, with no password")
+	if cfg.WebURL != "" && !isShareableURL(cfg.WebURL) {
+		return usage.Errorf("--web-url is not the address of a page: " +
+			"write it like https://taskwire.example.com, with no password")
 	}
 	_, err := journal.Addresses(cfg.NATS)
 	return err
 }
 
-func (cfg Config) build(set *rules.Set) (_ *setup, err error) {
+// isShareableURL reports whether an address can be put in messages: it must be a web address with no credentials.
+func isShareableURL(address string) bool {
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return false
+	}
+	isHTTP := parsed.Scheme == "http" || parsed.Scheme == "https"
+	return isHTTP && parsed.Host != "" && parsed.User == nil
+}
+
+// buildSinks builds the built-in sinks and those of a set of rules. A dry run leaves out the latter, so that it needs
+// none of their secrets.
+func (cfg Config) buildSinks(set *rules.Set) (*loadedRules, error) {
 	log := cfg.Log
 	if cfg.DryRun {
 		log = log.With().Bool("dryRun", true).Logger()
 	}
 	targets := map[string]*sink.Target{rules.LogSink: sink.NewLog(log)}
+
 	if cfg.WebhookURL != "" {
-		targets[rules.WebhookSink], err = sink.NewPlainWebhook(cfg.WebhookURL)
+		webhook, err := sink.NewPlainWebhook(cfg.WebhookURL)
+		if err != nil {
+			return nil, err
+		}
+		targets[rules.WebhookSink] = webhook
 	}
-	for _, settings := range set.Sinks {
-		if err == nil && !cfg.DryRun {
-			targets[settings.Name], err = sink.New(settings)
+
+	if !cfg.DryRun {
+		for _, settings := range set.Sinks {
+			target, err := sink.New(settings)
+			if err != nil {
+				return nil, err
+			}
+			targets[settings.Name] = target
 		}
 	}
-	return &setup{set, targets}, err
+	return &loadedRules{rules: set, targets: targets}, nil
 }

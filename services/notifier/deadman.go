@@ -9,37 +9,59 @@ import (
 	"github.com/taskwire/taskwire/services/notifier/internal/sink"
 )
 
-// catchUp is how long the decider has to reach the end of the stream for a ping to go out.
-const catchUp = 5 * time.Second
+const (
+	// catchUpTimeout is how long the leader may take to reach the end of the stream before a ping is skipped.
+	catchUpTimeout      = 5 * time.Second
+	catchUpPollInterval = 20 * time.Millisecond
+)
 
-// pingDeadMan tells an outside monitor that alerts are being decided. Its
-// silence is the one alert that we cannot send ourselves.
-func (t *term) pingDeadMan(ctx context.Context) error {
+// pingDeadMansSwitch calls --dead-man-url regularly for as long as alerting works. The notifier cannot send an alert
+// about its own failure, so an outside monitor does that when the calls stop.
+func (t *term) pingDeadMansSwitch(ctx context.Context) error {
 	if t.cfg.DeadManURL == "" {
 		return nil
 	}
-	ping, _ := sink.NewPing(t.cfg.DeadManURL) // It has been checked.
-	for failing := false; ctx.Err() == nil; _ = retry.Sleep(ctx, cmp.Or(t.cfg.DeadManEvery, DefaultDeadManEvery)) {
-		if !t.keepsUp(ctx) {
-			continue
+	pinger, err := sink.NewPinger(t.cfg.DeadManURL)
+	if err != nil {
+		return err
+	}
+	interval := cmp.Or(t.cfg.DeadManEvery, DefaultDeadManEvery)
+
+	lastPingFailed := false
+	for ctx.Err() == nil {
+		if t.isKeepingUp(ctx) {
+			err := pinger.Ping(ctx)
+			isNewFailure := err != nil && !lastPingFailed
+			if isNewFailure && ctx.Err() == nil {
+				t.cfg.Log.Warn().Err(err).Msg("could not call --dead-man-url")
+			}
+			lastPingFailed = err != nil
 		}
-		err := ping(ctx)
-		if err != nil && !failing && ctx.Err() == nil {
-			t.cfg.Log.Warn().Err(err).Msg("could not call --dead-man-url")
-		}
-		failing = err != nil
+		_ = retry.Sleep(ctx, interval) // Its error is ctx's, which ends the loop.
 	}
 	return nil
 }
 
-// keepsUp reports whether the decider soon gets to where the stream ends now,
-// and can store what it decides.
-func (t *term) keepsUp(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, catchUp)
+// isKeepingUp reports whether the leader soon reads up to where the stream ends now, and is able to store alerts.
+func (t *term) isKeepingUp(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, catchUpTimeout)
 	defer cancel()
+
 	end, err := t.stream.End(ctx)
-	for err == nil && (t.read.Load().Seq < end || t.read.Load().Stream != t.Since.Stream) {
-		err = retry.Sleep(ctx, 20*time.Millisecond)
+	if err != nil {
+		return false
 	}
-	return err == nil && t.Check() == nil
+	for !t.hasReadUpTo(end) {
+		if err := retry.Sleep(ctx, catchUpPollInterval); err != nil {
+			return false
+		}
+	}
+	return t.writer.Check() == nil
+}
+
+// hasReadUpTo reports whether the core has been given the message at a sequence. A cursor left over from a stream
+// that has since been created again does not count, however high its sequence is.
+func (t *term) hasReadUpTo(seq uint64) bool {
+	lastRead := t.lastRead.Load()
+	return lastRead.Stream == t.writer.Since.Stream && lastRead.Seq >= seq
 }

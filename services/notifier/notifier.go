@@ -1,8 +1,14 @@
-// Package notifier decides which events deserve an alert, publishes the alerts
-// to the stream, and delivers them.
+// Package notifier is the service that turns events into alerts and delivers them.
 //
-// Its alerts, their deadlines and its read position are stored together in the
-// journal, so any number of replicas can run: one works, and the rest follow.
+// It works in two steps, with the stream in between. First it reads every event into the alerting core
+// (internal/alerting), and publishes the alert events that result. Then one worker for each sink reads those back and
+// sends them (internal/delivery and internal/sink, in this directory).
+//
+// The alerts, their deadlines and the read positions are stored together in the journal, so any number of replicas
+// can run. One leads. The others follow its records, and one of them takes over when it stops.
+//
+// Read notifier.go first, then term.go, which is what the leader does. From there, consume.go is the first step and
+// workers.go the second. backtest.go, check.go and silences.go serve `taskwire rules test`, `check` and `silence`.
 package notifier
 
 import (
@@ -10,63 +16,74 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/taskwire/taskwire/internal/alerting"
 	"github.com/taskwire/taskwire/internal/journal"
-	"github.com/taskwire/taskwire/internal/journal/record"
 	"github.com/taskwire/taskwire/internal/monitor"
 	"github.com/taskwire/taskwire/pkg/events"
-	"github.com/taskwire/taskwire/services/notifier/internal/sink"
 )
 
-var role = journal.Role{Name: "notifier", Events: events.Filter{Kind: events.KindAlert}.Subject()}
+// notifierRole is the role in the journal that the leading replica holds.
+var notifierRole = journal.Role{
+	Name:   journal.NotifierRole,
+	Events: events.Filter{Kind: events.KindAlert}.Subject(),
+}
 
+// notifier is the state of one replica, whether it leads or stands by.
 type notifier struct {
 	cfg     Config
 	status  *monitor.Status
 	metrics *metrics
 	stream  *journal.Stream
 
-	setup    atomic.Pointer[setup]
+	// loaded is the latest usable version of the rules file. reloaded is signalled when it is replaced.
+	loaded   atomic.Pointer[loadedRules]
 	reloaded chan struct{}
-	leading  atomic.Pointer[term]
-	// failing has the rules whose failure has been logged.
-	failing sync.Map
+	// currentTerm is nil while the replica stands by.
+	currentTerm atomic.Pointer[term]
+	// loggedRuleErrors has, as its keys, the names of the rules whose failure has been logged since the last reload.
+	loggedRuleErrors sync.Map
 }
 
-// Run works until ctx ends, and then returns nil. It waits for servers that are
-// away, so an error means that a setting is wrong.
+// Run works until ctx ends, and then returns nil. It waits for servers that are unavailable, so an error means that a
+// setting is wrong.
 func Run(ctx context.Context, cfg Config) error {
 	cfg.Env = cfg.WithDefaults()
-	n := &notifier{cfg: cfg, status: monitor.NewStatus(cfg.Ready), reloaded: make(chan struct{}, 1)}
-	n.metrics = newMetrics(cfg.Metrics, &n.leading)
-	first, err := cfg.load()
+	n := &notifier{
+		cfg:      cfg,
+		status:   monitor.NewStatus(cfg.Ready),
+		reloaded: make(chan struct{}, 1),
+	}
+	n.metrics = newMetrics(cfg.Metrics, &n.currentTerm)
+
+	loaded, err := cfg.load()
 	if err != nil {
 		return err
 	}
-	n.setup.Store(first)
-	group, running := errgroup.WithContext(ctx)
-	group.Go(func() error { return n.watchRules(running) })
-	group.Go(func() error { return n.run(running) })
-	if err := group.Wait(); ctx.Err() == nil {
-		return err
+	n.loaded.Store(loaded)
+
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.Go(func() error { return n.watchRules(groupCtx) })
+	group.Go(func() error { return n.connectAndRun(groupCtx) })
+	err = group.Wait()
+	if ctx.Err() != nil {
+		return nil
 	}
-	return nil
+	return err
 }
 
-func (n *notifier) run(ctx context.Context) (err error) {
+// connectAndRun opens the stream, and then stands by and leads in turn until ctx ends.
+func (n *notifier) connectAndRun(ctx context.Context) error {
 	n.status.Waiting("waiting for NATS")
-	open := journal.Open
-	if n.cfg.DryRun {
-		open = journal.OpenReadOnly
-	}
-	if n.stream, err = open(ctx, n.cfg.NATS, n.cfg.Log); err != nil {
+	stream, err := n.openStream(ctx)
+	if err != nil {
 		return err
 	}
-	defer n.stream.Close()
+	defer stream.Close()
+	n.stream = stream
+
 	if n.cfg.DryRun {
 		return n.dryRun(ctx)
 	}
@@ -80,41 +97,29 @@ func (n *notifier) run(ctx context.Context) (err error) {
 	}
 }
 
-func (n *notifier) newCore() *alerting.Core {
-	cfg := n.cfg.alerting(n.setup.Load().rules)
-	cfg.RuleFailed = func(name string, err error) {
-		n.metrics.ruleErrors.WithLabelValues(name).Inc()
-		if _, logged := n.failing.LoadOrStore(name, true); !logged {
-			n.cfg.Log.Warn().Err(err).Str("rule", name).Msg("a condition failed on an event and counts as false; further failures are only counted")
-		}
+// openStream waits for NATS. It creates the stream if there is none, except in a dry run, which waits for that too.
+func (n *notifier) openStream(ctx context.Context) (*journal.Stream, error) {
+	if n.cfg.DryRun {
+		return journal.OpenReadOnly(ctx, n.cfg.NATS, n.cfg.Log)
 	}
+	return journal.Open(ctx, n.cfg.NATS, n.cfg.Log)
+}
+
+// newCore returns an empty alerting core with the latest rules.
+func (n *notifier) newCore() *alerting.Core {
+	cfg := n.cfg.coreConfig(n.loaded.Load().rules)
+	cfg.RuleFailed = n.reportRuleError
 	return alerting.New(cfg)
 }
 
-// dryRun reads the stream from its start, and logs the alerts.
-func (n *notifier) dryRun(ctx context.Context) error {
-	n.status.Use(n.stream.Connected)
-	d, log := decider{core: n.newCore(), newsFrom: time.Now().Add(-oldNews)}, sink.NewLog(n.cfg.Log)
-	reader := n.stream.Read(journal.Cursor{})
-	defer reader.Close()
-	for {
-		batch, err := reader.Next(ctx, 256)
-		if err != nil {
-			return err
-		}
-		var records []record.Record
-		select {
-		case <-n.reloaded:
-			records = d.core.SetRules(n.setup.Load().rules, time.Time{})
-		default:
-		}
-		for i := range batch {
-			records = append(records, n.decide(d, &batch[i])...)
-		}
-		for _, r := range records {
-			if r.Event != nil {
-				_ = log.Send(ctx, &sink.Message{Event: r.Event}) // The log takes everything.
-			}
-		}
+// reportRuleError counts a failure of a rule's expression. A broken rule can fail on every event, so only its first
+// failure is logged.
+func (n *notifier) reportRuleError(rule string, err error) {
+	n.metrics.ruleErrors.WithLabelValues(rule).Inc()
+
+	_, alreadyLogged := n.loggedRuleErrors.LoadOrStore(rule, true)
+	if !alreadyLogged {
+		n.cfg.Log.Warn().Err(err).Str("rule", rule).
+			Msg("a condition failed on an event and counts as false; further failures are only counted")
 	}
 }

@@ -65,7 +65,7 @@ func (r *rulesReloader) reload(file filewatch.Result) error {
 func (r *rulesReloader) parse(content []byte) (*rules.Set, error) {
 	path := r.cfg.RulesFile
 	isBlank := len(bytes.TrimSpace(content)) == 0
-	if isBlank && len(r.setup.Load().rules.Sinks) > 0 {
+	if isBlank && len(r.loaded.Load().rules.Sinks) > 0 {
 		return nil, fmt.Errorf(`%s is empty, as a failed copy leaves it: write "sinks: []" to remove every sink`, path)
 	}
 	return rules.Parse(path, content)
@@ -92,12 +92,12 @@ func (r *rulesReloader) report(err error) {
 // adopt builds the sinks of a set of rules. If the rules or any sink differ from
 // those in force, it replaces them and signals the leader.
 func (n *notifier) adopt(set *rules.Set) error {
-	next, err := n.cfg.build(set)
+	next, err := n.cfg.buildSinks(set)
 	if err != nil {
 		return err
 	}
 
-	current := n.setup.Load()
+	current := n.loaded.Load()
 	sameRules := set.Fingerprint == current.rules.Fingerprint
 	sameSinks := maps.EqualFunc(current.targets, next.targets, func(a, b *sink.Target) bool {
 		return a.Fingerprint == b.Fingerprint
@@ -106,8 +106,8 @@ func (n *notifier) adopt(set *rules.Set) error {
 		return nil
 	}
 
-	n.setup.Store(next)
-	n.failing.Clear()
+	n.loaded.Store(next)
+	n.loggedRuleErrors.Clear()
 	n.cfg.Log.Info().Str("file", n.cfg.RulesFile).Msg("reloaded the rules")
 	select {
 	case n.reloaded <- struct{}{}:

@@ -13,58 +13,52 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// Silences are the private records of a role of their own. The notifier meets
-// each in its place among the events, so a backtest does too, and then keeps it
-// in its own state.
-var silenceRole = journal.Role{Name: "silences", Events: events.Filter{Kind: "silence"}.Subject()}
+// silenceRole is the role whose private records are the silences. `taskwire silence` takes it just long enough to
+// store one. The notifier then reads the silence in its place among the events, as a backtest does too, and keeps it
+// in its own state from there on.
+var silenceRole = journal.Role{
+	Name:   "silences",
+	Events: events.Filter{Kind: "silence"}.Subject(),
+}
 
-const silenceSubject = "_taskwire.silences.state"
+// silenceSubject is the subject on which silences are stored.
+var silenceSubject = silenceRole.StateSubject()
 
-// silenceList is the silences by id.
-type silenceList map[string]alerting.Silence
+// activeSilences is the state of silenceRole: the silences that are in force, by id.
+type activeSilences map[string]alerting.Silence
 
-func (l silenceList) Fold(_ *events.Event, memo []byte) error {
-	var s alerting.Silence
-	if err := json.Unmarshal(memo, &s); err != nil {
+// Fold implements [journal.State].
+func (a activeSilences) Fold(_ *events.Event, private []byte) error {
+	var silence alerting.Silence
+	if err := json.Unmarshal(private, &silence); err != nil {
 		return err
 	}
-	if l[s.ID] = s; s.Until.Before(time.Now()) {
-		delete(l, s.ID)
+
+	if silence.Until.Before(time.Now()) { // It has run out, or this record ends it with a zero Until.
+		delete(a, silence.ID)
+	} else {
+		a[silence.ID] = silence
 	}
 	return nil
 }
 
-// Silences returns the silences in force, the soonest to end first.
+// Silences returns the silences that are in force, starting with the one that ends first.
 func Silences(ctx context.Context, stream *journal.Stream) ([]alerting.Silence, error) {
-	list := silenceList{}
-	err := foldToEnd(ctx, stream, silenceRole, list)
-	return slices.SortedFunc(maps.Values(list), func(a, b alerting.Silence) int { return a.Until.Compare(b.Until) }), err
+	active := activeSilences{}
+	err := loadState(ctx, stream, silenceRole, active)
+
+	byEnd := func(a, b alerting.Silence) int { return a.Until.Compare(b.Until) }
+	return slices.SortedFunc(maps.Values(active), byEnd), err
 }
 
-// PutSilence stores a silence. One with a zero Until ends that of the same id.
+// PutSilence stores a silence. To end one early, store another with the same ID and a zero Until.
 func PutSilence(ctx context.Context, stream *journal.Stream, s alerting.Silence) error {
-	writer, err := stream.Follow(silenceRole, silenceList{}).Lead(ctx, func() bool { return true })
+	writer, err := stream.Follow(silenceRole, activeSilences{}).Lead(ctx, alwaysLead)
 	if err != nil {
 		return err
 	}
 	defer writer.Close(ctx, nil)
+
 	writer.Append([]record.Record{{Private: s}}, nil)
 	return writer.Sync(ctx)
-}
-
-// foldToEnd loads a role's present state without taking the role.
-func foldToEnd(ctx context.Context, stream *journal.Stream, role journal.Role, state journal.State) error {
-	following, stop := context.WithCancel(ctx)
-	defer stop()
-	follower := stream.Follow(role, state)
-	go func() {
-		for tick := time.Tick(10 * time.Millisecond); following.Err() == nil && !follower.CaughtUp(); {
-			<-tick
-		}
-		stop()
-	}()
-	if _, err := follower.Lead(following, func() bool { return false }); following.Err() == nil {
-		return err
-	}
-	return ctx.Err()
 }

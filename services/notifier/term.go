@@ -3,8 +3,6 @@ package notifier
 import (
 	"cmp"
 	"context"
-	"iter"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,155 +12,120 @@ import (
 	"github.com/taskwire/taskwire/internal/alerting"
 	"github.com/taskwire/taskwire/internal/journal"
 	"github.com/taskwire/taskwire/internal/journal/record"
-	"github.com/taskwire/taskwire/internal/util/retry"
 )
 
-// The keys of the notifier's positions.
+// The keys of the notifier's positions in the journal. They are stored, and must not change.
 const (
-	cursorKey     = "events"
+	// eventsCursorKey holds the cursor of the last message that the core was given.
+	eventsCursorKey = "events"
+	// firstStartKey holds the cursor at which a notifier first led on this stream. See backlogCutoff.
 	firstStartKey = "first-start"
-	sinkKeyPrefix = "sink/"
+	// sinkCursorPrefix is followed by a sink's name, and holds that sink's cursor.
+	sinkCursorPrefix = "sink/"
 )
 
-// drainTimeout, with lastWords, keeps a stop well under four seconds.
+// drainTimeout is how long the writer may take to store what is queued when a term ends. Together with sendGrace, it
+// keeps a shutdown well under four seconds.
 const drainTimeout = 1500 * time.Millisecond
 
-// term is one spell as the leader.
+// term is one period in which this replica is the leader.
 type term struct {
 	*notifier
-	*journal.Writer
+	writer *journal.Writer
 
-	// mu guards what follows, and keeps the core's records in the order in which it made them.
-	mu      sync.Mutex
-	core    *alerting.Core
-	cursors map[string]journal.Cursor // by sink
-	shifts  map[string]*shift
+	// mu guards the three fields below. It is held from a call to the core until that call's records are appended,
+	// so that records are stored in the order in which the core made them.
+	mu   sync.Mutex
+	core *alerting.Core
+	// sinkCursors and workers are keyed by the sink's name.
+	sinkCursors map[string]journal.Cursor
+	workers     map[string]*runningWorker
 
-	// read is the last message decided on, and pending how many were behind it.
-	read    atomic.Pointer[journal.Cursor]
-	pending atomic.Uint64
+	// lastRead is the last message that the core was given, and backlog is how many were waiting behind it.
+	lastRead atomic.Pointer[journal.Cursor]
+	backlog  atomic.Uint64
 }
 
-// standByAndLead stands by, works for as long as it can, and steps aside.
+// standByAndLead follows the leader's records until the role is free, takes it, and leads until ctx ends or there is
+// an error. The error wraps [journal.ErrDeposed] if the role was lost.
 func (n *notifier) standByAndLead(ctx context.Context) error {
 	core := n.newCore()
-	follower := n.stream.Follow(role, core)
+	follower := n.stream.Follow(notifierRole, core)
 	n.status.Use(follower.Check)
-	writer, err := follower.Lead(ctx, func() bool { return true })
+	writer, err := follower.Lead(ctx, alwaysLead)
 	if err != nil {
 		return err
 	}
-	defer func() {
-		drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
-		defer cancel()
-		writer.Close(drain, nil)
-	}()
+	defer drainAndClose(ctx, writer)
 	n.cfg.Log.Info().Msg("deciding on alerts")
-	t := &term{notifier: n, Writer: writer, core: core, cursors: map[string]journal.Cursor{}, shifts: map[string]*shift{}}
-	t.read.Store(new(journal.ParseCursor(writer.Start[cursorKey])))
-	n.leading.Store(t)
-	defer n.leading.Store(nil)
+
+	t := &term{
+		notifier:    n,
+		writer:      writer,
+		core:        core,
+		sinkCursors: parseSinkCursors(writer.Start),
+		workers:     map[string]*runningWorker{},
+	}
+	t.lastRead.Store(new(journal.ParseCursor(writer.Start[eventsCursorKey])))
+	n.currentTerm.Store(t)
+	defer n.currentTerm.Store(nil)
 	return t.lead(ctx)
 }
 
+// alwaysLead and neverLead tell [journal.Follower.Lead] whether it may take a role that is free.
+func alwaysLead() bool { return true }
+func neverLead() bool  { return false }
+
+// drainAndClose stores what the writer has queued and gives up the role, even if ctx has ended.
+func drainAndClose(ctx context.Context, writer *journal.Writer) {
+	drainCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
+	defer cancel()
+	writer.Close(drainCtx, nil)
+}
+
+// lead puts the rules in force, and then runs the leader's loops until one of them fails or ctx ends.
 func (t *term) lead(ctx context.Context) error {
-	firstStart := cmp.Or(t.Start[firstStartKey], t.Since.String())
-	t.Append(nil, journal.Positions{firstStartKey: firstStart})
-	current := t.setup.Load()
-	t.resumeCursors()
-	t.use(current, t.Since)
-	if err := t.Sync(ctx); err != nil {
+	firstStart := cmp.Or(t.writer.Start[firstStartKey], t.writer.Since.String())
+	t.writer.Append(nil, journal.Positions{firstStartKey: firstStart})
+	loaded := t.loaded.Load()
+	t.applyRules(loaded, t.writer.Since)
+	if err := t.writer.Sync(ctx); err != nil {
 		return err
 	}
-	t.status.Use(t.Check)
+	t.status.Use(t.writer.Check)
+
+	firstStartedAt := storedAt(journal.ParseCursor(firstStart))
+	eval := evaluator{core: t.core, clockStart: firstStartedAt.Add(-backlogCutoff)}
 
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return t.deliver(ctx, group, current) })
-	group.Go(func() error { return t.pingDeadMan(ctx) })
-	group.Go(func() error {
-		return t.follow(ctx, decider{t.core, time.Unix(0, journal.ParseCursor(firstStart).Stamp).Add(-oldNews)})
-	})
-	group.Go(func() error {
-		select {
-		case <-t.Done():
-			return t.Err()
-		case <-ctx.Done():
-			return nil
-		}
-	})
+	group.Go(func() error { return t.superviseWorkers(ctx, group, loaded) })
+	group.Go(func() error { return t.pingDeadMansSwitch(ctx) })
+	group.Go(func() error { return t.consume(ctx, eval) })
+	group.Go(func() error { return t.watchWriter(ctx) })
 	return group.Wait()
 }
 
-// follow reads the stream into the core.
-func (t *term) follow(ctx context.Context, d decider) error {
-	reported := t.Discontinuity != ""
-	if reported {
-		from := time.Unix(0, t.read.Load().Stamp)
-		if t.read.Load().Stamp == 0 {
-			from = cmp.Or(t.LastActive, time.Unix(0, t.Since.Stamp))
-		}
-		if err := t.missed(ctx, t.Discontinuity, from, time.Unix(0, t.Since.Stamp)); err != nil {
-			return err
-		}
+// watchWriter returns the writer's error when it stops, which ends the term's other loops.
+func (t *term) watchWriter(ctx context.Context) error {
+	select {
+	case <-t.writer.Done():
+		return t.writer.Err()
+	case <-ctx.Done():
+		return nil
 	}
-	reader := t.stream.Read(*t.read.Load())
-	defer reader.Close()
-	for {
-		batch, err := reader.Next(ctx, 256)
-		if err == nil {
-			err = t.WaitForRoom(ctx)
-		}
-		if err != nil {
-			return err
-		}
-		for i := range batch {
-			msg := &batch[i]
-			if msg.Discontinuity != "" && !reported {
-				if err := t.missed(ctx, msg.Discontinuity, time.Unix(0, t.read.Load().Stamp), msg.Stored()); err != nil {
-					return err
-				}
-			}
-			reported = false
-			t.mu.Lock()
-			if records := t.decide(d, msg); len(records) > 0 || i == len(batch)-1 {
-				t.store(records, journal.Positions{cursorKey: msg.Cursor.String()})
-			}
-			if i == len(batch)-1 {
-				t.SnapshotIfDue(func() iter.Seq[record.Record] { return slices.Values(t.core.Dump()) })
-			}
-			t.read.Store(new(msg.Cursor))
-			t.mu.Unlock()
-			t.pending.Store(msg.Pending)
+}
+
+// appendRecords queues the core's records to be stored together with some positions. The caller must hold t.mu.
+func (t *term) appendRecords(records []record.Record, positions journal.Positions) {
+	t.writer.Append(records, positions)
+	for _, rec := range records {
+		if rec.Event != nil {
+			t.metrics.alerts.WithLabelValues(rec.Event.Type.Verb()).Inc()
 		}
 	}
 }
 
-// store appends records. The caller holds mu.
-func (t *term) store(records []record.Record, positions journal.Positions) {
-	t.Append(records, positions)
-	for _, r := range records {
-		if r.Event != nil {
-			t.metrics.alerts.WithLabelValues(r.Event.Type.Verb()).Inc()
-		}
-	}
-}
-
-// missed deals with events that the decider will never see.
-func (t *term) missed(ctx context.Context, why journal.Discontinuity, from, to time.Time) error {
-	if err := t.reportGap(ctx, "notifier", "The notifier may have missed events: "+string(why)+".", from, to); err != nil {
-		return err
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.store(t.core.ExpireAfterGap(to), nil)
-	return nil
-}
-
-// reportGap comes before the cursor moves on, so that no crash can hide the gap.
-func (t *term) reportGap(ctx context.Context, reader, reason string, from, to time.Time) error {
-	t.metrics.breaks.Inc()
-	t.cfg.Log.Warn().Time("from", from).Time("to", to).Msg(reason)
-	return retry.Until(ctx, t.cfg.Log, "NATS to store a gap", func() error {
-		return t.stream.ReportGap(ctx, reader, "stream", reason, from, to)
-	})
+// storedAt returns when the message at a cursor was stored.
+func storedAt(cursor journal.Cursor) time.Time {
+	return time.Unix(0, cursor.Stamp)
 }

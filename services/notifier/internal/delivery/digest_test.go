@@ -75,13 +75,13 @@ func TestAFullDigestIsSentAtOnce(t *testing.T) {
 	withFixture(t, "slack", func(_ *testing.T, f *fixture) {
 		f.start()
 		f.openAlerts("a", "b", "c")
-		for i := range maxDigest + 2 {
+		for i := range maxDigestAlerts + 2 {
 			f.openAlerts(fmt.Sprint(i))
 			f.wait(0)
 		}
 		f.wait(2 * time.Minute)
 
-		f.wantCalls("a", "b", "c", fmt.Sprint("digest of ", maxDigest), "digest of 2")
+		f.wantCalls("a", "b", "c", fmt.Sprint("digest of ", maxDigestAlerts), "digest of 2")
 		f.wantCallTimes(0, 0, 0, 0, 60)
 	})
 }

@@ -173,11 +173,11 @@ func (l *fakeLeader) Sync(context.Context) error {
 	return nil
 }
 
-func (l *fakeLeader) Kept(_, alertID string) string { return l.current().sinkState[alertID] }
+func (l *fakeLeader) SinkState(_, alertID string) string { return l.current().sinkState[alertID] }
 
-func (l *fakeLeader) Open(string) []*events.Event { return l.current().openAlerts }
+func (l *fakeLeader) OpenAlerts(string) []*events.Event { return l.current().openAlerts }
 
-func (l *fakeLeader) Overtaken(context.Context, string, time.Time, time.Time) error {
+func (l *fakeLeader) ReportSinkGap(context.Context, string, time.Time, time.Time) error {
 	l.update(func(state *leaderState) { state.gaps++ })
 	return nil
 }

@@ -24,7 +24,7 @@ const sinkName = "team"
 // fixture is a worker with fakes around it. It runs on the fake clock of testing/synctest, so times are exact.
 type fixture struct {
 	t       *testing.T
-	worker  *Courier
+	worker  *Worker
 	stream  *fakeStream
 	leader  *fakeLeader
 	sink    *fakeSink
@@ -53,13 +53,13 @@ func withFixture(t *testing.T, sinkType string, test func(*testing.T, *fixture))
 			DigestAfter: 3,
 			DigestEvery: time.Minute,
 		}
-		f.worker = &Courier{
-			Target:  &sink.Target{Sink: f.sink, Settings: settings},
-			Leader:  f.leader,
-			Stream:  f.stream,
-			Log:     zerolog.Nop(),
-			Results: results,
-			Pace:    &Pace{},
+		f.worker = &Worker{
+			Target:      &sink.Target{Sink: f.sink, Settings: settings},
+			Leader:      f.leader,
+			Stream:      f.stream,
+			Log:         zerolog.Nop(),
+			Results:     results,
+			RateLimiter: &RateLimiter{},
 		}
 		test(t, f)
 	})

@@ -9,53 +9,91 @@ import (
 )
 
 const (
-	// logsFollow is how long after an alert its log lines are waited for.
-	logsFollow = 2 * time.Second
-	// logsRead is how long a slow NATS may take to give the lines that it already has.
-	logsRead = 10 * time.Second
-	// logsBefore is how many messages before an alert they are looked for.
-	logsBefore = 50_000
+	// logArrivalWait is how long after an alert its log lines may still be published. The watcher fetches them only
+	// once it has seen the container fail, so they often follow the alert.
+	logArrivalWait = 2 * time.Second
+	// logSearchTimeout is how long a slow NATS may take to deliver the log events that it already has.
+	logSearchTimeout = 10 * time.Second
+	// logLookBack is how many messages before the alert the search starts.
+	logLookBack  = 50_000
+	logBatchSize = 256
 )
 
-// lastLines looks on the stream for the last words of the container that an
-// alert blames. They are never copied into the alert, since a grant may give
-// alerts without logs. A message goes out without them rather than late.
-func (c *Courier) lastLines(ctx context.Context, alert *events.Event) (lines []string) {
-	d := &alert.Data
-	if d.Cause == nil || d.Cause.Container == "" || d.Task == nil {
+// findLogLines searches the stream for the last log lines of the container that an alert blames. It returns nil if
+// they do not turn up in time, because a message without them is better than a late one.
+//
+// The lines are never copied into the alert event itself, since a user may be allowed to read alerts but not logs.
+func (w *Worker) findLogLines(ctx context.Context, alert *events.Event) []string {
+	data := &alert.Data
+	blamesContainer := data.Task != nil && data.Cause != nil && data.Cause.Container != ""
+	if !blamesContainer {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, logsRead)
-	defer cancel()
-	expected, stopExpecting := context.WithTimeout(ctx, min(time.Until(alert.Time.Add(logsFollow)), logsFollow))
-	defer stopExpecting()
-	filter := events.Filter{Cluster: d.Cluster, Namespace: d.Namespace, Kind: events.KindLog}.Subject()
-	from := journal.Cursor{Stream: c.read.Stream, Seq: max(c.read.Seq, logsBefore) - logsBefore}
-	last, err := c.Stream.Last(ctx, filter)
-	caughtUp := last.Seq <= from.Seq
-	if err != nil || caughtUp && expected.Err() != nil {
+
+	// There are two deadlines: searchCtx for reading what is already stored, and the shorter arrivalCtx for waiting
+	// for more. An alert that is delivered late does not wait at all.
+	searchCtx, cancelSearch := context.WithTimeout(ctx, logSearchTimeout)
+	defer cancelSearch()
+	arrivalWait := min(time.Until(alert.Time.Add(logArrivalWait)), logArrivalWait)
+	arrivalCtx, cancelArrival := context.WithTimeout(searchCtx, arrivalWait)
+	defer cancelArrival()
+
+	filter := events.Filter{Cluster: data.Cluster, Namespace: data.Namespace, Kind: events.KindLog}.Subject()
+	lastStored, err := w.Stream.Last(searchCtx, filter)
+	if err != nil {
 		return nil
 	}
-	reader := c.Stream.Read(from, filter)
+	start := w.logSearchStart()
+	caughtUp := start.Seq >= lastStored.Seq
+	if caughtUp && arrivalCtx.Err() != nil {
+		return nil
+	}
+
+	reader := w.Stream.Read(start, filter)
 	defer reader.Close()
+	var lines []string
 	for {
-		patience := ctx
+		readCtx := searchCtx
 		if caughtUp {
-			patience = expected
+			readCtx = arrivalCtx
 		}
-		batch, err := reader.Next(patience, 256)
+		batch, err := reader.Next(readCtx, logBatchSize)
 		if err != nil {
 			return lines
 		}
-		for _, msg := range batch {
-			e, err := events.Decode(msg.Data)
-			if log := e.Data.Log; err == nil && log != nil && log.Name == d.Cause.Pod && log.Container == d.Cause.Container &&
-				(e.Data.Task == nil || e.Data.Task.ID == d.Task.ID) {
-				lines = log.Lines
+
+		// A container that restarts has several log events. The latest wins.
+		for _, stored := range batch {
+			event, err := events.Decode(stored.Data)
+			if err == nil && isLogOfCause(&event, alert) {
+				lines = event.Data.Log.Lines
 			}
 		}
-		if caughtUp = batch[len(batch)-1].Cursor.Seq >= last.Seq; caughtUp && (lines != nil || expected.Err() != nil) {
+
+		caughtUp = batch[len(batch)-1].Cursor.Seq >= lastStored.Seq
+		doneWaiting := lines != nil || arrivalCtx.Err() != nil
+		if caughtUp && doneWaiting {
 			return lines
 		}
 	}
+}
+
+// logSearchStart returns the cursor logLookBack messages before the last one read, or at the start of the stream.
+func (w *Worker) logSearchStart() journal.Cursor {
+	start := journal.Cursor{Stream: w.lastRead.Stream}
+	if w.lastRead.Seq > logLookBack {
+		start.Seq = w.lastRead.Seq - logLookBack
+	}
+	return start
+}
+
+// isLogOfCause reports whether an event holds log lines of the container that an alert blames.
+func isLogOfCause(event, alert *events.Event) bool {
+	log := event.Data.Log
+	cause := alert.Data.Cause
+	if log == nil || log.Name != cause.Pod || log.Container != cause.Container {
+		return false
+	}
+	// Pod names are reused, so the task must match too, if the event names one.
+	return event.Data.Task == nil || event.Data.Task.ID == alert.Data.Task.ID
 }

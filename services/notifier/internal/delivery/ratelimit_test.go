@@ -44,17 +44,17 @@ func TestACallCountsFromWhenItEnded(t *testing.T) {
 }
 
 func TestTheRateLimiterKeepsOnlyTheLatestCalls(t *testing.T) {
-	var limiter Pace
+	var limiter RateLimiter
 	now := time.Now()
-	for range 3 * remembered {
+	for range 3 * maxRememberedCalls {
 		now = now.Add(time.Second)
-		limiter.note(now)
+		limiter.recordCall(now)
 	}
 
-	if len(limiter.calls) != remembered {
-		t.Errorf("it keeps %d calls, want %d", len(limiter.calls), remembered)
+	if len(limiter.calls) != maxRememberedCalls {
+		t.Errorf("it keeps %d calls, want %d", len(limiter.calls), maxRememberedCalls)
 	}
-	if wait := limiter.wait([]sink.Limit{{Calls: 10, Per: time.Minute}}, now); wait != 51*time.Second {
+	if wait := limiter.delay([]sink.Limit{{Calls: 10, Per: time.Minute}}, now); wait != 51*time.Second {
 		t.Errorf("the wait is %s, want 51s: the tenth latest call was 9s ago", wait)
 	}
 }

@@ -14,76 +14,148 @@ import (
 	"github.com/taskwire/taskwire/services/notifier/internal/sink"
 )
 
-// deliver completes a message, and sends it.
-func (c *Courier) deliver(ctx, sending context.Context, m *sink.Message) error {
-	if m.Event == nil {
-		return c.send(ctx, sending, m)
+// LastRefusalKey is the key in a sink's state under which its last refusal is described, for `taskwire check`.
+const LastRefusalKey = "refusal"
+
+// The values of the label of [Worker.Results].
+const (
+	resultSent    = "sent"
+	resultFailed  = "failed"
+	resultRefused = "refused"
+)
+
+const (
+	// maxBackoff is about the longest pause between tries, unless the service asks for a longer one.
+	maxBackoff = 30 * time.Second
+	// leaderCheckInterval is how often a worker with a message to send checks whether it leads again.
+	leaderCheckInterval = 100 * time.Millisecond
+	// staleReaderAfter is the length of pause after which the reader is replaced.
+	staleReaderAfter = 2 * time.Second
+
+	// These bound the description of a refusal in the log and in the sink's state.
+	maxLoggedRefusalBytes = 400
+	maxStoredRefusalBytes = 800
+)
+
+// initResultCounters exports each counter at zero. Otherwise Prometheus would not see its first increment as a rise.
+func (w *Worker) initResultCounters() {
+	for _, result := range []string{resultSent, resultFailed, resultRefused} {
+		w.Results.WithLabelValues(result)
 	}
-	alert := m.Event.Data.Alert
-	m.Link, m.Thread = c.link(m.Event), c.Leader.Kept(c.name(), alert.ID)
-	if c.Target.ShowsLogs() && alert.Resolution == "" {
-		m.Log = c.lastLines(ctx, m.Event)
-	}
-	err := c.send(ctx, sending, m)
-	if m.Thread != "" && alert.Resolution == "" {
-		c.keep[alert.ID] = m.Thread
-	}
-	return err
 }
 
-func (c *Courier) link(e *events.Event) string {
-	if c.WebURL == "" || e.Data.Task == nil {
+// deliver adds the link, the thread and the log lines to a message, and sends it.
+func (w *Worker) deliver(ctx, sendCtx context.Context, msg *sink.Message) error {
+	if msg.Digest != nil { // A digest has none of the three.
+		return w.sendWithRetries(ctx, sendCtx, msg)
+	}
+
+	alert := msg.Event.Data.Alert
+	isOpen := alert.Resolution == ""
+	msg.Link = w.taskLink(msg.Event)
+	msg.Thread = w.Leader.SinkState(w.sinkName(), alert.ID)
+	if isOpen && w.Target.Settings.ShowsLogs() {
+		msg.Log = w.findLogLines(ctx, msg.Event)
+	}
+
+	if err := w.sendWithRetries(ctx, sendCtx, msg); err != nil {
+		return err
+	}
+	if isOpen && msg.Thread != "" {
+		w.stateChanges[alert.ID] = msg.Thread
+	}
+	return nil
+}
+
+// taskLink returns the URL of the page of an alert's task, or "" if there is none.
+func (w *Worker) taskLink(event *events.Event) string {
+	if w.WebURL == "" || event.Data.Task == nil {
 		return ""
 	}
-	return strings.TrimRight(c.WebURL, "/") + "/tasks/" + url.PathEscape(e.Data.Task.ID)
+	return strings.TrimRight(w.WebURL, "/") + "/tasks/" + url.PathEscape(event.Data.Task.ID)
 }
 
-// send tries until the sink takes the message or refuses it for good.
-func (c *Courier) send(ctx, sending context.Context, m *sink.Message) error {
-	pause, failing := retry.Backoff(30*time.Second), false
-	for wait := time.Duration(0); ; {
-		wait = max(wait, c.Pace.wait(c.Target.Limits, time.Now()))
-		if c.stale = c.stale || wait > 2*time.Second; wait > 0 {
-			_ = retry.Sleep(ctx, wait)
+// sendWithRetries tries until the sink accepts the message or refuses it for good, and returns nil either way. It
+// returns an error only if ctx ends first.
+func (w *Worker) sendWithRetries(ctx, sendCtx context.Context, msg *sink.Message) error {
+	backoff := retry.Backoff(maxBackoff)
+	hasFailed := false
+	var pause time.Duration
+	for {
+		if err := w.waitUntilAllowed(ctx, pause); err != nil {
+			return err
 		}
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		if c.Leader.Check() != nil { // Last of all: after a pause, a successor may be sending it.
-			wait = 100 * time.Millisecond
+		err := w.Target.Send(sendCtx, msg)
+
+		throttled, isThrottled := errors.AsType[*sink.Throttled](err)
+		if isThrottled && throttled.HeldBack {
+			pause = throttled.Wait
 			continue
 		}
-		err := c.Target.Send(sending, m)
-		refusal, throttled := new(sink.Refusal), new(sink.Throttled)
-		if errors.As(err, &throttled) && throttled.Reason == "" { // It has held itself back.
-			wait = throttled.Wait
-			continue
-		}
-		c.Pace.note(time.Now())
-		switch {
-		case err == nil:
-			c.Results.WithLabelValues("sent").Inc()
-			if failing {
-				c.Log.Info().Msg("the sink takes alerts again")
+		w.RateLimiter.recordCall(time.Now())
+
+		if err == nil {
+			w.Results.WithLabelValues(resultSent).Inc()
+			if hasFailed {
+				w.Log.Info().Msg("the sink takes alerts again")
 			}
 			return nil
-		case errors.As(err, &refusal):
-			c.refused(m, refusal)
-			return nil
-		case !failing && ctx.Err() == nil:
-			c.Log.Warn().Err(err).Msg("waiting for the sink; its alerts are kept")
 		}
-		c.Results.WithLabelValues("failed").Inc()
-		wait, failing, c.stale = max(pause.NextBackOff(), throttled.Wait), true, true
+		if refusal, isRefusal := errors.AsType[*sink.Refusal](err); isRefusal {
+			w.recordRefusal(msg, refusal)
+			return nil
+		}
+
+		// Only the first failure is logged, and not even that if a shutdown may have caused it.
+		if !hasFailed && ctx.Err() == nil {
+			w.Log.Warn().Err(err).Msg("waiting for the sink; its alerts are kept")
+		}
+		w.Results.WithLabelValues(resultFailed).Inc()
+		hasFailed = true
+		w.readerStale = true
+
+		pause = backoff.NextBackOff()
+		if isThrottled {
+			pause = max(pause, throttled.Wait)
+		}
 	}
 }
 
-func (c *Courier) refused(m *sink.Message, why *sink.Refusal) {
-	what := "a digest"
-	if m.Event != nil {
-		what = "alert " + m.Event.Data.Alert.ID + " (" + m.Event.Subject + ")"
+// waitUntilAllowed waits for at least a given pause, until the rate limits allow a call, and until this replica is
+// sure that it still leads. It returns an error if ctx ends first.
+func (w *Worker) waitUntilAllowed(ctx context.Context, pause time.Duration) error {
+	for {
+		pause = max(pause, w.RateLimiter.delay(w.Target.Limits, time.Now()))
+		if pause > staleReaderAfter {
+			w.readerStale = true
+		}
+		if pause > 0 {
+			_ = retry.Sleep(ctx, pause) // Its error is ctx's, which is checked next.
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+
+		// This must be the last step before the call. Another replica may have taken over during the pause, and may
+		// be sending the same message.
+		if w.Leader.Check() == nil {
+			return nil
+		}
+		pause = leaderCheckInterval
 	}
-	c.Results.WithLabelValues("refused").Inc()
-	c.Log.Error().Err(why).Msg("the sink refused " + text.Line(what, 400) + "; check its address and credentials")
-	c.keep[LastRefusal] = text.Line(fmt.Sprintf("at %s it refused %s: %s", time.Now().UTC().Format(time.RFC3339), what, why), 800)
+}
+
+// recordRefusal counts, logs and stores the fact that a message will never be delivered.
+func (w *Worker) recordRefusal(msg *sink.Message, refusal *sink.Refusal) {
+	what := "a digest"
+	if msg.Event != nil {
+		what = "alert " + msg.Event.Data.Alert.ID + " (" + msg.Event.Subject + ")"
+	}
+
+	w.Results.WithLabelValues(resultRefused).Inc()
+	w.Log.Error().Err(refusal).
+		Msgf("the sink refused %s; check its address and credentials", text.Line(what, maxLoggedRefusalBytes))
+
+	description := fmt.Sprintf("at %s it refused %s: %s", time.Now().UTC().Format(time.RFC3339), what, refusal)
+	w.stateChanges[LastRefusalKey] = text.Line(description, maxStoredRefusalBytes)
 }

@@ -60,7 +60,7 @@ func TestARetryWaitsAsLongAsTheServiceAsks(t *testing.T) {
 func TestASendThatTheSinkHeldBackIsNeitherAFailureNorACall(t *testing.T) {
 	withFixture(t, "webhook", func(_ *testing.T, f *fixture) {
 		f.worker.Target.Limits = []sink.Limit{{Calls: 1, Per: time.Hour}}
-		f.sink.failWith(&sink.Throttled{Wait: 5 * time.Second})
+		f.sink.failWith(&sink.Throttled{Reason: "no calls remain", Wait: 5 * time.Second, HeldBack: true})
 		f.openAlerts("a")
 		f.start()
 		f.wait(time.Minute)
@@ -80,7 +80,7 @@ func TestARefusedAlertIsRecordedAndSkipped(t *testing.T) {
 		f.wantCalls("a", "b")
 		f.wantCursor(2)
 		f.wantResults("refused 1", "sent 1")
-		refusal := f.leader.current().sinkState[LastRefusal]
+		refusal := f.leader.current().sinkState[LastRefusalKey]
 		if !strings.HasSuffix(refusal, " it refused alert a (ml/a): no such channel") {
 			t.Errorf("the stored refusal is %q", refusal)
 		}

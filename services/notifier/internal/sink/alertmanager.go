@@ -1,7 +1,6 @@
 package sink
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -9,27 +8,35 @@ import (
 	"time"
 
 	"github.com/taskwire/taskwire/internal/util/text"
-	"github.com/taskwire/taskwire/pkg/events"
+	"github.com/taskwire/taskwire/internal/util/times"
 )
 
 const (
-	// repeatEnding is how long a resolution is sent again, in case Alertmanager restarted.
-	repeatEnding = 5 * time.Minute
-	// resendsMissed is how many resends in a row may fail before an alert ends by itself.
-	resendsMissed = 4
+	alertmanagerPath = "/api/v2/alerts"
+	// alertIDLabel is the label that holds our id for the alert.
+	alertIDLabel = "alert_id"
+
+	// repeatEndedFor is how long an ended alert is sent again with each refresh, in case Alertmanager has restarted.
+	repeatEndedFor = 5 * time.Minute
+	// missedRefreshesToEnd is how many refreshes in a row must fail before Alertmanager ends an alert by itself.
+	missedRefreshesToEnd = 4
 )
 
-// alertmanager posts to one Alertmanager's API v2, as Prometheus does.
+// alertmanager posts to the v2 API of one Alertmanager, as Prometheus does. A firing alert is posted with an end time
+// in the future, which every refresh pushes back. To end it, it is posted with the present as its end time.
 type alertmanager struct {
-	config
-	to endpoint
-	// firing is what was last sent of each open alert. Labels are an alert's
-	// identity there, so when they change the old ones have to be ended.
-	firing map[string]posted
-	ended  []posted
+	endpoint     endpoint
+	refreshEvery time.Duration
+
+	// firing is what was last posted for each open alert, by its id. Alertmanager identifies an alert by its labels,
+	// so when they change, as they do when the severity rises, the alert with the old labels has to be ended.
+	firing map[string]postableAlert
+	// recentlyEnded are the ended alerts that each refresh repeats.
+	recentlyEnded []postableAlert
 }
 
-type posted struct {
+// postableAlert is an alert in the form that Alertmanager's API takes.
+type postableAlert struct {
 	Labels       map[string]string `json:"labels"`
 	Annotations  map[string]string `json:"annotations"`
 	StartsAt     time.Time         `json:"startsAt"`
@@ -37,67 +44,113 @@ type posted struct {
 	GeneratorURL string            `json:"generatorURL,omitempty"`
 }
 
-func newAlertmanager(cfg config, to endpoint) (Sink, error) {
-	if !strings.HasSuffix(to.url.Path, "/api/v2/alerts") {
-		to.url = *to.url.JoinPath("api/v2/alerts")
+// endedAt returns a copy of the alert that has ended. The start was taken from another machine's clock and may be
+// after now, but the end must not come before it.
+func (p postableAlert) endedAt(now time.Time) postableAlert {
+	p.EndsAt = times.Latest(now, p.StartsAt)
+	return p
+}
+
+func newAlertmanager(cfg config) (Sink, error) {
+	endpoint := cfg.endpoint.withBearerToken(cfg.token)
+	if !strings.HasSuffix(endpoint.url.Path, alertmanagerPath) {
+		endpoint = endpoint.withPath(alertmanagerPath)
 	}
-	return &alertmanager{config: cfg, to: to, firing: map[string]posted{}}, nil
+	return &alertmanager{
+		endpoint:     endpoint,
+		refreshEvery: cfg.settings.Resend,
+		firing:       map[string]postableAlert{},
+	}, nil
 }
 
-func (a *alertmanager) Send(ctx context.Context, m *Message) error {
-	return a.post(ctx, []*Message{m}, nil)
+// Send implements [Sink].
+func (a *alertmanager) Send(ctx context.Context, msg *Message) error {
+	return a.post(ctx, []*Message{msg}, nil)
 }
 
-// Refresh implements Refresher.
+// Refresh implements [Refresher].
 func (a *alertmanager) Refresh(ctx context.Context, open []*Message) error {
-	a.ended = slices.DeleteFunc(a.ended, func(p posted) bool { return time.Since(p.EndsAt) > repeatEnding })
-	if len(open)+len(a.ended) == 0 {
+	a.recentlyEnded = slices.DeleteFunc(a.recentlyEnded, func(ended postableAlert) bool {
+		return time.Since(ended.EndsAt) > repeatEndedFor
+	})
+	if len(open) == 0 && len(a.recentlyEnded) == 0 {
 		return nil
 	}
-	return a.post(ctx, open, a.ended)
+	return a.post(ctx, open, a.recentlyEnded)
 }
 
-func (a *alertmanager) post(ctx context.Context, messages []*Message, again []posted) error {
-	now, firing := time.Now(), map[string]posted{}
-	var ended []posted
-	end := func(p posted) {
-		p.EndsAt = slices.MaxFunc([]time.Time{now, p.StartsAt}, time.Time.Compare) // Its start is by another clock.
-		ended = append(ended, p)
-	}
-	for _, m := range messages {
-		alert, p := m.Event.Data.Alert, a.describe(m, now)
-		if old, sent := a.firing[alert.ID]; sent && !maps.Equal(old.Labels, p.Labels) {
-			end(old)
+// post sends the messages' alerts in one call, after the alerts to repeat. It changes the sink's state only if the
+// call succeeds, so that another try posts the same.
+func (a *alertmanager) post(ctx context.Context, messages []*Message, repeat []postableAlert) error {
+	now := time.Now()
+	firing := map[string]postableAlert{}
+	var ended []postableAlert
+	for _, msg := range messages {
+		alert := msg.Event.Data.Alert
+		current := a.toPostable(msg, now)
+
+		previous, wasFiring := a.firing[alert.ID]
+		if wasFiring && !maps.Equal(previous.Labels, current.Labels) {
+			ended = append(ended, previous.endedAt(now))
 		}
 		if alert.Resolution != "" {
-			end(p)
+			ended = append(ended, current.endedAt(now))
 		} else {
-			firing[alert.ID] = p
+			firing[alert.ID] = current
 		}
 	}
-	if _, err := a.to.postJSON(ctx, slices.AppendSeq(slices.Concat(again, ended), maps.Values(firing)), bearer(a.token)...); err != nil {
+
+	payload := slices.Concat(repeat, ended)
+	payload = slices.AppendSeq(payload, maps.Values(firing))
+	if _, err := a.endpoint.postJSON(ctx, payload); err != nil {
 		return err
 	}
-	for _, m := range messages {
-		delete(a.firing, m.Event.Data.Alert.ID)
+
+	for _, msg := range messages {
+		delete(a.firing, msg.Event.Data.Alert.ID)
 	}
 	maps.Copy(a.firing, firing)
-	a.ended = slices.DeleteFunc(append(a.ended, ended...), func(p posted) bool { return maps.Equal(p.Labels, a.firing[p.Labels["alert_id"]].Labels) })
+
+	// An alert can go back to labels that it had before. Repeating their ending would then end the live alert.
+	a.recentlyEnded = append(a.recentlyEnded, ended...)
+	a.recentlyEnded = slices.DeleteFunc(a.recentlyEnded, a.isFiring)
 	return nil
 }
 
-func (a *alertmanager) describe(m *Message, now time.Time) posted {
-	d := &m.Event.Data
-	cause := cmp.Or(d.Cause, &events.Cause{})
+// isFiring reports whether an alert with the same labels is firing.
+func (a *alertmanager) isFiring(alert postableAlert) bool {
+	id := alert.Labels[alertIDLabel]
+	return maps.Equal(alert.Labels, a.firing[id].Labels)
+}
+
+// toPostable converts a message to a firing alert.
+func (a *alertmanager) toPostable(msg *Message, now time.Time) postableAlert {
+	data := &msg.Event.Data
+	cause := causeOrEmpty(msg.Event)
 	labels := map[string]string{
-		"alertname": "Taskwire", "alert_id": d.Alert.ID, "rule": d.Alert.Rule, "severity": string(d.Alert.Severity),
-		"cluster": d.Cluster, "namespace": d.Namespace, "name": d.Alert.Name, "user": cmp.Or(d.Task, &events.Task{}).User,
-		"cause": string(cause.Code), "fault": string(cause.Fault),
+		"alertname":  "Taskwire",
+		alertIDLabel: data.Alert.ID,
+		"rule":       data.Alert.Rule,
+		"severity":   string(data.Alert.Severity),
+		"cluster":    data.Cluster,
+		"namespace":  data.Namespace,
+		"name":       data.Alert.Name,
+		"user":       taskOrEmpty(msg.Event).User,
+		"cause":      string(cause.Code),
+		"fault":      string(cause.Fault),
 	}
 	maps.DeleteFunc(labels, func(_, value string) bool { return value == "" })
-	return posted{
-		Labels: labels, StartsAt: d.Alert.OpenedAt, EndsAt: now.Add(resendsMissed * a.Resend), GeneratorURL: m.Link,
-		// Alertmanager's own templates pass these on to chats as they are.
-		Annotations: map[string]string{"summary": inert(text.Line(d.Alert.Title, 800)), "description": inert(strings.Join(m.content().facts, "\n"))},
+
+	// Alertmanager's own templates pass annotations on to chats as they are, so mentions are defused here.
+	annotations := map[string]string{
+		"summary":     defuseMentions(text.Line(data.Alert.Title, maxTitleBytes)),
+		"description": defuseMentions(strings.Join(msg.content().facts, "\n")),
+	}
+	return postableAlert{
+		Labels:       labels,
+		Annotations:  annotations,
+		StartsAt:     data.Alert.OpenedAt,
+		EndsAt:       now.Add(missedRefreshesToEnd * a.refreshEvery),
+		GeneratorURL: msg.Link,
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -12,21 +13,34 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
+// These bound a message before any service's own limit is applied.
 const (
-	maxLogLines = 15
-	maxLine     = 400
+	maxTitleBytes = 800
+	maxLineBytes  = 400
+	maxLogLines   = 15
+	maxLogIndent  = 8
+	maxMentions   = 20
 )
 
-// content is a message in plain words, which each sink escapes in its own way.
-// No string in it holds a line break.
+// linkText labels the link to the task's page, where a service can label links.
+const linkText = "Open the task"
+
+// logLinePrefix starts each quoted log line, so that a container cannot print a line that passes for one of ours.
+const logLinePrefix = "| "
+
+// content is a message in plain words. It holds outside text, such as pod names and log lines, which each sink must
+// escape in its service's way. The title, the facts and the log lines contain no line breaks.
 type content struct {
-	title  string
-	facts  []string
-	log    []string
-	link   string
+	title string
+	// facts are the lines under the title, like "Where: cluster prod, namespace ml".
+	facts []string
+	log   []string
+	link  string
+	// owners are the names in the tasks' owner annotations. See [content.mentions].
 	owners []string
 }
 
+// content puts the message into words.
 func (m *Message) content() content {
 	var c content
 	if m.Digest != nil {
@@ -34,163 +48,170 @@ func (m *Message) content() content {
 	} else {
 		c = alertContent(m.Event)
 	}
-	c.title, c.link = text.Line(c.title, 800), m.Link
+
+	c.title = text.Line(c.title, maxTitleBytes)
 	for i, fact := range c.facts {
-		c.facts[i] = text.Line(fact, maxLine)
+		c.facts[i] = text.Line(fact, maxLineBytes)
 	}
-	for _, line := range m.Log[max(len(m.Log)-maxLogLines, 0):] {
-		indent := min(len(line)-len(strings.TrimLeft(line, " ")), 8) // A traceback needs it.
-		c.log = append(c.log, line[:indent]+text.Line(line, maxLine-indent))
-	}
+	c.log = cleanLogLines(m.Log)
+	c.link = m.Link
 	slices.Sort(c.owners)
 	c.owners = slices.Compact(c.owners)
 	return c
 }
 
-// status is the severity of an open alert, and otherwise how it ended.
-func status(a *events.Alert) string {
-	if a.Resolution != "" {
-		return "resolved, " + string(a.Resolution)
+// cleanLogLines returns the last lines of a log, cleaned and cut. They keep some of their indentation, because a
+// traceback is hard to read without it.
+func cleanLogLines(lines []string) []string {
+	if len(lines) > maxLogLines {
+		lines = lines[len(lines)-maxLogLines:]
 	}
-	if a.Change == events.ChangeReminder {
-		return string(a.Severity) + ", still open"
+	var cleaned []string
+	for _, line := range lines {
+		leadingSpaces := len(line) - len(strings.TrimLeft(line, " "))
+		indent := min(leadingSpaces, maxLogIndent)
+		cleaned = append(cleaned, line[:indent]+text.Line(line, maxLineBytes-indent))
 	}
-	if a.Change != "" && a.Change != events.ChangeRoute {
-		return string(a.Severity) + ", update"
-	}
-	return string(a.Severity)
+	return cleaned
 }
 
-func alertContent(e *events.Event) content {
-	d := &e.Data
-	alert, cause, task := d.Alert, cmp.Or(d.Cause, &events.Cause{}), cmp.Or(d.Task, &events.Task{})
-	c := content{title: "[" + status(alert) + "] " + alert.Title}
+// alertContent describes one alert event. A resolution says only how long the alert lasted, and mentions nobody.
+func alertContent(event *events.Event) content {
+	alert := event.Data.Alert
+	c := content{title: titleWithStatus(alert)}
 	if alert.Resolution != "" {
-		c.add("Lasted", alert.ResolvedAt.Sub(alert.OpenedAt).Round(time.Second).String())
+		c.addFact("Lasted", alert.ResolvedAt.Sub(alert.OpenedAt).Round(time.Second).String())
 		return c
 	}
-	c.add("Where", label("cluster", strings.TrimPrefix(d.Cluster, events.AllClusters)), label("namespace", d.Namespace), label("node", cause.Node), label("pod", cause.Pod))
-	c.add("Whose", label("user", task.User), label("owner", task.Annotations[rules.OwnerAnnotation]))
+
+	cause := causeOrEmpty(event)
+	task := taskOrEmpty(event)
+	c.addFact("Where",
+		labelled("cluster", strings.TrimPrefix(event.Data.Cluster, events.AllClusters)),
+		labelled("namespace", event.Data.Namespace),
+		labelled("node", cause.Node),
+		labelled("pod", cause.Pod),
+	)
+	c.addFact("Whose",
+		labelled("user", task.User),
+		labelled("owner", task.Annotations[rules.OwnerAnnotation]),
+	)
 	if cause.Code != events.CauseUnknown {
-		c.add("Why", string(cause.Code), label("fault:", string(cause.Fault)), label("signature:", cause.Signature))
+		c.addFact("Why",
+			string(cause.Code),
+			labelled("fault:", string(cause.Fault)),
+			labelled("signature:", cause.Signature),
+		)
 	}
-	c.add("Message", cause.Message)
+	c.addFact("Message", cause.Message)
 	if alert.Pods > 1 {
-		c.add("Pods", fmt.Sprint(alert.Pods))
+		c.addFact("Pods", strconv.Itoa(alert.Pods))
 	}
 	if alert.Count > 1 {
-		c.add("Times", fmt.Sprint(alert.Count))
+		c.addFact("Times", strconv.Itoa(alert.Count))
 	}
-	c.add("Try", cause.Advice)
-	c.owners = owners(e)
-	for _, t := range alert.Tasks {
-		line := fmt.Sprintf("• %s %s/%s", t.Kind, t.Namespace, t.Name)
-		if t.User != "" {
-			line += " (" + t.User + ")"
-		}
-		if t.Failed {
-			line += " failed"
-		}
-		c.facts = append(c.facts, line)
+	c.addFact("Try", cause.Advice)
+
+	for _, affected := range alert.Tasks {
+		c.facts = append(c.facts, taskLine(affected))
 	}
+	c.owners = ownersOf(event)
 	return c
 }
 
-func owners(e *events.Event) (names []string) {
-	if task := e.Data.Task; task != nil {
-		names = strings.Split(task.Annotations[rules.OwnerAnnotation], ",")
-	}
-	for _, task := range e.Data.Alert.Tasks {
-		names = append(names, strings.Split(task.Owner, ",")...)
-	}
-	for i, name := range names {
-		names[i] = strings.TrimPrefix(strings.TrimSpace(name), "@")
-	}
-	return names
+// titleWithStatus gives a line like "[critical, update] Job ml/llm failed."
+func titleWithStatus(alert *events.Alert) string {
+	return "[" + status(alert) + "] " + alert.Title
 }
 
-func label(name, value string) string {
+// status starts with the severity of an open alert, or with "resolved". Any detail follows a comma.
+func status(alert *events.Alert) string {
+	if alert.Resolution != "" {
+		return "resolved, " + string(alert.Resolution)
+	}
+	switch alert.Change {
+	case "", events.ChangeRoute: // Either way, this is the first that the sink hears of the alert.
+		return string(alert.Severity)
+	case events.ChangeReminder:
+		return string(alert.Severity) + ", still open"
+	default:
+		return string(alert.Severity) + ", update"
+	}
+}
+
+// taskLine describes one of the tasks that an alert lists, like "• Job ml/eval (ada) failed".
+func taskLine(task events.AlertTask) string {
+	line := fmt.Sprintf("• %s %s/%s", task.Kind, task.Namespace, task.Name)
+	if task.User != "" {
+		line += " (" + task.User + ")"
+	}
+	if task.Failed {
+		line += " failed"
+	}
+	return line
+}
+
+// ownersOf returns the owners of the alert's task and of the tasks that it lists. An owner annotation is a list like
+// "@ada, ml-team". The result may hold repeats and empty names.
+func ownersOf(event *events.Event) []string {
+	var owners []string
+	if task := event.Data.Task; task != nil {
+		owners = strings.Split(task.Annotations[rules.OwnerAnnotation], ",")
+	}
+	for _, task := range event.Data.Alert.Tasks {
+		owners = append(owners, strings.Split(task.Owner, ",")...)
+	}
+	for i, owner := range owners {
+		owners[i] = strings.TrimPrefix(strings.TrimSpace(owner), "@")
+	}
+	return owners
+}
+
+func causeOrEmpty(event *events.Event) *events.Cause {
+	return cmp.Or(event.Data.Cause, &events.Cause{})
+}
+
+func taskOrEmpty(event *events.Event) *events.Task {
+	return cmp.Or(event.Data.Task, &events.Task{})
+}
+
+// labelled gives a phrase like "node gpu-17", or nothing if the value is empty.
+func labelled(label, value string) string {
 	if value == "" {
 		return ""
 	}
-	return name + " " + value
+	return label + " " + value
 }
 
-func (c *content) add(name string, values ...string) {
-	if values = slices.DeleteFunc(values, func(v string) bool { return v == "" }); len(values) > 0 {
+// addFact adds a line like "Name: first, second". It skips empty values, and adds no line if all are empty.
+func (c *content) addFact(name string, values ...string) {
+	values = slices.DeleteFunc(values, func(value string) bool { return value == "" })
+	if len(values) > 0 {
 		c.facts = append(c.facts, name+": "+strings.Join(values, ", "))
 	}
 }
 
-// mentions are the ids of the owners that the sink's settings know.
-func (c content) mentions(known map[string]string) []string {
+// mentions returns the service's ids for the owners. Only owners that the sink's settings list can be mentioned, so
+// an annotation cannot notify a whole channel. The result is never nil, so that it encodes as [] and not as null.
+func (c content) mentions(idByOwner map[string]string) []string {
 	ids := []string{}
 	for _, owner := range c.owners {
-		if id := known[owner]; id != "" && len(ids) < 20 {
+		id := idByOwner[owner]
+		if id != "" && len(ids) < maxMentions {
 			ids = append(ids, id)
 		}
 	}
 	return ids
 }
 
-// text is all of it but the link, one line after another.
+// text returns the title, the facts and the log as lines of unescaped text. It leaves the link to the caller.
 func (c content) text() string {
 	lines := append([]string{c.title}, c.facts...)
 	if len(c.log) > 0 {
 		lines = append(lines, "Last lines:")
 	}
 	for _, line := range c.log {
-		lines = append(lines, "| "+line) // So that no line can pass for ours.
+		lines = append(lines, logLinePrefix+line)
 	}
 	return strings.Join(lines, "\n")
-}
-
-// fit renders the content, and cuts it until the result's JSON is within a
-// limit. It cuts before escaping, so no cut falls inside markup.
-func fit[T any](c content, limit int, render func(content) T) T {
-	facts, kept := c.facts, len(c.facts)
-	for {
-		out := render(c)
-		switch {
-		case len(encode(out)) <= limit:
-			return out
-		case len(c.log) > 3, len(c.log) > 0 && kept <= 3:
-			c.log = c.log[1:] // The last lines say the most.
-		case kept > 0:
-			kept -= max(kept/8, 1)
-			c.facts = append(facts[:kept:kept], fmt.Sprintf("… and %d more lines", len(facts)-kept))
-		case len(c.title) > 40:
-			c.title = text.Cut(c.title, len(c.title)*3/4)
-		case c.link != "" || c.owners != nil:
-			c.link, c.owners = "", nil
-		default:
-			return out
-		}
-	}
-}
-
-// inert puts a space of no width where a chat would see the start of a mention or a tag.
-var inert = strings.NewReplacer("@", "@\u200b", "<", "<\u200b").Replace
-
-// markdown is the content for chats that read Markdown.
-func (c content) markdown() string {
-	lines := []string{"**" + escapeMarkdown(c.title) + "**"}
-	for _, fact := range c.facts {
-		lines = append(lines, escapeMarkdown(fact))
-	}
-	if len(c.log) > 0 {
-		lines = append(lines, "```", strings.ReplaceAll(inert(strings.Join(c.log, "\n")), "`", "'"), "```")
-	}
-	return strings.TrimSpace(strings.Join(append(lines, c.link), "\n"))
-}
-
-func escapeMarkdown(s string) string {
-	var out strings.Builder
-	for _, r := range inert(s) {
-		if strings.ContainsRune("\\*_~`|[]#>", r) {
-			out.WriteByte('\\')
-		}
-		out.WriteRune(r)
-	}
-	return out.String()
 }

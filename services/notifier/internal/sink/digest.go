@@ -11,85 +11,122 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// Digest gathers the alert events of a storm into one message.
+// maxNamedCounts is how many causes or namespaces a digest names before it adds up the others.
+const maxNamedCounts = 5
+
+// statusOrder is the order in which a digest lists alerts, by the first word of their status.
+var statusOrder = []string{"critical", "warning", "info", "resolved"}
+
+// Digest collects many alert events into one message. The zero value is an empty digest.
 type Digest struct {
-	alerts []*events.Event // the last word on each, in the order in which they came
-	place  map[string]int
-	opened map[string]bool
-	id     string
+	// latest has the latest event of each alert, in the order in which the alerts first appeared.
+	latest []*events.Event
+	// index gives an alert's place in latest, by its id.
+	index map[string]int
+	// isNew has the ids of the alerts that the sink had not heard of before this digest.
+	isNew map[string]bool
+	// id is a hash of the ids of all the events, so the same events always give the same message id.
+	id string
 }
 
-// Add counts an event.
-func (d *Digest) Add(e *events.Event) {
-	if d.place == nil {
-		d.place, d.opened = map[string]int{}, map[string]bool{}
+// Add puts an event in the digest. It replaces any earlier event of the same alert.
+func (d *Digest) Add(event *events.Event) {
+	if d.index == nil {
+		d.index = map[string]int{}
+		d.isNew = map[string]bool{}
 	}
-	alert := e.Data.Alert
-	if _, known := d.place[alert.ID]; !known {
-		d.place[alert.ID], d.alerts = len(d.alerts), append(d.alerts, nil)
+
+	alert := event.Data.Alert
+	if i, seen := d.index[alert.ID]; seen {
+		d.latest[i] = event
+	} else {
+		d.index[alert.ID] = len(d.latest)
+		d.latest = append(d.latest, event)
 	}
-	d.alerts[d.place[alert.ID]], d.id = e, record.ID(d.id, e.ID)
-	if e.Type == events.AlertOpened || alert.Change == events.ChangeRoute {
-		d.opened[alert.ID] = true
+	if event.Type == events.AlertOpened || alert.Change == events.ChangeRoute {
+		d.isNew[alert.ID] = true
 	}
+	d.id = record.ID(d.id, event.ID)
 }
 
-// Len is how many alerts it holds.
-func (d *Digest) Len() int { return len(d.alerts) }
+// Len is the number of different alerts in the digest.
+func (d *Digest) Len() int { return len(d.latest) }
 
-// Message is the digest, or if it holds only one alert, that alert.
+// Message returns the digest as a message. A digest of one alert gives that alert's ordinary message.
 func (d *Digest) Message() *Message {
-	if len(d.alerts) == 1 {
-		return &Message{ID: d.alerts[0].ID, Event: d.alerts[0]}
+	if len(d.latest) == 1 {
+		return &Message{ID: d.latest[0].ID, Event: d.latest[0]}
 	}
 	return &Message{ID: d.id, Digest: d}
 }
 
-// content puts the counts first, since the list may be cut.
-func (d *Digest) content() (c content) {
-	resolved, updated := 0, 0
-	severities, causes, namespaces := map[string]int{}, map[string]int{}, map[string]int{}
-	for _, e := range d.alerts {
-		if e.Type == events.AlertResolved {
-			resolved++
-		} else {
-			c.owners = append(c.owners, owners(e)...)
-			if !d.opened[e.Data.Alert.ID] {
-				updated++
-			}
+// content puts the counts before the list of alerts, and the most severe alerts first, because a service's size
+// limit may cut the list short.
+func (d *Digest) content() content {
+	c := content{title: d.title()}
+
+	severities := map[string]int{}
+	causes := map[string]int{}
+	namespaces := map[string]int{}
+	for _, event := range d.latest {
+		severities[string(event.Data.Alert.Severity)]++
+		causes[string(causeOrEmpty(event).Code)]++
+		namespaces[event.Data.Namespace]++
+		if event.Type != events.AlertResolved {
+			c.owners = append(c.owners, ownersOf(event)...)
 		}
-		severities[string(e.Data.Alert.Severity)]++
-		causes[string(cmp.Or(e.Data.Cause, &events.Cause{}).Code)]++
-		namespaces[e.Data.Namespace]++
 	}
-	c.title = fmt.Sprintf("[digest] Many alerts at once: %d new, %d updated, %d resolved.", len(d.opened), updated, resolved)
-	c.add("Severities", tally(severities)...)
-	c.add("Causes", tally(causes)...)
-	c.add("Namespaces", tally(namespaces)...)
-	c.add("All of them", "taskwire alerts")
-	order := []string{"critical", "warning", "info", "resolved"}
-	rank := func(e *events.Event) int {
-		return slices.IndexFunc(order, func(word string) bool { return strings.HasPrefix(status(e.Data.Alert), word) })
-	}
-	for _, e := range slices.SortedStableFunc(slices.Values(d.alerts), func(a, b *events.Event) int { return rank(a) - rank(b) }) {
-		c.facts = append(c.facts, "• ["+status(e.Data.Alert)+"] "+e.Data.Alert.Title)
+	c.addFact("Severities", formatCounts(severities)...)
+	c.addFact("Causes", formatCounts(causes)...)
+	c.addFact("Namespaces", formatCounts(namespaces)...)
+	c.addFact("All of them", "taskwire alerts")
+
+	mostSevereFirst := func(a, b *events.Event) int { return statusRank(a) - statusRank(b) }
+	for _, event := range slices.SortedStableFunc(slices.Values(d.latest), mostSevereFirst) {
+		c.facts = append(c.facts, "• "+titleWithStatus(event.Data.Alert))
 	}
 	return c
 }
 
-// tally lists the commonest first, and sums up the rest.
-func tally(counts map[string]int) (parts []string) {
-	others := counts[""]
-	delete(counts, "")
-	for i, name := range slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) }) {
-		if i < 5 {
-			parts = append(parts, fmt.Sprintf("%s %d", name, counts[name]))
-		} else {
-			others += counts[name]
+// title counts the alerts. One that both opened and resolved within the digest counts as new and as resolved.
+func (d *Digest) title() string {
+	var updated, resolved int
+	for _, event := range d.latest {
+		switch {
+		case event.Type == events.AlertResolved:
+			resolved++
+		case !d.isNew[event.Data.Alert.ID]:
+			updated++
 		}
 	}
-	if others > 0 {
-		parts = append(parts, fmt.Sprintf("others %d", others))
+	const format = "[digest] Many alerts at once: %d new, %d updated, %d resolved."
+	return fmt.Sprintf(format, len(d.isNew), updated, resolved)
+}
+
+// statusRank is the place of an event's status in statusOrder.
+func statusRank(event *events.Event) int {
+	alertStatus := status(event.Data.Alert)
+	return slices.IndexFunc(statusOrder, func(word string) bool { return strings.HasPrefix(alertStatus, word) })
+}
+
+// formatCounts gives phrases like "ml 12", the largest count first. The count of the empty name, and those beyond
+// the first few, are added up in a last phrase like "others 3".
+func formatCounts(counts map[string]int) []string {
+	largestFirst := func(a, b string) int {
+		return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b))
 	}
-	return parts
+
+	var phrases []string
+	others := 0
+	for _, name := range slices.SortedFunc(maps.Keys(counts), largestFirst) {
+		if name == "" || len(phrases) == maxNamedCounts {
+			others += counts[name]
+			continue
+		}
+		phrases = append(phrases, fmt.Sprintf("%s %d", name, counts[name]))
+	}
+	if others > 0 {
+		phrases = append(phrases, fmt.Sprintf("others %d", others))
+	}
+	return phrases
 }

@@ -7,41 +7,74 @@ import (
 	"time"
 )
 
-// dingTalkLimit leaves room under 20,000 bytes for the rest of the body.
-const dingTalkLimit = 18_000
+// dingTalkMaxTextBytes leaves room for the rest of the body under DingTalk's limit of 20,000 bytes.
+const dingTalkMaxTextBytes = 18_000
 
-// dingTalk posts to a custom robot.
+// The values of errcode in DingTalk's answer that are not refusals.
+const (
+	dingTalkOK   = 0
+	dingTalkBusy = -1
+	// These two mean that the robot is blocked for a while for sending too fast. We keep within its rate limit, so
+	// something else must be using it too.
+	dingTalkRateLimited = 410100
+	dingTalkTooFast     = 130101
+)
+
+// dingTalk posts to a custom robot in a DingTalk group.
 type dingTalk struct {
-	config
-	to endpoint
+	endpoint endpoint
+	// secret, if set, signs each request.
+	secret    string
+	idByOwner map[string]string
 }
 
-func newDingTalk(cfg config, to endpoint) (Sink, error) { return dingTalk{cfg, to}, nil }
+func newDingTalk(cfg config) (Sink, error) {
+	return &dingTalk{endpoint: cfg.endpoint, secret: cfg.secret, idByOwner: cfg.settings.Mentions}, nil
+}
 
-func (d dingTalk) Send(ctx context.Context, m *Message) error {
-	to, all := d.to, m.content()
-	if now := strconv.FormatInt(time.Now().UnixMilli(), 10); d.secret != "" {
-		to = to.with("timestamp", now).with("sign", sign([]byte(d.secret), now+"\n"+d.secret))
+// Send implements [Sink].
+func (d *dingTalk) Send(ctx context.Context, msg *Message) error {
+	c := msg.content()
+	payload := object{
+		"msgtype": "text",
+		"text":    object{"content": fit(c, dingTalkMaxTextBytes, content.plainText)},
+		"at":      object{"atUserIds": c.mentions(d.idByOwner), "isAtAll": false},
 	}
-	a, err := to.postJSON(ctx, object{
-		"msgtype": "text", "at": object{"atUserIds": all.mentions(d.Mentions), "isAtAll": false},
-		"text": object{"content": fit(all, dingTalkLimit, func(c content) string { return inert(c.text()) + "\n" + c.link })},
-	})
+	resp, err := d.signedEndpoint().postJSON(ctx, payload)
+	if err != nil {
+		return err
+	}
+	return d.errorInBody(resp)
+}
+
+// signedEndpoint adds the present time and its signature to the URL, if there is a secret.
+func (d *dingTalk) signedEndpoint() endpoint {
+	if d.secret == "" {
+		return d.endpoint
+	}
+	timestamp := strconv.FormatInt(time.Now().UnixMilli(), 10)
+	signature := sign([]byte(d.secret), timestamp+"\n"+d.secret)
+	return d.endpoint.withQuery("timestamp", timestamp).withQuery("sign", signature)
+}
+
+// errorInBody returns the error that DingTalk reports in a response with a status of 200.
+func (d *dingTalk) errorInBody(resp response) error {
 	var result struct {
 		ErrCode int
 		ErrMsg  string
 	}
-	if err == nil {
-		err = a.decode(&result)
+	decodeErr := resp.decodeJSON(&result)
+	if result.ErrCode == dingTalkOK {
+		return decodeErr
 	}
-	switch reason := fmt.Sprintf("DingTalk answered %d %s", result.ErrCode, to.quote(result.ErrMsg)); result.ErrCode {
-	case 0:
-		return err
-	case 410100, 130101: // Something else uses the robot too, and it is now blocked for a while.
-		return &Throttled{reason, time.Minute}
-	case -1:
+
+	reason := fmt.Sprintf("DingTalk answered %d %s", result.ErrCode, d.endpoint.secrets.redact(result.ErrMsg))
+	switch result.ErrCode {
+	case dingTalkRateLimited, dingTalkTooFast:
+		return &Throttled{Reason: reason, Wait: time.Minute}
+	case dingTalkBusy:
 		return &Throttled{Reason: reason}
 	default:
-		return &Refusal{reason}
+		return &Refusal{Reason: reason}
 	}
 }

@@ -172,7 +172,7 @@ func TestDiscordIsNotCalledWhileItsRateLimitIsUsedUp(t *testing.T) {
 
 	err := target.Send(t.Context(), resolvedMessage())
 	throttled, ok := errors.AsType[*Throttled](err)
-	if !ok || throttled.Reason != "" || throttled.Wait < 4*time.Minute {
+	if !ok || !throttled.HeldBack || throttled.Wait < 4*time.Minute {
 		t.Errorf("got %#v, want to be held back for about five minutes", err)
 	}
 	if calls := len(service.received()); calls != 1 {

@@ -7,44 +7,67 @@ import (
 	"time"
 )
 
+// feishuMaxTextBytes leaves room for the rest of the body under Feishu's limit of 20 KB.
+const feishuMaxTextBytes = 19_000
+
+// The values of code in Feishu's answer that are not refusals.
 const (
-	// feishuLimit leaves room under 20 KB for the rest of the body.
-	feishuLimit     = 19_000
-	feishuThrottled = 11232
+	feishuOK          = 0
+	feishuRateLimited = 11232
 )
 
 // feishu posts to a custom bot of Feishu or Lark.
 type feishu struct {
-	config
-	to endpoint
+	endpoint endpoint
+	// secret, if set, signs each request.
+	secret    string
+	idByOwner map[string]string
 }
 
-func newFeishu(cfg config, to endpoint) (Sink, error) { return feishu{cfg, to}, nil }
+func newFeishu(cfg config) (Sink, error) {
+	return &feishu{endpoint: cfg.endpoint, secret: cfg.secret, idByOwner: cfg.settings.Mentions}, nil
+}
 
-func (f feishu) Send(ctx context.Context, m *Message) error {
-	payload := object{"msg_type": "text", "content": object{"text": fit(m.content(), feishuLimit, func(c content) string {
-		words := inert(c.text()) + "\n" + c.link
-		for _, id := range c.mentions(f.Mentions) {
-			words += ` <at user_id="` + id + `"></at>`
-		}
-		return words
-	})}}
-	if now := strconv.FormatInt(time.Now().Unix(), 10); f.secret != "" {
-		payload["timestamp"], payload["sign"] = now, sign([]byte(now+"\n"+f.secret), "") // The key is what is signed.
-	}
-	a, err := f.to.postJSON(ctx, payload)
+// Send implements [Sink].
+func (f *feishu) Send(ctx context.Context, msg *Message) error {
+	resp, postErr := f.endpoint.postJSON(ctx, f.payload(msg.content()))
+
 	var result struct {
 		Code int
 		Msg  string
 	}
-	unreadable := a.decode(&result)
-	switch reason := fmt.Sprintf("Feishu answered %d %s", result.Code, f.to.quote(result.Msg)); {
-	case result.Code == feishuThrottled:
-		return &Throttled{reason, time.Second}
-	case err != nil:
-		return err
-	case result.Code != 0:
-		return &Refusal{reason}
+	decodeErr := resp.decodeJSON(&result)
+	reason := fmt.Sprintf("Feishu answered %d %s", result.Code, f.endpoint.secrets.redact(result.Msg))
+	switch {
+	case result.Code == feishuRateLimited: // This is worth another try whatever the HTTP status was.
+		return &Throttled{Reason: reason, Wait: time.Second}
+	case postErr != nil:
+		return postErr
+	case result.Code != feishuOK:
+		return &Refusal{Reason: reason}
+	default:
+		return decodeErr
 	}
-	return unreadable
+}
+
+func (f *feishu) payload(c content) object {
+	payload := object{
+		"msg_type": "text",
+		"content":  object{"text": fit(c, feishuMaxTextBytes, f.render)},
+	}
+	if f.secret != "" {
+		// Feishu's scheme is unusual: the timestamp and the secret form the key, and the signed message is empty.
+		timestamp := strconv.FormatInt(time.Now().Unix(), 10)
+		payload["timestamp"] = timestamp
+		payload["sign"] = sign([]byte(timestamp+"\n"+f.secret), "")
+	}
+	return payload
+}
+
+func (f *feishu) render(c content) string {
+	rendered := c.plainText()
+	for _, id := range c.mentions(f.idByOwner) {
+		rendered += ` <at user_id="` + id + `"></at>`
+	}
+	return rendered
 }

@@ -29,7 +29,7 @@ var clockDependent = []*regexp.Regexp{
 // TestGoldenPayloads follows one alert through its life with every type of sink, and compares what is sent with the
 // sink's file in testdata. To accept a change, run it with -update.
 func TestGoldenPayloads(t *testing.T) {
-	sinkTypes := append(slices.Sorted(maps.Keys(kinds)), templated)
+	sinkTypes := append(slices.Sorted(maps.Keys(drivers)), templated)
 	for _, sinkType := range sinkTypes {
 		t.Run(sinkType, func(t *testing.T) {
 			if sinkType == "email" {

@@ -9,20 +9,29 @@ import (
 	"github.com/taskwire/taskwire/internal/util/text"
 )
 
-// NewLog returns the sink that writes every alert event to the notifier's own log.
-func NewLog(to zerolog.Logger) *Target {
-	return &Target{Sink: log{to}, Settings: &rules.Sink{Name: rules.LogSink, Type: "webhook"}, Unrouted: true}
+const logMaxMessageBytes = 1000
+
+// logSink writes one line for each alert event: a warning while the alert is open, and info when it resolves.
+type logSink struct {
+	logger zerolog.Logger
 }
 
-type log struct{ to zerolog.Logger }
+// NewLog returns the sink that writes every alert event to the notifier's own log. Its Send never fails.
+func NewLog(logger zerolog.Logger) *Target {
+	return builtInTarget(rules.LogSink, logSink{logger: logger})
+}
 
-func (l log) Send(_ context.Context, m *Message) error {
-	alert := m.Event.Data.Alert
-	line := l.to.Warn()
-	if alert.Resolution != "" {
-		line = l.to.Info().Str("resolution", string(alert.Resolution))
+// Send implements [Sink].
+func (l logSink) Send(_ context.Context, msg *Message) error {
+	alert := msg.Event.Data.Alert
+
+	var line *zerolog.Event
+	if alert.Resolution == "" {
+		line = l.logger.Warn()
+	} else {
+		line = l.logger.Info().Str("resolution", string(alert.Resolution))
 	}
-	if cause := m.Event.Data.Cause; cause != nil {
+	if cause := msg.Event.Data.Cause; cause != nil {
 		line = line.Str("cause", string(cause.Code))
 	}
 	if len(alert.Sinks) > 0 {
@@ -31,7 +40,9 @@ func (l log) Send(_ context.Context, m *Message) error {
 	if alert.Silence != "" {
 		line = line.Str("silence", alert.Silence)
 	}
-	line.Str("alert", alert.ID).Str("severity", string(alert.Severity)).Int("pods", alert.Pods).
-		Msg(text.Line("alert "+m.Event.Type.Verb()+": "+alert.Title, 1000))
+	line.Str("alert", alert.ID).
+		Str("severity", string(alert.Severity)).
+		Int("pods", alert.Pods).
+		Msg(text.Line("alert "+msg.Event.Type.Verb()+": "+alert.Title, logMaxMessageBytes))
 	return nil
 }

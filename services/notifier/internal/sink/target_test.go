@@ -1,12 +1,22 @@
 package sink
 
 import (
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/taskwire/taskwire/internal/alerting/rules"
 	"github.com/taskwire/taskwire/internal/util/usage"
 )
+
+func TestEverySinkTypeInTheRulesHasADriver(t *testing.T) {
+	got := slices.Sorted(maps.Keys(drivers))
+	want := slices.Sorted(slices.Values(rules.SinkTypes()))
+	if !slices.Equal(got, want) {
+		t.Errorf("there are drivers for %q, but the rules allow %q", got, want)
+	}
+}
 
 func TestNewNamesTheSettingThatIsWrong(t *testing.T) {
 	tests := []struct {

@@ -11,45 +11,79 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// templateLimit is under the limits of the chats that templates are for.
-const templateLimit = 4000
+// templateMaxTextBytes is under the limits of the chats that templates are meant for, such as Mattermost.
+const templateMaxTextBytes = 4000
 
-// bodyTemplate makes a webhook's JSON body.
+// bodyTemplate renders a webhook's JSON body from a user's Go template, like {"text": {{json .Markdown}}}.
 type bodyTemplate struct {
-	template *template.Template
-	mentions map[string]string
+	template  *template.Template
+	idByOwner map[string]string
 }
 
-// fields are what a template can use. None of them can mention anyone, but Mentions.
-type fields struct{ ID, Status, Title, Text, Markdown, Link, Mentions string }
+// fields are the values that a template can use. Only Mentions can mention anyone.
+//
+// The type's name appears in the error for a template that uses an unknown field.
+type fields struct {
+	// ID is the same on every try.
+	ID string
+	// Status is the severity of an open alert, "resolved" or "digest".
+	Status string
+	Title  string
+	// Text and Markdown are each the whole message, with its title and link.
+	Text     string
+	Markdown string
+	Link     string
+	// Mentions are the ids of the owners, separated by spaces.
+	Mentions string
+}
 
-func newBodyTemplate(source string, mentions map[string]string) (*bodyTemplate, error) {
-	parsed, err := template.New("template").Funcs(template.FuncMap{"json": func(v any) string { return string(encode(v)) }}).Parse(source)
+// newBodyTemplate parses a template, and tries it on a sample alert.
+func newBodyTemplate(source string, idByOwner map[string]string) (*bodyTemplate, error) {
+	functions := template.FuncMap{
+		"json": func(value any) string { return string(encodeJSON(value)) },
+	}
+	parsed, err := template.New("template").Funcs(functions).Parse(source)
 	if err != nil {
 		return nil, err
 	}
-	t := &bodyTemplate{parsed, mentions}
-	// A template that lets a quote through would let a pod's name change the JSON.
-	_, err = t.render(&Message{Event: &events.Event{Data: events.Data{Alert: &events.Alert{Title: `a " quote`}}}})
-	return t, err
+	t := &bodyTemplate{template: parsed, idByOwner: idByOwner}
+
+	// A template that inserts a value without the json function would let a pod's name change the JSON. The quote in
+	// the sample makes such a template fail here.
+	sample := &events.Event{Data: events.Data{Alert: &events.Alert{Title: `a " quote`}}}
+	if _, err := t.render(&Message{Event: sample}); err != nil {
+		return nil, err
+	}
+	return t, nil
 }
 
-func (t *bodyTemplate) render(m *Message) ([]byte, error) {
-	all := m.content()
-	f := fields{
-		ID: m.ID, Status: "digest", Title: inert(all.title), Link: all.link, Mentions: strings.Join(all.mentions(t.mentions), " "),
-		Text:     fit(all, templateLimit, func(c content) string { return strings.TrimSpace(inert(c.text()) + "\n" + c.link) }),
-		Markdown: fit(all, templateLimit, content.markdown),
-	}
-	if m.Event != nil {
-		f.Status, _, _ = strings.Cut(status(m.Event.Data.Alert), ",")
-	}
+// render returns the body for a message, or an error if the result is not JSON.
+func (t *bodyTemplate) render(msg *Message) ([]byte, error) {
 	var body bytes.Buffer
-	if err := t.template.Execute(&body, f); err != nil {
+	if err := t.template.Execute(&body, t.fieldsOf(msg)); err != nil {
 		return nil, fmt.Errorf("%w: the fields are ID, Status, Title, Text, Markdown, Link and Mentions", err)
 	}
 	if !json.Valid(body.Bytes()) {
 		return nil, errors.New(`its template does not give JSON: write each value like {"text": {{json .Text}}}`)
 	}
 	return body.Bytes(), nil
+}
+
+func (t *bodyTemplate) fieldsOf(msg *Message) fields {
+	statusWord := "digest"
+	if msg.Event != nil {
+		statusWord, _, _ = strings.Cut(status(msg.Event.Data.Alert), ",")
+	}
+
+	c := msg.content()
+	trimmedText := func(c content) string { return strings.TrimSpace(c.plainText()) }
+	return fields{
+		ID:       msg.ID,
+		Status:   statusWord,
+		Title:    defuseMentions(c.title),
+		Text:     fit(c, templateMaxTextBytes, trimmedText),
+		Markdown: fit(c, templateMaxTextBytes, content.markdown),
+		Link:     c.link,
+		Mentions: strings.Join(c.mentions(t.idByOwner), " "),
+	}
 }

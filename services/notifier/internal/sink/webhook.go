@@ -2,8 +2,6 @@ package sink
 
 import (
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
 	"encoding/base64"
 	"errors"
 	"net/http"
@@ -16,68 +14,109 @@ import (
 	"github.com/taskwire/taskwire/internal/util/usage"
 )
 
-// webhook posts alert events, or what a template makes of them, signed as
-// Standard Webhooks says.
+// The form of a signing secret in the Standard Webhooks specification: the prefix, and then the key in base64.
+const (
+	signingSecretPrefix = "whsec_"
+	minSigningKeyBytes  = 24
+	maxSigningKeyBytes  = 64
+)
+
+var errBadSigningSecret = errors.New("its secret is not whsec_ and 24 to 64 bytes in base64: " +
+	`make one with echo "whsec_$(openssl rand -base64 32)"`)
+
+// webhook posts each alert event as a CloudEvent, or posts what a template makes of it. Its headers and signatures
+// follow the Standard Webhooks specification.
 type webhook struct {
-	to       endpoint
-	token    string
-	keys     [][]byte
+	endpoint endpoint
+	// signingKeys each sign every request. There are several while one key is replacing another.
+	signingKeys [][]byte
+	// template is nil if events are posted as they are.
 	template *bodyTemplate
 }
 
-// NewPlainWebhook returns the sink that posts every alert event as it is.
+// NewPlainWebhook returns the sink for --webhook-url, which posts every alert event as it is.
 func NewPlainWebhook(address string) (*Target, error) {
-	to, err := newEndpoint(address)
+	endpoint, err := newEndpoint(address)
 	if err != nil {
 		return nil, usage.Errorf("--webhook-url %w", err)
 	}
-	return &Target{Sink: &webhook{to: to}, Settings: &rules.Sink{Name: rules.WebhookSink, Type: "webhook"}, Unrouted: true}, nil
+	return builtInTarget(rules.WebhookSink, &webhook{endpoint: endpoint}), nil
 }
 
-func newWebhook(cfg config, to endpoint) (_ Sink, err error) {
-	w := &webhook{to: to, token: cfg.token}
-	for secret := range strings.FieldsSeq(cfg.secret) { // Several, while one replaces another.
-		key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(secret, "whsec_"))
-		if err != nil || len(key) < 24 || len(key) > 64 {
-			return nil, errors.New(`its secret is not whsec_ and 24 to 64 bytes in base64: make one with echo "whsec_$(openssl rand -base64 32)"`)
+func newWebhook(cfg config) (Sink, error) {
+	keys, err := parseSigningKeys(cfg.secret)
+	if err != nil {
+		return nil, err
+	}
+	w := &webhook{endpoint: cfg.endpoint.withBearerToken(cfg.token), signingKeys: keys}
+
+	if cfg.settings.Template != "" {
+		w.template, err = newBodyTemplate(cfg.settings.Template, cfg.settings.Mentions)
+		if err != nil {
+			return nil, err
 		}
-		w.keys = append(w.keys, key)
 	}
-	if cfg.Template != "" {
-		w.template, err = newBodyTemplate(cfg.Template, cfg.Mentions)
-	}
-	return w, err
+	return w, nil
 }
 
-func (w *webhook) Send(ctx context.Context, m *Message) (err error) {
-	body, contentType := m.Body, "application/cloudevents+json"
-	if w.template != nil {
-		if body, err = w.template.render(m); err != nil {
-			return &Refusal{err.Error()}
+// parseSigningKeys decodes a list of signing secrets that are separated by white space.
+func parseSigningKeys(list string) ([][]byte, error) {
+	var keys [][]byte
+	for secret := range strings.FieldsSeq(list) {
+		key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(secret, signingSecretPrefix))
+		if err != nil || len(key) < minSigningKeyBytes || len(key) > maxSigningKeyBytes {
+			return nil, errBadSigningSecret
 		}
-		contentType = "application/json"
-	} else if body == nil {
-		body = encode(m.Event)
+		keys = append(keys, key)
 	}
-	id, now := url.QueryEscape(m.ID), strconv.FormatInt(time.Now().Unix(), 10)
-	headers := append(bearer(w.token), "Content-Type", contentType, "Webhook-Id", id, "Webhook-Timestamp", now)
-	var signatures []string
-	for _, key := range w.keys {
-		signatures = append(signatures, "v1,"+sign(key, id+"."+now+"."+string(body)))
+	return keys, nil
+}
+
+// Send implements [Sink].
+func (w *webhook) Send(ctx context.Context, msg *Message) error {
+	body, err := w.body(msg)
+	if err != nil {
+		return &Refusal{Reason: err.Error()}
 	}
-	if signatures != nil {
-		headers = append(headers, "Webhook-Signature", strings.Join(signatures, " "))
-	}
-	a, err := w.to.call(ctx, http.MethodPost, body, headers...)
-	if err != nil && a.header != nil && !errors.As(err, new(*Refusal)) && !errors.As(err, new(*Throttled)) {
-		return nil // The status was a success, and the rest of the answer does not matter.
+
+	resp, err := w.endpoint.call(ctx, http.MethodPost, w.header(msg.ID, body), body)
+	if resp.hasSuccessStatus() {
+		// Only the status matters, so it is no failure if the response's body could not be read.
+		return nil
 	}
 	return err
 }
 
-// sign is the base64 of an HMAC-SHA256.
-func sign(key []byte, message string) string {
-	mac := hmac.New(sha256.New, key)
-	mac.Write([]byte(message))
-	return base64.StdEncoding.EncodeToString(mac.Sum(nil))
+func (w *webhook) body(msg *Message) ([]byte, error) {
+	switch {
+	case w.template != nil:
+		return w.template.render(msg)
+	case msg.Body != nil:
+		return msg.Body, nil
+	default:
+		return encodeJSON(msg.Event), nil
+	}
+}
+
+func (w *webhook) header(messageID string, body []byte) http.Header {
+	contentType := "application/cloudevents+json"
+	if w.template != nil {
+		contentType = "application/json"
+	}
+	id := url.QueryEscape(messageID)
+	timestamp := strconv.FormatInt(time.Now().Unix(), 10)
+
+	header := http.Header{}
+	header.Set("Content-Type", contentType)
+	header.Set("Webhook-Id", id)
+	header.Set("Webhook-Timestamp", timestamp)
+
+	var signatures []string
+	for _, key := range w.signingKeys {
+		signatures = append(signatures, "v1,"+sign(key, id+"."+timestamp+"."+string(body)))
+	}
+	if len(signatures) > 0 {
+		header.Set("Webhook-Signature", strings.Join(signatures, " "))
+	}
+	return header
 }

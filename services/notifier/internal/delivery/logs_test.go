@@ -1,0 +1,81 @@
+package delivery
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/taskwire/taskwire/pkg/events"
+)
+
+func TestAMessageWaitsBrieflyForItsContainersLogLines(t *testing.T) {
+	type logEvent struct {
+		after                  time.Duration
+		pod, container, taskID string
+		line                   string
+	}
+	tests := []struct {
+		name       string
+		logs       []logEvent
+		want       []string
+		wantSecond int
+	}{
+		{
+			name: "the latest lines that are already stored",
+			logs: []logEvent{
+				{pod: "llm-0", container: "main", taskID: "task/1", line: "older"},
+				{pod: "llm-0", container: "main", taskID: "task/1", line: "newer"},
+			},
+			want: []string{"newer"},
+		},
+		{
+			name:       "lines that follow the alert",
+			logs:       []logEvent{{after: time.Second, pod: "llm-0", container: "main", taskID: "task/1", line: "x"}},
+			want:       []string{"x"},
+			wantSecond: 1,
+		},
+		{
+			name: "lines of another pod, container or task",
+			logs: []logEvent{
+				{pod: "llm-1", container: "main", taskID: "task/1", line: "x"},
+				{pod: "llm-0", container: "sidecar", taskID: "task/1", line: "x"},
+				{pod: "llm-0", container: "main", taskID: "task/2", line: "x"},
+			},
+			wantSecond: 2,
+		},
+	}
+	for _, tc := range tests {
+		t.Run(tc.name, func(t *testing.T) {
+			withFixture(t, "slack", func(t *testing.T, f *fixture) {
+				alert := alertEvent(events.AlertOpened, "a")
+				alert.Data.Cause = &events.Cause{Pod: "llm-0", Container: "main"}
+				f.publish(alert)
+				for _, log := range tc.logs {
+					event := events.New("log", events.LogCaptured, time.Now(), events.Data{
+						Cluster:   "prod",
+						Namespace: "ml",
+						Task:      &events.Task{TaskRef: events.TaskRef{ID: log.taskID}},
+						Log: &events.Log{
+							Name:      log.pod,
+							PodUID:    log.pod,
+							Container: log.container,
+							Lines:     []string{log.line},
+						},
+					})
+					if log.after == 0 {
+						f.publish(&event)
+					} else {
+						time.AfterFunc(log.after, func() { f.publish(&event) })
+					}
+				}
+				f.start()
+				f.wait(time.Minute)
+
+				f.wantCallTimes(tc.wantSecond)
+				if got := f.sink.received()[0].Log; !slices.Equal(got, tc.want) {
+					t.Errorf("the message has the lines %q, want %q", got, tc.want)
+				}
+			})
+		})
+	}
+}
