@@ -33,6 +33,14 @@ const (
 	allStages
 )
 
+// Cluster is the part of [cluster.Cluster] that the watches use.
+type Cluster interface {
+	Builtin(services bool) []cluster.Resource
+	Discover(ctx context.Context, match func(group string) bool) ([]cluster.Resource, error)
+	Plain(cluster.Resource) cluster.Resource
+	Ready(context.Context) error
+}
+
 // Scope is what to watch.
 type Scope struct {
 	// Namespaces is empty for all.
@@ -49,7 +57,7 @@ type Scope struct {
 // Watches is one watch for each kind and namespace in a scope.
 type Watches struct {
 	feed    *Feed
-	cluster *cluster.Cluster
+	cluster Cluster
 	scope   Scope
 	stored  journal.Positions
 	// relist says that the state may have holes, which only a list can fill.
@@ -68,7 +76,7 @@ type Watches struct {
 }
 
 // Watch prepares to go on from the stored positions.
-func (f *Feed) Watch(c *cluster.Cluster, scope Scope, stored journal.Positions, relist bool) *Watches {
+func (f *Feed) Watch(c Cluster, scope Scope, stored journal.Positions, relist bool) *Watches {
 	f.catchingUp.Add(1)
 	return &Watches{
 		feed: f, cluster: c, scope: scope, stored: stored, relist: relist,
