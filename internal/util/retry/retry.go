@@ -1,8 +1,10 @@
-// Package retry waits for servers: with backoff, and saying so once.
+// Package retry waits for servers that are not up yet, or are away for a moment. [Until] repeats a call with
+// exponential backoff, and logs the outage once however long it lasts.
 package retry
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -11,40 +13,89 @@ import (
 	"github.com/taskwire/taskwire/internal/util/usage"
 )
 
-// Backoff grows from 100 ms to longest and never gives up.
+const (
+	// firstPause is where every backoff starts.
+	firstPause = 100 * time.Millisecond
+	// longestUntilPause is short, so that a service notices soon that its server is back.
+	longestUntilPause = 2 * time.Second
+)
+
+// Backoff returns pauses that grow from 100 ms to longest. It never gives up.
 func Backoff(longest time.Duration) backoff.BackOff {
 	return backoff.NewExponentialBackOff(
-		backoff.WithInitialInterval(100*time.Millisecond),
+		backoff.WithInitialInterval(firstPause),
 		backoff.WithMaxInterval(longest),
 		backoff.WithMaxElapsedTime(0),
 	)
 }
 
-// Until calls try until it succeeds, ctx ends, or it returns a usage error or
-// one wrapped by backoff.Permanent. It logs the first failure as "waiting for
-// <what>", and the recovery.
+// Until calls try until it succeeds. It logs the first failure as the warning "waiting for <what>", later failures
+// at debug level, and then the recovery.
+//
+// It stops early if try returns a usage error or one wrapped by [backoff.Permanent], and returns that error. It also
+// stops when ctx ends, with an error for which errors.Is(err, ctx.Err()) holds. If an attempt had failed before ctx
+// ended, that error is an [*InterruptedError].
 func Until(ctx context.Context, log zerolog.Logger, what string, try func() error) error {
-	waited := false
-	err := backoff.RetryNotify(func() error {
+	pauses := Backoff(longestUntilPause)
+	var lastFailure error
+	for {
 		err := try()
-		if usage.Is(err) {
-			return backoff.Permanent(err)
+		if err == nil {
+			if lastFailure != nil {
+				log.Info().Msg("done waiting for " + what)
+			}
+			return nil
 		}
-		return err
-	}, backoff.WithContext(Backoff(2*time.Second), ctx), func(err error, _ time.Duration) {
+		if usage.Is(err) {
+			return err
+		}
+		if permanent, ok := errors.AsType[*backoff.PermanentError](err); ok {
+			return permanent.Err
+		}
+		if ctx.Err() != nil {
+			// This attempt was probably cut short by ctx, so the one before it says more about the server.
+			return interrupted(ctx, what, lastFailure)
+		}
+
 		level := zerolog.DebugLevel
-		if !waited {
-			waited, level = true, zerolog.WarnLevel
+		if lastFailure == nil {
+			level = zerolog.WarnLevel
 		}
 		log.WithLevel(level).Err(err).Msg("waiting for " + what)
-	})
-	if err == nil && waited {
-		log.Info().Msg("done waiting for " + what)
+		lastFailure = err
+
+		if Sleep(ctx, pauses.NextBackOff()) != nil {
+			return interrupted(ctx, what, lastFailure)
+		}
 	}
-	return err
 }
 
-// Sleep waits for d, or returns ctx's error if that ends first.
+// InterruptedError says that the context ended while [Until] was still retrying. It wraps both the context's error
+// and the last failure.
+type InterruptedError struct {
+	// What is the thing that was waited for, such as "NATS at nats://127.0.0.1:4222".
+	What string
+	// LastFailure is the error of the last attempt that failed before the context ended.
+	LastFailure error
+
+	contextErr error
+}
+
+// Error is the context's message alone, because Until has already logged the failure. A caller that keeps no log
+// builds its own message from What and LastFailure.
+func (e *InterruptedError) Error() string { return e.contextErr.Error() }
+
+func (e *InterruptedError) Unwrap() []error { return []error{e.contextErr, e.LastFailure} }
+
+// interrupted returns Until's error for a context that has ended.
+func interrupted(ctx context.Context, what string, lastFailure error) error {
+	if lastFailure == nil {
+		return ctx.Err()
+	}
+	return &InterruptedError{What: what, LastFailure: lastFailure, contextErr: ctx.Err()}
+}
+
+// Sleep waits for d. If ctx ends first, it returns ctx's error.
 func Sleep(ctx context.Context, d time.Duration) error {
 	timer := time.NewTimer(d)
 	defer timer.Stop()
