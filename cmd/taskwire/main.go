@@ -1,4 +1,5 @@
-// Command taskwire is the event backbone for Kubernetes batch and GPU clusters.
+// Command taskwire is the event backbone for Kubernetes batch and GPU clusters. This one binary holds the three
+// services and the commands that query them. All of them are defined in internal/cli.
 package main
 
 import (

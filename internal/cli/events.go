@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"strings"
 
@@ -10,43 +11,67 @@ import (
 	"github.com/taskwire/taskwire/internal/cli/show"
 )
 
-func (a *app) events() *cobra.Command {
+const defaultEventsLimit = 100
+
+func (a *app) eventsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "events [TEXT]",
 		Aliases: []string{"event"},
 		Short:   "Search the archive's Kubernetes Events, newest first",
 		Long: `Search the archive's Kubernetes Events, newest first. Each word of TEXT must begin
 a word of the Event's reason or message, or of the name of its object or node.`,
-		Example: "  taskwire events insufficient gpu --since 2h\n  taskwire events --task job/train -n ml",
+		Example: `  taskwire events insufficient gpu --since 2h
+  taskwire events --task job/train -n ml`,
 	}
 	var query api.SearchQuery
 	flags := cmd.Flags()
-	k, form := askFlags(cmd), listingFlags(flags)
-	task := k.taskFlag(cmd)
-	windowFlags(flags, &query.Since, &query.Until, "only Events after", "only Events before")
-	limit := flags.Int("limit", 100, "at most this many Events; 0 for all")
+	options := addClientFlags(cmd)
+	format := addListFormatFlags(flags)
+	taskName := options.addTaskFlag(cmd)
+	addSinceFlag(flags, &query.Since, "only Events after")
+	addUntilFlag(flags, &query.Until, "only Events before")
+	flags.IntVar(&query.Limit, "limit", defaultEventsLimit, "at most this many Events; 0 for all")
+
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		query.Cluster, query.Namespace, query.Search = k.cluster, k.where(), strings.Join(args, " ")
-		if err := checkLimit(*limit); err != nil {
+		if err := validateLimit(query.Limit); err != nil {
 			return err
 		}
-		return k.ask(func(client *api.Client) (err error) {
-			if query.Task, err = k.taskID(cmd.Context(), client, *task); err != nil {
+		query.Cluster = options.cluster
+		query.Namespace = options.namespace.selected()
+		query.Search = strings.Join(args, " ")
+
+		return options.withClient(func(client *api.Client) error {
+			taskID, err := options.resolveTaskFlag(cmd.Context(), client, *taskName)
+			if err != nil {
 				return err
 			}
-			if *limit == 0 {
-				return printList(a, form, "Events", client.SearchEvents(cmd.Context(), query), show.KubeEvent)
-			}
-			query.Limit = *limit + 1 // To learn whether there are more.
-			found, err := collect(client.SearchEvents(cmd.Context(), query))
-			if err == nil {
-				err = printList(a, form, "Events", each(found[:min(len(found), *limit)]), show.KubeEvent)
-			}
-			if err == nil && len(found) > *limit {
-				fmt.Fprintf(a.stderr, "These are the newest %d: narrow the search, or give --limit 0 for all.\n", *limit)
-			}
-			return err
+			query.Task = taskID
+			return a.listKubeEvents(cmd.Context(), client, query, format)
 		})
 	}
 	return cmd
+}
+
+// listKubeEvents prints the Events that a query finds, and says so if the query's limit left some out.
+func (a *app) listKubeEvents(ctx context.Context, client *api.Client, query api.SearchQuery, format *listFormat) error {
+	list := recordList[api.Event]{name: "Events", toRow: show.KubeEvent}
+	limit := query.Limit
+	if limit == 0 {
+		list.records = client.SearchEvents(ctx, query)
+		return list.print(a, format)
+	}
+
+	query.Limit = limit + 1 // The extra Event, if it comes, shows that there are more.
+	found, err := collect(client.SearchEvents(ctx, query))
+	if err != nil {
+		return err
+	}
+	list.records = sequenceOf(found[:min(len(found), limit)])
+	if err := list.print(a, format); err != nil {
+		return err
+	}
+	if len(found) > limit {
+		fmt.Fprintf(a.stderr, "These are the newest %d: narrow the search, or give --limit 0 for all.\n", limit)
+	}
+	return nil
 }

@@ -11,16 +11,30 @@ import (
 	"github.com/taskwire/taskwire/internal/cli/show"
 )
 
-// newLog makes the process's logger, and routes client-go's into it.
-func newLog(w io.Writer, level, format string) zerolog.Logger {
-	if format == "console" || format == "auto" && show.IsTerminal(w) {
-		w = zerolog.ConsoleWriter{Out: w, TimeFormat: time.TimeOnly, NoColor: !bool(show.StyleFor(w))}
-	}
-	zerolog.TimeFieldFormat = "2006-01-02T15:04:05.000Z07:00"
-	threshold, _ := zerolog.ParseLevel(level) // The flag admits only levels.
-	log := zerolog.New(zerolog.SyncWriter(w)).Level(threshold).With().Timestamp().Logger()
+// rfc3339Milli is the format of the times in JSON logs.
+const rfc3339Milli = "2006-01-02T15:04:05.000Z07:00"
 
-	zerologr.VerbosityFieldName = ""
-	klog.SetLogger(zerologr.New(new(log.With().Str("service", "client-go").Logger())))
+// newLogger returns the process's logger, for the values of --log-level and --log-format. It also sends client-go's
+// logs there.
+func newLogger(w io.Writer, level, format string) zerolog.Logger {
+	if format == "auto" && show.IsTerminal(w) {
+		format = "console"
+	}
+	if format == "console" {
+		w = zerolog.ConsoleWriter{Out: w, TimeFormat: time.TimeOnly, NoColor: !show.StyleFor(w).Colour}
+	}
+
+	zerolog.TimeFieldFormat = rfc3339Milli
+	minLevel, _ := zerolog.ParseLevel(level) // The flag accepts only valid levels.
+	log := zerolog.New(zerolog.SyncWriter(w)).Level(minLevel).With().Timestamp().Logger()
+
+	clientGoLog := withServiceName(log, "client-go")
+	zerologr.VerbosityFieldName = "" // Leave out klog's verbosity.
+	klog.SetLogger(zerologr.New(&clientGoLog))
 	return log
+}
+
+// withServiceName returns a logger whose lines say which part of the process wrote them.
+func withServiceName(log zerolog.Logger, service string) zerolog.Logger {
+	return log.With().Str("service", service).Logger()
 }

@@ -7,41 +7,50 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// kubectl runs `kubectl taskwire` by the first of these names, and asks the second to complete it.
+// The binary is a kubectl plugin when it is installed, or linked to, under these names.
 const (
-	pluginName    = "kubectl-taskwire"
-	completerName = "kubectl_complete-taskwire"
+	// pluginName is the program that kubectl runs for `kubectl taskwire`.
+	pluginName = "kubectl-taskwire"
+	// pluginCompleterName is the program that kubectl runs to complete that command's arguments.
+	pluginCompleterName = "kubectl_complete-taskwire"
 )
 
-// invocation matches the program's name where a text shows a command to type.
-var invocation = regexp.MustCompile("(?m)(^ +|\\| |[`\"])taskwire ")
+// commandToType matches "taskwire " where a text shows a command to type: after a line's indentation, a pipe or an
+// opening quote.
+var commandToType = regexp.MustCompile("(?m)(^ +|\\| |[`\"])taskwire ")
 
-// goBy suits the command to the name that it was run by, and returns the arguments to give it.
-func (a *app) goBy(program string, root *cobra.Command, args []string) []string {
-	switch filepath.Base(program) {
-	case completerName:
-		args = append([]string{cobra.ShellCompRequestCmd}, args...)
-	case pluginName:
-	default:
+// applyPluginName turns root into `kubectl taskwire` if the program was run under one of the plugin's names. It
+// returns the arguments to execute root with.
+func (a *app) applyPluginName(program string, root *cobra.Command, args []string) []string {
+	name := filepath.Base(program)
+	if name != pluginName && name != pluginCompleterName {
 		return args
 	}
-	a.plugin = true
-	root.Use, root.Annotations = pluginName, map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl taskwire"}
-	a.rewordHelp(root)
+
+	a.isPlugin = true
+	root.Use = pluginName
+	root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl taskwire"}
+	a.adaptHelpToPlugin(root)
+
+	if name == pluginCompleterName {
+		return append([]string{cobra.ShellCompRequestCmd}, args...)
+	}
 	return args
 }
 
-func (a *app) rewordHelp(cmd *cobra.Command) {
-	cmd.Long, cmd.Example = a.reword(cmd.Long), a.reword(cmd.Example)
-	for _, sub := range cmd.Commands() {
-		a.rewordHelp(sub)
+func (a *app) adaptHelpToPlugin(cmd *cobra.Command) {
+	cmd.Long = a.adaptToPlugin(cmd.Long)
+	cmd.Example = a.adaptToPlugin(cmd.Example)
+	for _, subcommand := range cmd.Commands() {
+		a.adaptHelpToPlugin(subcommand)
 	}
 }
 
-// reword makes the commands in a text ones that the reader can type.
-func (a *app) reword(words string) string {
-	if !a.plugin {
-		return words
+// adaptToPlugin rewrites the commands in a help text or an error as the user must type them: as a plugin,
+// `taskwire tasks` becomes `kubectl taskwire tasks`.
+func (a *app) adaptToPlugin(text string) string {
+	if !a.isPlugin {
+		return text
 	}
-	return invocation.ReplaceAllString(words, "${1}kubectl taskwire ")
+	return commandToType.ReplaceAllString(text, "${1}kubectl taskwire ")
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -14,37 +13,57 @@ import (
 	"github.com/taskwire/taskwire/internal/util/usage"
 )
 
-// ready is the health check of a container, whose image has no other HTTP client.
-func (a *app) ready() *cobra.Command {
-	cmd := &cobra.Command{Use: "ready", Short: "Exit with 0 if a running service is ready, or say why it is not", Args: cobra.NoArgs}
-	listen := cmd.Flags().String("listen", archiverAddress, "the `address` that the service listens on")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return askReady(cmd.Context(), *listen) }
+// maxReadinessBytes is how much is read of a service's reason for not being ready.
+const maxReadinessBytes = 4096
+
+// readyCommand is the health check for a container, whose image has no other HTTP client.
+func (a *app) readyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "ready",
+		Short: "Exit with 0 if a running service is ready, or say why it is not",
+		Args:  cobra.NoArgs,
+	}
+	listen := cmd.Flags().String("listen", defaultArchiverAddress, "the `address` that the service listens on")
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return checkReady(cmd.Context(), *listen)
+	}
 	return cmd
 }
 
-func askReady(ctx context.Context, listen string) error {
-	misset := usage.Errorf("--listen: %q is not an address: write it like %s", listen, archiverAddress)
-	host, port, err := net.SplitHostPort(listen)
-	if err != nil {
-		return misset
-	}
-	if net.ParseIP(host).IsUnspecified() {
-		host = ""
-	}
-	ctx, cancel := context.WithTimeout(ctx, answerWithin)
+// checkReady returns nil if the service that listens on an address is ready.
+func checkReady(ctx context.Context, listen string) error {
+	ctx, cancel := context.WithTimeout(ctx, serverTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port)+"/readyz", nil)
+	request, err := newReadinessRequest(ctx, listen)
 	if err != nil {
-		return misset
+		return usage.Errorf("--listen: %q is not an address: write it like %s", listen, defaultArchiverAddress)
 	}
-	answer, err := new(http.Transport).RoundTrip(request) // Past any proxy.
+
+	var direct http.Transport // Unlike the default transport, it ignores HTTP_PROXY.
+	response, err := direct.RoundTrip(request)
 	if err != nil {
 		return fmt.Errorf("no service answers at %s (%w): start it, or correct --listen", listen, err)
 	}
-	defer answer.Body.Close()
-	if answer.StatusCode == http.StatusOK {
+	defer response.Body.Close()
+	if response.StatusCode == http.StatusOK {
 		return nil
 	}
-	why, _ := io.ReadAll(io.LimitReader(answer.Body, 4096)) // The status has said enough.
-	return fmt.Errorf("not ready: %s", strings.TrimSpace(string(why)))
+
+	// The service is not ready, whether or not the reason can be read.
+	reason, _ := io.ReadAll(io.LimitReader(response.Body, maxReadinessBytes))
+	return fmt.Errorf("not ready: %s", strings.TrimSpace(string(reason)))
+}
+
+// newReadinessRequest returns the request for /readyz. A service that listens on every interface, as with ":8470" or
+// "0.0.0.0:8470", is reached over loopback.
+func newReadinessRequest(ctx context.Context, listen string) (*http.Request, error) {
+	host, port, err := net.SplitHostPort(listen)
+	if err != nil {
+		return nil, err
+	}
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	return http.NewRequestWithContext(ctx, http.MethodGet, "http://"+net.JoinHostPort(host, port)+"/readyz", nil)
 }

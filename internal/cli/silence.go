@@ -7,110 +7,173 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/taskwire/taskwire/internal/alerting"
 	"github.com/taskwire/taskwire/internal/alerting/rules"
+	"github.com/taskwire/taskwire/internal/cli/show"
+	"github.com/taskwire/taskwire/internal/config/duration"
 	"github.com/taskwire/taskwire/internal/journal"
 	"github.com/taskwire/taskwire/internal/util/text"
 	"github.com/taskwire/taskwire/internal/util/usage"
-	"github.com/taskwire/taskwire/services"
 	"github.com/taskwire/taskwire/services/notifier"
 )
 
-func (a *app) silence() *cobra.Command {
+const (
+	// silenceTimeout bounds reading and changing the silences, once the stream is open.
+	silenceTimeout = 30 * time.Second
+	// maxSilenceLength is the stream's default retention, because a silence is stored as a message in the stream.
+	maxSilenceLength = journal.DefaultMaxAge
+
+	silenceIDLength        = 8
+	maxSilenceCommentBytes = 500
+
+	// The table of silences cuts its cells at these lengths.
+	maxShortCellBytes = 40
+	maxLongCellBytes  = 200
+)
+
+func (a *app) silenceCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "silence",
-		Short:   "List the silences; with add, keep some alerts from their routes for a while; with end, stop that",
-		Example: "  taskwire silence add 'namespace == \"ml\"' --for 2h --comment 'storage upgrade'\n  taskwire silence\n  taskwire silence end k3v7q2xa",
-		Args:    cobra.NoArgs,
+		Use:   "silence",
+		Short: "List the silences; with add, mute some alerts for a while; with end, unmute them",
+		Example: `  taskwire silence add 'namespace == "ml"' --for 2h --comment 'storage upgrade'
+  taskwire silence
+  taskwire silence end k3v7q2xa`,
+		Args: cobra.NoArgs,
 	}
-	var nats services.NATS
-	natsFlags(cmd.PersistentFlags(), &nats)
-	output := outputFlag(cmd.Flags())
+	var nats journal.Config
+	addNATSFlags(cmd.PersistentFlags(), &nats)
+	output := addOutputFlag(cmd.Flags())
+
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return withSilences(cmd.Context(), nats, func(_ context.Context, _ *journal.Stream, list []alerting.Silence) error {
-			return a.printSilences(list, output)
+		return withSilences(cmd.Context(), nats, func(_ context.Context, store *silenceStore) error {
+			return a.printSilences(store.active, output)
 		})
 	}
-	cmd.AddCommand(a.silenceAdd(&nats), a.silenceEnd(&nats))
+	cmd.AddCommand(a.silenceAddCommand(&nats), a.silenceEndCommand(&nats))
 	return cmd
 }
 
-func (a *app) printSilences(list []alerting.Silence, output *choice) error {
-	if output.value == "json" {
-		for _, s := range list {
-			if err := jsonLines(a.stdout).Encode(s); err != nil {
+func (a *app) printSilences(silences []alerting.Silence, output *choice) error {
+	if output.value == formatJSON {
+		for _, silence := range silences {
+			if err := show.JSON(a.stdout, silence); err != nil {
 				return err
 			}
 		}
 		return nil
 	}
-	w := tabwriter.NewWriter(a.stdout, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(w, "ID\tUNTIL\tBY\tMATCH\tCOMMENT")
-	for _, s := range list {
-		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", text.Line(s.ID, 40), s.Until.Local().Format(time.DateTime), text.Line(s.By, 40), text.Line(s.Match, 200), text.Line(s.Comment, 200))
+
+	table := show.NewTabWriter(a.stdout)
+	fmt.Fprintln(table, "ID\tUNTIL\tBY\tMATCH\tCOMMENT")
+	for _, silence := range silences {
+		cells := []string{
+			text.Line(silence.ID, maxShortCellBytes),
+			silence.Until.Local().Format(time.DateTime),
+			text.Line(silence.By, maxShortCellBytes),
+			text.Line(silence.Match, maxLongCellBytes),
+			text.Line(silence.Comment, maxLongCellBytes),
+		}
+		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
-	return w.Flush()
+	return table.Flush()
 }
 
-func (a *app) silenceAdd(nats *services.NATS) *cobra.Command {
-	cmd := &cobra.Command{Use: "add CONDITION", Short: "Silence the alerts that match a route's kind of condition, and print the id", Args: cobra.ExactArgs(1)}
-	length := cmd.Flags().String("for", "1h", "how long, like 2h or 3d; at most 7d")
-	comment := cmd.Flags().String("comment", "", "why")
+func (a *app) silenceAddCommand(nats *journal.Config) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "add CONDITION",
+		Short: "Silence the alerts that match a condition, written as in a route, and print the silence's id",
+		Args:  cobra.ExactArgs(1),
+	}
+	lengthFlag := cmd.Flags().String("for", "1h", "how long, like 2h or 3d; at most 7d")
+	comment := cmd.Flags().String("comment", "", "why the alerts are silenced")
+
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if _, err := rules.Condition(args[0]); err != nil {
+		condition := args[0]
+		if _, err := rules.Condition(condition); err != nil {
 			return usage.Errorf(`the condition, like 'namespace == "ml"', cannot be used: %w`, err)
 		}
-		span, err := rules.ParseDuration(*length)
-		if err != nil || span == 0 || span > journal.DefaultMaxAge {
+		length, err := duration.Parse(*lengthFlag)
+		if err != nil || length == 0 || length > maxSilenceLength {
 			return usage.Errorf("--for: give a length of up to 7d, like 2h; for longer, add a route with no sinks")
 		}
-		return withSilences(cmd.Context(), *nats, func(ctx context.Context, stream *journal.Stream, _ []alerting.Silence) error {
-			s := alerting.Silence{
-				ID: strings.ToLower(rand.Text()[:8]), Match: args[0], Until: time.Now().Add(span).UTC(),
-				Comment: text.Line(*comment, 500), By: os.Getenv("USER"),
+
+		return withSilences(cmd.Context(), *nats, func(ctx context.Context, store *silenceStore) error {
+			silence := alerting.Silence{
+				ID:      strings.ToLower(rand.Text()[:silenceIDLength]),
+				Match:   condition,
+				Until:   time.Now().Add(length).UTC(),
+				Comment: text.Line(*comment, maxSilenceCommentBytes),
+				By:      os.Getenv("USER"),
 			}
-			err := notifier.PutSilence(ctx, stream, s)
-			if err == nil {
-				_, err = fmt.Fprintln(a.stdout, s.ID)
+			if err := notifier.PutSilence(ctx, store.stream, silence); err != nil {
+				return err
 			}
+			_, err := fmt.Fprintln(a.stdout, silence.ID)
 			return err
 		})
 	}
 	return cmd
 }
 
-func (a *app) silenceEnd(nats *services.NATS) *cobra.Command {
-	cmd := &cobra.Command{Use: "end ID", Short: "End a silence now", Args: cobra.ExactArgs(1)}
+func (a *app) silenceEndCommand(nats *journal.Config) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "end ID",
+		Short: "End a silence now",
+		Args:  cobra.ExactArgs(1),
+	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return withSilences(cmd.Context(), *nats, func(ctx context.Context, stream *journal.Stream, list []alerting.Silence) error {
-			if !slices.ContainsFunc(list, func(s alerting.Silence) bool { return s.ID == args[0] }) {
-				return usage.Errorf(`no silence %.40q is in force: "taskwire silence" lists them`, args[0])
+		id := args[0]
+		return withSilences(cmd.Context(), *nats, func(ctx context.Context, store *silenceStore) error {
+			if !store.isActive(id) {
+				return usage.Errorf(`no silence %.40q is in force: "taskwire silence" lists them`, id)
 			}
-			return notifier.PutSilence(ctx, stream, alerting.Silence{ID: args[0]})
+			// A silence with no end time ends the one that has the same id.
+			return notifier.PutSilence(ctx, store.stream, alerting.Silence{ID: id})
 		})
 	}
 	return cmd
 }
 
-func withSilences(ctx context.Context, nats services.NATS, use func(context.Context, *journal.Stream, []alerting.Silence) error) error {
-	stream, err := openSoon(ctx, nats)
+// silenceStore is the stream in which silences are kept, and those that were in force when it was opened.
+type silenceStore struct {
+	stream *journal.Stream
+	active []alerting.Silence
+}
+
+func (s *silenceStore) isActive(id string) bool {
+	return slices.ContainsFunc(s.active, func(silence alerting.Silence) bool { return silence.ID == id })
+}
+
+// withSilences opens the stream, reads the silences that are in force, and calls use with a context that times out.
+func withSilences(ctx context.Context, nats journal.Config, use func(context.Context, *silenceStore) error) error {
+	stream, err := openWithTimeout(ctx, nats)
 	if err != nil {
 		return err
 	}
 	defer stream.Close()
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+
+	ctx, cancel := context.WithTimeout(ctx, silenceTimeout)
 	defer cancel()
-	list, err := notifier.Silences(ctx, stream)
-	if err == nil {
-		err = use(ctx, stream, list)
+	active, err := notifier.Silences(ctx, stream)
+	if err != nil {
+		return explainSilenceTimeout(ctx, err)
 	}
-	if err != nil && ctx.Err() != nil {
-		return fmt.Errorf("NATS did not answer in time: check that this user may read the stream and publish to _taskwire.silences.>: %w", err)
+	if err := use(ctx, &silenceStore{stream: stream, active: active}); err != nil {
+		return explainSilenceTimeout(ctx, err)
 	}
-	return err
+	return nil
+}
+
+// explainSilenceTimeout adds the likely reason to an error if ctx has ended: NATS does not reply to a request that
+// the user has no permission for.
+func explainSilenceTimeout(ctx context.Context, err error) error {
+	if ctx.Err() == nil {
+		return err
+	}
+	const fix = "check that this user may read the stream and publish to _taskwire.silences.>"
+	return fmt.Errorf("NATS did not answer in time: %s: %w", fix, err)
 }

@@ -10,84 +10,96 @@ import (
 	"github.com/taskwire/taskwire/internal/cli/show"
 	"github.com/taskwire/taskwire/internal/journal"
 	"github.com/taskwire/taskwire/pkg/events"
-	"github.com/taskwire/taskwire/services"
 )
 
-// tailer is the settings of "tail".
-type tailer struct {
-	nats                services.NATS
-	filter              events.Filter
-	fromStart, noFollow bool
-	output              *choice
+// tailOptions holds the flags of `tail`.
+type tailOptions struct {
+	nats      journal.Config
+	namespace namespaceFilter
+	fromStart bool
+	noFollow  bool
+	output    *choice
 }
 
-func (a *app) tail() *cobra.Command {
+func (a *app) tailCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "tail",
-		Short:   "Follow the stream",
-		Example: "  taskwire tail -n ml\n  taskwire tail --no-follow -o json | jq .type",
-		Args:    cobra.NoArgs,
+		Use:   "tail",
+		Short: "Follow the stream",
+		Example: `  taskwire tail -n ml
+  taskwire tail --no-follow -o json | jq .type`,
+		Args: cobra.NoArgs,
 	}
-	var t tailer
+	var options tailOptions
 	flags := cmd.Flags()
-	natsFlags(flags, &t.nats)
-	flags.StringVarP(&t.filter.Namespace, "namespace", "n", "", "only this `namespace` (default: all)")
-	all := flags.BoolP("all-namespaces", "A", false, "every namespace, even if --namespace is set")
-	flags.BoolVar(&t.fromStart, "from-start", false, "begin with the oldest stored event")
-	flags.BoolVar(&t.noFollow, "no-follow", false, "print what is stored, from the start, and exit")
-	t.output = outputFlag(flags)
+	addNATSFlags(flags, &options.nats)
+	addNamespaceFlags(flags, &options.namespace)
+	flags.BoolVar(&options.fromStart, "from-start", false, "begin with the oldest stored event")
+	flags.BoolVar(&options.noFollow, "no-follow", false, "print what is stored, from the start, and exit")
+	options.output = addOutputFlag(flags)
+
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if *all {
-			t.filter.Namespace = ""
-		}
-		return a.follow(cmd.Context(), t)
+		return a.runTail(cmd.Context(), options)
 	}
 	return cmd
 }
 
-func (a *app) follow(ctx context.Context, t tailer) error {
-	stream, err := journal.OpenReadOnly(ctx, t.nats, a.log)
+func (a *app) runTail(ctx context.Context, options tailOptions) error {
+	stream, err := journal.OpenReadOnly(ctx, options.nats, a.log)
 	if err != nil {
 		return err
 	}
 	defer stream.Close()
-	subject := t.filter.Subject()
+
+	filter := events.Filter{Namespace: options.namespace.selected()}
+	subject := filter.Subject()
 	last, err := stream.Last(ctx, subject)
-	if err != nil || t.noFollow && last.Seq == 0 {
+	if err != nil {
 		return err
 	}
-	after := last
-	if t.fromStart || t.noFollow {
-		after = journal.Cursor{}
+	if options.noFollow && last.Seq == 0 { // Nothing is stored.
+		return nil
 	}
-	reader := stream.Read(after, subject)
+
+	startAfter := last
+	if options.fromStart || options.noFollow {
+		startAfter = journal.Cursor{}
+	}
+	reader := stream.Read(startAfter, subject)
 	defer reader.Close()
+
 	style := show.StyleFor(a.stdout)
 	for {
 		batch, err := reader.Next(ctx, 1)
 		if err != nil {
 			return err
 		}
-		msg := &batch[0]
-		if err := a.printMessage(msg, t.output, style); err != nil {
+		message := &batch[0]
+		if err := a.printMessage(message, options.output, style); err != nil {
 			return err
 		}
-		if t.noFollow && (msg.Cursor.Seq >= last.Seq || msg.Pending == 0) {
+
+		caughtUp := message.Cursor.Seq >= last.Seq || message.Pending == 0
+		if options.noFollow && caughtUp {
 			return nil
 		}
 	}
 }
 
-func (a *app) printMessage(msg *journal.Message, output *choice, style show.Style) error {
-	e, err := events.Decode(msg.Data)
-	switch {
-	case err != nil:
-		a.log.Warn().Err(err).Uint64("sequence", msg.Cursor.Seq).Msg("passed over a message that cannot be read")
+// printMessage prints the event in a message. Text output leaves out heartbeats.
+func (a *app) printMessage(message *journal.Message, output *choice, style show.Style) error {
+	event, err := events.Decode(message.Data)
+	if err != nil {
+		a.log.Warn().Err(err).Uint64("sequence", message.Cursor.Seq).Msg("passed over a message that cannot be read")
 		return nil
-	case output.value == "json": // As it is, with the fields that this version does not know.
-		err = show.JSON(a.stdout, json.RawMessage(msg.Data))
-	case e.Type != events.WatcherHeartbeat:
-		_, err = fmt.Fprintln(a.stdout, style.Event(&e))
 	}
+
+	if output.value == formatJSON {
+		// Print the stored JSON, which may have fields that this version does not know.
+		return show.JSON(a.stdout, json.RawMessage(message.Data))
+	}
+	if event.Type == events.WatcherHeartbeat {
+		return nil
+	}
+	_, err = fmt.Fprintln(a.stdout, style.Event(&event))
 	return err
 }

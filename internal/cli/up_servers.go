@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -14,101 +13,150 @@ import (
 
 	"github.com/taskwire/taskwire/internal/embedded/natsd"
 	"github.com/taskwire/taskwire/internal/embedded/postgres"
+	"github.com/taskwire/taskwire/internal/journal"
 	"github.com/taskwire/taskwire/internal/util/usage"
-	"github.com/taskwire/taskwire/services"
 )
 
-// softMemoryLimit keeps the embedded NATS server's caches from growing unchecked.
+// softMemoryLimit keeps the embedded NATS server's caches from growing unchecked. GOMEMLIMIT overrides it.
 const softMemoryLimit = 1 << 30
 
-// servers is the NATS and the Postgres of "up": the user's, or its own.
+// servers is the NATS server and the Postgres that `up` uses. Each is the user's if its URL is given, and otherwise
+// one that `up` runs itself.
 type servers struct {
-	dataDir, natsListen string
-	nats                services.NATS
-	databaseURL         string
-	// afresh deletes the last run's data, if both servers are our own. It is for the demo.
-	afresh bool
+	dataDir    string
+	natsListen string
+	// nats.URL and databaseURL are empty if the user gave none, until start sets them.
+	nats        journal.Config
+	databaseURL string
+	// deleteOldData makes the demo start from nothing. It applies only if `up` runs both servers itself.
+	deleteOldData bool
 
-	clusterDir      string
-	privateDatabase bool
+	// start sets the rest.
+
+	// clusterDir is the directory that holds this cluster's data. It is empty if both servers are the user's.
+	clusterDir         string
+	hasPrivatePostgres bool
+	// postgresExited is closed when the private Postgres exits. Without one it is nil, and blocks for ever.
+	postgresExited <-chan struct{}
+	stopFuncs      []func()
 }
 
-// natsForChecks stands in for the embedded server's address until there is one.
-func (s *servers) natsForChecks() services.NATS {
-	cfg := s.nats
-	cfg.URL = cmp.Or(cfg.URL, defaultNATS)
-	return cfg
-}
-
-// lock takes the data directory, if one is needed.
-func (s *servers) lock() (unlock func(), err error) {
+// lockDataDir creates the data directory and locks it against another `up`. It does nothing if both servers are the
+// user's.
+func (s *servers) lockDataDir() (unlock func(), err error) {
 	if s.nats.URL != "" && s.databaseURL != "" {
 		return func() {}, nil
 	}
+
 	if s.dataDir == "" {
-		home, err := os.UserHomeDir()
-		if err != nil && os.Getenv("XDG_DATA_HOME") == "" {
-			return nil, usage.Errorf("--data-dir: there is no home directory to default to: name a directory")
+		s.dataDir, err = defaultDataDir()
+		if err != nil {
+			return nil, err
 		}
-		s.dataDir = filepath.Join(cmp.Or(os.Getenv("XDG_DATA_HOME"), filepath.Join(home, ".local", "share")), "taskwire")
 	}
-	if s.dataDir, err = filepath.Abs(s.dataDir); err == nil {
-		err = os.MkdirAll(s.dataDir, 0o755)
-	}
-	lock, locked := flock.New(filepath.Join(s.dataDir, "lock")), false
-	if err == nil {
-		locked, err = lock.TryLock()
-	}
+	s.dataDir, err = filepath.Abs(s.dataDir)
 	if err != nil {
-		return nil, usage.Errorf("--data-dir: %w: name a directory that you can write to", err)
+		return nil, unwritableDataDirError(err)
+	}
+	if err := os.MkdirAll(s.dataDir, 0o755); err != nil {
+		return nil, unwritableDataDirError(err)
+	}
+
+	lock := flock.New(filepath.Join(s.dataDir, "lock"))
+	locked, err := lock.TryLock()
+	if err != nil {
+		return nil, unwritableDataDirError(err)
 	}
 	if !locked {
-		return nil, usage.Errorf("--data-dir: another taskwire up is using %s: stop it, or name another directory", s.dataDir)
+		const fix = "stop it, or name another directory"
+		return nil, usage.Errorf("--data-dir: another taskwire up is using %s: %s", s.dataDir, fix)
 	}
 	return func() { _ = lock.Unlock() }, nil
 }
 
-// start starts what the user has not brought. Each cluster's data has its own
-// directory, so that switching contexts never mixes two. Call stop even after an error.
-func (s *servers) start(ctx context.Context, clusterID string, log zerolog.Logger) (stop func(), died <-chan struct{}, err error) {
-	var stops []func()
-	stop = func() {
-		for _, each := range slices.Backward(stops) {
-			each()
-		}
+func defaultDataDir() (string, error) {
+	if dataHome := os.Getenv("XDG_DATA_HOME"); dataHome != "" {
+		return filepath.Join(dataHome, "taskwire"), nil
 	}
-	if s.nats.URL == "" || s.databaseURL == "" {
-		s.clusterDir = filepath.Join(s.dataDir, "clusters", clusterID)
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return "", usage.Errorf("--data-dir: there is no home directory to default to: name a directory")
 	}
-	if s.afresh && s.nats.URL == "" && s.databaseURL == "" {
+	return filepath.Join(home, ".local", "share", "taskwire"), nil
+}
+
+func unwritableDataDirError(err error) error {
+	return usage.Errorf("--data-dir: %w: name a directory that you can write to", err)
+}
+
+// start starts the servers that the user did not provide. Call stop afterwards, even if start fails.
+func (s *servers) start(ctx context.Context, clusterID string, log zerolog.Logger) error {
+	needsNATS := s.nats.URL == ""
+	needsPostgres := s.databaseURL == ""
+	if !needsNATS && !needsPostgres {
+		return nil
+	}
+
+	// Each cluster has its own directory, so that switching kubeconfig contexts never mixes two clusters' data.
+	s.clusterDir = filepath.Join(s.dataDir, "clusters", clusterID)
+	if s.deleteOldData && needsNATS && needsPostgres {
 		if err := os.RemoveAll(s.clusterDir); err != nil {
-			return stop, nil, usage.Errorf("--data-dir: %w: delete the last demo's data, or name another directory", err)
+			return usage.Errorf("--data-dir: %w: delete the last demo's data, or name another directory", err)
 		}
 	}
-	if s.nats.URL == "" {
-		if os.Getenv("GOMEMLIMIT") == "" {
-			debug.SetMemoryLimit(softMemoryLimit)
+
+	if needsNATS {
+		if err := s.startNATS(ctx, log); err != nil {
+			return err
 		}
-		server, err := natsd.Start(ctx, natsd.Config{
-			Dir: filepath.Join(s.clusterDir, "nats"), Listen: s.natsListen, Log: log.With().Str("service", "nats").Logger(),
-		})
-		if errors.Is(err, natsd.ErrListen) {
-			err = usage.Errorf("--nats-listen: %w", err)
-		}
-		if err != nil {
-			return stop, nil, err
-		}
-		stops, s.nats.URL = append(stops, server.Stop), server.URL()
 	}
-	if s.databaseURL == "" {
-		server, err := postgres.Start(ctx, postgres.Config{
-			Dir: filepath.Join(s.clusterDir, "postgres"), Log: log.With().Str("service", "postgres").Logger(),
-		})
-		if err != nil {
-			return stop, nil, err
-		}
-		stops, died = append(stops, server.Stop), server.Done()
-		s.databaseURL, s.privateDatabase = server.URL(), true
+	if needsPostgres {
+		return s.startPostgres(ctx, log)
 	}
-	return stop, died, nil
+	return nil
+}
+
+func (s *servers) startNATS(ctx context.Context, log zerolog.Logger) error {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(softMemoryLimit)
+	}
+
+	server, err := natsd.Start(ctx, natsd.Config{
+		Dir:    filepath.Join(s.clusterDir, "nats"),
+		Listen: s.natsListen,
+		Log:    withServiceName(log, "nats"),
+	})
+	if errors.Is(err, natsd.ErrListen) {
+		return usage.Errorf("--nats-listen: %w", err)
+	}
+	if err != nil {
+		return err
+	}
+
+	s.stopFuncs = append(s.stopFuncs, server.Stop)
+	s.nats.URL = server.URL()
+	return nil
+}
+
+func (s *servers) startPostgres(ctx context.Context, log zerolog.Logger) error {
+	server, err := postgres.Start(ctx, postgres.Config{
+		Dir: filepath.Join(s.clusterDir, "postgres"),
+		Log: withServiceName(log, "postgres"),
+	})
+	if err != nil {
+		return err
+	}
+
+	s.stopFuncs = append(s.stopFuncs, server.Stop)
+	s.databaseURL = server.URL()
+	s.hasPrivatePostgres = true
+	s.postgresExited = server.Done()
+	return nil
+}
+
+// stop stops the servers that start started, in the reverse order.
+func (s *servers) stop() {
+	for _, stop := range slices.Backward(s.stopFuncs) {
+		stop()
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -12,7 +13,10 @@ import (
 	"github.com/taskwire/taskwire/internal/cli/show"
 )
 
-func (a *app) usage() *cobra.Command {
+// usageGroupFields are the fields by which a report on resource usage can be grouped.
+var usageGroupFields = []string{"cluster", "namespace", "user", "kind", "cause", "fault", "day"}
+
+func (a *app) usageCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "usage",
 		Short: "Sum the GPU-hours and CPU-hours requested, those lost to failures, and the time spent waiting",
@@ -23,30 +27,49 @@ func (a *app) usage() *cobra.Command {
 	}
 	var query api.UsageQuery
 	flags := cmd.Flags()
-	k, form := askFlags(cmd), listingFlags(flags)
-	flags.Var(commaList{&query.By}, "by", "`fields` to group by, with commas: cluster, namespace, user, kind, cause, fault, day (default: namespace)")
+	options := addClientFlags(cmd)
+	format := addListFormatFlags(flags)
+	flags.Var(commaList{&query.By}, "by",
+		"`fields` to group by, with commas: "+strings.Join(usageGroupFields, ", ")+" (default: namespace)")
 	flags.StringVar(&query.User, "user", "", "only the tasks of this `user`")
 	flags.StringVar(&query.Kind, "kind", "", "only tasks of this `kind`, like Job")
-	windowFlags(flags, &query.Since, &query.Until, "count from", "count up to")
+	addSinceFlag(flags, &query.Since, "count from")
+	addUntilFlag(flags, &query.Until, "count up to")
 	flags.Lookup("since").Usage += " (default: 30 days before --until)"
-	completeWords(cmd, "by", "cluster", "namespace", "user", "kind", "cause", "fault", "day")
-	k.completeFlag(cmd, "kind", k.fromTasks(func(t *api.Task) string { return t.Kind }))
-	k.completeFlag(cmd, "user", k.fromTasks(func(t *api.Task) string { return t.User }))
+
+	completeFlagFromWords(cmd, "by", usageGroupFields...)
+	options.completeFlag(cmd, "kind", options.lookUpKinds)
+	options.completeFlag(cmd, "user", options.lookUpUsers)
+
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		query.Cluster, query.Namespace = k.cluster, k.where()
-		return k.ask(func(client *api.Client) error {
+		query.Cluster = options.cluster
+		query.Namespace = options.namespace.selected()
+		return options.withClient(func(client *api.Client) error {
 			report, err := client.Usage(cmd.Context(), query)
 			if err != nil {
 				return err
 			}
-			slices.SortStableFunc(report.Items, func(x, y api.UsageRow) int { return cmp.Compare(x.Day, y.Day) })
-			var total []show.Row
-			if form.isTable() && !form.noHeaders {
-				fmt.Fprintf(a.stderr, "From %s to %s\n", report.Since.Local().Format(time.DateTime), report.Until.Local().Format(time.DateTime))
-				total = append(total, show.UsageTotal(&report))
-			}
-			return printList(a, form, "usage", each(report.Items), func(group *api.UsageRow) show.Row { return show.Usage(&report, group) }, total...)
+			return a.printUsageReport(&report, format)
 		})
 	}
 	return cmd
+}
+
+func (a *app) printUsageReport(report *api.Usage, format *listFormat) error {
+	// The archiver puts the most GPU-hours first. If the report is grouped by day, that holds within each day.
+	slices.SortStableFunc(report.Items, func(x, y api.UsageRow) int { return cmp.Compare(x.Day, y.Day) })
+
+	list := recordList[api.UsageRow]{
+		name:    "usage",
+		records: sequenceOf(report.Items),
+		toRow:   func(group *api.UsageRow) show.Row { return show.Usage(report, group) },
+	}
+	// The period and the total are for people. A script that asks for no headers gets only the rows.
+	if format.isTable() && !format.noHeaders {
+		since := report.Since.Local().Format(time.DateTime)
+		until := report.Until.Local().Format(time.DateTime)
+		fmt.Fprintf(a.stderr, "From %s to %s\n", since, until)
+		list.footer = []show.Row{show.UsageTotal(report)}
+	}
+	return list.print(a, format)
 }

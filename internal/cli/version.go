@@ -1,47 +1,60 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"runtime"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
+
+	"github.com/taskwire/taskwire/internal/cli/show"
 )
 
-// release is set by scripts/build. Under go install, the module's version stands in.
+// release is the version of a release build. scripts/build sets it through the linker, by this package's path and
+// this name. A mismatch there fails silently.
 var release string
 
-type buildFacts struct {
+func (a *app) versionCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "version",
+		Short: "Print the version",
+		Args:  cobra.NoArgs,
+	}
+	output := addOutputFlag(cmd.Flags())
+
+	cmd.RunE = func(*cobra.Command, []string) error {
+		build := currentBuild()
+		if output.value == formatJSON {
+			return show.JSON(a.stdout, build)
+		}
+		_, err := fmt.Fprintln(a.stdout, "taskwire", build.Version, build.Go, build.Platform)
+		return err
+	}
+	return cmd
+}
+
+// buildInfo is what `taskwire version -o json` prints.
+type buildInfo struct {
 	Version  string `json:"version"`
 	Commit   string `json:"commit,omitempty"`
 	Go       string `json:"go"`
 	Platform string `json:"platform"`
 }
 
-func thisBuild() buildFacts {
-	b := buildFacts{Version: release, Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
-	if info, ok := debug.ReadBuildInfo(); ok {
-		b.Version = cmp.Or(b.Version, info.Main.Version)
-		for _, setting := range info.Settings {
-			if setting.Key == "vcs.revision" {
-				b.Commit = setting.Value
-			}
-		}
+func currentBuild() buildInfo {
+	build := buildInfo{Version: release, Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
+	embedded, ok := debug.ReadBuildInfo()
+	if !ok {
+		return build
 	}
-	return b
-}
 
-func (a *app) version() *cobra.Command {
-	cmd := &cobra.Command{Use: "version", Short: "Print the version", Args: cobra.NoArgs}
-	output := outputFlag(cmd.Flags())
-	cmd.RunE = func(*cobra.Command, []string) error {
-		b := thisBuild()
-		if output.value == "json" {
-			return jsonLines(a.stdout).Encode(b)
-		}
-		_, err := fmt.Fprintln(a.stdout, "taskwire", b.Version, b.Go, b.Platform)
-		return err
+	if build.Version == "" { // As after `go install`.
+		build.Version = embedded.Main.Version
 	}
-	return cmd
+	for _, setting := range embedded.Settings {
+		if setting.Key == "vcs.revision" {
+			build.Commit = setting.Value
+		}
+	}
+	return build
 }

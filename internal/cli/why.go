@@ -13,18 +13,18 @@ import (
 	"github.com/taskwire/taskwire/internal/archive/explain"
 	"github.com/taskwire/taskwire/internal/cli/show"
 	"github.com/taskwire/taskwire/internal/util/usage"
-	"github.com/taskwire/taskwire/services/notifier"
-	"github.com/taskwire/taskwire/services/watcher"
 )
 
-// question is what "why" was asked.
-type question struct {
-	*asker
-	task   string
-	output *choice
+// whyOptions holds the argument and flags of `why`.
+type whyOptions struct {
+	taskName string
+	client   *clientOptions
+	output   *choice
+	// replay is used in place of the archiver if --from names any files.
+	replay replayOptions
 }
 
-func (a *app) why() *cobra.Command {
+func (a *app) whyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "why TASK",
 		Short: "Say why a task failed or waits, and what to try",
@@ -33,76 +33,101 @@ NAMESPACE/NAME, an id, an external id or a pod's name. If several tasks match, i
 lists them and exits 1. With --from it reads saved kubectl output, with no server.`,
 		Example: `  taskwire why job/train -n ml
   kubectl get jobs,pods,events,nodes -o json | taskwire why train --from -`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 1 || strings.TrimSpace(args[0]) == "" {
-				return usage.Errorf("why takes one task: give a name, KIND/NAME, an id or a pod's name, like `taskwire why job/train`")
-			}
-			return nil
-		},
+		Args: requireOneTask,
 	}
-	var q question
-	var watch watcher.Config
+	options := &whyOptions{
+		client: addClientFlags(cmd),
+		output: newChoice(formatText, formatJSON, formatYAML),
+	}
 	flags := cmd.Flags()
-	readingFlags(flags, &watch)
-	// One --cluster serves both: it chooses a cluster in the archive, and names that of a file.
-	q.asker, q.output = askFlags(cmd), newChoice("text", "json", "yaml")
-	flags.VarP(q.output, "output", "o", "text, json for one object on one line, or yaml")
-	files := flags.StringArray("from", nil, "read this `file` of saved kubectl output, not the archive; - is standard input; may be repeated")
+	addNormalizerFlags(flags, &options.replay.watcher.Reading)
+	flags.VarP(options.output, "output", "o", "text, json for one object on one line, or yaml")
+	flags.StringArrayVar(&options.replay.files, "from", nil,
+		"read this `file` of saved kubectl output, not the archive; - is standard input; may be repeated")
 	_ = cmd.MarkFlagFilename("from")
-	cmd.ValidArgsFunction = q.completeFirst(q.taskNames)
+	options.client.completeFirstArgument(cmd, options.client.lookUpTaskNames)
+
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if q.task = args[0]; len(*files) > 0 {
-			return a.whyFromFiles(cmd.Context(), q, watch, *files)
+		options.taskName = args[0]
+		if len(options.replay.files) > 0 {
+			return a.explainFromFiles(cmd.Context(), options)
 		}
-		return q.ask(func(client *api.Client) error { return a.whyFromArchive(cmd.Context(), q, client) })
+		return options.client.withClient(func(client *api.Client) error {
+			return a.explainFromArchive(cmd.Context(), client, options)
+		})
 	}
 	return cmd
 }
 
-func (a *app) whyFromArchive(ctx context.Context, q question, client *api.Client) error {
-	found, err := q.findTasks(ctx, client, q.task)
+func requireOneTask(_ *cobra.Command, args []string) error {
+	if len(args) != 1 || strings.TrimSpace(args[0]) == "" {
+		return usage.Errorf("why takes one task: " +
+			"give a name, KIND/NAME, an id or a pod's name, like `taskwire why job/train`")
+	}
+	return nil
+}
+
+func (a *app) explainFromArchive(ctx context.Context, client *api.Client, options *whyOptions) error {
+	found, err := options.client.findTasks(ctx, client, options.taskName)
 	if err != nil {
 		return err
 	}
 	if len(found) > 1 {
-		return a.offer(q, found)
+		return a.listCandidates(found, options)
 	}
+
 	task, err := client.Task(ctx, found[0].ID)
 	if err != nil {
 		return err
 	}
-	return a.answer(q, explain.Explain(task, time.Now()))
+	return a.printExplanation(explain.Explain(task, time.Now()), options.output)
 }
 
-func (a *app) whyFromFiles(ctx context.Context, q question, watch watcher.Config, files []string) error {
-	var memory explain.Memory
-	watch.Cluster = cmp.Or(q.cluster, "default")
-	if err := cmp.Or(a.play(ctx, watch, notifier.Config{}, files, memory.Add, func() {}), ctx.Err()); err != nil {
+func (a *app) explainFromFiles(ctx context.Context, options *whyOptions) error {
+	// With the archive, --cluster selects a cluster. With files, it names theirs.
+	options.replay.watcher.Cluster = cmp.Or(options.client.cluster, defaultClusterName)
+
+	var archive explain.MemoryArchive
+	if err := a.replayFiles(ctx, options.replay, archive.Add, func() {}); err != nil {
 		return err
 	}
-	found := memory.Find(q.task, q.where())
+	if err := ctx.Err(); err != nil { // Do not answer from half of the input.
+		return err
+	}
+
+	found := archive.Find(options.taskName, options.client.namespace.selected())
 	if len(found) == 0 {
-		return q.notFound(q.task, "the saved output", "`taskwire replay` shows what it holds")
+		const hint = "`taskwire replay` shows what it holds"
+		return options.client.taskNotFoundError(options.taskName, "the saved output", hint)
 	}
 	if len(found) > 1 {
-		return a.offer(q, found)
+		return a.listCandidates(found, options)
 	}
-	return a.answer(q, explain.Explain(memory.Task(found[0].ID), memory.Now()))
+	return a.printExplanation(explain.Explain(archive.Task(found[0].ID), archive.Now()), options.output)
 }
 
-func (a *app) answer(q question, story explain.Explanation) error {
-	if encode := encoders[q.output.value]; encode != nil {
-		return encode(a.stdout, story)
+func (a *app) printExplanation(explanation explain.Explanation, output *choice) error {
+	if encode, ok := encoders[output.value]; ok {
+		return encode(a.stdout, explanation)
 	}
-	return show.StyleFor(a.stdout).Story(a.stdout, &story)
+	return show.StyleFor(a.stdout).Explanation(a.stdout, &explanation)
 }
 
-// offer lists the candidates. It fails, so that a script does not take them for an answer.
-func (a *app) offer(q question, found []api.Task) error {
-	ambiguous := fmt.Errorf("%d tasks match %q: give one's id, or choose with -n or --cluster", len(found), q.task)
+// listCandidates prints the tasks that an ambiguous name matches. It always returns an error, so that a script does
+// not take the list for an answer.
+func (a *app) listCandidates(found []api.Task, options *whyOptions) error {
+	list := recordList[api.Task]{
+		name:    "tasks",
+		records: sequenceOf(found[:min(len(found), maxCandidates)]),
+		toRow:   show.Candidate,
+	}
+	if err := list.print(a, &listFormat{output: options.output}); err != nil {
+		return err
+	}
+
+	const fix = "give one's id, or choose with -n or --cluster"
 	if len(found) > maxCandidates {
-		found = found[:maxCandidates]
-		ambiguous = fmt.Errorf("many tasks match %q, of which these are the newest: give one's id, or choose with -n or --cluster", q.task)
+		return fmt.Errorf("many tasks match %q, of which these are the newest: %s", options.taskName, fix)
 	}
-	return cmp.Or(printList(a, &listing{output: q.output}, "tasks", each(found), show.Candidate), ambiguous)
+	return fmt.Errorf("%d tasks match %q: %s", len(found), options.taskName, fix)
 }

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
@@ -16,90 +18,151 @@ import (
 
 const (
 	requestTimeout = 20 * time.Second
-	maxAnswer      = 256 << 20
+	maxAnswerBytes = 256 << 20
 )
 
-// Client asks one archiver. An error that the archiver itself gave wraps an
-// [*Error], and is also a usage error if a filter was at fault.
+// Client queries one archiver. When the archiver refuses a request, the error wraps an [*Error]. If the reason was
+// an invalid filter, it is also a usage error.
 type Client struct {
 	// Token, if set, is sent as a bearer token.
 	Token string
 
-	base *url.URL
-	http http.Client
+	baseURL *url.URL
+	http    http.Client
 }
 
-// NewClient takes the archiver's address, with or without "http://".
+// NewClient returns a client for the archiver at an address, which may leave out "http://".
 func NewClient(server string) (*Client, error) {
 	if !strings.Contains(server, "://") {
 		server = "http://" + server
 	}
-	base, err := url.Parse(server)
-	if err != nil || base.Hostname() == "" || base.Scheme != "http" && base.Scheme != "https" {
-		// The value is left out: it may hold a password.
-		return nil, usage.Errorf("--server is not an HTTP address: give the archiver's --listen address, like http://127.0.0.1:8470")
+	baseURL, err := url.Parse(server)
+	if err != nil || !isHTTPAddress(baseURL) {
+		// The message does not quote the address, which may hold a password.
+		return nil, usage.Errorf("--server is not an HTTP address: " +
+			"give the archiver's --listen address, like http://127.0.0.1:8470")
 	}
-	return &Client{base: base, http: http.Client{Timeout: requestTimeout}}, nil
+	return &Client{baseURL: baseURL, http: http.Client{Timeout: requestTimeout}}, nil
 }
 
-// Task returns one task by its id.
-func (c *Client) Task(ctx context.Context, id string) (TaskDetail, error) {
-	var task TaskDetail
-	err := c.get(ctx, TasksPath+"/"+url.PathEscape(id), nil, &task)
-	if err == nil && task.Timeline == nil {
-		err = c.notAnArchiver("its answer is not a task")
-	}
-	return task, err
+func isHTTPAddress(address *url.URL) bool {
+	isHTTP := address.Scheme == "http" || address.Scheme == "https"
+	return isHTTP && address.Hostname() != ""
 }
 
-func (c *Client) get(ctx context.Context, path string, params url.Values, into any) error {
-	target := c.base.JoinPath(path)
+// get makes one request, and decodes its JSON into answer.
+func (c *Client) get(ctx context.Context, path string, params url.Values, answer any) error {
+	target := c.baseURL.JoinPath(path)
 	target.RawQuery = params.Encode()
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
 	if err != nil {
 		return err
 	}
 	if c.Token != "" {
-		req.Header.Set("Authorization", "Bearer "+c.Token)
+		request.Header.Set("Authorization", "Bearer "+c.Token)
 	}
-	resp, err := c.http.Do(req)
+
+	response, err := c.http.Do(request)
 	if err != nil {
-		return c.unreachable(err)
+		return c.unreachableError(err)
 	}
-	defer func() { _ = resp.Body.Close() }()
-	body, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswer))
+	defer func() { _ = response.Body.Close() }()
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
 	if err != nil {
-		return c.unreachable(err)
+		return c.unreachableError(err)
 	}
-	if resp.StatusCode != http.StatusOK {
-		return c.refusal(resp.StatusCode, body)
+
+	if response.StatusCode != http.StatusOK {
+		return c.statusError(response.StatusCode, body)
 	}
-	if json.Unmarshal(body, into) != nil {
-		return c.notAnArchiver("its answer is not the JSON expected")
+	if json.Unmarshal(body, answer) != nil {
+		return c.notAnArchiverError("its answer is not the JSON expected")
 	}
 	return nil
 }
 
-func (c *Client) refusal(status int, body []byte) error {
-	refusal := new(Error)
-	switch {
-	case json.Unmarshal(body, refusal) != nil || refusal.Status != status || refusal.Message == "":
-		return c.notAnArchiver(fmt.Sprintf("it answered %d %s", status, http.StatusText(status)))
-	case status == http.StatusBadRequest:
-		return usage.Errorf("%w", refusal)
-	default:
-		return refusal
+// listItems yields the items of a list, and fetches each page when it is needed. It stops after limit items, unless
+// limit is zero. An error ends the sequence.
+func listItems[T any](
+	ctx context.Context, c *Client, path string, limit int, filters map[string]string,
+) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		params := nonEmptyParams(filters)
+		yielded := 0
+		for {
+			pageSize := MaxLimit
+			if limit != 0 {
+				pageSize = min(MaxLimit, limit-yielded)
+			}
+			params.Set("limit", strconv.Itoa(pageSize))
+
+			page, err := getPage[T](ctx, c, path, params)
+			if err != nil {
+				var none T
+				yield(none, err)
+				return
+			}
+			for _, item := range page.Items {
+				yielded++
+				if !yield(item, nil) || yielded == limit {
+					return
+				}
+			}
+
+			if page.Next == "" {
+				return
+			}
+			params.Set("cursor", page.Next)
+		}
 	}
 }
 
-func (c *Client) unreachable(err error) error {
+func getPage[T any](ctx context.Context, c *Client, path string, params url.Values) (List[T], error) {
+	var page List[T]
+	if err := c.get(ctx, path, params, &page); err != nil {
+		return page, err
+	}
+	if page.Items == nil { // An archiver sends [] for an empty list.
+		return page, c.notAnArchiverError("its answer has no items")
+	}
+	return page, nil
+}
+
+// nonEmptyParams turns filters into query parameters, leaving out those that are empty.
+func nonEmptyParams(filters map[string]string) url.Values {
+	params := url.Values{}
+	for name, value := range filters {
+		if value != "" {
+			params.Set(name, value)
+		}
+	}
+	return params
+}
+
+// statusError returns the error for an answer whose status is not 200.
+func (c *Client) statusError(status int, body []byte) error {
+	refusal := new(Error)
+	err := json.Unmarshal(body, refusal)
+	fromArchiver := err == nil && refusal.Status == status && refusal.Message != ""
+	if !fromArchiver {
+		return c.notAnArchiverError(fmt.Sprintf("it answered %d %s", status, http.StatusText(status)))
+	}
+	if status == http.StatusBadRequest {
+		return usage.Errorf("%w", refusal)
+	}
+	return refusal
+}
+
+func (c *Client) unreachableError(err error) error {
 	if wrapper, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapper.Err // The wrapper only repeats the address.
 	}
-	return fmt.Errorf("cannot reach an archiver at %s (%w): start `taskwire up` or `taskwire archiver`, or set --server to its --listen address",
-		c.base.Redacted(), err)
+	const fix = "start `taskwire up` or `taskwire archiver`, or set --server to its --listen address"
+	return fmt.Errorf("cannot reach an archiver at %s (%w): %s", c.baseURL.Redacted(), err, fix)
 }
 
-func (c *Client) notAnArchiver(why string) error {
-	return fmt.Errorf("%s does not answer like a Taskwire archiver (%s): set --server to the archiver's --listen address", c.base.Redacted(), why)
+// notAnArchiverError is for an address at which some other HTTP server answers.
+func (c *Client) notAnArchiverError(why string) error {
+	const fix = "set --server to the archiver's --listen address"
+	return fmt.Errorf("%s does not answer like a Taskwire archiver (%s): %s", c.baseURL.Redacted(), why, fix)
 }

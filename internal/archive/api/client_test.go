@@ -13,9 +13,10 @@ import (
 	"github.com/taskwire/taskwire/internal/util/usage"
 )
 
-// The archiver's own tests cover the client against a real archiver.
+// These tests point the client at things that are not an archiver. The archiver's own tests use it against a real one.
 
-func firstError(t *testing.T, server string) error {
+// errorFromListingTasks returns the error, if any, of making a client for server and asking it for a first task.
+func errorFromListingTasks(t *testing.T, server string) error {
 	t.Helper()
 	client, err := api.NewClient(server)
 	if err != nil {
@@ -27,8 +28,8 @@ func firstError(t *testing.T, server string) error {
 	return nil
 }
 
-// website serves one file from disk.
-func website(t *testing.T, path, content string) string {
+// serveFile starts a web server that has one file, and returns its URL.
+func serveFile(t *testing.T, path, content string) string {
 	t.Helper()
 	dir := t.TempDir()
 	file := filepath.Join(dir, path)
@@ -44,25 +45,64 @@ func website(t *testing.T, path, content string) string {
 }
 
 func TestAWrongServerIsExplained(t *testing.T) {
-	nobody := testenv.FreeAddr(t)
+	const password = "hunter2"
+	unusedAddress := testenv.FreeAddr(t)
+
 	for _, tc := range []struct {
-		name, server, want string
-		usage              bool
+		name           string
+		server         string
+		want           string
+		wantUsageError bool
 	}{
-		{"empty", "", "not an HTTP address", true},
-		{"another scheme", "nats://ada:hunter2@" + nobody, "not an HTTP address", true},
-		{"nothing listens", "ada:hunter2@" + nobody, "cannot reach an archiver", false},
-		{"no such page", website(t, "index.html", "hello"), "it answered 404", false},
-		{"HTML", website(t, api.TasksPath, "<html>"), "does not answer like a Taskwire archiver", false},
-		{"other JSON", website(t, api.TasksPath, `{"tasks": []}`), "does not answer like a Taskwire archiver", false},
+		{
+			name:           "no address",
+			server:         "",
+			want:           "not an HTTP address",
+			wantUsageError: true,
+		},
+		{
+			name:           "another scheme",
+			server:         "nats://ada:" + password + "@" + unusedAddress,
+			want:           "not an HTTP address",
+			wantUsageError: true,
+		},
+		{
+			name:   "nothing listens",
+			server: "ada:" + password + "@" + unusedAddress,
+			want:   "cannot reach an archiver",
+		},
+		{
+			name:   "no such page",
+			server: serveFile(t, "index.html", "hello"),
+			want:   "it answered 404",
+		},
+		{
+			name:   "HTML",
+			server: serveFile(t, api.TasksPath, "<html>"),
+			want:   "does not answer like a Taskwire archiver",
+		},
+		{
+			name:   "other JSON",
+			server: serveFile(t, api.TasksPath, `{"tasks": []}`),
+			want:   "does not answer like a Taskwire archiver",
+		},
 	} {
-		err := firstError(t, tc.server)
-		if err == nil {
-			t.Errorf("%s: no error", tc.name)
-			continue
-		}
-		if said := err.Error(); !strings.Contains(said, tc.want) || !strings.Contains(said, "--server") || strings.Contains(said, "hunter2") || usage.Is(err) != tc.usage {
-			t.Errorf("%s: got %q (usage error: %v), want %q", tc.name, said, usage.Is(err), tc.want)
-		}
+		t.Run(tc.name, func(t *testing.T) {
+			err := errorFromListingTasks(t, tc.server)
+			if err == nil {
+				t.Fatal("no error")
+			}
+
+			message := err.Error()
+			if !strings.Contains(message, tc.want) || !strings.Contains(message, "--server") {
+				t.Errorf("got %q, want it to say %q and name --server", message, tc.want)
+			}
+			if strings.Contains(message, password) {
+				t.Errorf("the password is in %q", message)
+			}
+			if usage.Is(err) != tc.wantUsageError {
+				t.Errorf("%q is a usage error: %v, want %v", message, usage.Is(err), tc.wantUsageError)
+			}
+		})
 	}
 }

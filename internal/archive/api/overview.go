@@ -7,55 +7,62 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// Overview is the state of the clusters at a glance.
+// Overview is the state of the clusters at a glance. Failed and Failures cover the window from Since to Until. The
+// other counts are of the present.
 type Overview struct {
-	// Since and Until bound Failed and Failures. The other counts are of the present.
+	// Since is the start of the window.
 	Since time.Time `json:"since"`
+	// Until is the end of the window.
 	Until time.Time `json:"until"`
-	// Running, Waiting and Failed count tasks. One that waits is pending or suspended.
-	Running    int `json:"running"`
-	Waiting    int `json:"waiting"`
+	// Running is the number of tasks that are running.
+	Running int `json:"running"`
+	// Waiting is the number of tasks that are pending or suspended.
+	Waiting int `json:"waiting"`
+	// Failed is the number of tasks that failed in the window.
 	Failed     int `json:"failed"`
 	OpenAlerts int `json:"openAlerts"`
-	// Failures has the failed tasks by root cause, in steps of StepSeconds, oldest
-	// first. Steps with no failure are there too.
+	// Failures divides the window into steps of StepSeconds, oldest first, and counts each step's failed tasks by root
+	// cause. Steps with no failure are included.
 	Failures    []FailureStep   `json:"failures"`
 	StepSeconds int             `json:"stepSeconds"`
 	Clusters    []ClusterStatus `json:"clusters"`
 	Position    Position        `json:"position"`
 }
 
-// FailureStep counts the tasks that failed in the step that starts at At.
+// FailureStep counts, by cause code, the tasks that failed in the step of time that starts at At.
 type FailureStep struct {
 	At     time.Time                `json:"at"`
 	Causes map[events.CauseCode]int `json:"causes"`
 }
 
-// ClusterStatus says whether a cluster's watcher is being heard.
+// ClusterStatus says whether the archive is receiving events from a cluster's watcher.
 type ClusterStatus struct {
 	Cluster string `json:"cluster"`
-	// HeardAt is when the stream stored the last archived heartbeat or event of its watcher.
+	// HeardAt is when the stream stored the latest of the watcher's heartbeats and events that has been archived.
 	HeardAt time.Time `json:"heardAt"`
-	// Fresh says that this was within [FreshFor].
+	// Fresh is true if HeardAt is within the last two minutes.
 	Fresh bool `json:"fresh"`
 }
 
-// FreshFor is how long a feed counts as fresh after it was last heard.
+// FreshFor is how long a cluster counts as fresh after its watcher was last heard. The comment on
+// ClusterStatus.Fresh states this value.
 const FreshFor = 2 * time.Minute
 
-// Changes is a cheap answer to poll.
+// Changes is a cheap answer that a client can poll to learn when to load other answers again.
 type Changes struct {
-	// Revision differs whenever a record or an event has been written.
+	// Revision changes whenever a record or an event is written to the archive.
 	Revision string `json:"revision"`
 }
 
-// Overview takes a query's Cluster, Namespace, Since and Until. The window is by
-// default the last 24 hours.
-func (c *Client) Overview(ctx context.Context, q Query) (Overview, error) {
+// Overview returns the overview for the query's Cluster, Namespace, Since and Until. The window is by default the
+// last 24 hours.
+func (c *Client) Overview(ctx context.Context, query Query) (Overview, error) {
 	var overview Overview
-	err := c.get(ctx, OverviewPath, parameters(q.filters()), &overview)
-	if err == nil && overview.Clusters == nil {
-		err = c.notAnArchiver("its answer is not an overview")
+	if err := c.get(ctx, OverviewPath, nonEmptyParams(query.filters()), &overview); err != nil {
+		return overview, err
 	}
-	return overview, err
+	if overview.Clusters == nil {
+		return overview, c.notAnArchiverError("its answer is not an overview")
+	}
+	return overview, nil
 }

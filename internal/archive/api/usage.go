@@ -8,19 +8,20 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// Usage is one page of what pods requested in a window of time, the most GPU-hours first.
+// Usage is one page of a report on the resources that pods requested between Since and Until. The rows with the most
+// GPU-hours come first.
 type Usage struct {
 	List[UsageRow]
 	Since time.Time `json:"since"`
 	Until time.Time `json:"until"`
-	// By names the fields that tell the rows apart.
+	// By names the fields by which the rows are grouped.
 	By []string `json:"by"`
-	// Total is over all pages.
+	// Total is the sum over all pages.
 	Total Hours `json:"total"`
 }
 
-// UsageRow is one group's usage. Only the fields named in [Usage.By] are set,
-// and of those only what the group has: hours that were not lost have no cause.
+// UsageRow is the usage of one group. Of the fields that identify a group, only those named in [Usage.By] are set,
+// and only if the group has a value for them. For example, hours that were not lost have no cause.
 type UsageRow struct {
 	Cluster   string           `json:"cluster,omitempty"`
 	Namespace string           `json:"namespace,omitempty"`
@@ -33,33 +34,41 @@ type UsageRow struct {
 	Hours
 }
 
-// Hours are requests multiplied by the time for which they were held.
+// Hours are pods' resource requests multiplied by the time for which the pods held them.
 type Hours struct {
 	GPUHours float64 `json:"gpuHours"`
 	CPUHours float64 `json:"cpuHours"`
-	// LostGPUHours and LostCPUHours are the part of those that went to failures.
+	// LostGPUHours is the part of GPUHours that was lost to failures.
 	LostGPUHours float64 `json:"lostGpuHours"`
+	// LostCPUHours is the part of CPUHours that was lost to failures.
 	LostCPUHours float64 `json:"lostCpuHours"`
-	// WaitingHours sums the pods' time from creation to being scheduled.
+	// WaitingHours is the total time that the pods spent between being created and being scheduled.
 	WaitingHours float64 `json:"waitingHours"`
 }
 
-// UsageQuery chooses and groups usage. An empty field matches everything.
+// UsageQuery selects and groups usage. An empty field matches everything.
 type UsageQuery struct {
 	Cluster, Namespace, User, Kind string
-	// By is any of cluster, namespace, user, kind, cause, fault and day, with
-	// commas between. Empty means namespace.
+	// By is a comma-separated list of the fields to group by: cluster, namespace, user, kind, cause, fault or day.
+	// Empty means namespace.
 	By string
-	// Since and Until are what [ParseTime] reads. Empty means the last 30 days.
+	// Since and Until bound the report, which by default covers the last 30 days. [ParseTime] gives their syntax.
 	Since, Until string
 }
 
-// Usage returns every page as one.
-func (c *Client) Usage(ctx context.Context, q UsageQuery) (Usage, error) {
-	params := parameters(map[string]string{
-		"cluster": q.Cluster, "namespace": q.Namespace, "user": q.User, "kind": q.Kind,
-		"by": q.By, "since": q.Since, "until": q.Until, "limit": strconv.Itoa(MaxLimit),
+// Usage fetches every page of a report, and returns them as one.
+func (c *Client) Usage(ctx context.Context, query UsageQuery) (Usage, error) {
+	params := nonEmptyParams(map[string]string{
+		"cluster":   query.Cluster,
+		"namespace": query.Namespace,
+		"user":      query.User,
+		"kind":      query.Kind,
+		"by":        query.By,
+		"since":     query.Since,
+		"until":     query.Until,
+		"limit":     strconv.Itoa(MaxLimit),
 	})
+
 	rows := []UsageRow{}
 	for {
 		var page Usage
@@ -67,9 +76,11 @@ func (c *Client) Usage(ctx context.Context, q UsageQuery) (Usage, error) {
 			return Usage{}, err
 		}
 		if page.Items == nil {
-			return Usage{}, c.notAnArchiver("its answer has no items")
+			return Usage{}, c.notAnArchiverError("its answer has no items")
 		}
-		if rows = append(rows, page.Items...); page.Next == "" {
+
+		rows = append(rows, page.Items...)
+		if page.Next == "" {
 			page.Items = rows
 			return page, nil
 		}

@@ -8,123 +8,121 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
+// maxAdvice is the most pieces of advice in an explanation.
 const maxAdvice = 3
 
-var byCause = map[events.CauseCode]string{
-	events.CauseOOMKilled:         "Raise the container's memory limit, or make it use less (a smaller batch, fewer workers).",
-	events.CauseExitCode:          "Read the container's last lines: the program itself gave up.",
-	events.CauseStartError:        "Check that the command exists in the image and may be executed, and that the mounts are valid.",
-	events.CauseProbeFailed:       "Check the probe's path and port; if the program is only slow, allow a longer timeout or add a startup probe.",
-	events.CauseImagePull:         "Check the image's name and tag, the pod's imagePullSecrets, and that the node can reach the registry.",
-	events.CauseConfigError:       "Create the missing Secret, ConfigMap or key in the pod's namespace, or correct the reference.",
-	events.CauseVolume:            "Check that the volume's claim, Secret or ConfigMap exists, and that no other node still holds the volume.",
-	events.CauseSandbox:           "Ask the cluster's operators to check the node's network plugin and container runtime.",
-	events.CauseEvicted:           "Run it again. Requests that cover what it uses make it a less likely choice for eviction.",
-	events.CausePreempted:         "Run it again with a higher priority class, or save checkpoints so that it can resume.",
-	events.CauseNodeLost:          "Run it again, and tell the cluster's operators about the node. Your code is not the likely cause.",
-	events.CauseNodeShutdown:      "Run it again. On spot nodes, save checkpoints or ask for on-demand ones.",
-	events.CauseNodePressure:      "Run it again, and tell the cluster's operators that the node ran short.",
-	events.CauseDeviceLost:        "Run it again on another node, and have this one cordoned and its accelerators checked.",
-	events.CauseAdmissionRejected: "Run it again. If the same node refuses it, have that node's device plugin and capacity checked.",
-	events.CauseDeadlineExceeded:  "Raise activeDeadlineSeconds, or find out why it took longer than it should.",
-	events.CauseBackoffLimit:      "Its pods failed more often than backoffLimit allows, but were not seen: run it again and ask again.",
-	events.CauseUnschedulable:     "Compare the pod's requests, selectors and tolerations with what `taskwire nodes` shows.",
-	events.CauseCreateFailed:      "Check the namespace's ResourceQuota, its LimitRange, the service account and admission policies.",
-	events.CauseDuplicateRun:      "Give the schedule a startingDeadlineSeconds shorter than the job's ttlSecondsAfterFinished.",
-}
+// These exit codes have the same meaning for every program. One above 128 is 128 plus the number of a signal.
+const (
+	exitNotExecutable   = 126
+	exitCommandNotFound = 127
+	exitSIGKILL         = 137
+	exitSIGSEGV         = 139
+	exitSIGTERM         = 143
+)
 
-// byReason is by a scheduling reason's code, or a wait's.
-var byReason = map[string]string{
-	"insufficient":    "Request less RESOURCE, wait for other tasks to finish, or add nodes that have it.",
-	"taint":           "If the tainted nodes are meant for it, add a toleration.",
-	"cordoned":        "Wait for the maintenance to end, or have the nodes uncordoned.",
-	"node_affinity":   "Check its nodeSelector and node affinity against the nodes' labels.",
-	"pod_affinity":    "Relax its pod affinity or anti-affinity from required to preferred, or add nodes.",
-	"topology":        "Relax its topologySpreadConstraints, or add nodes in the zones that lack them.",
-	"ports":           "Drop the hostPort, or choose one that is free.",
-	"storage":         "Check that its PersistentVolumeClaims exist and are bound, in a zone that has nodes for it.",
-	"device":          "Check its ResourceClaims and DeviceClass, and that the device driver runs on the nodes.",
-	"gang":            "The whole gang must fit at once: wait for room, or ask for fewer or smaller pods.",
-	"quota":           "Wait for other tasks in its queue to finish, or ask for more quota.",
-	"quota_exceeded":  "It asks for more than its queue can ever give: request less, or use another queue.",
-	"no_nodes":        "The cluster has no nodes: check its autoscaler and node pools.",
-	"scheduler_error": "Ask the cluster's operators to read the scheduler's log.",
-	"gate":            "Check the controller that should remove the pods' schedulingGates, such as a queue.",
-	"suspended":       "Resume it (spec.suspend, or its replicas), or check the queue that should admit it.",
-}
+// advise returns what to try, given the rest of an explanation. The sentences are in advice_text.go.
+func advise(explanation *Explanation) []string {
+	candidates := adviceForState(explanation)
 
-func advise(s *Explanation) []string {
+	causeIsDuplicate := explanation.Cause != nil && explanation.Cause.Code == events.CauseDuplicateRun
+	if explanation.Duplicate != nil && !causeIsDuplicate {
+		candidates = append(candidates, adviceByCause[events.CauseDuplicateRun])
+	}
+
 	var advice []string
-	add := func(words string) {
-		if words != "" && len(advice) < maxAdvice && !slices.Contains(advice, words) {
-			advice = append(advice, words)
+	for _, candidate := range candidates {
+		if candidate != "" && !slices.Contains(advice, candidate) {
+			advice = append(advice, candidate)
 		}
 	}
+	return advice[:min(len(advice), maxAdvice)]
+}
+
+// adviceForState returns the advice for the task's cause, or without one for what it is waiting for. Like the
+// functions below, it gives an empty string for a code that has no advice.
+func adviceForState(explanation *Explanation) []string {
 	switch {
-	case s.Cause != nil:
-		for _, words := range forCause(s.Cause, s.Pod) {
-			add(words)
-		}
-	case s.State == events.StateSuspended:
-		add(byReason["suspended"])
-	case !s.State.Ended():
-		for _, wait := range s.Waits {
-			if wait.Ongoing {
-				add(forReason(wait.For, wait.Resource))
-			}
-		}
+	case explanation.Cause != nil:
+		return adviceForCause(explanation.Cause, explanation.Pod)
+	case explanation.State == events.StateSuspended:
+		return []string{adviceByReason["suspended"]}
+	case explanation.State.Ended():
+		return nil
 	}
-	if s.Duplicate != nil && (s.Cause == nil || s.Cause.Code != events.CauseDuplicateRun) {
-		add(byCause[events.CauseDuplicateRun])
+
+	var advice []string
+	for _, wait := range explanation.Waits {
+		if wait.Ongoing {
+			advice = append(advice, adviceForReason(wait.For, wait.Resource))
+		}
 	}
 	return advice
 }
 
-func forCause(cause *events.Cause, pod *FocusPod) []string {
-	switch {
-	case cause.Advice != "":
+// adviceForCause returns the most specific advice that there is for a cause. pod may be nil.
+func adviceForCause(cause *events.Cause, pod *FocusPod) []string {
+	if cause.Advice != "" {
 		return []string{cause.Advice}
-	case pod != nil && pod.Cause == cause && pod.Signature != nil && pod.Signature.Advice != "":
-		return []string{pod.Signature.Advice}
-	case cause.Code == events.CauseEvicted && cause.Fault == events.FaultUser:
-		return []string{"Raise its ephemeral-storage limit or the volume's sizeLimit, or write large files to a persistent volume."}
-	case cause.Code == events.CauseExitCode && cause.ExitCode != nil:
-		return []string{forExit(*cause.ExitCode, pod)}
 	}
-	// Taints and selectors mostly describe nodes that the pod was never meant for.
-	var near, far []string
-	for _, reason := range cause.Reasons {
-		if words := forReason(reason.Code, reason.Resource); slices.Contains([]string{"taint", "node_affinity", "cordoned"}, reason.Code) {
-			far = append(far, words)
-		} else if words != "" {
-			near = append(near, words)
+	podHasThisCause := pod != nil && pod.Cause == cause
+	if podHasThisCause && pod.Signature != nil && pod.Signature.Advice != "" {
+		return []string{pod.Signature.Advice}
+	}
+	if cause.Code == events.CauseEvicted && cause.Fault == events.FaultUser {
+		// An eviction is the user's fault when the pod went over its own storage limit.
+		return []string{adviceStorageEviction}
+	}
+	if cause.Code == events.CauseExitCode && cause.ExitCode != nil {
+		return []string{adviceForExitCode(*cause.ExitCode, pod)}
+	}
+	if advice := adviceForSchedulingReasons(cause.Reasons); len(advice) > 0 {
+		return advice
+	}
+	return []string{adviceByCause[cause.Code]}
+}
+
+// adviceForSchedulingReasons returns the advice for each reason that a scheduler gave. Taints, selectors and cordons
+// come last, because they mostly describe nodes that the pod was never meant for.
+func adviceForSchedulingReasons(reasons []events.SchedulingReason) []string {
+	var likely, unlikely []string
+	for _, reason := range reasons {
+		advice := adviceForReason(reason.Code, reason.Resource)
+		if advice == "" {
+			continue
+		}
+		switch reason.Code {
+		case "taint", "node_affinity", "cordoned":
+			unlikely = append(unlikely, advice)
+		default:
+			likely = append(likely, advice)
 		}
 	}
-	if len(near)+len(far) > 0 {
-		return append(near, far...)
-	}
-	return []string{byCause[cause.Code]}
+	return append(likely, unlikely...)
 }
 
-func forReason(code, resource string) string {
+func adviceForReason(code, resource string) string {
 	if code == "insufficient" && resource == "pods" {
-		return "The nodes hold as many pods as they may: wait for some to end, or add nodes."
+		return adviceTooManyPods
 	}
-	return strings.Replace(byReason[code], "RESOURCE", cmp.Or(resource, "of what is short"), 1)
+	return strings.Replace(adviceByReason[code], resourcePlaceholder, cmp.Or(resource, "of what is short"), 1)
 }
 
-func forExit(code int, pod *FocusPod) string {
-	switch {
-	case code == 126, code == 127:
-		return byCause[events.CauseStartError]
-	case code == 137, code == 143:
-		return "Something sent it a signal: look for a launcher that stops its workers, or the node's own out-of-memory killer."
-	case code == 139:
-		return "It crashed in native code: check that the image's libraries suit the node's drivers and processor."
-	case pod != nil && len(pod.LastLines) > 0:
-		return byCause[events.CauseExitCode]
-	case pod != nil && !pod.Deleted:
-		return "No last lines are on record: read them with kubectl logs while the pod exists."
+// adviceForExitCode explains a well-known exit code, and for any other says where to find the logs. pod may be nil.
+func adviceForExitCode(code int, pod *FocusPod) string {
+	switch code {
+	case exitNotExecutable, exitCommandNotFound:
+		return adviceByCause[events.CauseStartError]
+	case exitSIGKILL, exitSIGTERM:
+		return adviceKilledBySignal
+	case exitSIGSEGV:
+		return adviceSegfault
 	}
-	return "No last lines are on record. With terminationMessagePolicy: FallbackToLogsOnError, the next failure keeps them."
+
+	switch {
+	case pod != nil && len(pod.LastLines) > 0:
+		return adviceByCause[events.CauseExitCode]
+	case pod != nil && !pod.Deleted:
+		return adviceReadLogsNow
+	}
+	return adviceKeepLogsNextTime
 }

@@ -8,41 +8,51 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
+// maxNodes is the most nodes that an explanation lists.
 const maxNodes = 3
 
 // NodeTrouble is what was wrong with a node while the task had a pod on it.
 type NodeTrouble struct {
-	Name  string        `json:"name"`
+	Name string `json:"name"`
+	// At is when the trouble began.
 	At    time.Time     `json:"at"`
 	Cause *events.Cause `json:"cause"`
 }
 
-func nodeTrouble(task *api.TaskDetail, culprit *FocusPod) (nodes []NodeTrouble, omitted int) {
-	used := map[string]bool{}
-	for _, pod := range task.Pods {
-		if pod.Attempt >= task.Attempt || !pod.State.Ended() {
-			used[pod.Node] = true
+// troubledNodes returns the first few nodes that were in trouble during the task's latest attempt, and the number of
+// the rest. The node of the focus pod, which may be nil, comes first.
+func troubledNodes(task *api.TaskDetail, focus *FocusPod) (nodes []NodeTrouble, omitted int) {
+	usedByAttempt := map[string]bool{}
+	for i := range task.Pods {
+		pod := &task.Pods[i]
+		if !endedInEarlierAttempt(pod, task) {
+			usedByAttempt[pod.Node] = true
 		}
 	}
-	for _, e := range task.NodeTrouble {
-		if e.Data.Node == nil || e.Data.Cause == nil || !used[e.Data.Node.Name] {
+
+	for _, event := range task.NodeTrouble {
+		node, cause := event.Data.Node, event.Data.Cause
+		if node == nil || cause == nil || !usedByAttempt[node.Name] {
 			continue
 		}
-		at := len(nodes)
-		if culprit != nil && culprit.Node == e.Data.Node.Name {
-			at = 0
+		trouble := NodeTrouble{Name: node.Name, At: effectiveTime(&event.Event), Cause: cause}
+		if focus != nil && focus.Node == node.Name {
+			nodes = slices.Insert(nodes, 0, trouble)
+		} else {
+			nodes = append(nodes, trouble)
 		}
-		nodes = slices.Insert(nodes, at, NodeTrouble{e.Data.Node.Name, began(&e.Event), e.Data.Cause})
 	}
+
 	shown := min(len(nodes), maxNodes)
 	return nodes[:shown], len(nodes) - shown
 }
 
-// began is when a node's trouble began. That can be after the event's time:
-// node.added is dated at the node's creation, and carries the cause that it has now.
-func began(e *events.Event) time.Time {
-	if cause := e.Data.Cause; cause != nil && cause.At.After(e.Time) {
+// effectiveTime is when what a node event reports became true. That can be later than the event's own time:
+// node.added is dated at the node's creation, but carries the cause that the node had when it was first seen.
+func effectiveTime(event *events.Event) time.Time {
+	cause := event.Data.Cause
+	if cause != nil && cause.At.After(event.Time) {
 		return cause.At
 	}
-	return e.Time
+	return event.Time
 }

@@ -6,22 +6,23 @@ import (
 	"github.com/taskwire/taskwire/internal/archive/api"
 )
 
-// Alert is an alert's row.
-func Alert(a *api.Alert, now time.Time) Row {
-	return append(Row{
-		{"cluster", always, a.Cluster},
-		{"namespace", always, a.Namespace},
-		{"name", always, a.Name},
-		{"severity", always, a.Severity},
-		{"state", always, a.State},
-		{"pods", always, a.Pods},
-		{"age", tables, age(a.OpenedAt, now)},
-		{"rule", detail, a.Rule},
-		{"resolution", detail, a.Resolution},
-		{"id", sheet, a.ID},
-		{"task_id", detail, a.TaskID},
-		{"opened_at", sheet, a.OpenedAt},
-		{"resolved_at", sheet, a.ResolvedAt},
-		{"title", always, a.Title},
-	}, causeCells(a.Cause, 0)...)
+// Alert returns an alert's row.
+func Alert(alert *api.Alert, now time.Time) Row {
+	row := Row{
+		{column: "cluster", in: allFormats, value: alert.Cluster},
+		{column: "namespace", in: allFormats, value: alert.Namespace},
+		{column: "name", in: allFormats, value: alert.Name},
+		{column: "severity", in: allFormats, value: alert.Severity},
+		{column: "state", in: allFormats, value: alert.State},
+		{column: "pods", in: allFormats, value: alert.Pods},
+		{column: "age", in: bothTables, value: formatAge(alert.OpenedAt, now)},
+		{column: "rule", in: wideAndCSV, value: alert.Rule},
+		{column: "resolution", in: wideAndCSV, value: alert.Resolution},
+		{column: "id", in: csvFile, value: alert.ID},
+		{column: "task_id", in: wideAndCSV, value: alert.TaskID},
+		{column: "opened_at", in: csvFile, value: alert.OpenedAt},
+		{column: "resolved_at", in: csvFile, value: alert.ResolvedAt},
+		{column: "title", in: allFormats, value: alert.Title},
+	}
+	return append(row, causeCells(alert.Cause, noFormat)...)
 }

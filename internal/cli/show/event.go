@@ -9,60 +9,95 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// Event is one line about an event.
-func (s Style) Event(e *events.Event) string {
-	subject := e.Subject
-	if e.Data.Event != nil {
-		about := e.Data.Event.Object
-		subject = strings.TrimPrefix(e.Data.Namespace+"/"+about.Name, "/")
+// eventTypeWidth is the width to which an event's type is padded. It fits "pod.unschedulable".
+const eventTypeWidth = 17
+
+// Event returns one line about an event: its time, type, subject and details.
+//
+//	2026-12-25 03:12:00  pod.scheduled      ml/train-0  on gpu-17
+func (s Style) Event(event *events.Event) string {
+	verb := event.Type.Verb()
+	eventType := fmt.Sprintf("%-*s", eventTypeWidth, sanitize(string(event.Type.Kind())+"."+verb))
+	parts := []string{
+		s.paint(dim, event.Time.Local().Format(time.DateTime)),
+		s.paint(colourOf(verb), eventType),
+		s.paint(bold, sanitize(eventSubject(event))),
 	}
-	if e.Data.Cluster != "default" {
-		subject = e.Data.Cluster + ":" + subject
+	if detail := sanitize(eventDetail(event)); detail != "" {
+		parts = append(parts, detail)
 	}
-	what := fmt.Sprintf("%-17s", safe(string(e.Type.Kind())+"."+e.Type.Verb()))
-	line := s.paint(dim, e.Time.Local().Format(time.DateTime)) + "  " + s.paint(colourOf(e.Type.Verb()), what) + "  " + s.paint(bold, safe(subject))
-	if detail := safe(detailOf(e)); detail != "" {
-		line += "  " + detail
-	}
-	if e.Data.Initial {
+
+	line := strings.Join(parts, "  ")
+	switch {
+	case event.Data.Initial:
 		line += s.paint(dim, "  (found at start)")
-	} else if e.Data.Reconstructed {
+	case event.Data.Reconstructed:
 		line += s.paint(dim, "  (found after a gap)")
 	}
 	return line
 }
 
-func detailOf(e *events.Event) string {
-	switch d, kind := &e.Data, e.Type.Kind(); {
-	case kind == events.KindAlert && d.Alert.Resolution != "":
-		return fmt.Sprintf("[%s] %s", d.Alert.Resolution, d.Alert.Title)
-	case kind == events.KindAlert:
-		return fmt.Sprintf("[%s] %s", d.Alert.Severity, d.Alert.Title)
-	case kind == events.KindEvent && d.Event.Count > 1:
-		return fmt.Sprintf("%s (x%d): %s", d.Event.Reason, d.Event.Count, d.Event.Message)
-	case kind == events.KindEvent:
-		return d.Event.Reason + ": " + d.Event.Message
-	case kind == events.KindWatcher && d.Watcher.Gap != nil:
-		return fmt.Sprintf("%s, %.0f s: %s", d.Watcher.Gap.Resource, d.Watcher.Gap.Seconds, d.Watcher.Gap.Reason)
-	case kind == events.KindLog:
-		return logDetail(d.Log)
-	case kind == events.KindService:
-		return serviceDetail(d.Service)
-	case kind == events.KindResource:
-		return d.Resource.Kind
-	case kind == events.KindTask && d.Cause != nil && e.Type != events.TaskDeleted:
-		return d.Task.Kind + ", " + Cause(d.Cause)
-	case kind == events.KindTask:
-		return d.Task.Kind + podCounts(d.Task.Pods)
-	case d.Cause != nil && e.Type.Verb() != "deleted":
-		return Cause(d.Cause)
-	case kind == events.KindPod && d.Pod.Node != "":
-		return "on " + d.Pod.Node
+// eventSubject names what an event is about. For a Kubernetes Event, that is the object that the Event is about.
+func eventSubject(event *events.Event) string {
+	data := &event.Data
+	subject := event.Subject
+	if data.Event != nil {
+		subject = namespacedName(data.Namespace, data.Event.Object.Name)
+	}
+	return withCluster(data.Cluster, subject)
+}
+
+// eventDetail returns what is most worth knowing about an event, or "". The caller sanitizes it.
+func eventDetail(event *events.Event) string {
+	data := &event.Data
+	kind := event.Type.Kind()
+	switch kind {
+	case events.KindAlert:
+		return alertDetail(data.Alert)
+	case events.KindEvent:
+		return kubeEventDetail(data.Event)
+	case events.KindLog:
+		return logDetail(data.Log)
+	case events.KindService:
+		return serviceDetail(data.Service)
+	case events.KindResource:
+		return data.Resource.Kind
+	case events.KindTask:
+		return taskDetail(event)
+	}
+
+	switch {
+	case kind == events.KindWatcher && data.Watcher.Gap != nil:
+		gap := data.Watcher.Gap
+		return fmt.Sprintf("%s, %.0f s: %s", gap.Resource, gap.Seconds, gap.Reason)
+	case showsCause(event):
+		return formatCause(data.Cause)
+	case kind == events.KindPod && data.Pod.Node != "":
+		return "on " + data.Pod.Node
 	}
 	return ""
 }
 
-// logDetail gives the one line that says most.
+// showsCause reports whether an event's line gives its cause. That of a deletion would repeat an earlier line.
+func showsCause(event *events.Event) bool {
+	return event.Data.Cause != nil && event.Type.Verb() != "deleted"
+}
+
+func alertDetail(alert *events.Alert) string {
+	if alert.Resolution != "" {
+		return fmt.Sprintf("[%s] %s", alert.Resolution, alert.Title)
+	}
+	return fmt.Sprintf("[%s] %s", alert.Severity, alert.Title)
+}
+
+func kubeEventDetail(event *events.KubeEvent) string {
+	if event.Count > 1 {
+		return fmt.Sprintf("%s (x%d): %s", event.Reason, event.Count, event.Message)
+	}
+	return event.Reason + ": " + event.Message
+}
+
+// logDetail returns the log line that matched a failure signature, or else the last line.
 func logDetail(log *events.Log) string {
 	switch {
 	case log.Signature != nil:
@@ -74,33 +109,19 @@ func logDetail(log *events.Log) string {
 }
 
 func serviceDetail(service *events.Service) string {
-	detail := explain.Count(service.ReadyEndpoints, "ready endpoint")
+	detail := explain.FormatCount(service.ReadyEndpoints, "ready endpoint")
 	if len(service.LoadBalancer) > 0 {
 		detail += ", at " + strings.Join(service.LoadBalancer, " ")
 	}
 	return detail
 }
 
-// Cause is a cause's code and sentence.
-func Cause(c *events.Cause) string {
-	if c == nil {
-		return ""
+// taskDetail returns a task's kind, followed by its cause or else its pod counts.
+func taskDetail(event *events.Event) string {
+	task := event.Data.Task
+	if showsCause(event) {
+		return task.Kind + ", " + formatCause(event.Data.Cause)
 	}
-	return safe(string(c.Code) + ": " + c.Summary)
-}
-
-func podCounts(c *events.PodCounts) string {
-	if c == nil {
-		return ""
-	}
-	var parts string
-	for _, count := range []struct {
-		n    int
-		what string
-	}{{c.Pending, "pending"}, {c.Running, "running"}, {c.Terminating, "terminating"}, {c.Succeeded, "succeeded"}, {c.Failed, "failed"}, {c.Stopped, "stopped"}} {
-		if count.n > 0 {
-			parts += fmt.Sprintf(", %d %s", count.n, count.what)
-		}
-	}
-	return parts
+	parts := append([]string{task.Kind}, formatPodCounts(task.Pods)...)
+	return strings.Join(parts, ", ")
 }

@@ -8,21 +8,23 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// KubeEvent is the row of a Kubernetes Event.
-func KubeEvent(e *api.Event) Row {
-	event, task := cmp.Or(e.Data.Event, &events.KubeEvent{}), cmp.Or(e.Data.Task, &events.Task{})
+// KubeEvent returns the row of a Kubernetes Event.
+func KubeEvent(event *api.Event) Row {
+	kubeEvent := cmp.Or(event.Data.Event, &events.KubeEvent{})
+	task := cmp.Or(event.Data.Task, &events.Task{})
+	object := strings.ToLower(kubeEvent.Object.Kind) + "/" + kubeEvent.Object.Name
 	return Row{
-		{"cluster", always, e.Data.Cluster},
-		{"namespace", always, e.Data.Namespace},
-		{"time", always, e.Time},
-		{"type", always, e.Type.Verb()},
-		{"reason", always, event.Reason},
-		{"object", always, strings.ToLower(event.Object.Kind) + "/" + event.Object.Name},
-		{"count", detail, event.Count},
-		{"node", detail, event.Node},
-		{"source", detail, event.Reporter},
-		{"task", detail, task.Name},
-		{"task_id", sheet, task.ID},
-		{"message", always, event.Message},
+		{column: "cluster", in: allFormats, value: event.Data.Cluster},
+		{column: "namespace", in: allFormats, value: event.Data.Namespace},
+		{column: "time", in: allFormats, value: event.Time},
+		{column: "type", in: allFormats, value: event.Type.Verb()},
+		{column: "reason", in: allFormats, value: kubeEvent.Reason},
+		{column: "object", in: allFormats, value: object},
+		{column: "count", in: wideAndCSV, value: kubeEvent.Count},
+		{column: "node", in: wideAndCSV, value: kubeEvent.Node},
+		{column: "source", in: wideAndCSV, value: kubeEvent.Reporter},
+		{column: "task", in: wideAndCSV, value: task.Name},
+		{column: "task_id", in: csvFile, value: task.ID},
+		{column: "message", in: allFormats, value: kubeEvent.Message},
 	}
 }

@@ -10,63 +10,81 @@ import (
 	"github.com/taskwire/taskwire/internal/archive/api"
 )
 
-const maxTenants, maxTenantsWide = 3, 8
+// These are the most pods that a node's row names in each table. CSV names all of them.
+const (
+	maxPodsInNarrowTable = 3
+	maxPodsInWideTable   = 8
+)
 
-// Node is a node's row.
-func Node(n *api.Node, now time.Time) Row {
-	var kinds []string
-	var count int
-	var inUse float64
-	for _, a := range n.Accelerators {
-		kinds = append(kinds, fmt.Sprintf("%g/%d %s", n.InUse[a.Resource], a.Count, cmp.Or(a.Model, a.Resource)))
-		count, inUse = count+a.Count, inUse+n.InUse[a.Resource]
+// Node returns a node's row.
+func Node(node *api.Node, now time.Time) Row {
+	var accelerators []string // like "2/8 H100"
+	var total int
+	var totalInUse float64
+	for _, accelerator := range node.Accelerators {
+		inUse := node.InUse[accelerator.Resource]
+		name := cmp.Or(accelerator.Model, accelerator.Resource)
+		accelerators = append(accelerators, fmt.Sprintf("%g/%d %s", inUse, accelerator.Count, name))
+		total += accelerator.Count
+		totalInUse += inUse
 	}
-	return append(Row{
-		{"cluster", always, n.Cluster},
-		{"name", always, n.Name},
-		{"state", always, n.State},
-		{"accelerators", tables, strings.Join(kinds, ", ")},
-		{"accelerators", sheet, count},
-		{"accelerators_in_use", sheet, inUse},
-		{"pods", always, len(n.Pods)},
-		{"failures", always, n.Failures},
-		{"age", tables, age(n.CreatedAt, now)},
-		{"group", detail, n.Group},
-		{"zone", detail, n.Zone},
-		{"address", detail, n.Address},
-		{"created_at", sheet, n.CreatedAt},
-		{"tasks", narrow, tenants(n.Pods, maxTenants)},
-		{"tasks", wide, tenants(n.Pods, maxTenantsWide)},
-		{"tasks", sheet, tenants(n.Pods, len(n.Pods))},
-	}, causeCells(n.Cause, tables)...)
+
+	row := Row{
+		{column: "cluster", in: allFormats, value: node.Cluster},
+		{column: "name", in: allFormats, value: node.Name},
+		{column: "state", in: allFormats, value: node.State},
+		{column: "accelerators", in: bothTables, value: strings.Join(accelerators, ", ")},
+		{column: "accelerators", in: csvFile, value: total},
+		{column: "accelerators_in_use", in: csvFile, value: totalInUse},
+		{column: "pods", in: allFormats, value: len(node.Pods)},
+		{column: "failures", in: allFormats, value: node.Failures},
+		{column: "age", in: bothTables, value: formatAge(node.CreatedAt, now)},
+		{column: "group", in: wideAndCSV, value: node.Group},
+		{column: "zone", in: wideAndCSV, value: node.Zone},
+		{column: "address", in: wideAndCSV, value: node.Address},
+		{column: "created_at", in: csvFile, value: node.CreatedAt},
+		{column: "tasks", in: narrowTable, value: formatNodePods(node.Pods, maxPodsInNarrowTable)},
+		{column: "tasks", in: wideTable, value: formatNodePods(node.Pods, maxPodsInWideTable)},
+		{column: "tasks", in: csvFile, value: formatNodePods(node.Pods, len(node.Pods))},
+	}
+	return append(row, causeCells(node.Cause, bothTables)...)
 }
 
-// tenants names the first few. Ranked pods lead and DaemonSets, which are on
-// every node, come last.
-func tenants(pods []api.NodePod, most int) string {
-	interest := func(pod api.NodePod) int {
-		switch {
-		case pod.Task.Kind == "DaemonSet":
-			return 0
-		case pod.Rank == nil:
-			return 1
-		}
-		return 2
-	}
+// formatNodePods names up to limit of a node's pods, the most interesting first, and counts the rest.
+func formatNodePods(pods []api.NodePod, limit int) string {
+	sorted := slices.Clone(pods)
+	slices.SortStableFunc(sorted, func(a, b api.NodePod) int { return cmp.Compare(listOrder(a), listOrder(b)) })
+
 	var names []string
-	for _, pod := range slices.SortedStableFunc(slices.Values(pods), func(a, b api.NodePod) int { return interest(b) - interest(a) }) {
-		if len(names) == most {
-			names = append(names, fmt.Sprintf("and %d more", len(pods)-most))
-			break
-		}
-		name := pod.Namespace + "/" + cmp.Or(pod.Task.Name, pod.Name)
-		if pod.Rank != nil {
-			name += fmt.Sprintf(" rank %d", *pod.Rank)
-		}
-		if pod.User != "" {
-			name += " (" + pod.User + ")"
-		}
-		names = append(names, name)
+	for _, pod := range sorted[:min(len(sorted), limit)] {
+		names = append(names, formatNodePod(pod))
+	}
+	if len(pods) > limit {
+		names = append(names, fmt.Sprintf("and %d more", len(pods)-limit))
 	}
 	return strings.Join(names, ", ")
+}
+
+// listOrder puts the ranks of distributed tasks first. The pods of DaemonSets come last, since every node has them.
+func listOrder(pod api.NodePod) int {
+	const first, middle, last = 0, 1, 2
+	switch {
+	case pod.Task.Kind == "DaemonSet":
+		return last
+	case pod.Rank != nil:
+		return first
+	}
+	return middle
+}
+
+// formatNodePod names a pod by its task, like "ml/llm rank 3 (ann)".
+func formatNodePod(pod api.NodePod) string {
+	name := pod.Namespace + "/" + cmp.Or(pod.Task.Name, pod.Name)
+	if pod.Rank != nil {
+		name += fmt.Sprintf(" rank %d", *pod.Rank)
+	}
+	if pod.User != "" {
+		name += " (" + pod.User + ")"
+	}
+	return name
 }

@@ -1,64 +1,85 @@
-// Package show writes events and records for people at a terminal. Whatever
-// came from a cluster goes through text.Line, so it cannot drive the terminal.
+// Package show formats events and archive records for the command line.
+//
+// A record becomes a [Row], in a file named for its kind, and a Row is written as a line of a table or of CSV. Read
+// row.go first for that. event.go writes the lines of `taskwire tail`, and explanation.go the page of `taskwire why`.
+//
+// Anyone who can create a pod chooses some of the text that is shown here. So all text from a cluster goes through
+// sanitize or another call of text.Line, which removes what a terminal would act on. JSON and YAML escape it instead.
 package show
 
 import (
-	"io"
-	"os"
+	"fmt"
+	"strings"
+	"time"
 
-	"golang.org/x/term"
+	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/taskwire/taskwire/internal/util/text"
+	"github.com/taskwire/taskwire/pkg/events"
 )
 
-const maxText = 500
+// maxTextBytes is the length at which sanitize cuts text.
+const maxTextBytes = 500
 
-// Style colours text, or not.
-type Style bool
+// defaultCluster is the name of a cluster that was given none. It is left out where a name is printed.
+const defaultCluster = "default"
 
-// StyleFor colours only a terminal, and honours NO_COLOR.
-func StyleFor(w io.Writer) Style {
-	return Style(IsTerminal(w) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb")
-}
+// sanitize makes text from a cluster one line of bounded length, with no control characters.
+func sanitize(untrusted string) string { return text.Line(untrusted, maxTextBytes) }
 
-// IsTerminal reports whether a stream is a terminal.
-func IsTerminal(stream any) bool {
-	file, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
-}
-
-const (
-	plain  = "39"
-	bold   = "1"
-	dim    = "2"
-	red    = "31"
-	green  = "32"
-	yellow = "33"
-	alarm  = "1;35"
-)
-
-func (s Style) paint(colour, words string) string {
-	if !s || words == "" {
-		return words
+// formatCause returns a cause's code and summary, sanitized. It returns "" for nil.
+func formatCause(cause *events.Cause) string {
+	if cause == nil {
+		return ""
 	}
-	return "\x1b[" + colour + "m" + words + "\x1b[0m"
+	return sanitize(string(cause.Code) + ": " + cause.Summary)
 }
 
-// colourOf is the colour of a verb or a state.
-func colourOf(word string) string {
-	switch word {
-	case "failed", "notready", "gap", "unavailable", "critical":
-		return red
-	case "restarted", "stuck", "unschedulable", "warning", "cordoned":
-		return yellow
-	case "succeeded", "running", "ready", "resolved", "available":
-		return green
-	case "opened":
-		return alarm
-	case "updated", "deleted", "normal", "heartbeat":
-		return dim
+// formatPodCounts returns a phrase such as "3 running" for each state that has pods. counts may be nil.
+func formatPodCounts(counts *events.PodCounts) []string {
+	if counts == nil {
+		return nil
 	}
-	return plain
+	var phrases []string
+	add := func(count int, state string) {
+		if count > 0 {
+			phrases = append(phrases, fmt.Sprintf("%d %s", count, state))
+		}
+	}
+	add(counts.Pending, "pending")
+	add(counts.Running, "running")
+	add(counts.Terminating, "terminating")
+	add(counts.Succeeded, "succeeded")
+	add(counts.Failed, "failed")
+	add(counts.Stopped, "stopped")
+	return phrases
 }
 
-func safe(s string) string { return text.Line(s, maxText) }
+// formatAge returns the time from start to end as kubectl writes an age, or "" if start is not set.
+func formatAge(start, end time.Time) string {
+	if start.IsZero() {
+		return ""
+	}
+	return duration.HumanDuration(max(end.Sub(start), 0))
+}
+
+// formatTime returns a time in the local zone, or "" if it is not set.
+func formatTime(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.Local().Format(time.DateTime)
+}
+
+// namespacedName returns NAMESPACE/NAME, or NAME alone if there is no namespace.
+func namespacedName(namespace, name string) string {
+	return strings.TrimPrefix(namespace+"/"+name, "/")
+}
+
+// withCluster puts "CLUSTER:" before a name, unless the cluster is the default one.
+func withCluster(cluster, name string) string {
+	if cluster == defaultCluster {
+		return name
+	}
+	return cluster + ":" + name
+}

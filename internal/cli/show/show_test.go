@@ -9,51 +9,113 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-func wantAll(t *testing.T, page string, parts ...string) {
+// clearScreen is an escape sequence that must never reach the terminal.
+const clearScreen = "\x1b[2J"
+
+var noColour = Style{}
+
+func must(t *testing.T, err error) {
 	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// wantPlainTextWith checks that output has all the parts, and no escape sequence.
+func wantPlainTextWith(t *testing.T, output string, parts ...string) {
+	t.Helper()
+	if strings.Contains(output, "\x1b") {
+		t.Errorf("an escape sequence is in %q", output)
+	}
 	for _, part := range parts {
-		if !strings.Contains(page, part) || strings.Contains(page, "\x1b") {
-			t.Errorf("no %q, or an escape, in %q", part, page)
+		if !strings.Contains(output, part) {
+			t.Errorf("no %q in %q", part, output)
 		}
 	}
 }
 
-func TestEachKindHasItsDetail(t *testing.T) {
-	for want, e := range map[string]events.Event{
-		"main: boom":           {Type: events.LogCaptured, Data: events.Data{Log: &events.Log{Container: "main", Lines: []string{"a", "\x1b[2Jboom"}}}},
-		"main printed nothing": {Type: events.LogCaptured, Data: events.Data{Log: &events.Log{Container: "main"}}},
-		"2 ready endpoints, at 192.0.2.1": {
-			Type: events.ServiceAvailable, Data: events.Data{Service: &events.Service{ReadyEndpoints: 2, LoadBalancer: []string{"192.0.2.1"}}},
+func TestEachKindOfEventHasItsDetail(t *testing.T) {
+	for _, tc := range []struct {
+		eventType events.Type
+		data      events.Data
+		want      string
+	}{
+		{
+			eventType: events.LogCaptured,
+			data:      events.Data{Log: &events.Log{Container: "main", Lines: []string{"a", clearScreen + "boom"}}},
+			want:      "main: boom",
 		},
-		"Secret": {Type: events.ResourceCreated, Data: events.Data{Resource: &events.Resource{ObjectRef: events.ObjectRef{Kind: "Secret"}}}},
+		{
+			eventType: events.LogCaptured,
+			data:      events.Data{Log: &events.Log{Container: "main"}},
+			want:      "main printed nothing",
+		},
+		{
+			eventType: events.ServiceAvailable,
+			data:      events.Data{Service: &events.Service{ReadyEndpoints: 2, LoadBalancer: []string{"192.0.2.1"}}},
+			want:      "2 ready endpoints, at 192.0.2.1",
+		},
+		{
+			eventType: events.ResourceCreated,
+			data:      events.Data{Resource: &events.Resource{ObjectRef: events.ObjectRef{Kind: "Secret"}}},
+			want:      "Secret",
+		},
 	} {
-		wantAll(t, Style(false).Event(&e), want)
+		line := noColour.Event(&events.Event{Type: tc.eventType, Data: tc.data})
+		wantPlainTextWith(t, line, tc.want)
 	}
 }
 
-func TestANodeShowsItsTenantsAndTrouble(t *testing.T) {
+func TestANodeShowsItsPodsAndItsCause(t *testing.T) {
 	agent := api.NodePod{Namespace: "sys", Task: events.TaskRef{Kind: "DaemonSet", Name: "agent"}}
+	trainer := api.NodePod{
+		Namespace: "ml",
+		Task:      events.TaskRef{Name: "llm"},
+		Rank:      new(3),
+		User:      "ann",
+		Requests:  map[string]float64{"nvidia.com/gpu": 2},
+	}
 	node := api.Node{
-		Node:  events.Node{Name: "gpu-1\x1b[2J", Accelerators: []events.Accelerator{{Resource: "nvidia.com/gpu", Count: 8, Model: "H100"}}},
+		Node: events.Node{
+			Name:         "gpu-1" + clearScreen,
+			Accelerators: []events.Accelerator{{Resource: "nvidia.com/gpu", Count: 8, Model: "H100"}},
+		},
 		InUse: map[string]float64{"nvidia.com/gpu": 2},
-		State: "notready", Cause: &events.Cause{Code: events.CauseNodeLost, Summary: "Gone."},
-		Pods: []api.NodePod{agent, agent, agent, {
-			Namespace: "ml", Task: events.TaskRef{Name: "llm"}, Rank: new(3), User: "ann", Requests: map[string]float64{"nvidia.com/gpu": 2},
-		}},
+		State: "notready",
+		Cause: &events.Cause{Code: events.CauseNodeLost, Summary: "Gone."},
+		Pods:  []api.NodePod{agent, agent, agent, trainer},
 	}
-	var out strings.Builder
-	if err := Style(false).Table(&out, []Row{Node(&node, time.Now())}, Layout{}); err != nil {
-		t.Fatal(err)
-	}
-	wantAll(t, out.String(), "gpu-1 ", "notready", "2/8 H100", "ml/llm rank 3 (ann), sys/agent, sys/agent, and 1 more", "node_lost: Gone.")
+
+	var table strings.Builder
+	must(t, noColour.Table(&table, []Row{Node(&node, time.Now())}, Layout{}))
+
+	wantPlainTextWith(t, table.String(),
+		"gpu-1 ",
+		"notready",
+		"2/8 H100",
+		"ml/llm rank 3 (ann), sys/agent, sys/agent, and 1 more",
+		"node_lost: Gone.",
+	)
 }
 
 func TestATableNamesTheClusterOnlyIfThereAreSeveral(t *testing.T) {
-	for second, want := range map[string]string{"prod": "NAMESPACE", "dev": "CLUSTER"} {
-		var out strings.Builder
-		rows := []Row{Alert(&api.Alert{Cluster: "prod"}, time.Now()), Alert(&api.Alert{Cluster: second}, time.Now())}
-		if err := Style(false).Table(&out, rows, Layout{}); err != nil || !strings.HasPrefix(out.String(), want) {
-			t.Errorf("with %s: %v\n%s", second, err, &out)
+	for _, tc := range []struct {
+		clusters        []string
+		wantFirstColumn string
+	}{
+		{clusters: []string{"prod", "prod"}, wantFirstColumn: "NAMESPACE"},
+		{clusters: []string{"prod", "dev"}, wantFirstColumn: "CLUSTER"},
+	} {
+		var rows []Row
+		for _, cluster := range tc.clusters {
+			rows = append(rows, Alert(&api.Alert{Cluster: cluster}, time.Now()))
+		}
+
+		var table strings.Builder
+		must(t, noColour.Table(&table, rows, Layout{}))
+
+		if !strings.HasPrefix(table.String(), tc.wantFirstColumn) {
+			t.Errorf("with the clusters %s:\n%s", tc.clusters, &table)
 		}
 	}
 }

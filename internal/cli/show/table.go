@@ -8,106 +8,98 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
-
-	"k8s.io/apimachinery/pkg/util/duration"
 )
 
-// form is a set of the forms in which a column appears.
-type form int
+// columnGap is the number of spaces between columns, as in kubectl's tables.
+const columnGap = 3
 
-const (
-	narrow form = 1 << iota
-	wide
-	sheet
+// trailingSpaces matches the padding that an empty last cell leaves at the end of a line.
+var trailingSpaces = regexp.MustCompile(` +\n`)
 
-	tables = narrow | wide
-	detail = wide | sheet
-	always = tables | sheet
-)
-
-// cell has its column's name in snake_case. A value that is a string is outside
-// text; a time or a number is written as suits the form.
-type cell struct {
-	name  string
-	in    form
-	value any
+// Layout says how a table is set out.
+type Layout struct {
+	Wide      bool
+	NoHeaders bool
 }
 
-// Row is one record, as cells.
-type Row []cell
-
-func (r Row) only(f form) Row {
-	return slices.DeleteFunc(slices.Clone(r), func(c cell) bool { return c.in&f == 0 })
+// NewTabWriter returns a writer that aligns tab-separated cells into columns. Call its Flush at the end.
+func NewTabWriter(w io.Writer) *tabwriter.Writer {
+	return tabwriter.NewWriter(w, 0, 0, columnGap, ' ', 0)
 }
 
-// Layout is how a table is set out.
-type Layout struct{ Wide, NoHeaders bool }
-
-// Table writes rows of one kind. Unless it is wide, it has a column for the
-// cluster only if there are several.
+// Table writes rows of one kind. A narrow table has a column for the cluster only if the rows are from several.
 func (s Style) Table(w io.Writer, rows []Row, layout Layout) error {
 	if len(rows) == 0 {
 		return nil
 	}
-	chosen, skip := narrow, 0
+	format := narrowTable
 	if layout.Wide {
-		chosen = wide
+		format = wideTable
 	}
-	if first := rows[0][0]; first.name == "cluster" && !layout.Wide && !slices.ContainsFunc(rows, func(r Row) bool { return r[0] != first }) {
-		skip = 1
-	}
+	hideCluster := !layout.Wide && startWithSameCluster(rows)
 	if !layout.NoHeaders {
-		titles := slices.Clone(rows[0])
-		for i, c := range titles {
-			titles[i].value = strings.ToUpper(strings.ReplaceAll(c.name, "_", "-"))
-		}
-		rows = append([]Row{titles}, rows...)
+		rows = append([]Row{headerFor(rows[0])}, rows...)
 	}
-	var padded strings.Builder
-	out := tabwriter.NewWriter(&padded, 0, 0, 3, ' ', 0)
+
+	var aligned strings.Builder
+	table := NewTabWriter(&aligned)
 	for _, row := range rows {
-		fmt.Fprintln(out, s.line(row[skip:].only(chosen)))
+		if hideCluster {
+			row = row[1:]
+		}
+		fmt.Fprintln(table, s.tableLine(row.cellsIn(format)))
 	}
-	_ = out.Flush() // A builder takes everything.
-	_, err := io.WriteString(w, padding.ReplaceAllString(padded.String(), "\n"))
+	_ = table.Flush() // Writing to a strings.Builder cannot fail.
+
+	_, err := io.WriteString(w, trailingSpaces.ReplaceAllString(aligned.String(), "\n"))
 	return err
 }
 
-// padding is what an empty last cell leaves.
-var padding = regexp.MustCompile(` +\n`)
+// startWithSameCluster reports whether the first column is the cluster, and is the same in every row.
+func startWithSameCluster(rows []Row) bool {
+	first := rows[0][0]
+	if first.column != "cluster" {
+		return false
+	}
+	return !slices.ContainsFunc(rows, func(row Row) bool { return row[0] != first })
+}
 
-// line leaves no cell but the last empty, so that awk counts columns rightly.
-func (s Style) line(row Row) string {
-	words := make([]string, len(row))
+// headerFor returns a row whose values are the titles of another row's columns.
+func headerFor(row Row) Row {
+	header := slices.Clone(row)
+	for i := range header {
+		header[i].value = strings.ToUpper(strings.ReplaceAll(header[i].column, "_", "-"))
+	}
+	return header
+}
+
+// tableLine joins a row's cells with tabs.
+func (s Style) tableLine(row Row) string {
+	texts := make([]string, len(row))
 	for i, c := range row {
-		switch value := c.value.(type) {
-		case time.Time:
-			words[i] = clock(value)
-		case float64:
-			words[i] = fmt.Sprintf("%.2f", value)
-		default:
-			words[i] = safe(fmt.Sprint(value))
+		text := tableText(c.value)
+
+		// Only the last cell may be empty, so that awk counts the columns correctly.
+		isLast := i == len(row)-1
+		if text == "" && !isLast {
+			text = "<none>"
 		}
-		if words[i] == "" && i < len(row)-1 {
-			words[i] = "<none>"
+		// The title is painted too. tabwriter counts escape codes as width, so every cell of the column needs them.
+		if c.column == "state" {
+			text = s.paint(colourOf(text), text)
 		}
-		if c.name == "state" { // The title is painted too, so that the codes take equal room.
-			words[i] = s.paint(colourOf(words[i]), words[i])
-		}
+		texts[i] = text
 	}
-	return strings.Join(words, "\t")
+	return strings.Join(texts, "\t")
 }
 
-func age(since, now time.Time) string {
-	if since.IsZero() {
-		return ""
+func tableText(value any) string {
+	switch value := value.(type) {
+	case time.Time:
+		return formatTime(value)
+	case float64:
+		return fmt.Sprintf("%.2f", value)
+	default:
+		return sanitize(fmt.Sprint(value))
 	}
-	return duration.HumanDuration(max(now.Sub(since), 0))
-}
-
-func clock(t time.Time) string {
-	if t.IsZero() {
-		return ""
-	}
-	return t.Local().Format(time.DateTime)
 }

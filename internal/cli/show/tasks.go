@@ -10,54 +10,50 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// Task is a task's row.
-func Task(t *api.Task, now time.Time) Row {
-	var ran string
-	if end := cmp.Or(t.FinishedAt, t.DeletedAt); !end.IsZero() {
-		ran = age(t.StartedAt, end)
-	} else if t.State == events.StateRunning {
-		ran = age(t.StartedAt, now)
+// Task returns a task's row.
+func Task(task *api.Task, now time.Time) Row {
+	row := Row{
+		{column: "cluster", in: allFormats, value: task.Cluster},
+		{column: "namespace", in: allFormats, value: task.Namespace},
+		{column: "kind", in: allFormats, value: task.Kind},
+		{column: "name", in: allFormats, value: task.Name},
+		{column: "state", in: allFormats, value: task.State},
+		{column: "pods", in: allFormats, value: task.Pods},
+		{column: "restarts", in: allFormats, value: task.Restarts},
+		{column: "age", in: bothTables, value: formatAge(task.CreatedAt, now)},
+		{column: "duration", in: wideTable, value: formatRunTime(task, now)},
+		{column: "attempt", in: wideAndCSV, value: task.Attempt},
+		{column: "user", in: wideAndCSV, value: task.User},
+		{column: "id", in: wideAndCSV, value: task.ID},
+		{column: "created_at", in: csvFile, value: task.CreatedAt},
+		{column: "started_at", in: csvFile, value: task.StartedAt},
+		{column: "finished_at", in: csvFile, value: task.FinishedAt},
+		{column: "labels", in: wideAndCSV, value: labels.Set(task.Labels).String()},
 	}
-	return append(Row{
-		{"cluster", always, t.Cluster},
-		{"namespace", always, t.Namespace},
-		{"kind", always, t.Kind},
-		{"name", always, t.Name},
-		{"state", always, t.State},
-		{"pods", always, t.Pods},
-		{"restarts", always, t.Restarts},
-		{"age", tables, age(t.CreatedAt, now)},
-		{"duration", wide, ran},
-		{"attempt", detail, t.Attempt},
-		{"user", detail, t.User},
-		{"id", detail, t.ID},
-		{"created_at", sheet, t.CreatedAt},
-		{"started_at", sheet, t.StartedAt},
-		{"finished_at", sheet, t.FinishedAt},
-		{"labels", detail, labels.Set(t.Labels).String()},
-	}, causeCells(t.Cause, tables)...)
+	return append(row, causeCells(task.Cause, bothTables)...)
 }
 
-// Candidate is the row of a task that is to be chosen by its id.
-func Candidate(t *api.Task) Row {
-	return Row{
-		{"cluster", always, t.Cluster},
-		{"id", always, t.ID},
-		{"namespace", always, t.Namespace},
-		{"kind", always, t.Kind},
-		{"name", always, t.Name},
-		{"state", always, t.State},
-		{"created", always, t.CreatedAt},
+// formatRunTime returns how long a task ran, or has been running. It returns "" for one that is waiting.
+func formatRunTime(task *api.Task, now time.Time) string {
+	endedAt := cmp.Or(task.FinishedAt, task.DeletedAt)
+	switch {
+	case !endedAt.IsZero():
+		return formatAge(task.StartedAt, endedAt)
+	case task.State == events.StateRunning:
+		return formatAge(task.StartedAt, now)
 	}
+	return ""
 }
 
-// causeCells are one cell in the given tables, and three in CSV.
-func causeCells(cause *events.Cause, in form) Row {
-	parts := cmp.Or(cause, &events.Cause{})
+// Candidate returns the row of one of several tasks that match a name. It shows the id, by which the user can choose.
+func Candidate(task *api.Task) Row {
 	return Row{
-		{"cause", in, Cause(cause)},
-		{"cause_code", sheet, parts.Code},
-		{"cause_fault", sheet, parts.Fault},
-		{"cause_summary", sheet, parts.Summary},
+		{column: "cluster", in: allFormats, value: task.Cluster},
+		{column: "id", in: allFormats, value: task.ID},
+		{column: "namespace", in: allFormats, value: task.Namespace},
+		{column: "kind", in: allFormats, value: task.Kind},
+		{column: "name", in: allFormats, value: task.Name},
+		{column: "state", in: allFormats, value: task.State},
+		{column: "created", in: allFormats, value: task.CreatedAt},
 	}
 }

@@ -1,0 +1,66 @@
+// Package explain answers "why?" for one task: what state it is in, what caused that, and what to try. It uses no
+// network and no clock, so the archiver and `taskwire why --from` give the same answer.
+//
+// Start at [Explain], which fills in an [Explanation] with one function from each of the other files.
+// [MemoryArchive] builds its input from replayed events, when there is no archiver to ask.
+//
+// The text in an explanation is as the cluster gave it. Package show makes it safe for a terminal.
+//
+// As in package api, the comments on the exported structs become descriptions in the OpenAPI document. Their names
+// become schema names there, and must not change.
+package explain
+
+import (
+	"time"
+
+	"github.com/taskwire/taskwire/internal/archive/api"
+	"github.com/taskwire/taskwire/pkg/events"
+)
+
+// Explanation says why a task's latest attempt is in its state, and what to try. It stays small however many pods
+// the task has.
+type Explanation struct {
+	Task  api.Task     `json:"task"`
+	State events.State `json:"state"`
+	// Summary is the answer in one sentence. If the task has a cause, it is the cause's summary.
+	Summary string        `json:"summary"`
+	Cause   *events.Cause `json:"cause,omitempty"`
+	Pod     *FocusPod     `json:"pod,omitempty"`
+	// Followed says what happened to the task's other pods after the first failure.
+	Followed []Group `json:"followed,omitempty"`
+	// PodsOmitted is the number of pods that Followed does not count, because the task is very large.
+	PodsOmitted int `json:"podsOmitted,omitempty"`
+	// Nodes lists a few of the nodes that were in trouble while they ran the task's pods. If the node of Pod is one of
+	// them, it comes first.
+	Nodes []NodeTrouble `json:"nodes,omitempty"`
+	// NodesOmitted is the number of nodes in trouble that Nodes leaves out.
+	NodesOmitted int `json:"nodesOmitted,omitempty"`
+	// Waits lists what the task has waited for, the longest wait first.
+	Waits     []Wait            `json:"waits,omitempty"`
+	Duplicate *events.Duplicate `json:"duplicate,omitempty"`
+	// Advice lists up to three things to try.
+	Advice []string `json:"advice,omitempty"`
+}
+
+// Explain explains a task. Waits that are still going on are counted up to now.
+func Explain(task api.TaskDetail, now time.Time) Explanation {
+	explanation := Explanation{
+		Task:      task.Task,
+		State:     task.State,
+		Summary:   summarize(&task),
+		Cause:     task.Cause,
+		Pod:       findFocusPod(&task),
+		Waits:     describeWaits(&task, now),
+		Duplicate: task.Duplicate,
+	}
+	// In a TaskDetail, the list of pods takes the place of their number.
+	explanation.Task.Pods = len(task.Pods) + task.PodsOmitted
+
+	if explanation.Pod != nil && explanation.Pod.First {
+		explanation.Followed = groupOtherPods(&task, explanation.Pod)
+		explanation.PodsOmitted = task.PodsOmitted
+	}
+	explanation.Nodes, explanation.NodesOmitted = troubledNodes(&task, explanation.Pod)
+	explanation.Advice = advise(&explanation)
+	return explanation
+}
