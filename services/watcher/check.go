@@ -1,7 +1,6 @@
 package watcher
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -9,58 +8,28 @@ import (
 	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/taskwire/taskwire/internal/journal"
-	"github.com/taskwire/taskwire/pkg/events"
 	"github.com/taskwire/taskwire/services/watcher/internal/cluster"
 )
 
-// Finding is the result of trying one thing. Err is nil if it works.
+// checkTimeout bounds all the checks of one cluster.
+const checkTimeout = 30 * time.Second
+
+// Finding is the result of trying one thing.
 type Finding struct {
+	// What names the thing that was tried, such as "get, list, watch pods".
 	What string
-	Err  error
+	// Err is nil if it works.
+	Err error
 	// Optional says that the watcher is expected to do without it.
 	Optional bool
 }
 
-// Needs is what the watcher does in NATS. With settings that Check refuses, it is only to read.
-func Needs(cfg Config) journal.Needs {
-	var needs journal.Needs
-	watchers, _ := newWatchers(cfg)
-	for _, w := range watchers {
-		needs.Roles = append(needs.Roles, w.role())
-		publishes := func(namespaces []string, kinds ...events.Kind) {
-			for _, namespace := range namespaces {
-				for _, kind := range kinds {
-					needs.Events = append(needs.Events, events.Filter{Cluster: w.cfg.Cluster, Namespace: namespace, Kind: kind}.Subject())
-				}
-			}
-		}
-		watched, clusterWide := []string{""}, []string{events.ClusterWide}
-		everywhere := watched
-		if len(w.cfg.Namespaces) > 0 {
-			watched, everywhere = w.cfg.Namespaces, slices.Concat(w.cfg.Namespaces, clusterWide)
-		}
-		publishes(clusterWide, events.KindWatcher, events.KindNode)
-		publishes(watched, events.KindPod, events.KindTask)
-		publishes(everywhere, events.KindEvent)
-		if cfg.LogLines > 0 {
-			publishes(watched, events.KindLog)
-		}
-		if cfg.Services {
-			publishes(watched, events.KindService)
-		}
-		if len(cfg.Resources) > 0 {
-			publishes(everywhere, events.KindResource)
-		}
-	}
-	return needs
-}
-
-// Check validates the settings, and tries each cluster's connection and every
-// permission that the watcher uses there. It does not wait for a server.
+// Check validates the settings. For each cluster it then tries the connection, and every permission that the watcher
+// uses there. It does not wait for a server that is away.
 func Check(ctx context.Context, cfg Config) []Finding {
 	watchers, err := newWatchers(cfg)
 	if err != nil {
@@ -74,109 +43,163 @@ func Check(ctx context.Context, cfg Config) []Finding {
 }
 
 func (w *watcher) check(ctx context.Context) []Finding {
-	cfg := w.cfg
-	c, err := cluster.Open(cfg.Kubeconfig, cfg.Context)
+	c, err := cluster.Open(w.cfg.Kubeconfig, w.cfg.Context)
 	if err != nil {
 		return []Finding{{What: "the kubeconfig", Err: err}}
 	}
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	err = c.Client.Discovery().RESTClient().Get().AbsPath("/version").Timeout(5 * time.Second).Do(ctx).Error()
-	findings := []Finding{{What: "the API server at " + c.Server, Err: err}}
-	if err != nil {
+	connection := Finding{What: "the API server at " + c.Server, Err: c.Ping(ctx)}
+	findings := []Finding{connection}
+	if connection.Err != nil {
 		return findings
 	}
-	kinds, unknown := w.kinds(ctx, c)
-	for _, name := range unknown {
-		findings = append(findings, Finding{What: "--resources", Optional: true,
-			Err: fmt.Errorf("the cluster has no %s yet: name a kind as kubectl api-resources does", name)})
+
+	resources, unknownNames := w.resourcesAtStart(ctx, c)
+	for _, name := range unknownNames {
+		findings = append(findings, Finding{
+			What:     "--resources",
+			Err:      fmt.Errorf("the cluster has no %s yet: name a kind as kubectl api-resources does", name),
+			Optional: true,
+		})
 	}
-	for _, r := range kinds {
-		for _, namespace := range r.Namespaces(cfg.Namespaces) {
-			on := authorizationv1.ResourceAttributes{Namespace: namespace, Group: r.Kind.Group, Resource: r.Name}
-			finding := may(ctx, c, on, "get", "list", "watch")
-			// Whoever has only some namespaces is seldom given the cluster's nodes.
-			if finding.Err != nil && len(cfg.Namespaces) > 0 && !r.Namespaced && !r.Custom {
-				finding.Err, finding.Optional = fmt.Errorf("%w; with --namespaces, the watcher goes on without them", finding.Err), true
-			}
-			findings = append(findings, finding)
-			if on.Subresource = "log"; r.String() == "pods" && cfg.LogLines > 0 {
-				findings = append(findings, may(ctx, c, on, "get"))
-			}
+	for _, resource := range resources {
+		for _, namespace := range resource.Namespaces(w.cfg.Namespaces) {
+			findings = append(findings, w.checkResource(ctx, c, resource, namespace)...)
 		}
 	}
-	if !cfg.NoLease {
+	if !w.cfg.NoLease {
 		findings = append(findings, w.checkLease(ctx, c))
 	}
 	return findings
 }
 
-// kinds returns what the watcher would read from the start, and the names in Resources that the cluster lacks.
-func (w *watcher) kinds(ctx context.Context, c *cluster.Cluster) (kinds []cluster.Resource, unknown []string) {
+// resourcesAtStart returns what the watcher would read from the start, and the names in --resources that the cluster
+// does not have.
+func (w *watcher) resourcesAtStart(
+	ctx context.Context, c *cluster.Cluster,
+) (resources []cluster.Resource, unknownNames []string) {
 	scope := w.scope()
-	found, _ := c.Discover(ctx, func(group string) bool { // A group that does not answer is not watched either.
-		return len(scope.Resources) > 0 || slices.ContainsFunc(scope.Kinds, func(kind schema.GroupKind) bool { return kind.Group == group })
-	})
-	kinds = c.Builtin(scope.Services)
-	for _, r := range found {
-		if slices.Contains(scope.Kinds, r.Kind) {
-			kinds = append(kinds, r)
+	mayHaveWantedKind := func(group string) bool {
+		if len(scope.Resources) > 0 {
+			return true
+		}
+		return slices.ContainsFunc(scope.Kinds, func(kind schema.GroupKind) bool { return kind.Group == group })
+	}
+	// The error does not matter here: an API group that does not answer would not be watched either.
+	found, _ := c.Discover(ctx, mayHaveWantedKind)
+
+	resources = c.Builtin(scope.Services)
+	for _, resource := range found {
+		if slices.Contains(scope.Kinds, resource.Kind) {
+			resources = append(resources, resource)
 		}
 	}
 	for _, name := range scope.Resources {
-		if i := slices.IndexFunc(found, func(r cluster.Resource) bool {
-			return strings.EqualFold(name, r.String()) || strings.EqualFold(name, r.Name) || strings.EqualFold(name, r.Kind.String())
-		}); i >= 0 {
-			kinds = append(kinds, found[i])
+		if resource, ok := cluster.FindByName(found, name); ok {
+			resources = append(resources, resource)
 		} else {
-			unknown = append(unknown, name)
+			unknownNames = append(unknownNames, name)
 		}
 	}
-	return kinds, unknown
+	return resources, unknownNames
 }
 
-// checkLease asks for the right to create the Lease only if it is not there.
+// checkResource checks the permissions to read one kind in one namespace. For pods, that includes their logs.
+func (w *watcher) checkResource(
+	ctx context.Context, c *cluster.Cluster, resource cluster.Resource, namespace string,
+) []Finding {
+	target := authorizationv1.ResourceAttributes{
+		Namespace: namespace,
+		Group:     resource.Kind.Group,
+		Resource:  resource.Name,
+	}
+	read := checkPermissions(ctx, c, target, "get", "list", "watch")
+
+	// Whoever is given only some namespaces is seldom allowed to read the cluster's nodes and namespaces.
+	isBuiltinClusterWide := !resource.Namespaced && !resource.Custom
+	if read.Err != nil && isBuiltinClusterWide && len(w.cfg.Namespaces) > 0 {
+		read.Err = fmt.Errorf("%w; with --namespaces, the watcher goes on without them", read.Err)
+		read.Optional = true
+	}
+
+	findings := []Finding{read}
+	if resource.String() == "pods" && w.cfg.LogLines > 0 {
+		target.Subresource = "log"
+		findings = append(findings, checkPermissions(ctx, c, target, "get"))
+	}
+	return findings
+}
+
+// checkLease checks the permissions for the Lease. That to create it is needed only if it does not exist yet.
 func (w *watcher) checkLease(ctx context.Context, c *cluster.Cluster) Finding {
-	on := authorizationv1.ResourceAttributes{
-		Namespace: cmp.Or(w.cfg.LeaseNamespace, c.Namespace, "default"), Group: "coordination.k8s.io", Resource: "leases", Name: w.cfg.LeaseName,
+	target := authorizationv1.ResourceAttributes{
+		Namespace: w.leaseNamespace(c),
+		Group:     coordinationv1.GroupName,
+		Resource:  "leases",
+		Name:      w.cfg.LeaseName,
 	}
-	if _, err := c.Client.CoordinationV1().Leases(on.Namespace).Get(ctx, on.Name, metav1.GetOptions{}); err == nil {
-		return may(ctx, c, on, "get", "update")
+	_, err := c.Client.CoordinationV1().Leases(target.Namespace).Get(ctx, target.Name, metav1.GetOptions{})
+	if err != nil {
+		return checkPermissions(ctx, c, target, "get", "create", "update")
 	}
-	return may(ctx, c, on, "get", "create", "update")
+	return checkPermissions(ctx, c, target, "get", "update")
 }
 
-// may asks the API server whether we have some verbs on a resource.
-func may(ctx context.Context, c *cluster.Cluster, on authorizationv1.ResourceAttributes, verbs ...string) Finding {
-	resource := strings.Trim(on.Resource+"."+on.Group, ".")
-	if on.Subresource != "" {
-		resource += "/" + on.Subresource
-	}
-	if on.Name != "" {
-		resource += " " + on.Name
-	}
-	if on.Namespace != "" {
-		resource += " in namespace " + on.Namespace
-	}
-	finding := Finding{What: strings.Join(verbs, ", ") + " " + resource}
-	var missing []string
+// checkPermissions asks the API server whether we may use some verbs on a resource.
+func checkPermissions(
+	ctx context.Context, c *cluster.Cluster, target authorizationv1.ResourceAttributes, verbs ...string,
+) Finding {
+	finding := Finding{What: describePermissions(verbs, target)}
+
+	var denied []string
 	for _, verb := range verbs {
-		asked := on
-		if asked.Verb = verb; verb == "create" {
-			asked.Name = "" // A create is authorized before its name is known.
-		}
-		review, err := c.Client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx,
-			&authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &asked}}, metav1.CreateOptions{})
+		allowed, err := isAllowed(ctx, c, verb, target)
 		if err != nil {
 			finding.Err = fmt.Errorf("cannot ask: %w", err)
 			return finding
 		}
-		if !review.Status.Allowed {
-			missing = append(missing, verb)
+		if !allowed {
+			denied = append(denied, verb)
 		}
 	}
-	if len(missing) > 0 {
-		finding.Err = fmt.Errorf("missing permission: %s %s", strings.Join(missing, ", "), resource)
+	if len(denied) > 0 {
+		finding.Err = fmt.Errorf("missing permission: %s", describePermissions(denied, target))
 	}
 	return finding
+}
+
+// isAllowed does what `kubectl auth can-i` does.
+func isAllowed(
+	ctx context.Context, c *cluster.Cluster, verb string, target authorizationv1.ResourceAttributes,
+) (bool, error) {
+	target.Verb = verb
+	if verb == "create" {
+		target.Name = "" // A create is authorized before the object's name is known.
+	}
+	question := &authorizationv1.SelfSubjectAccessReview{
+		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &target},
+	}
+	answer, err := c.Client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, question, metav1.CreateOptions{})
+	if err != nil {
+		return false, err
+	}
+	return answer.Status.Allowed, nil
+}
+
+// describePermissions returns a text such as "list, watch jobs.batch in namespace ml".
+func describePermissions(verbs []string, target authorizationv1.ResourceAttributes) string {
+	resource := schema.GroupResource{Group: target.Group, Resource: target.Resource}
+	text := strings.Join(verbs, ", ") + " " + resource.String()
+	if target.Subresource != "" {
+		text += "/" + target.Subresource
+	}
+	if target.Name != "" {
+		text += " " + target.Name
+	}
+	if target.Namespace != "" {
+		text += " in namespace " + target.Namespace
+	}
+	return text
 }

@@ -12,32 +12,38 @@ import (
 	"github.com/taskwire/taskwire/services/watcher/internal/feed"
 )
 
-// dryRun prints what a first start would publish. It needs neither NATS nor the Lease.
+// dryRun prints what a first start would publish, until ctx ends. It needs neither NATS nor the Lease.
 func (w *watcher) dryRun(ctx context.Context) error {
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-	out := json.NewEncoder(w.cfg.DryRun)
-	out.SetEscapeHTML(false)
-	fail(w.read(ctx, feed.New(w.process, normalize.New(w.core), printer{out, fail}), nil, nil))
-	return context.Cause(ctx)
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+
+	encoder := json.NewEncoder(w.cfg.DryRun)
+	encoder.SetEscapeHTML(false)
+	f := feed.New(w.process, normalize.New(w.coreConfig), printer{encoder: encoder, fail: stop})
+
+	err := w.lead(ctx, f, w.newTerm(f, nil))
+	return causeOr(ctx, err)
 }
 
-// printing keeps the lines of several clusters whole.
-var printing sync.Mutex
+// printMu keeps the lines of several clusters' printers from being mixed up.
+var printMu sync.Mutex
 
+// printer is a [feed.Appender] that prints events as lines of JSON, and drops everything else.
 type printer struct {
-	out  *json.Encoder
+	encoder *json.Encoder
+	// fail ends the dry run, as when the output is a pipe that has been closed.
 	fail func(error)
 }
 
 func (p printer) Append(records []record.Record, _ journal.Positions) {
-	printing.Lock()
-	defer printing.Unlock()
+	printMu.Lock()
+	defer printMu.Unlock()
+
 	for _, r := range records {
 		if r.Event == nil {
 			continue
 		}
-		if err := p.out.Encode(r.Event); err != nil {
+		if err := p.encoder.Encode(r.Event); err != nil {
 			p.fail(err)
 		}
 	}

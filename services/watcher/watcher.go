@@ -1,8 +1,12 @@
-// Package watcher publishes clusters' changes to the stream.
+// Package watcher watches Kubernetes clusters, and publishes their changes to the stream as events.
 //
-// A watcher first stands by: it folds the stream into the state that the leader
-// has. Once it holds the cluster's Lease and the journal's marker it leads,
-// going on with each watch from its stored position (term.go).
+// Several replicas can watch one cluster. Each first stands by: it folds the stream into the same state that the leader
+// has. Once it holds both the cluster's Lease and the journal's marker, it leads, and resumes each watch from its
+// stored position.
+//
+// Start with [Run] in run.go, which starts one watcher for each cluster. watcher.go is the life of one such watcher,
+// term.go is one term as a standby and then as the leader, and lead.go is what the leader runs. The watches themselves
+// are in internal/feed, and the logic that turns objects into events is in the project's internal/normalize.
 package watcher
 
 import (
@@ -23,94 +27,138 @@ import (
 	"github.com/taskwire/taskwire/services/watcher/internal/feed"
 )
 
+const (
+	// pauseAfterLostLease gives a healthier replica the first try for the Lease.
+	pauseAfterLostLease = 3 * time.Second
+	// credentialsRetryInterval is how often a cluster whose kubeconfig does not work is tried again.
+	credentialsRetryInterval = 30 * time.Second
+)
+
 // watcher watches one cluster.
 type watcher struct {
-	cfg      Config
-	core     normalize.Config
-	process  *feed.Process
-	status   *monitor.Status
+	cfg        Config
+	coreConfig normalize.Config
+	// oneOfSeveral says that the process watches other clusters too.
+	oneOfSeveral bool
+
+	process *feed.Process
+	status  *monitor.Status
+
 	cluster  *cluster.Cluster // nil in the demo
 	identity cluster.Identity
 	stream   *journal.Stream
-	// lost is why the stream lacks what this process stored in its last term, if it does.
-	lost journal.Discontinuity
+
+	// lastTermLoss is set if the stream has lost records that this process stored in its last term. It says why.
+	lastTermLoss journal.Discontinuity
 }
 
-// newWatcher takes the settings of one cluster.
+// newWatcher checks the settings of one cluster. It connects to nothing.
 func newWatcher(cfg Config) (*watcher, error) {
-	cfg, core, err := cfg.checked()
-	host, _ := os.Hostname()
-	name := cmp.Or(host, "watcher") + "-" + strings.ToLower(rand.Text()[:8])
-	return &watcher{cfg: cfg, core: core, process: &feed.Process{Cluster: cfg.Cluster, Name: name, Log: cfg.Log}}, err
+	if err := cfg.resolve(); err != nil {
+		return nil, err
+	}
+	coreConfig, err := cfg.compileCore()
+	if err != nil {
+		return nil, err
+	}
+	if cfg.DryRun == nil {
+		if _, err := journal.Addresses(cfg.NATS); err != nil {
+			return nil, err
+		}
+	}
+
+	return &watcher{
+		cfg:        cfg,
+		coreConfig: coreConfig,
+		process:    &feed.Process{Cluster: cfg.Cluster, Name: newProcessName(), Log: cfg.Log},
+	}, nil
 }
 
-func (w *watcher) run(ctx context.Context, amongSeveral bool) (err error) {
+// newProcessName returns the host's name with a random suffix, since one host can run several watchers.
+func newProcessName() string {
+	const suffixLength = 8
+	host, _ := os.Hostname()
+	return cmp.Or(host, "watcher") + "-" + strings.ToLower(rand.Text()[:suffixLength])
+}
+
+// run connects to the cluster and to NATS, and then runs one term after another until ctx ends.
+func (w *watcher) run(ctx context.Context) error {
 	w.status.Waiting("waiting for the API server")
-	if err := w.connect(ctx, amongSeveral); err != nil {
+	if err := w.connect(ctx); err != nil {
 		return err
 	}
 	if w.cfg.DryRun != nil {
 		return w.dryRun(ctx)
 	}
+
 	w.status.Waiting("waiting for NATS")
-	if w.stream, err = journal.Open(ctx, w.cfg.NATS, w.cfg.Log); err != nil {
+	stream, err := journal.Open(ctx, w.cfg.NATS, w.cfg.Log)
+	if err != nil {
 		return err
 	}
-	defer w.stream.Close()
+	defer stream.Close()
+	w.stream = stream
 	w.warnOfOtherNames(ctx)
+
+	return w.runTerms(ctx)
+}
+
+func (w *watcher) runTerms(ctx context.Context) error {
 	for {
-		err := w.term(ctx)
+		err := w.runTerm(ctx)
 		if !errors.Is(err, journal.ErrDeposed) || ctx.Err() != nil {
 			return err
 		}
 		w.cfg.Log.Warn().Err(err).Msg("standing by again")
 		w.status.Waiting("standing by again")
-		// A healthier replica gets the first try.
-		if errors.Is(err, errUnfit) && retry.Sleep(ctx, 3*time.Second) != nil {
-			return nil
-		}
-	}
-}
 
-func (w *watcher) scope() feed.Scope {
-	return feed.Scope{
-		Namespaces: w.cfg.Namespaces, Selector: w.cfg.Selector, NodeSelector: w.cfg.NodeSelector, Services: w.cfg.Services,
-		Kinds: append(w.core.Workloads.Kinds(), normalize.QueueKinds...), Resources: w.cfg.Resources,
-	}
-}
-
-const rolePrefix = "watcher_"
-
-// role is this cluster's part of the stream. Its markers say which cluster it is.
-func (w *watcher) role() journal.Role {
-	return journal.Role{
-		Name:                  rolePrefix + w.cfg.Cluster,
-		Events:                "taskwire." + w.cfg.Cluster + ".>",
-		Metadata:              map[string]string{"uid": w.identity.UID, "ca": w.identity.CA, "process": w.process.Name},
-		ObserveBeforeTakeover: w.usesLease(),
-		Accept: func(facts map[string]string) error {
-			other := identityIn(facts)
-			if other.CA == "" || other.Same(w.identity) {
+		if errors.Is(err, errLeaseLost) {
+			if err := retry.Sleep(ctx, pauseAfterLostLease); err != nil {
 				return nil
 			}
-			return usage.Errorf("--cluster: the name %q belongs to another cluster on this stream (identity %s; this one is %s): give each cluster a name of its own",
-				w.cfg.Cluster, cmp.Or(other.UID, other.CA), cmp.Or(w.identity.UID, w.identity.CA))
-		},
-	}
-}
-
-// warnOfOtherNames does not refuse: a cluster may be renamed, or split by namespace.
-func (w *watcher) warnOfOtherNames(ctx context.Context) {
-	roles, _ := w.stream.RoleMetadata(ctx) // It is only a warning.
-	for role, facts := range roles {
-		if name, ok := strings.CutPrefix(role, rolePrefix); ok && name != w.cfg.Cluster && identityIn(facts).Same(w.identity) {
-			w.cfg.Log.Warn().Msgf("--cluster: this cluster is also on the stream as %q; the archive files an object that both names watch under whichever spoke last", name)
 		}
 	}
 }
 
-func identityIn(facts map[string]string) cluster.Identity {
-	return cluster.Identity{UID: facts["uid"], CA: facts["ca"]}
+// connect waits for the API server, and learns which cluster it is.
+//
+// Credentials that do not work are normally an error. But among several clusters, one whose credentials have expired
+// must not stop the others. So connect then keeps trying, and reads the kubeconfig anew each time.
+func (w *watcher) connect(ctx context.Context) error {
+	if w.cfg.Demo {
+		w.identity = cluster.Identity{UID: "demo", CA: "demo"}
+		return nil
+	}
+
+	for attempt := 1; ; attempt++ {
+		var err error
+		w.cluster, err = cluster.Open(w.cfg.Kubeconfig, w.cfg.Context)
+		if err != nil {
+			return err
+		}
+		w.identity, err = w.cluster.Identify(ctx, w.cfg.Log)
+		keepTrying := w.oneOfSeveral && usage.Is(err)
+		if !keepTrying {
+			return err
+		}
+
+		if attempt == 1 {
+			w.cfg.Log.Error().Err(err).Msg("going on with the other clusters")
+		}
+		if err := retry.Sleep(ctx, credentialsRetryInterval); err != nil {
+			return err
+		}
+	}
 }
 
-func (w *watcher) usesLease() bool { return !w.cfg.NoLease && !w.cfg.Demo }
+// scope says what this watcher watches.
+func (w *watcher) scope() feed.Scope {
+	return feed.Scope{
+		Namespaces:   w.cfg.Namespaces,
+		Selector:     w.cfg.Selector,
+		NodeSelector: w.cfg.NodeSelector,
+		Services:     w.cfg.Services,
+		Kinds:        append(w.coreConfig.Workloads.Kinds(), normalize.QueueKinds...),
+		Resources:    w.cfg.Resources,
+	}
+}

@@ -1,22 +1,16 @@
-// Package cluster reaches one Kubernetes API server.
+// Package cluster connects to one Kubernetes API server, and gives the watcher one [Client] interface for every kind
+// of object, built-in or custom.
+//
+// Start with [Open] in this file, and then read resources.go, which describes a kind and its client. The client for
+// built-in kinds is in protobuf.go. Those for kinds found by discovery (discovery.go) are in dynamic.go.
 package cluster
 
 import (
 	"cmp"
-	"context"
-	"crypto/sha256"
-	"crypto/tls"
-	"encoding/hex"
-	"errors"
-	"net/http"
 	"net/url"
 	"os"
 	"sync/atomic"
-	"time"
 
-	"github.com/rs/zerolog"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -24,37 +18,44 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/taskwire/taskwire/internal/util/retry"
 	"github.com/taskwire/taskwire/internal/util/usage"
 )
 
 // Cluster is a connection to an API server.
 type Cluster struct {
-	// Server is its address, with no credentials.
+	// Server is the API server's address, with no credentials.
 	Server string
-	// Context and Namespace are the kubeconfig's, or the pod's own namespace.
-	Context, Namespace string
-	Client             kubernetes.Interface
+	// Context is the name of the kubeconfig's context that is in use.
+	Context string
+	// Namespace is the context's namespace, or the pod's own.
+	Namespace string
+	Client    kubernetes.Interface
 
-	config         *rest.Config
-	hidesReadiness atomic.Bool
-	dynamic        dynamic.Interface
-	metadata       metadata.Interface
+	config   *rest.Config
+	dynamic  dynamic.Interface
+	metadata metadata.Interface
+	// readyzHidden is set once it is clear that /readyz will never answer us. See [Cluster.Ready].
+	readyzHidden atomic.Bool
 }
 
-// Open reads the kubeconfig as kubectl does, or the pod's service account. It
-// sends no request.
+// Open reads the kubeconfig as kubectl does, or else the pod's service account. It sends no request.
 func Open(kubeconfig, contextName string) (*Cluster, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath, rules.MigrationRules = kubeconfig, nil
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: contextName})
+	rules.ExplicitPath = kubeconfig
+	rules.MigrationRules = nil // These would copy the user's files from their old locations.
+	overrides := &clientcmd.ConfigOverrides{CurrentContext: contextName}
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
+
 	raw, err := loader.RawConfig()
 	if err != nil {
 		return nil, usage.Errorf("--kubeconfig: %w: give the path of a file that kubectl can use", err)
 	}
-	if _, ok := raw.Contexts[contextName]; contextName != "" && !ok {
-		return nil, usage.Errorf("--context: the kubeconfig has no context %q: choose one from kubectl config get-contexts", contextName)
+	_, hasContext := raw.Contexts[contextName]
+	if contextName != "" && !hasContext {
+		return nil, usage.Errorf(
+			"--context: the kubeconfig has no context %q: choose one from kubectl config get-contexts", contextName)
 	}
+
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, usage.Errorf(
@@ -62,99 +63,76 @@ func Open(kubeconfig, contextName string) (*Cluster, error) {
 			usage.ErrNoCluster)
 	}
 	if err != nil {
-		return nil, usage.Errorf("--kubeconfig: %w: mend the file until kubectl can use it", err)
+		return nil, unusableKubeconfig(err)
 	}
-	// By default a dead connection takes 45 s of the API server's 75 s of history to
-	// show. client-go takes these from the environment only.
-	for _, variable := range []string{"HTTP2_READ_IDLE_TIMEOUT_SECONDS", "HTTP2_PING_TIMEOUT_SECONDS"} {
-		_ = os.Setenv(variable, cmp.Or(os.Getenv(variable), "5")) // It fails only for a bad name.
-	}
-	config.WarningHandler = rest.NoWarnings{}
-	config.UserAgent = "taskwire"
-	config.ContentType = runtime.ContentTypeProtobuf
-	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
-	config.DisableCompression = true // Unpacking a list would cost more than decoding it.
-	config.QPS = -1                  // Each watch has one request in flight; the server's own fairness rules do the rest.
+	shortenHTTP2Timeouts()
+	tuneForWatching(config)
 
-	c := &Cluster{Server: config.Host, Context: cmp.Or(contextName, raw.CurrentContext), config: config}
-	if u, err := url.Parse(config.Host); err == nil && u.User != nil {
-		u.User = nil
-		c.Server = u.String()
+	c := &Cluster{
+		Server:  withoutCredentials(config.Host),
+		Context: cmp.Or(contextName, raw.CurrentContext),
+		config:  config,
 	}
 	c.Namespace, _, _ = loader.Namespace()
-	var errs [3]error
-	c.Client, errs[0] = kubernetes.NewForConfig(config)
-	c.dynamic, errs[1] = dynamic.NewForConfig(config)
-	c.metadata, errs[2] = metadata.NewForConfig(config)
-	if err := cmp.Or(errs[:]...); err != nil {
-		return nil, usage.Errorf("--kubeconfig: %w: mend the file until kubectl can use it", err)
+	if err := c.createClients(); err != nil {
+		return nil, unusableKubeconfig(err)
 	}
 	return c, nil
 }
 
-// Identity tells clusters apart, whatever they are named.
-type Identity struct {
-	// UID is the kube-system namespace's, if it may be read.
-	UID string
-	// CA is a hash of the certificate authority, or of the address if there is none.
-	CA string
+func unusableKubeconfig(err error) error {
+	return usage.Errorf("--kubeconfig: %w: mend the file until kubectl can use it", err)
 }
 
-// Same compares by UID where both have one.
-func (a Identity) Same(b Identity) bool {
-	if a.UID != "" && b.UID != "" {
-		return a.UID == b.UID
+// shortenHTTP2Timeouts makes a dead connection show within 10 seconds. By default that takes 45 seconds, out of the
+// 75 seconds of history that the API server keeps for a watch to resume from. client-go takes these settings only
+// from the environment. A value that the user has set there stays.
+func shortenHTTP2Timeouts() {
+	const seconds = "5"
+	for _, variable := range []string{"HTTP2_READ_IDLE_TIMEOUT_SECONDS", "HTTP2_PING_TIMEOUT_SECONDS"} {
+		if os.Getenv(variable) == "" {
+			_ = os.Setenv(variable, seconds) // It fails only for a bad name.
+		}
 	}
-	return a.CA == b.CA
 }
 
-// Identify waits for the API server, and asks which cluster it is.
-func (c *Cluster) Identify(ctx context.Context, log zerolog.Logger) (Identity, error) {
-	config := rest.CopyConfig(c.config)
-	if err := rest.LoadTLSFiles(config); err != nil {
-		return Identity{}, usage.Errorf("--kubeconfig: %w: mend the paths of its certificates", err)
+func tuneForWatching(config *rest.Config) {
+	config.WarningHandler = rest.NoWarnings{}
+	config.UserAgent = "taskwire"
+	config.ContentType = runtime.ContentTypeProtobuf
+	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+
+	// Decompressing a list would cost more than decoding it.
+	config.DisableCompression = true
+
+	// Turn off client-go's rate limit. Each watch has only one request in flight, and the API server's own priority
+	// and fairness rules do the rest.
+	config.QPS = -1
+}
+
+// withoutCredentials removes a user name and password from an address, so that it can be logged.
+func withoutCredentials(address string) string {
+	parsed, err := url.Parse(address)
+	if err != nil || parsed.User == nil {
+		return address
 	}
-	sum := sha256.Sum256([]byte(cmp.Or(string(config.CAData), c.Server)))
-	id := Identity{CA: hex.EncodeToString(sum[:16])}
-	err := retry.Until(ctx, log, "the API server at "+c.Server, func() error {
-		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-		defer cancel()
-		system, err := c.Client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
-		if apierrors.IsForbidden(err) {
-			if err := c.Ready(ctx); err != nil {
-				return err
-			}
-			system, err = c.Client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
-		}
-		switch {
-		case err == nil:
-			id.UID = string(system.UID)
-		case apierrors.IsForbidden(err):
-			return nil
-		case apierrors.IsUnauthorized(err):
-			return usage.Errorf("--kubeconfig: the API server at %s refused the credentials: log in again, until kubectl works", c.Server)
-		case errors.As(err, new(*tls.CertificateVerificationError)), errors.Is(err, http.ErrSchemeMismatch):
-			return usage.Errorf("--kubeconfig: %w: check the cluster's server and certificate-authority", err)
-		}
+	parsed.User = nil
+	return parsed.String()
+}
+
+func (c *Cluster) createClients() error {
+	var err error
+	if c.Client, err = kubernetes.NewForConfig(c.config); err != nil {
 		return err
-	})
-	return id, err
+	}
+	if c.dynamic, err = dynamic.NewForConfig(c.config); err != nil {
+		return err
+	}
+	c.metadata, err = metadata.NewForConfig(c.config)
+	return err
 }
 
-// Ready returns an error while the API server is away or still starting. One
-// that is starting refuses everyone until it has read its roles, so a refusal
-// counts only if it comes again after Ready has returned nil.
-func (c *Cluster) Ready(ctx context.Context) error {
-	for began := time.Now(); !c.hidesReadiness.Load(); {
-		err := c.Client.Discovery().RESTClient().Get().AbsPath("/readyz").Timeout(5 * time.Second).Do(ctx).Error()
-		if !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
-			return err
-		}
-		if time.Since(began) > 3*time.Second {
-			c.hidesReadiness.Store(true) // As some proxies do.
-		} else if err := retry.Sleep(ctx, 200*time.Millisecond); err != nil {
-			return err
-		}
-	}
-	return nil
+// get starts a GET request for a path that has no typed client, such as /readyz.
+func (c *Cluster) get(path string) *rest.Request {
+	return c.Client.Discovery().RESTClient().Get().AbsPath(path)
 }

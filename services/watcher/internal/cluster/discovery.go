@@ -5,119 +5,86 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/metadata"
 )
 
-// Discover returns the kinds that can be watched in the API groups that match,
-// each in its preferred version. With an error it returns those it could find.
+// coreGroup is the API group with no name, which has pods and nodes. The server leaves it out of /apis.
+var coreGroup = metav1.APIGroup{
+	PreferredVersion: metav1.GroupVersionForDiscovery{GroupVersion: "v1", Version: "v1"},
+}
+
+// Discover returns the kinds that can be watched in the API groups that match. Each kind comes once, in its group's
+// preferred version if that has it. If a group does not answer, Discover returns the error along with the kinds that
+// it did find.
 func (c *Cluster) Discover(ctx context.Context, match func(group string) bool) ([]Resource, error) {
-	var groups metav1.APIGroupList
-	if err := c.getJSON(ctx, "/apis", &groups); err != nil {
+	var served metav1.APIGroupList
+	if err := c.getJSON(ctx, "/apis", &served); err != nil {
 		return nil, err
 	}
-	core := metav1.GroupVersionForDiscovery{GroupVersion: "v1", Version: "v1"}
+
 	var found []Resource
-	var failed error
-	for _, group := range append([]metav1.APIGroup{{PreferredVersion: core}}, groups.Groups...) {
+	var lastErr error
+	for _, group := range append([]metav1.APIGroup{coreGroup}, served.Groups...) {
 		if !match(group.Name) {
 			continue
 		}
-		for _, version := range slices.Compact(append([]metav1.GroupVersionForDiscovery{group.PreferredVersion}, group.Versions...)) {
-			path := "/apis/" + version.GroupVersion
-			if group.Name == "" {
-				path = "/api/v1"
+		for _, version := range preferredFirst(group) {
+			resources, err := c.discoverVersion(ctx, group.Name, version)
+			if err != nil && !apierrors.IsNotFound(err) {
+				lastErr = err
 			}
-			var list metav1.APIResourceList
-			if err := c.getJSON(ctx, path, &list); err != nil && !apierrors.IsNotFound(err) {
-				failed = err
-			}
-			for _, r := range list.APIResources {
-				kind := schema.GroupKind{Group: group.Name, Kind: r.Kind}
-				if !strings.Contains(r.Name, "/") && slices.Contains(r.Verbs, "watch") && !slices.ContainsFunc(found, func(other Resource) bool { return other.Kind == kind }) {
-					found = append(found, c.custom(Resource{Kind: kind, Version: version.Version, Name: r.Name, Namespaced: r.Namespaced}))
-				}
-			}
+			found = appendNewKinds(found, resources)
 		}
 	}
-	return found, failed
+	return found, lastErr
+}
+
+func preferredFirst(group metav1.APIGroup) []metav1.GroupVersionForDiscovery {
+	versions := append([]metav1.GroupVersionForDiscovery{group.PreferredVersion}, group.Versions...)
+	return slices.Compact(versions)
+}
+
+// discoverVersion returns the kinds that can be watched in one version of an API group.
+func (c *Cluster) discoverVersion(
+	ctx context.Context, group string, version metav1.GroupVersionForDiscovery,
+) ([]Resource, error) {
+	path := "/apis/" + version.GroupVersion
+	if group == coreGroup.Name {
+		path = "/api/v1"
+	}
+	var list metav1.APIResourceList
+	err := c.getJSON(ctx, path, &list)
+
+	var resources []Resource
+	for _, served := range list.APIResources {
+		isSubresource := strings.Contains(served.Name, "/") // such as pods/log
+		if !isSubresource && slices.Contains(served.Verbs, "watch") {
+			resources = append(resources, c.customResource(group, version.Version, served))
+		}
+	}
+	return resources, err
+}
+
+// appendNewKinds appends those of the candidates whose kind has not been found yet.
+func appendNewKinds(found, candidates []Resource) []Resource {
+	for _, candidate := range candidates {
+		if _, known := FindByKind(found, candidate.Kind); !known {
+			found = append(found, candidate)
+		}
+	}
+	return found
 }
 
 func (c *Cluster) getJSON(ctx context.Context, path string, into any) error {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	body, err := c.Client.Discovery().RESTClient().Get().AbsPath(path).SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx).Raw()
+
+	body, err := c.get(path).SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx).Raw()
 	if err != nil {
 		return err
 	}
 	return json.Unmarshal(body, into)
-}
-
-func (r Resource) address() schema.GroupVersionResource {
-	return schema.GroupVersionResource{Group: r.Kind.Group, Version: r.Version, Resource: r.Name}
-}
-
-func (c *Cluster) custom(r Resource) Resource {
-	r.Custom = true
-	r.In = func(namespace string) Client {
-		if !r.Namespaced {
-			namespace = ""
-		}
-		return jsonClient{c.dynamic.Resource(r.address()).Namespace(namespace)}
-	}
-	return r
-}
-
-// Plain returns a kind that is read by its metadata alone, so that a Secret's
-// data is not even sent to us.
-func (c *Cluster) Plain(r Resource) Resource {
-	r.Plain = true
-	r.In = func(namespace string) Client {
-		return metadataClient{c.metadata.Resource(r.address()).Namespace(namespace)}
-	}
-	return r
-}
-
-type jsonClient struct{ dynamic.ResourceInterface }
-
-func (c jsonClient) Get(ctx context.Context, name string, opts metav1.GetOptions) (runtime.Object, error) {
-	return c.ResourceInterface.Get(ctx, name, opts)
-}
-
-func (c jsonClient) List(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
-	return c.ResourceInterface.List(ctx, opts)
-}
-
-func (c jsonClient) Watch(ctx context.Context, opts metav1.ListOptions) (Changes, error) {
-	w, err := c.ResourceInterface.Watch(ctx, opts)
-	return channel{w}, err
-}
-
-type channel struct{ watch.Interface }
-
-func (c channel) Next() (watch.Event, bool) {
-	change, open := <-c.ResultChan()
-	return change, open
-}
-
-type metadataClient struct{ client metadata.ResourceInterface }
-
-func (c metadataClient) Get(ctx context.Context, name string, opts metav1.GetOptions) (runtime.Object, error) {
-	return c.client.Get(ctx, name, opts)
-}
-
-func (c metadataClient) List(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
-	return c.client.List(ctx, opts)
-}
-
-func (c metadataClient) Watch(ctx context.Context, opts metav1.ListOptions) (Changes, error) {
-	w, err := c.client.Watch(ctx, opts)
-	return channel{w}, err
 }

@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -17,43 +18,78 @@ import (
 	"github.com/taskwire/taskwire/services/watcher/internal/partial"
 )
 
-// protobufClient reads a built-in kind. Its lists and watches give only the
-// fields that package partial names.
-type protobufClient func() *rest.Request
-
-func (request protobufClient) Get(ctx context.Context, name string, opts metav1.GetOptions) (runtime.Object, error) {
-	return request().Name(name).VersionedParams(&opts, scheme.ParameterCodec).MaxRetries(0).Do(ctx).Get()
+// builtinResource describes a kind that every cluster serves in version v1, given the client for its API group.
+func builtinResource(group rest.Interface, kind, name string) Resource {
+	namespaced := kind != "Node" && kind != "Namespace"
+	return Resource{
+		Kind:       schema.GroupKind{Group: group.APIVersion().Group, Kind: kind},
+		Version:    "v1",
+		Name:       name,
+		Namespaced: namespaced,
+		ClientFor: func(namespace string) Client {
+			if !namespaced {
+				namespace = metav1.NamespaceNone
+			}
+			return protobufClient{group: group, resource: name, namespace: namespace}
+		},
+	}
 }
 
-func (request protobufClient) List(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
-	body, err := request().VersionedParams(&opts, scheme.ParameterCodec).Stream(ctx)
+// protobufClient reads a built-in kind. Its lists and watches decode only the fields that package partial names.
+type protobufClient struct {
+	group     rest.Interface
+	resource  string
+	namespace string // empty for the whole cluster
+}
+
+func (c protobufClient) request(opts runtime.Object) *rest.Request {
+	return c.group.Get().
+		NamespaceIfScoped(c.namespace, c.namespace != "").
+		Resource(c.resource).
+		VersionedParams(opts, scheme.ParameterCodec)
+}
+
+func (c protobufClient) Get(ctx context.Context, name string, opts metav1.GetOptions) (runtime.Object, error) {
+	return c.request(&opts).Name(name).MaxRetries(0).Do(ctx).Get()
+}
+
+func (c protobufClient) List(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+	body, err := c.request(&opts).Stream(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer body.Close()
-	return partial.List(body, int(opts.Limit))
+	return partial.ReadList(body, int(opts.Limit))
 }
 
-func (request protobufClient) Watch(ctx context.Context, opts metav1.ListOptions) (Changes, error) {
+func (c protobufClient) Watch(ctx context.Context, opts metav1.ListOptions) (WatchStream, error) {
 	opts.Watch = true
-	body, err := request().VersionedParams(&opts, scheme.ParameterCodec).Stream(ctx)
+	body, err := c.request(&opts).Stream(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return decoded{partial.Changes(body)}, nil
+	return decoderStream{partial.NewWatchDecoder(body)}, nil
 }
 
-type decoded struct{ watch.Decoder }
+// decoderStream adapts a decoder of a watch's body to [WatchStream].
+type decoderStream struct{ decoder watch.Decoder }
 
-func (d decoded) Next() (watch.Event, bool) {
-	verb, object, err := d.Decode()
-	switch {
-	case err == nil:
-		return watch.Event{Type: verb, Object: object}, true
-	case errors.Is(err, io.ErrUnexpectedEOF), utilnet.IsProbableEOF(err), utilnet.IsTimeout(err):
+// Next treats errors as client-go's own watches do: a lost connection closes the watch, and anything else is delivered
+// as an event of type Error.
+func (s decoderStream) Next() (watch.Event, bool) {
+	eventType, object, err := s.decoder.Decode()
+	if err == nil {
+		return watch.Event{Type: eventType, Object: object}, true
+	}
+	if isConnectionLost(err) {
 		return watch.Event{}, false
 	}
-	return watch.Event{Type: watch.Error, Object: &apierrors.NewInternalError(fmt.Errorf("read the watch: %w", err)).ErrStatus}, true
+	failure := apierrors.NewInternalError(fmt.Errorf("read the watch: %w", err))
+	return watch.Event{Type: watch.Error, Object: &failure.ErrStatus}, true
 }
 
-func (d decoded) Stop() { d.Close() }
+func (s decoderStream) Stop() { s.decoder.Close() }
+
+func isConnectionLost(err error) bool {
+	return errors.Is(err, io.ErrUnexpectedEOF) || utilnet.IsProbableEOF(err) || utilnet.IsTimeout(err)
+}

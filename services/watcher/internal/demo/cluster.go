@@ -15,99 +15,119 @@ import (
 )
 
 const (
-	gpu = corev1.ResourceName("nvidia.com/gpu")
 	day = 24 * time.Hour
-	// forever is the length of what outlasts any showing.
+	// forever is longer than anyone will run the demo.
 	forever = 3650 * day
+
+	gpuNodeCount  = 24
+	cpuNodeCount  = 6
+	gpusPerNode   = 8
+	coresPerNode  = 128
+	memoryPerCore = 8 << 30
+	nodeAge       = 30 * day
+
+	gpuResource = corev1.ResourceName("nvidia.com/gpu")
 )
 
-// cluster is the simulation's nodes, and the cues that have not been played yet.
+// cluster is the state of the simulation.
 type cluster struct {
-	now              time.Time
-	random           *rand.Rand
-	gpuPool, cpuPool []*node
-	cues             []cue
+	// now is when the demo started. It divides the past from the present, and does not move.
+	now    time.Time
+	random *rand.Rand
+
+	gpuNodes []*node
+	cpuNodes []*node
+	// pending are the changes that have been planned and not yet played.
+	pending []change
 }
 
-// A node has slots: its GPUs, or else its cores.
+// node is a simulated node, and the work that has been planned for it.
 type node struct {
-	object   *corev1.Node
-	slots    int
-	bookings []booking
-}
-
-type booking struct {
-	from, until time.Time
-	slots       int
+	object *corev1.Node
+	// slots is the node's capacity: its GPUs, or its cores if it has no GPUs.
+	slots        int
+	reservations []reservation
 }
 
 func newCluster(now time.Time) *cluster {
 	c := &cluster{now: now, random: rand.New(rand.NewPCG(1, 2))}
-	for i := range 24 {
-		c.gpuPool = append(c.gpuPool, c.newNode(fmt.Sprintf("gpu-%02d", i+1), "h100", 8))
+	for i := range gpuNodeCount {
+		c.gpuNodes = append(c.gpuNodes, c.newNode(fmt.Sprintf("gpu-%02d", i+1), "h100", gpusPerNode))
 	}
-	for i := range 6 {
-		c.cpuPool = append(c.cpuPool, c.newNode(fmt.Sprintf("cpu-%02d", i+1), "general", 0))
+	for i := range cpuNodeCount {
+		c.cpuNodes = append(c.cpuNodes, c.newNode(fmt.Sprintf("cpu-%02d", i+1), "general", 0))
 	}
 	return c
 }
 
 func (c *cluster) newNode(name, pool string, gpus int) *node {
-	const cores = 128
-	n := &node{slots: cores, object: &corev1.Node{ObjectMeta: meta("", name, c.now.Add(-30*day))}}
-	n.object.Labels = map[string]string{"karpenter.sh/nodepool": pool}
-	if gpus > 0 {
-		n.slots, n.object.Labels["nvidia.com/gpu.product"] = gpus, "H100-80GB"
+	object := &corev1.Node{ObjectMeta: objectMeta("", name, c.ago(nodeAge))}
+	object.Labels = map[string]string{"karpenter.sh/nodepool": pool}
+	object.Status = corev1.NodeStatus{
+		Capacity:    resourceList(coresPerNode, gpus),
+		Allocatable: resourceList(coresPerNode, gpus),
+		Conditions: []corev1.NodeCondition{{
+			Type:               corev1.NodeReady,
+			Status:             corev1.ConditionTrue,
+			LastTransitionTime: object.CreationTimestamp,
+		}},
 	}
-	n.object.Status = corev1.NodeStatus{
-		Capacity: resources(cores, gpus), Allocatable: resources(cores, gpus),
-		Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastTransitionTime: n.object.CreationTimestamp}},
+	if gpus == 0 {
+		return &node{object: object, slots: coresPerNode}
 	}
-	return n
+	object.Labels["nvidia.com/gpu.product"] = "H100-80GB"
+	return &node{object: object, slots: gpus}
 }
 
-// addNodes cues every node's arrival.
+// add plans changes. Those that are due at the same time are played in the order in which they were added.
+func (c *cluster) add(changes ...change) { c.pending = append(c.pending, changes...) }
+
+// addNodes plans the arrival of every node.
 func (c *cluster) addNodes() {
-	for _, n := range slices.Concat(c.gpuPool, c.cpuPool) {
-		c.cues = append(c.cues, cue{at: n.object.CreationTimestamp.Time, object: n.object, old: true})
+	for _, n := range slices.Concat(c.gpuNodes, c.cpuNodes) {
+		c.add(change{at: n.object.CreationTimestamp.Time, object: n.object, initial: true})
 	}
 }
 
-// breakNode changes a node, which then takes no more work.
-func (c *cluster) breakNode(n *node, at time.Time, change func(*corev1.NodeStatus)) {
+// breakNode plans a change to a node's status, after which the node takes no more work.
+func (c *cluster) breakNode(n *node, at time.Time, edit func(*corev1.NodeStatus)) {
 	broken := n.object.DeepCopy()
-	change(&broken.Status)
-	c.cues = append(c.cues, cue{at: at, object: broken})
-	n.bookings = append(n.bookings, booking{at, at.Add(forever), n.slots})
+	edit(&broken.Status)
+	c.add(change{at: at, object: broken})
+	n.reserve(n.slots, at, at.Add(forever))
 }
 
-// room is how many slots are free throughout a time, at the least.
-func (n *node) room(from, until time.Time) int {
-	free := n.slots
-	for _, b := range n.bookings {
-		if b.from.Before(until) && from.Before(b.until) {
-			free -= b.slots
-		}
-	}
-	return max(free, 0)
+// ago returns the time that long before the demo started.
+func (c *cluster) ago(d time.Duration) time.Time { return c.now.Add(-d) }
+
+// roughly returns a random length of time between a half and one and a half times d, in whole seconds.
+func (c *cluster) roughly(d time.Duration) time.Duration {
+	factor := 0.5 + c.random.Float64()
+	return time.Duration(float64(d) * factor).Truncate(time.Second)
 }
 
-func resources(cpus, gpus int) corev1.ResourceList {
+// oneIn returns true once in n calls, on average.
+func (c *cluster) oneIn(n int) bool { return c.random.IntN(n) == 0 }
+
+// pick returns one of the choices at random.
+func pick[T any](random *rand.Rand, choices []T) T { return choices[random.IntN(len(choices))] }
+
+func resourceList(cpus, gpus int) corev1.ResourceList {
 	return corev1.ResourceList{
 		corev1.ResourceCPU:    *resource.NewQuantity(int64(cpus), resource.DecimalSI),
-		corev1.ResourceMemory: *resource.NewQuantity(int64(cpus)*8<<30, resource.BinarySI),
-		gpu:                   *resource.NewQuantity(int64(gpus), resource.DecimalSI),
+		corev1.ResourceMemory: *resource.NewQuantity(int64(cpus)*memoryPerCore, resource.BinarySI),
+		gpuResource:           *resource.NewQuantity(int64(gpus), resource.DecimalSI),
 	}
 }
 
-// meta derives the UID from the name, so that no showing can list a task twice.
-func meta(namespace, name string, created time.Time) metav1.ObjectMeta {
+// objectMeta derives the UID from the name, so that running the demo again cannot list a task twice.
+func objectMeta(namespace, name string, created time.Time) metav1.ObjectMeta {
 	id := record.ID(namespace, name)
-	uid := fmt.Sprintf("%s-%s-%s-%s-%s", id[:8], id[8:12], id[12:16], id[16:20], id[20:])
-	return metav1.ObjectMeta{Namespace: namespace, Name: name, UID: types.UID(uid), CreationTimestamp: metav1.NewTime(created)}
-}
-
-// about is a length of time, give or take a half.
-func (c *cluster) about(d time.Duration) time.Duration {
-	return time.Duration(float64(d) * (0.5 + c.random.Float64())).Truncate(time.Second)
+	uuid := fmt.Sprintf("%s-%s-%s-%s-%s", id[:8], id[8:12], id[12:16], id[16:20], id[20:])
+	return metav1.ObjectMeta{
+		Namespace:         namespace,
+		Name:              name,
+		UID:               types.UID(uuid),
+		CreationTimestamp: metav1.NewTime(created),
+	}
 }

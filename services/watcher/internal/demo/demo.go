@@ -1,6 +1,13 @@
-// Package demo simulates a GPU cluster: two weeks of its past at once, and then
-// its present as it happens. It makes only Kubernetes objects and log lines.
-// Every cause and alert is the work of the same code as on a real cluster.
+// Package demo simulates a GPU cluster: two weeks of its past at once, and then its present as it happens.
+//
+// It makes only Kubernetes objects and log lines. Every cause and alert is the work of the same code as on a real
+// cluster.
+//
+// The simulation plans ahead. incidents.go and background.go describe jobs, schedule.go places their pods on nodes, and
+// job.go and pod.go turn each plan into timed changes. This file then plays those changes in order.
+//
+// All randomness comes from one seeded source, so every run shows the same cluster. Adding, removing or reordering a
+// random draw changes everything that is planned after it.
 package demo
 
 import (
@@ -18,64 +25,102 @@ import (
 	"github.com/taskwire/taskwire/services/watcher/internal/feed"
 )
 
-// A cue is one thing that happens: an object changes, or a pod's log is read.
-type cue struct {
-	at     time.Time
-	object metav1.Object
-	log    []string
-	// old marks what a first list would find, which alerts nobody.
-	old     bool
-	deleted bool
-}
-
-// Play feeds the simulation until ctx ends. A stream that already has its past is not given it again.
+// Play feeds the simulation to the core until ctx ends. If the stream already has the past, from an earlier run, then
+// only the present is played.
 func Play(ctx context.Context, f *feed.Feed) error {
-	now := time.Now().Truncate(time.Second)
-	c := newCluster(now)
-	resumed := false
-	// The checks of an earlier showing would otherwise run for ever.
-	err := f.Sweep(ctx, func(known normalize.KnownObject) bool {
-		resumed = true
-		return known.Namespace == checksNamespace
-	})
-	if err == nil && !resumed {
-		c.incidents()
-		c.ordinaryWork()
-		release := f.HoldTimers()
-		err = c.playUntil(ctx, f, now)
-		release()
+	c := newCluster(time.Now().Truncate(time.Second))
+
+	hasPast, err := endEarlierSmokeTests(ctx, f)
+	if err != nil {
+		return err
 	}
-	for n, at := 0, now; err == nil; n++ {
-		c.check(n, at)
-		// They come ever more slowly, so as not to bury the incidents.
-		at = at.Add(time.Duration(min(n+1, 20)) * 15 * time.Second)
-		err = c.playUntil(ctx, f, at)
+	if !hasPast {
+		if err := c.playPast(ctx, f); err != nil {
+			return err
+		}
 	}
-	return err
+	return c.playPresent(ctx, f)
 }
 
-// playUntil plays the cues before a time, each when it is due, and waits for that time.
+// endEarlierSmokeTests marks the smoke tests of an earlier run as gone, since nothing else would ever end them. It
+// reports whether there was an earlier run, which is so if the core knows any object at all.
+func endEarlierSmokeTests(ctx context.Context, f *feed.Feed) (hadEarlierRun bool, err error) {
+	err = f.MarkGone(ctx, func(known normalize.KnownObject) bool {
+		hadEarlierRun = true
+		return known.Namespace == smokeTestNamespace
+	})
+	return hadEarlierRun, err
+}
+
+func (c *cluster) playPast(ctx context.Context, f *feed.Feed) error {
+	c.addNodes()
+	c.addIncidents()
+	c.addPastJobs()
+
+	// By the wall clock, every timer of the past is overdue. Each must fire at its own simulated time instead.
+	release := f.HoldTimers()
+	defer release()
+	return c.playUntil(ctx, f, c.now)
+}
+
+// playPresent starts one smoke test after another, until ctx ends.
+func (c *cluster) playPresent(ctx context.Context, f *feed.Feed) error {
+	next := c.now
+	for number := 0; ; number++ {
+		c.addSmokeTest(number, next)
+		next = next.Add(pauseAfterSmokeTest(number))
+		if err := c.playUntil(ctx, f, next); err != nil {
+			return err
+		}
+	}
+}
+
+// playUntil applies the pending changes that come before a time, each when it is due, and then waits for that time.
 func (c *cluster) playUntil(ctx context.Context, f *feed.Feed, end time.Time) error {
-	slices.SortStableFunc(c.cues, func(a, b cue) int { return a.at.Compare(b.at) })
-	for ; len(c.cues) > 0 && c.cues[0].at.Before(end); c.cues = c.cues[1:] {
-		next := c.cues[0]
+	slices.SortStableFunc(c.pending, func(a, b change) int { return a.at.Compare(b.at) })
+	for len(c.pending) > 0 && c.pending[0].at.Before(end) {
+		next := c.pending[0]
 		if err := retry.Sleep(ctx, time.Until(next.at)); err != nil {
 			return err
 		}
-		if err := f.Enact(ctx, next.at, next.enact); err != nil {
+		if err := f.ApplyAt(ctx, next.at, next.apply); err != nil {
 			return err
 		}
+		c.pending = c.pending[1:]
 	}
 	return retry.Sleep(ctx, time.Until(end))
 }
 
-func (q cue) enact(core *normalize.Core) []record.Record {
-	if q.log != nil {
-		return core.ObserveLog(normalize.FailedExit{
-			Namespace: q.object.GetNamespace(), Pod: q.object.GetName(), PodUID: string(q.object.GetUID()),
-			Container: container, Exit: events.Exit{Run: 1, FinishedAt: q.at},
-		}, q.log, false, q.at)
+// change is one thing that happens in the simulation: an object is changed or deleted, or a pod's log is read.
+type change struct {
+	at     time.Time
+	object metav1.Object
+	// log, if set, is the last lines of the object, which is a pod that has failed.
+	log []string
+	// initial marks what a first list would have found. It alerts nobody.
+	initial bool
+	deleted bool
+}
+
+func (ch change) apply(core *normalize.Core) []record.Record {
+	if ch.log != nil {
+		failed := normalize.FailedExit{
+			Namespace: ch.object.GetNamespace(),
+			Pod:       ch.object.GetName(),
+			PodUID:    string(ch.object.GetUID()),
+			Container: containerName,
+			Exit:      events.Exit{Run: 1, FinishedAt: ch.at},
+		}
+		const truncated = false
+		return core.ObserveLog(failed, ch.log, truncated, ch.at)
 	}
-	q.object.SetResourceVersion(strconv.FormatInt(q.at.UnixMilli(), 10))
-	return core.Observe(normalize.Observation{Object: q.object, Deleted: q.deleted, Origin: normalize.Origin{Initial: q.old}}, q.at)
+
+	// The time makes a good resourceVersion: it only rises, even from one run of the demo to the next.
+	ch.object.SetResourceVersion(strconv.FormatInt(ch.at.UnixMilli(), 10))
+	obs := normalize.Observation{
+		Object:  ch.object,
+		Deleted: ch.deleted,
+		Origin:  normalize.Origin{Initial: ch.initial},
+	}
+	return core.Observe(obs, ch.at)
 }

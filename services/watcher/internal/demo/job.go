@@ -20,141 +20,174 @@ var (
 	pyTorchJob = schema.GroupVersionKind{Group: "kubeflow.org", Version: "v1", Kind: "PyTorchJob"}
 )
 
-// A job is a workload, and the plan that its pods follow unless a scene changes theirs.
+const (
+	// detailedHistory is how recently a job must have ended for its whole life to be played. Of an older one, only the
+	// end is played, as if a first list had found it.
+	detailedHistory = time.Hour
+	// noOutcome is the outcome of a job that has not ended.
+	noOutcome batchv1.JobConditionType = ""
+)
+
+// job is the plan of one workload.
 type job struct {
-	kind                  schema.GroupVersionKind
-	namespace, name, user string
-	// size is how many pods it has, and cpus and gpus are what each requests.
-	size, cpus, gpus int
-	created          time.Time
-	// It waits for nodes, and then holds them for as long as it runs.
-	waits, runs time.Duration
-	// retries is how many of its pods may fail without failing it.
-	retries int
+	kind      schema.GroupVersionKind
+	namespace string
+	name      string
+	user      string
+
+	// replicas is how many pods it has. Each of them requests so many cpus and gpus.
+	replicas int
+	cpus     int
+	gpus     int
+
+	created time.Time
+	// waitTime is how long it waits for nodes, and runTime how long it then holds them.
+	waitTime time.Duration
+	runTime  time.Duration
+	// backoffLimit is how many of its pods may fail without failing the job.
+	backoffLimit int
 	// ttl, if set, is how long after its end it is deleted.
-	ttl  time.Duration
+	ttl time.Duration
+
 	pods []*pod
 }
 
-// plan gives a job its pods, spread over a pool, and books their slots. If the
-// pool has no room the job waits longer.
-func (c *cluster) plan(j job, pool []*node) *job {
-	slots := j.gpus
-	if slots == 0 {
-		slots = j.cpus
+// slotsPerPod is how much of a node's capacity each pod takes. See node.slots.
+func (j *job) slotsPerPod() int {
+	if j.gpus > 0 {
+		return j.gpus
 	}
-	var places []*node
-	for ; len(places) < j.size && j.waits < forever; j.waits += c.about(20 * time.Minute) {
-		from := j.created.Add(j.waits)
-		if places = fit(pool, j.size, slots, from, from.Add(j.runs)); places != nil {
-			break
-		}
-		if from.After(c.now) {
-			j.waits = forever
-		}
-	}
-	pull, scheduled := min(100*time.Second, j.runs/10), j.created.Add(j.waits)
-	for rank := range j.size {
-		p := &pod{job: &j, rank: rank, created: j.created, scheduled: scheduled, started: scheduled.Add(c.about(pull)), ended: scheduled.Add(j.runs)}
-		if places != nil {
-			p.node = places[rank]
-			p.node.bookings = append(p.node.bookings, booking{p.scheduled, p.ended, slots})
-		}
-		j.pods = append(j.pods, p)
-	}
-	return &j
+	return j.cpus
 }
 
-// fit finds a node for each pod, taking the pool's nodes in turn, or returns nil.
-func fit(pool []*node, pods, slots int, from, until time.Time) []*node {
-	var places []*node
-	for each, more := slots, true; more && len(places) < pods; each += slots {
-		more = false
-		for _, n := range pool {
-			if len(places) < pods && n.room(from, until) >= each {
-				places, more = append(places, n), true
-			}
-		}
-	}
-	if len(places) < pods {
-		return nil
-	}
-	return places
-}
+func (j *job) image() string { return fmt.Sprintf("registry.example.com/%s/main:2.4.1", j.namespace) }
 
-// run cues a job's whole life. Of one that ended over an hour ago, only the end is shown.
-func (c *cluster) run(j *job) {
-	end, failures := j.created, 0
+// endTime is when the last of the job's pods ends.
+func (j *job) endTime() time.Time {
+	end := j.created
 	for _, p := range j.pods {
 		if p.ended.After(end) {
 			end = p.ended
 		}
-		if p.exit != nil || !p.lost.IsZero() {
+	}
+	return end
+}
+
+func (j *job) outcome() batchv1.JobConditionType {
+	failures := 0
+	for _, p := range j.pods {
+		if p.fails() {
 			failures++
 		}
 	}
-	outcome := batchv1.JobComplete
-	if failures > j.retries {
-		outcome = batchv1.JobFailed
+	if failures > j.backoffLimit {
+		return batchv1.JobFailed
 	}
-	old := end.Before(c.now.Add(-time.Hour))
-	if !old {
-		c.cues = append(c.cues, cue{at: j.created, object: j.object("", end)})
+	return batchv1.JobComplete
+}
+
+// addJob plans the changes in the life of a job and its pods.
+func (c *cluster) addJob(j *job) {
+	end := j.endTime()
+	onlyEnd := end.Before(c.ago(detailedHistory))
+
+	if !onlyEnd {
+		c.add(change{at: j.created, object: j.object(noOutcome, end)})
 	}
-	last := []cue{{at: end, object: j.object(outcome, end), old: old}}
-	for _, p := range j.pods {
-		life := p.life()
-		final := len(life) - 1
-		if last = append(last, life[final]); !old {
-			c.cues = append(c.cues, life[:final]...)
+	lastChanges := make([]change, len(j.pods))
+	for i, p := range j.pods {
+		changes := p.changes()
+		last := len(changes) - 1
+		lastChanges[i] = changes[last]
+		if !onlyEnd {
+			c.add(changes[:last]...)
 		}
 	}
-	for i, q := range last {
-		if q.old = old; old {
-			q.at = end
+
+	// addEnd plans the last change to an object, the reading of its log if it has crashed, and its deletion.
+	addEnd := func(last change, crash *crash) {
+		if onlyEnd {
+			last.at = end
+			last.initial = true
 		}
-		c.cues = append(c.cues, q)
-		if i > 0 && j.pods[i-1].exit != nil {
-			c.cues = append(c.cues, cue{at: q.at, object: q.object, log: j.pods[i-1].exit.lines()})
+		c.add(last)
+		if crash != nil {
+			c.add(change{at: last.at, object: last.object, log: crash.logLines()})
 		}
 		if j.ttl > 0 {
-			c.cues = append(c.cues, cue{at: end.Add(j.ttl), object: q.object, deleted: true})
+			c.add(change{at: end.Add(j.ttl), object: last.object, deleted: true})
 		}
+	}
+	addEnd(change{at: end, object: j.object(j.outcome(), end)}, nil)
+	for i, p := range j.pods {
+		addEnd(lastChanges[i], p.crash)
 	}
 }
 
-func (j *job) meta() metav1.ObjectMeta {
-	m := meta(j.namespace, j.name, j.created)
-	m.Annotations = map[string]string{events.AnnotationPrefix + "user": j.user}
-	return m
+func (j *job) objectMeta() metav1.ObjectMeta {
+	meta := objectMeta(j.namespace, j.name, j.created)
+	meta.Annotations = map[string]string{events.AnnotationPrefix + "user": j.user}
+	return meta
 }
 
-// object is the job as the API server would give it, with its outcome if it has one.
+// object returns the job as the API server would give it. Its status has the outcome, as of the given time.
 func (j *job) object(outcome batchv1.JobConditionType, at time.Time) metav1.Object {
-	size := int32(j.size)
 	switch j.kind {
 	case deployment:
-		return &appsv1.Deployment{ObjectMeta: j.meta(), Spec: appsv1.DeploymentSpec{Replicas: &size}}
-	case batchJob:
-		o := &batchv1.Job{ObjectMeta: j.meta(), Spec: batchv1.JobSpec{Parallelism: &size, Completions: &size, BackoffLimit: new(int32(j.retries))}}
-		if outcome != "" {
-			o.Status.Conditions = []batchv1.JobCondition{{Type: outcome, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(at)}}
+		return &appsv1.Deployment{
+			ObjectMeta: j.objectMeta(),
+			Spec:       appsv1.DeploymentSpec{Replicas: new(int32(j.replicas))},
 		}
-		return o
+	case batchJob:
+		return j.batchJobObject(outcome, at)
 	}
-	condition := map[batchv1.JobConditionType]string{"": "Created", batchv1.JobComplete: "Succeeded", batchv1.JobFailed: "Failed"}[outcome]
-	o := &unstructured.Unstructured{Object: map[string]any{
-		"spec":   map[string]any{"pytorchReplicaSpecs": map[string]any{"Worker": map[string]any{"replicas": int64(size)}}},
-		"status": map[string]any{"conditions": []any{map[string]any{"type": condition, "status": "True", "lastTransitionTime": at.Format(time.RFC3339)}}},
-	}}
-	m := j.meta()
-	o.SetGroupVersionKind(j.kind)
-	o.SetNamespace(m.Namespace)
-	o.SetName(m.Name)
-	o.SetUID(m.UID)
-	o.SetAnnotations(m.Annotations)
-	o.SetCreationTimestamp(m.CreationTimestamp)
-	return o
+	return j.pyTorchJobObject(outcome, at)
 }
 
-func (j *job) image() string { return fmt.Sprintf("registry.example.com/%s/main:2.4.1", j.namespace) }
+func (j *job) batchJobObject(outcome batchv1.JobConditionType, at time.Time) *batchv1.Job {
+	object := &batchv1.Job{
+		ObjectMeta: j.objectMeta(),
+		Spec: batchv1.JobSpec{
+			Parallelism:  new(int32(j.replicas)),
+			Completions:  new(int32(j.replicas)),
+			BackoffLimit: new(int32(j.backoffLimit)),
+		},
+	}
+	if outcome != noOutcome {
+		object.Status.Conditions = []batchv1.JobCondition{{
+			Type:               outcome,
+			Status:             corev1.ConditionTrue,
+			LastTransitionTime: metav1.NewTime(at),
+		}}
+	}
+	return object
+}
+
+// pyTorchConditions are Kubeflow's words for a job's outcomes.
+var pyTorchConditions = map[batchv1.JobConditionType]string{
+	noOutcome:           "Created",
+	batchv1.JobComplete: "Succeeded",
+	batchv1.JobFailed:   "Failed",
+}
+
+func (j *job) pyTorchJobObject(outcome batchv1.JobConditionType, at time.Time) *unstructured.Unstructured {
+	workers := map[string]any{"replicas": int64(j.replicas)}
+	condition := map[string]any{
+		"type":               pyTorchConditions[outcome],
+		"status":             "True",
+		"lastTransitionTime": at.Format(time.RFC3339),
+	}
+	object := &unstructured.Unstructured{Object: map[string]any{
+		"spec":   map[string]any{"pytorchReplicaSpecs": map[string]any{"Worker": workers}},
+		"status": map[string]any{"conditions": []any{condition}},
+	}}
+
+	meta := j.objectMeta()
+	object.SetGroupVersionKind(j.kind)
+	object.SetNamespace(meta.Namespace)
+	object.SetName(meta.Name)
+	object.SetUID(meta.UID)
+	object.SetAnnotations(meta.Annotations)
+	object.SetCreationTimestamp(meta.CreationTimestamp)
+	return object
+}

@@ -75,7 +75,7 @@ func (c *fakeCluster) install(resource cluster.Resource) *fakeResource {
 	fake := &fakeResource{cluster: c}
 	resource.Version = "v1"
 	resource.Namespaced = true
-	resource.In = func(string) cluster.Client { return fake }
+	resource.ClientFor = func(string) cluster.Client { return fake }
 	fake.resource = resource
 	c.update(func() { c.resources = append(c.resources, fake) })
 	return fake
@@ -125,8 +125,8 @@ func (c *fakeCluster) Discover(_ context.Context, match func(group string) bool)
 	return found, nil
 }
 
-func (c *fakeCluster) Plain(r cluster.Resource) cluster.Resource {
-	r.Plain = true
+func (c *fakeCluster) MetadataOnly(r cluster.Resource) cluster.Resource {
+	r.MetadataOnly = true
 	return r
 }
 
@@ -229,7 +229,7 @@ func (r *fakeResource) List(_ context.Context, opts metav1.ListOptions) (runtime
 	return page, nil
 }
 
-func (r *fakeResource) Watch(ctx context.Context, opts metav1.ListOptions) (cluster.Changes, error) {
+func (r *fakeResource) Watch(ctx context.Context, opts metav1.ListOptions) (cluster.WatchStream, error) {
 	r.cluster.mu.Lock()
 	defer r.cluster.mu.Unlock()
 	if err := r.admit("watch", "from "+opts.ResourceVersion); err != nil {

@@ -1,16 +1,27 @@
-// Package feed is the shell around the watcher's core: it runs the watches,
-// keeps the time, and hands the core's records to the journal.
+// Package feed is the shell around the watcher's pure core, [normalize.Core]. It runs the Kubernetes watches, fires
+// the core's timers, and hands the core's records to the journal.
+//
+// Each change is appended together with its position, the resourceVersion that its watch has reached. So the next
+// leader can resume every watch exactly where the stored events end.
+//
+// Read the files in this order:
+//
+//   - feed.go: [Feed], which passes one change at a time through the core and on to the journal.
+//   - watches.go: [Watches], the set of all watches. discover.go adds custom kinds to it.
+//   - resourcewatch.go: the loop for one kind. It lists (list.go), and then watches (watch.go).
+//   - position.go: what is stored of a watch. resume.go checks a position before it is trusted.
+//   - owners.go: holds a pod back until its owners are known.
 package feed
 
 import (
 	"context"
 	"iter"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/taskwire/taskwire/internal/journal"
@@ -20,19 +31,17 @@ import (
 	"github.com/taskwire/taskwire/services/watcher/internal/logtail"
 )
 
-const (
-	tickEvery      = 100 * time.Millisecond
-	heartbeatEvery = 10 * time.Second
-)
-
-// Sink takes records: the journal's writer, or a printer in a dry run.
-type Sink interface {
+// Appender takes a feed's records. It is a [journal.Writer], or a printer in a dry run.
+type Appender interface {
+	// Append queues records, and the positions that hold once those records are stored.
 	Append([]record.Record, journal.Positions)
+	// WaitForRoom blocks while too much is queued.
 	WaitForRoom(context.Context) error
+	// SnapshotIfDue calls dump if it is time to store the whole state.
 	SnapshotIfDue(dump func() iter.Seq[record.Record])
 }
 
-// Process is what outlasts a term of leadership.
+// Process is what one cluster's watcher keeps from one term of leadership to the next.
 type Process struct {
 	Cluster string
 	// Name differs for every process.
@@ -40,34 +49,59 @@ type Process struct {
 	Log     zerolog.Logger
 	Metrics *Metrics
 
+	// revision numbers the events about the watcher itself.
 	revision atomic.Uint64
 }
 
-// Feed lets several watches share one core for one term.
+// Feed lets the watches, the timers and the log fetcher share one core for one term.
 type Feed struct {
 	*Process
-	// Logs, if set, is asked for the last lines of containers that end badly.
+	// Logs, if set, is asked for the last log lines of containers that fail.
 	Logs *logtail.Fetcher
-	sink Sink
 
-	mu   sync.Mutex // keeps the core's order on the way to the sink
+	appender Appender
+
+	// mu guards the core. It is held until the core's records have been appended, so that they keep their order.
+	mu   sync.Mutex
 	core *normalize.Core
-	// catchingUp counts the lists and backlogs under way. Timers wait for them:
-	// what a timer is waiting for may be in there.
+
+	// catchingUp counts the lists and backlogs that are being read. See [Feed.HoldTimers].
 	catchingUp atomic.Int32
 }
 
-// New returns a feed from a core, which holds what has been published, to a sink.
-func New(p *Process, core *normalize.Core, sink Sink) *Feed {
-	return &Feed{Process: p, core: core, sink: sink}
+// New returns a feed from a core to an appender. The core holds the state that has been published so far.
+func New(process *Process, core *normalize.Core, appender Appender) *Feed {
+	return &Feed{Process: process, core: core, appender: appender}
 }
 
-// Observe passes on one observation, and the position that holds after it.
-func (f *Feed) Observe(ctx context.Context, obs normalize.Observation, after journal.Positions) error {
-	return f.step(ctx, after, func(now time.Time) []record.Record {
+// apply runs one change on the core, and appends the resulting records along with the positions, which may be nil.
+// It fails only if the term is over.
+func (f *Feed) apply(ctx context.Context, after journal.Positions, change func(now time.Time) []record.Record) error {
+	if err := f.appender.WaitForRoom(ctx); err != nil {
+		return err
+	}
+
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	records := change(time.Now())
+	f.Metrics.countEvents(records)
+	f.appender.Append(records, after)
+	return nil
+}
+
+// storePositions appends positions that have moved with no change to the state.
+func (f *Feed) storePositions(positions journal.Positions) {
+	f.appender.Append(nil, positions)
+}
+
+// observe passes one observation to the core, and stores the position that holds after it. If the observation shows
+// that a container has failed, observe asks for its log.
+func (f *Feed) observe(ctx context.Context, obs normalize.Observation, after journal.Positions) error {
+	return f.apply(ctx, after, func(now time.Time) []record.Record {
 		records := f.core.Observe(obs, now)
-		for _, exit := range f.core.FailedExits() {
-			if f.Logs != nil {
+		failedExits := f.core.FailedExits()
+		if f.Logs != nil {
+			for _, exit := range failedExits {
 				f.Logs.Request(exit)
 			}
 		}
@@ -75,104 +109,56 @@ func (f *Feed) Observe(ctx context.Context, obs normalize.Observation, after jou
 	})
 }
 
-// FetchLogs publishes containers' last lines until ctx ends.
+// FetchLogs publishes the last log lines of failed containers until ctx ends. Logs must be set.
 func (f *Feed) FetchLogs(ctx context.Context) {
-	f.Logs.Run(ctx, func(of normalize.FailedExit, lines []string, truncated bool) {
-		// It fails only when the term is over.
-		_ = f.step(ctx, nil, func(now time.Time) []record.Record { return f.core.ObserveLog(of, lines, truncated, now) })
+	f.Logs.Run(ctx, func(exit normalize.FailedExit, lines []string, truncated bool) {
+		// An error means that the term is over, and then Run is about to return.
+		_ = f.apply(ctx, nil, func(now time.Time) []record.Record {
+			return f.core.ObserveLog(exit, lines, truncated, now)
+		})
 	})
 }
 
-func (f *Feed) step(ctx context.Context, after journal.Positions, change func(now time.Time) []record.Record) error {
-	if err := f.sink.WaitForRoom(ctx); err != nil {
-		return err
-	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	records := change(time.Now())
-	f.Metrics.count(records)
-	f.sink.Append(records, after)
-	return nil
+// objectFilter chooses among the objects that the core knows.
+type objectFilter = func(normalize.KnownObject) bool
+
+// objectChange is a method of the core that changes one known object, such as MarkGone.
+type objectChange = func(normalize.KnownObject, time.Time) []record.Record
+
+// MarkGone records that the known objects which match are gone, although their deletion was not seen.
+func (f *Feed) MarkGone(ctx context.Context, match objectFilter) error {
+	var everyKind schema.GroupKind
+	return f.applyToEach(ctx, f.findKnown(everyKind, nil, match), f.core.MarkGone)
 }
 
-// Sweep records that the known objects which match are gone.
-func (f *Feed) Sweep(ctx context.Context, gone func(normalize.KnownObject) bool) error {
-	return f.each(ctx, schema.GroupKind{}, nil, gone, f.core.MarkGone)
-}
-
-// each changes the objects that [normalize.Core.FindAmong] finds.
-func (f *Feed) each(ctx context.Context, kind schema.GroupKind, listed map[string]bool, match func(normalize.KnownObject) bool, change func(normalize.KnownObject, time.Time) []record.Record) error {
-	f.mu.Lock()
-	found := f.core.FindAmong(kind, listed, match)
-	f.mu.Unlock()
-	return f.changeAll(ctx, found, change)
-}
-
-func (f *Feed) changeAll(ctx context.Context, found []normalize.KnownObject, change func(normalize.KnownObject, time.Time) []record.Record) error {
-	for _, known := range found {
-		if err := f.step(ctx, nil, func(now time.Time) []record.Record { return change(known, now) }); err != nil {
+// applyToEach changes objects one at a time, so that the other watches get their turns in between.
+func (f *Feed) applyToEach(ctx context.Context, objects []normalize.KnownObject, change objectChange) error {
+	for _, object := range objects {
+		err := f.apply(ctx, nil, func(now time.Time) []record.Record { return change(object, now) })
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Gap reports that changes since a time could not be read, or were lost.
-func (f *Feed) Gap(resource, reason string, from time.Time) {
-	to := time.Now().UTC().Truncate(time.Millisecond)
-	if from = from.UTC().Truncate(time.Millisecond); from.Unix() <= 0 || from.After(to) {
-		from = to
-	}
-	gap := &events.Gap{Resource: resource, Reason: reason, From: from, To: to, Seconds: to.Sub(from).Seconds()}
-	f.Log.Warn().Str("resource", resource).Float64("seconds", gap.Seconds).Str("reason", reason).Msg("a gap; publishing the net changes")
-	f.Metrics.gaps.WithLabelValues(resource).Inc()
-	f.Announce(events.WatcherGap, gap)
-}
-
-// Announce publishes an event about the watcher itself.
-func (f *Feed) Announce(t events.Type, gap *events.Gap) {
+// findKnown returns the known objects of a kind that match, except for those with certain UIDs.
+func (f *Feed) findKnown(kind schema.GroupKind, skipUIDs map[string]bool, match objectFilter) []normalize.KnownObject {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	now, revision := time.Now().UTC().Truncate(time.Millisecond), f.revision.Add(1)
-	e := events.New(record.ID(f.Cluster, f.Name, string(t), strconv.FormatUint(revision, 10)), t, now, events.Data{
-		Cluster: f.Cluster, ObservedAt: now, Revision: revision, Watcher: &events.Watcher{Name: f.Name, Gap: gap},
-	})
-	records := []record.Record{{Event: &e}}
-	f.Metrics.count(records)
-	f.sink.Append(records, nil)
+	return f.core.FindAmong(kind, skipUIDs, match)
 }
 
-// KeepTime fires the core's timers and takes snapshots until ctx ends. While healthy returns true
-// it also publishes heartbeats.
-func (f *Feed) KeepTime(ctx context.Context, healthy func() bool) error {
-	ticker := time.NewTicker(tickEvery)
-	defer ticker.Stop()
-	for lastBeat := time.Now(); ; {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-ticker.C:
-		}
-		for f.catchingUp.Load() == 0 && f.timerIsDue() {
-			if err := f.step(ctx, nil, f.core.Tick); err != nil {
-				return err
-			}
-		}
-		if f.catchingUp.Load() == 0 { // A snapshot should not show half a list.
-			f.mu.Lock()
-			f.sink.SnapshotIfDue(f.core.Dump)
-			f.mu.Unlock()
-		}
-		if time.Since(lastBeat) >= heartbeatEvery && healthy() {
-			f.Announce(events.WatcherHeartbeat, nil)
-			lastBeat = time.Now()
-		}
-	}
-}
-
-func (f *Feed) timerIsDue() bool {
+// unseenOwners is [normalize.Core.UnseenOwners] under the lock.
+func (f *Feed) unseenOwners(createdBefore time.Time, match objectFilter) []normalize.KnownObject {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	due := f.core.Due()
-	return !due.IsZero() && !due.After(time.Now())
+	return f.core.UnseenOwners(createdBefore, match)
+}
+
+// missingOwner is [normalize.Core.MissingOwner] under the lock.
+func (f *Feed) missingOwner(object metav1.Object) *events.ObjectRef {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.core.MissingOwner(object)
 }

@@ -18,103 +18,163 @@ import (
 const (
 	pageSize    = 500
 	pageTimeout = time.Minute
+
+	// reasonExpired is the reason of the gap that a 410 causes.
+	reasonExpired = "The API server no longer had the changes since the last one read."
+	// harmlessEventsLag is how far behind the watch of Events may be for its 410 not to count as a gap.
+	harmlessEventsLag = 2 * time.Second
 )
 
-// oldestVersion finds, in a 410's message, the oldest version that the server
-// can still watch from. The wording is no API, so a plain list is the fallback.
-var oldestVersion = regexp.MustCompile(`too old resource version: \d+ \((\d+)\)`)
+// oldestVersionPattern finds, in the message of a 410, the oldest resourceVersion that the server can still watch
+// from. The wording is not part of the API, so we must be able to do without it.
+var oldestVersionPattern = regexp.MustCompile(`too old resource version: \d+ \((\d+)\)`)
 
-func (s *source) firstList(ctx context.Context) error {
-	if err := s.awaitStages(ctx, s.stage); err != nil {
+// listRequest says what to list, and how to publish the result.
+type listRequest struct {
+	// version is the exact resourceVersion to list at. Empty means the present.
+	version string
+	// origin marks the events that the list causes.
+	origin normalize.Origin
+	// gapReason, if set, has a gap published as soon as the server answers. Each list publishes its own gap, because
+	// one that replaces a failed list skips more changes than that one did.
+	gapReason string
+}
+
+// firstList is the list of a watch that has no position.
+func (rw *resourceWatch) firstList(ctx context.Context) error {
+	if err := rw.watches.waitForStagesBefore(ctx, rw.stage); err != nil {
 		return err
 	}
-	return s.list(ctx, "", normalize.Origin{Initial: s.atStart}, nil)
+	return rw.list(ctx, listRequest{origin: normalize.Origin{Initial: rw.added == addedAtStart}})
 }
 
-// reconcile goes back as far as the API server can after a 410, and publishes
-// the net changes. Watching on from there recovers pods that a list at the
-// present would miss.
-func (s *source) reconcile(ctx context.Context, expired error) error {
-	origin, announce := normalize.Origin{Reconstructed: true}, s.gap("The API server no longer had the changes since the last one read.")
-	// Events have no bookmarks, so a quiet watch of them expires as a matter of
-	// course. If it was current a moment ago, the list finds all that it would have.
-	if s.resource.Name == "events" && time.Since(time.UnixMilli(s.current.Load())) < 2*time.Second {
-		announce = nil
+// relistAfter410 recovers when the API server no longer has the changes that follow our position. It lists as far back
+// as the server can go, and publishes the net changes up to there. Watching on from there then recovers short-lived
+// pods that a list at the present would miss.
+func (rw *resourceWatch) relistAfter410(ctx context.Context, expired error) error {
+	atPresent := listRequest{origin: normalize.Origin{Reconstructed: true}}
+	if !rw.isRoutineExpiry() {
+		atPresent.gapReason = reasonExpired
 	}
-	if oldest := oldestVersion.FindStringSubmatch(expired.Error()); oldest != nil {
-		// Only the server's own word gives that version up: a broken connection or a busy moment does not.
-		err := s.list(ctx, oldest[1], origin, announce)
-		if !errors.As(err, new(*apierrors.StatusError)) || apierrors.IsTooManyRequests(err) || apierrors.IsServiceUnavailable(err) {
-			return err
-		}
-		s.feed.Log.Debug().Err(err).Str("resource", s.key).Msg("cannot list at the oldest version")
+
+	match := oldestVersionPattern.FindStringSubmatch(expired.Error())
+	if match == nil {
+		return rw.list(ctx, atPresent)
 	}
-	return s.list(ctx, "", origin, announce)
+
+	atOldest := atPresent
+	atOldest.version = match[1]
+	err := rw.list(ctx, atOldest)
+	if !isDefiniteRefusal(err) {
+		// The list worked, or it may well work on the next try. Either way, do not give that version up.
+		return err
+	}
+	rw.feed.Log.Debug().Err(err).Str("resource", rw.key).Msg("cannot list at the oldest version")
+	return rw.list(ctx, atPresent)
 }
 
-// gap returns a function that reports a gap from the position until it is called.
-// Each list reports its own: one that replaces a failed list skips more.
-func (s *source) gap(reason string) func() {
-	return func() { s.feed.Gap(s.resource.String(), reason, time.UnixMilli(s.current.Load())) }
+// isRoutineExpiry reports whether a 410 has lost nothing. Watches of Events get no bookmarks, so a quiet one expires
+// as a matter of course. If it was current a moment ago, a list finds all that the watch would have.
+func (rw *resourceWatch) isRoutineExpiry() bool {
+	return rw.resource.Name == "events" && time.Since(rw.currentAsOf()) < harmlessEventsLag
 }
 
-// list observes every object as it was at a version, or at the present, and
-// then those that are missing. The position moves only at the end. If begun is
-// set, it is called once the server has answered.
-func (s *source) list(ctx context.Context, version string, origin normalize.Origin, begun func()) error {
-	opts := metav1.ListOptions{LabelSelector: s.selector, Limit: pageSize, ResourceVersion: version}
-	if version != "" {
-		opts.ResourceVersionMatch = metav1.ResourceVersionMatchExact
+// isDefiniteRefusal reports whether the API server itself turned a request down. A broken connection does not count,
+// nor does a server that is only busy.
+func isDefiniteRefusal(err error) bool {
+	var status *apierrors.StatusError
+	if !errors.As(err, &status) {
+		return false
 	}
-	s.feed.catchingUp.Add(1)
-	defer s.feed.catchingUp.Add(-1)
-	listed, current := map[string]bool{}, time.Now()
-	if version != "" {
-		current = time.Time{} // What came after that version is still to be read.
+	return !apierrors.IsTooManyRequests(err) && !apierrors.IsServiceUnavailable(err)
+}
+
+// list observes every object of the kind, and then marks those that the list lacks as gone. The position moves only at
+// the end, so a list that is interrupted is made again.
+func (rw *resourceWatch) list(ctx context.Context, request listRequest) error {
+	releaseTimers := rw.feed.HoldTimers()
+	defer releaseTimers()
+
+	// A list at a past version does not make the watch current: the changes after it are still to be read.
+	var asOf time.Time
+	if request.version == "" {
+		asOf = time.Now()
 	}
-	for more := true; more; more = opts.Continue != "" {
-		page, info, err := s.page(ctx, opts)
-		if err != nil {
-			return err
-		}
-		if begun != nil {
-			begun()
-			begun = nil
-		}
-		err = meta.EachListItem(page, func(item runtime.Object) error {
-			object, ok := item.(metav1.Object)
-			if !ok {
-				return fmt.Errorf("the list holds a %T", item)
-			}
-			listed[string(object.GetUID())] = true
-			return s.observe(ctx, normalize.Observation{Object: object, Origin: origin}, nil)
-		})
-		if err != nil {
-			return err
-		}
-		version = info.GetResourceVersion()
-		opts.Continue, opts.ResourceVersion, opts.ResourceVersionMatch = info.GetContinue(), "", ""
-	}
-	err := s.feed.each(ctx, s.resource.Kind, listed, func(k normalize.KnownObject) bool {
-		// An owner that was fetched can be newer than the list.
-		return s.covers(k) && !normalize.Older(version, k.ResourceVersion)
-	}, s.feed.core.MarkGone)
+
+	listedUIDs := map[string]bool{}
+	version, err := rw.observePages(ctx, request, listedUIDs)
 	if err != nil {
 		return err
 	}
-	s.advance(version, current)
-	s.doubt = none
-	s.start.Do(func() { close(s.started) })
+	if err := rw.markUnlistedGone(ctx, listedUIDs, version); err != nil {
+		return err
+	}
+
+	rw.storePosition(version, asOf)
+	rw.resumeCheck = noCheck
+	rw.markStarted()
 	return nil
 }
 
-func (s *source) page(ctx context.Context, opts metav1.ListOptions) (runtime.Object, metav1.ListInterface, error) {
+// observePages observes a list page by page, and adds its objects to listedUIDs. It returns the list's resourceVersion.
+func (rw *resourceWatch) observePages(
+	ctx context.Context, request listRequest, listedUIDs map[string]bool,
+) (string, error) {
+	observeItem := func(item runtime.Object) error {
+		object, ok := item.(metav1.Object)
+		if !ok {
+			return fmt.Errorf("the list holds a %T", item)
+		}
+		listedUIDs[string(object.GetUID())] = true
+		return rw.observe(ctx, normalize.Observation{Object: object, Origin: request.origin}, nil)
+	}
+
+	opts := metav1.ListOptions{LabelSelector: rw.selector, Limit: pageSize}
+	if request.version != "" {
+		opts.ResourceVersion = request.version
+		opts.ResourceVersionMatch = metav1.ResourceVersionMatchExact
+	}
+	for {
+		page, pageMeta, err := rw.fetchPage(ctx, opts)
+		if err != nil {
+			return "", err
+		}
+		isFirstPage := opts.Continue == ""
+		if isFirstPage && request.gapReason != "" {
+			rw.feed.AnnounceGap(rw.resource.String(), request.gapReason, rw.currentAsOf())
+		}
+		if err := meta.EachListItem(page, observeItem); err != nil {
+			return "", err
+		}
+
+		if pageMeta.GetContinue() == "" {
+			return pageMeta.GetResourceVersion(), nil
+		}
+		// The continue token holds the resourceVersion, and the server refuses a request that has both.
+		opts = metav1.ListOptions{LabelSelector: rw.selector, Limit: pageSize, Continue: pageMeta.GetContinue()}
+	}
+}
+
+func (rw *resourceWatch) fetchPage(
+	ctx context.Context, opts metav1.ListOptions,
+) (runtime.Object, metav1.ListInterface, error) {
 	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
 	defer cancel()
-	page, err := s.client.List(ctx, opts)
+
+	page, err := rw.client.List(ctx, opts)
 	if err != nil {
 		return nil, nil, err
 	}
-	info, err := meta.ListAccessor(page)
-	return page, info, err
+	pageMeta, err := meta.ListAccessor(page)
+	return page, pageMeta, err
+}
+
+// markUnlistedGone marks as gone the objects that the core knows and a list lacks.
+func (rw *resourceWatch) markUnlistedGone(ctx context.Context, listedUIDs map[string]bool, listVersion string) error {
+	gone := rw.feed.findKnown(rw.resource.Kind, listedUIDs, func(object normalize.KnownObject) bool {
+		// An owner that was fetched for a pod may have been created after the list was made.
+		newerThanList := normalize.Older(listVersion, object.ResourceVersion)
+		return rw.covers(object) && !newerThanList
+	})
+	return rw.feed.applyToEach(ctx, gone, rw.feed.core.MarkGone)
 }

@@ -8,32 +8,43 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/taskwire/taskwire/internal/journal"
-	"github.com/taskwire/taskwire/internal/normalize"
+	"github.com/taskwire/taskwire/services/watcher/internal/cluster"
 )
 
-// A position's key is [plain:]resource[/namespace][?selector], so a new scope
-// has no position. Its value is resourceVersion@milliseconds, where the time is
-// one before which nothing can be missing: the start of a gap, should one follow.
+// A position says how far one watch has got. Positions are stored in the journal and read by later releases, so the
+// formats of their keys and values must not change.
+//
+// The key is [plain:]resource[/namespace][?selector], such as "pods/ml?team=vision". A watch with another namespace or
+// selector therefore has no position, and starts with a list.
+//
+// The value is resourceVersion@time, such as "48213@1767225600000". The time is in Unix milliseconds, and no change
+// from before it is still to come. If the watch cannot be resumed, that time is the start of the gap.
 
-const plainPrefix = "plain:"
+const (
+	// metadataOnlyPrefix starts the key of a watch that reads only metadata.
+	metadataOnlyPrefix = "plain:"
+	// deletePosition is the value that removes a key from the journal.
+	deletePosition = ""
+)
 
-func keyOf(s *source) string {
-	key := s.resource.String()
-	if s.resource.Plain {
-		key = plainPrefix + key
+func positionKey(resource cluster.Resource, namespace, selector string) string {
+	key := resource.String()
+	if resource.MetadataOnly {
+		key = metadataOnlyPrefix + key
 	}
-	if s.namespace != "" {
-		key += "/" + s.namespace
+	if namespace != "" {
+		key += "/" + namespace
 	}
-	if s.selector != "" {
-		key += "?" + s.selector
+	if selector != "" {
+		key += "?" + selector
 	}
 	return key
 }
 
-// resourceIn is the resource of a key, or empty for a plain one.
-func resourceIn(key string) string {
-	if strings.HasPrefix(key, plainPrefix) {
+// resourceInKey returns the resource that a position's key names, such as "jobs.batch". It returns an empty string for
+// a watch that reads only metadata.
+func resourceInKey(key string) string {
+	if strings.HasPrefix(key, metadataOnlyPrefix) {
 		return ""
 	}
 	if end := strings.IndexAny(key, "/?"); end >= 0 {
@@ -42,45 +53,53 @@ func resourceIn(key string) string {
 	return key
 }
 
-func (s *source) resume(stored string) {
-	version, stamp, _ := strings.Cut(stored, "@")
-	millis, _ := strconv.ParseInt(stamp, 10, 64)
-	s.version = version
-	s.current.Store(millis)
+// loadPosition takes over a stored position. An empty one leaves the watch with no position.
+func (rw *resourceWatch) loadPosition(stored string) {
+	version, timestamp, _ := strings.Cut(stored, "@")
+	millis, _ := strconv.ParseInt(timestamp, 10, 64)
+	rw.version = version
+	rw.currentAsOfMillis.Store(millis)
 }
 
-// positionAt is the position once everything up to a version has been dealt
-// with, and nothing that happened before a time is still to come.
-func (s *source) positionAt(version string, current time.Time) journal.Positions {
-	return journal.Positions{s.key: version + "@" + strconv.FormatInt(max(s.current.Load(), current.UnixMilli()), 10)}
+// currentAsOf returns a time before which every change has been handled.
+func (rw *resourceWatch) currentAsOf() time.Time {
+	return time.UnixMilli(rw.currentAsOfMillis.Load())
 }
 
-// advance moves on with no observation.
-func (s *source) advance(version string, current time.Time) {
-	s.feed.sink.Append(nil, s.positionAt(version, current))
-	s.reached(version, current)
+// positionAt returns the position to store once every change up to a version, and before a time, has been handled.
+func (rw *resourceWatch) positionAt(version string, asOf time.Time) journal.Positions {
+	return journal.Positions{rw.key: version + "@" + strconv.FormatInt(rw.latestMillis(asOf), 10)}
 }
 
-func (s *source) reached(version string, current time.Time) {
-	s.version = version
-	s.current.Store(max(s.current.Load(), current.UnixMilli()))
+// setPosition moves the position in memory. The caller has already handed it to the journal.
+func (rw *resourceWatch) setPosition(version string, asOf time.Time) {
+	rw.version = version
+	rw.currentAsOfMillis.Store(rw.latestMillis(asOf))
 }
 
-// changedAt is a time before which a change cannot have been made. When we
-// read it says nothing: it may have waited in a backlog.
-func changedAt(object metav1.Object) time.Time {
-	at := object.GetCreationTimestamp().Time
+// storePosition moves the position when there is no observation to store it with, as after a bookmark.
+func (rw *resourceWatch) storePosition(version string, asOf time.Time) {
+	rw.feed.storePositions(rw.positionAt(version, asOf))
+	rw.setPosition(version, asOf)
+}
+
+// latestMillis returns the later of asOf and the position's time, which never goes backwards.
+func (rw *resourceWatch) latestMillis(asOf time.Time) int64 {
+	return max(rw.currentAsOfMillis.Load(), asOf.UnixMilli())
+}
+
+// earliestTimeOfChange returns a time before which an object's latest change cannot have been made: the newest time in
+// its metadata. The time at which we read the change would not do, since it may have waited in a backlog.
+func earliestTimeOfChange(object metav1.Object) time.Time {
+	newest := object.GetCreationTimestamp().Time
 	for _, entry := range object.GetManagedFields() {
-		if entry.Time != nil && entry.Time.After(at) {
-			at = entry.Time.Time
+		if entry.Time != nil && entry.Time.After(newest) {
+			newest = entry.Time.Time
 		}
 	}
-	if now := time.Now(); at.After(now) {
+	// The API server's clock can be ahead of ours.
+	if now := time.Now(); newest.After(now) {
 		return now
 	}
-	return at
-}
-
-func (s *source) covers(k normalize.KnownObject) bool {
-	return k.Kind == s.resource.Kind && k.MetadataOnly == s.resource.Plain && (s.namespace == "" || s.namespace == k.Namespace)
+	return newest
 }

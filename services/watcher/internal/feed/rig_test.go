@@ -71,10 +71,10 @@ func (r *rig) start() {
 		Cluster: "test",
 		Name:    "watcher-1",
 		Log:     zerolog.Nop(),
-		Metrics: feed.NewMetrics(prometheus.NewRegistry()).For("test"),
+		Metrics: feed.NewCollector(prometheus.NewRegistry()).For("test"),
 	}
 	f := feed.New(process, r.core, r.journal)
-	watches := f.Watch(r.cluster, r.scope, r.journal.storedPositions(), r.mustRelist)
+	watches := f.NewWatches(r.cluster, r.scope, r.journal.storedPositions(), r.mustRelist)
 
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
@@ -83,7 +83,7 @@ func (r *rig) start() {
 			r.t.Errorf("the watches ended with %v", err)
 		}
 	})
-	running.Go(func() { _ = f.KeepTime(ctx, func() bool { return watches.Check() == nil }) })
+	running.Go(func() { _ = f.RunTimers(ctx, func() bool { return watches.Check() == nil }) })
 
 	r.watches = watches
 	r.stop = func() {

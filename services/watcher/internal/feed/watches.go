@@ -2,7 +2,6 @@ package feed
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -17,108 +16,136 @@ import (
 	"github.com/taskwire/taskwire/services/watcher/internal/cluster"
 )
 
-const (
-	// backlogTime is how long the timers wait for resumed watches to catch up.
-	backlogTime = time.Second
-	// failingFor is how long a watch may fail before the watcher is not healthy.
-	failingFor = 5 * time.Second
-)
-
-// Owners are listed before pods, and pods before Events, so that a first start
-// need not fetch or wait for what each refers to.
-const (
-	ownersStage = iota
-	podsStage
-	eventsStage
-	allStages
-)
+// backlogTime is how long resumed watches get to deliver what happened while there was no leader, before the timers
+// start to fire.
+const backlogTime = time.Second
 
 // Cluster is the part of [cluster.Cluster] that the watches use.
 type Cluster interface {
-	Builtin(services bool) []cluster.Resource
+	Builtin(withServices bool) []cluster.Resource
 	Discover(ctx context.Context, match func(group string) bool) ([]cluster.Resource, error)
-	Plain(cluster.Resource) cluster.Resource
+	MetadataOnly(cluster.Resource) cluster.Resource
 	Ready(context.Context) error
 }
 
-// Scope is what to watch.
+// Scope says what to watch.
 type Scope struct {
 	// Namespaces is empty for all.
-	Namespaces             []string
-	Selector, NodeSelector string
-	Services               bool
-	// Kinds are watched whenever the cluster has them. Other owners' kinds are
-	// watched from when a pod first names one.
+	Namespaces []string
+	// Selector is the label selector for pods, and NodeSelector the one for nodes.
+	Selector     string
+	NodeSelector string
+	// Services adds Services and EndpointSlices.
+	Services bool
+	// Kinds are custom kinds that are watched whenever the cluster has them. Any other kind of owner is watched from
+	// when a pod first names it.
 	Kinds []schema.GroupKind
-	// Resources are the names of further kinds, of which only the metadata is read.
+	// Resources are the names in --resources: further kinds, of which only the metadata is read.
 	Resources []string
 }
 
-// Watches is one watch for each kind and namespace in a scope.
+// Watches is the set of watches of one term: one for each kind and namespace in a scope.
 type Watches struct {
 	feed    *Feed
 	cluster Cluster
 	scope   Scope
-	stored  journal.Positions
-	// relist says that the state may have holes, which only a list can fill.
+	// stored are the positions that the last leader left.
+	stored journal.Positions
+	// relist says that records were missing when the core's state was folded. Only lists can fill in what they held.
 	relist bool
+	// releaseTimers ends the hold that keeps the timers from firing until the watches have caught up.
+	releaseTimers func()
 
-	group      *errgroup.Group
-	running    context.Context
-	discovered chan struct{} // closed after the first discovery
+	// group runs the watches, and groupCtx is its context. A watch that is added while a pod is being handled has to
+	// outlive the context of that pod's requests.
+	group    *errgroup.Group
+	groupCtx context.Context
+	// discovered is closed after the first try at discovery.
+	discovered chan struct{}
 
-	mu      sync.Mutex
-	sources []*source
-	absent  map[schema.GroupKind]time.Time // when discovery last lacked an owner's kind
+	mu sync.Mutex
+	// list is appended to or replaced, but never changed in place, so that [Watches.all] need not copy it.
+	list []*resourceWatch
+	// absentAt is when discovery last failed to find a kind that a pod names as its owner.
+	absentAt map[schema.GroupKind]time.Time
 
-	lastWarning atomic.Int64 // Unix seconds
-	told        sync.Map     // what has been logged once
+	// lastOutageWarning is in Unix seconds.
+	lastOutageWarning atomic.Int64
+	// warned has the texts that warnOnce has logged as its keys.
+	warned sync.Map
 }
 
-// Watch prepares to go on from the stored positions.
-func (f *Feed) Watch(c Cluster, scope Scope, stored journal.Positions, relist bool) *Watches {
-	f.catchingUp.Add(1)
+// NewWatches prepares watches that resume from the stored positions. With relist, they list all their objects instead.
+// The feed's timers are held from now until [Watches.Run] has caught up.
+func (f *Feed) NewWatches(c Cluster, scope Scope, stored journal.Positions, relist bool) *Watches {
 	return &Watches{
-		feed: f, cluster: c, scope: scope, stored: stored, relist: relist,
-		discovered: make(chan struct{}), absent: map[schema.GroupKind]time.Time{},
+		feed:          f,
+		cluster:       c,
+		scope:         scope,
+		stored:        stored,
+		relist:        relist,
+		releaseTimers: f.HoldTimers(),
+		discovered:    make(chan struct{}),
+		absentAt:      map[schema.GroupKind]time.Time{},
 	}
 }
 
-// Run watches until ctx ends or the sink fails.
+// Run watches until ctx ends or the journal takes no more records.
 func (w *Watches) Run(ctx context.Context) error {
-	w.group, w.running = errgroup.WithContext(ctx)
-	ctx = w.running
-	w.add(true, w.cluster.Builtin(w.scope.Services)...)
-	w.group.Go(func() error { return w.discover(ctx) })
-	w.group.Go(func() error {
-		if err := w.awaitStages(ctx, allStages); err != nil {
-			return err
-		}
-		if w.relist {
-			if err := w.feed.step(ctx, nil, w.feed.core.Recount); err != nil {
-				return err
-			}
-		}
-		w.feed.Log.Info().Int("watches", len(w.all())).Msg("watching the cluster")
-		defer w.feed.catchingUp.Add(-1)
-		return retry.Sleep(ctx, backlogTime)
-	})
+	w.group, w.groupCtx = errgroup.WithContext(ctx)
+	w.add(addedAtStart, w.cluster.Builtin(w.scope.Services)...)
+	w.group.Go(func() error { return w.runDiscovery(w.groupCtx) })
+	w.group.Go(func() error { return w.finishStartup(w.groupCtx) })
 	return w.group.Wait()
 }
 
-// add starts to watch the kinds that are not watched yet. What the first list
-// of one finds is old news if atStart is set.
-func (w *Watches) add(atStart bool, resources ...cluster.Resource) {
+// finishStartup waits until every watch has started and has had time for its backlog, and then lets the timers fire.
+func (w *Watches) finishStartup(ctx context.Context) error {
+	if err := w.waitForStagesBefore(ctx, stageDone); err != nil {
+		return err
+	}
+	// The missing records may have left the tasks with wrong counts of pods. The lists have brought the pods up to
+	// date, so they can be counted again.
+	if w.relist {
+		if err := w.feed.apply(ctx, nil, w.feed.core.Recount); err != nil {
+			return err
+		}
+	}
+	w.feed.Log.Info().Int("watches", len(w.all())).Msg("watching the cluster")
+
+	defer w.releaseTimers()
+	return retry.Sleep(ctx, backlogTime)
+}
+
+// addedWhen says at what point of a term a watch was added.
+type addedWhen int
+
+const (
+	// addedAtStart marks a watch that resumes from its stored position if it has one. Otherwise, what its first list
+	// finds may have happened long ago, and is published as initial. The watcher is not ready until it has started.
+	addedAtStart addedWhen = iota
+	// addedLater marks a watch of a kind that has just been installed, or has just been named as an owner. It always
+	// starts with a list, and what that finds is published as new.
+	addedLater
+)
+
+// add starts to watch those of the resources that are not watched yet.
+func (w *Watches) add(when addedWhen, resources ...cluster.Resource) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+
 	for _, resource := range resources {
-		if slices.ContainsFunc(w.sources, func(s *source) bool { return s.resource.Kind == resource.Kind && s.resource.Plain == resource.Plain }) {
+		alreadyWatched := slices.ContainsFunc(w.list, func(rw *resourceWatch) bool {
+			return rw.resource.Kind == resource.Kind && rw.resource.MetadataOnly == resource.MetadataOnly
+		})
+		if alreadyWatched {
 			continue
 		}
+
 		for _, namespace := range resource.Namespaces(w.scope.Namespaces) {
-			s := w.newSource(resource, namespace, atStart)
-			w.sources = append(w.sources, s)
-			w.group.Go(func() error { return s.run(w.running) })
+			rw := w.newResourceWatch(resource, namespace, when)
+			w.list = append(w.list, rw)
+			w.group.Go(func() error { return rw.run(w.groupCtx) })
 		}
 		if resource.Custom {
 			w.feed.Log.Info().Msg("watching " + resource.String())
@@ -126,102 +153,42 @@ func (w *Watches) add(atStart bool, resources ...cluster.Resource) {
 	}
 }
 
-func (w *Watches) remove(s *source) {
+func (w *Watches) remove(rw *resourceWatch) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.sources = slices.DeleteFunc(slices.Clone(w.sources), func(other *source) bool { return other == s })
+	w.list = slices.DeleteFunc(slices.Clone(w.list), func(other *resourceWatch) bool { return other == rw })
 }
 
-// all returns a list that nobody changes.
-func (w *Watches) all() []*source {
+// all returns the present watches. The result can be read without the lock, and must not be changed.
+func (w *Watches) all() []*resourceWatch {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return slices.Clip(w.sources)
+	return slices.Clip(w.list)
 }
 
-func (w *Watches) sourceOf(k normalize.KnownObject) *source {
-	for _, s := range w.all() {
-		if s.covers(k) {
-			return s
+// has reports whether any watch matches.
+func (w *Watches) has(match func(*resourceWatch) bool) bool {
+	return slices.ContainsFunc(w.all(), match)
+}
+
+// watchOf returns the watch that covers an object, or nil.
+func (w *Watches) watchOf(object normalize.KnownObject) *resourceWatch {
+	for _, rw := range w.all() {
+		if rw.covers(object) {
+			return rw
 		}
 	}
 	return nil
 }
 
-// Check returns nil once every watch has its place, while they work and pods can be read.
-func (w *Watches) Check() error {
-	select {
-	case <-w.discovered:
-	default:
-		return errors.New("asking the API server for its kinds")
-	}
-	readsPods := false
-	for _, s := range w.all() {
-		select {
-		case <-s.started:
-		default:
-			if s.atStart {
-				return errors.New("starting to watch " + s.resource.String())
-			}
-		}
-		readsPods = readsPods || s.stage == podsStage && s.resource.Name == "pods" && !s.forbidden.Load()
-	}
-	if !readsPods {
-		return errors.New("missing permission: list and watch pods")
-	}
-	return w.Broken()
-}
-
-// Broken returns an error if a watch of a built-in kind has been failing, which
-// another replica may do better. A custom kind would fail for all alike.
-func (w *Watches) Broken() error {
-	for _, s := range w.all() {
-		if since := s.failingSince.Load(); since != nil && !s.resource.Custom && time.Since(*since) > failingFor {
-			return errors.New("the watch of " + s.resource.String() + " is failing")
-		}
-	}
-	return nil
-}
-
-// Ages gives, for each watch that is permitted, how long ago it was last known to be current.
-func (w *Watches) Ages(yield func(watch string, age time.Duration) bool) {
-	for _, s := range w.all() {
-		if at := s.current.Load(); at != 0 && !s.forbidden.Load() && !yield(s.key, time.Since(time.UnixMilli(at))) {
-			return
-		}
-	}
-}
-
-// awaitStages waits until the sources of the stages before one have started.
-func (w *Watches) awaitStages(ctx context.Context, before int) error {
-	if before == ownersStage {
-		return nil
-	}
-	if err := await(ctx, w.discovered); err != nil {
-		return err
-	}
-	for _, s := range w.all() {
-		if s.stage < before {
-			if err := await(ctx, s.started); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func await(ctx context.Context, done <-chan struct{}) error {
-	select {
-	case <-done:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-// once logs a warning the first time that it is given.
-func (w *Watches) once(warning string) {
-	if _, told := w.told.LoadOrStore(warning, true); !told {
+// warnOnce logs a warning, unless it has logged the same text before.
+func (w *Watches) warnOnce(warning string) {
+	if _, repeated := w.warned.LoadOrStore(warning, true); !repeated {
 		w.feed.Log.Warn().Msg(warning)
 	}
+}
+
+func (w *Watches) hasWarned(warning string) bool {
+	_, warned := w.warned.Load(warning)
+	return warned
 }

@@ -7,10 +7,12 @@ import (
 	"k8s.io/client-go/tools/leaderelection"
 )
 
-func TestTheUnluckiestStandbyHasTimeToResumeWithinThreeSecondsOfTheLeasesEnd(t *testing.T) {
-	const toResume = 500 * time.Millisecond
+// In the worst case a standby sees the last renewal one pause late, and its expiry another pause late.
+func TestAStandbyCanTakeOverWithinThreeSecondsOfTheLeasesEnd(t *testing.T) {
+	const timeToResumeWatches = 500 * time.Millisecond
 	longestPause := time.Duration((1 + leaderelection.JitterFactor) * float64(retryPeriod))
-	if late := 2*longestPause + toResume; late > 3*time.Second {
-		t.Errorf("it can be %s late", late)
+
+	if delay := 2*longestPause + timeToResumeWatches; delay > 3*time.Second {
+		t.Errorf("a takeover can be %s late", delay)
 	}
 }

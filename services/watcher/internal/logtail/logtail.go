@@ -1,21 +1,19 @@
-// Package logtail fetches the last lines of containers that have ended badly.
-// It is off the main path and does its best: when there is too much to fetch,
-// or a kubelet does not answer, some containers go without.
+// Package logtail fetches the last log lines of containers that have failed.
+//
+// It works beside the watches and never holds them up. So it makes no promise: when there is too much to fetch, or a
+// kubelet does not answer, some failures are published without their log.
+//
+// This file queues the requests and limits their rate. read.go fetches one log and checks that it is the right one.
 package logtail
 
 import (
-	"bufio"
 	"context"
-	"errors"
-	"io"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
 	"golang.org/x/time/rate"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/kubernetes"
 
@@ -23,176 +21,139 @@ import (
 )
 
 const (
-	workers      = 4
-	queueLength  = 256
-	fetchTimeout = 10 * time.Second
-	perSecond    = 10
-	// perTask bounds a task's fetches in a minute, but for its first failure:
-	// the ranks that follow it all say the same.
-	perTask = 8
-	// maxRead and maxLine bound what is read of a log whose lines are huge.
-	maxRead = 8 << 20
-	maxLine = 16 << 10
+	workers          = 4
+	queueLength      = 256
+	fetchesPerSecond = 10
+	fetchBurst       = 20
+
+	// maxFetchesPerTask bounds one task's fetches in a minute. When one rank of a large job dies, the others fail too,
+	// and their logs all say the same. The task's first failure is fetched regardless.
+	maxFetchesPerTask = 8
 )
 
-// Fetcher takes requests without blocking.
+// Fetcher takes requests for logs without blocking, and fetches them in the background.
 type Fetcher struct {
-	client  kubernetes.Interface
-	lines   int
-	log     zerolog.Logger
-	results *prometheus.CounterVec
+	client    kubernetes.Interface
+	tailLines int
+	log       zerolog.Logger
+	results   *prometheus.CounterVec
 
-	roots, others chan normalize.FailedExit
-	refused       sync.Once
+	// The first failure of a task usually explains the rest, so those have their own queue, which is served first.
+	firstFailures chan normalize.FailedExit
+	laterFailures chan normalize.FailedExit
 
-	mu     sync.Mutex
-	minute time.Time
-	asked  map[string]int // by task, in this minute
+	warnForbidden sync.Once
+
+	mu          sync.Mutex
+	minuteStart time.Time
+	// queuedByTask counts the requests that have been queued since minuteStart, by task ID.
+	queuedByTask map[string]int
 }
 
-// New returns a fetcher of so many lines. It counts its results by the label "result".
-func New(client kubernetes.Interface, lines int, log zerolog.Logger, results *prometheus.CounterVec) *Fetcher {
+// Handler receives the last lines of a container. If the log had earlier lines, truncated is set.
+type Handler func(exit normalize.FailedExit, lines []string, truncated bool)
+
+// New returns a fetcher of the last tailLines lines of each log. It counts every request in results, whose one label
+// is "fetched", "failed" or "skipped".
+func New(client kubernetes.Interface, tailLines int, log zerolog.Logger, results *prometheus.CounterVec) *Fetcher {
 	return &Fetcher{
-		client: client, lines: lines, log: log, results: results,
-		roots: make(chan normalize.FailedExit, queueLength), others: make(chan normalize.FailedExit, queueLength),
+		client:        client,
+		tailLines:     tailLines,
+		log:           log,
+		results:       results,
+		firstFailures: make(chan normalize.FailedExit, queueLength),
+		laterFailures: make(chan normalize.FailedExit, queueLength),
 	}
 }
 
-// Request queues a fetch, if the bounds allow it.
+// Request queues a fetch. It skips it if the queue is full or the task has had its share for this minute.
 func (f *Fetcher) Request(exit normalize.FailedExit) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if time.Since(f.minute) > time.Minute {
-		f.minute, f.asked = time.Now(), map[string]int{}
-	}
-	queue := f.roots
-	if !exit.Root {
-		if queue = f.others; f.asked[exit.TaskID] >= perTask {
-			queue = nil
-		}
-	}
-	select {
-	case queue <- exit:
-		f.asked[exit.TaskID]++
-	default:
+	if !f.enqueue(exit) {
 		f.results.WithLabelValues("skipped").Inc()
 	}
 }
 
-// Run fetches until ctx ends, and passes on what it gets.
-func (f *Fetcher) Run(ctx context.Context, captured func(of normalize.FailedExit, lines []string, truncated bool)) {
-	limit := rate.NewLimiter(perSecond, 2*perSecond)
-	var all sync.WaitGroup
-	for range workers {
-		all.Go(func() {
-			for limit.Wait(ctx) == nil {
-				exit, ok := f.next(ctx)
-				if !ok {
-					return
-				}
-				lines, err := f.fetch(ctx, exit)
-				if f.count(exit, err); len(lines) > 0 {
-					captured(exit, lines[max(len(lines)-f.lines, 0):], len(lines) > f.lines)
-				}
-			}
-		})
+func (f *Fetcher) enqueue(exit normalize.FailedExit) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+
+	if time.Since(f.minuteStart) > time.Minute {
+		f.minuteStart = time.Now()
+		f.queuedByTask = map[string]int{}
 	}
-	all.Wait()
+	if !exit.Root && f.queuedByTask[exit.TaskID] >= maxFetchesPerTask {
+		return false
+	}
+
+	queue := f.laterFailures
+	if exit.Root {
+		queue = f.firstFailures
+	}
+	select {
+	case queue <- exit:
+		f.queuedByTask[exit.TaskID]++
+		return true
+	default:
+		return false
+	}
 }
 
-func (f *Fetcher) next(ctx context.Context) (exit normalize.FailedExit, ok bool) {
+// Run fetches the requested logs until ctx ends. It calls handle, from several goroutines, for each that is not empty.
+func (f *Fetcher) Run(ctx context.Context, handle Handler) {
+	limiter := rate.NewLimiter(fetchesPerSecond, fetchBurst)
+	var running sync.WaitGroup
+	for range workers {
+		running.Go(func() { f.work(ctx, limiter, handle) })
+	}
+	running.Wait()
+}
+
+func (f *Fetcher) work(ctx context.Context, limiter *rate.Limiter, handle Handler) {
+	for limiter.Wait(ctx) == nil {
+		exit, ok := f.dequeue(ctx)
+		if !ok {
+			return
+		}
+
+		// A fetch that fails halfway still returns the lines that it read.
+		lines, err := f.fetch(ctx, exit)
+		f.recordResult(exit, err)
+		if len(lines) > 0 {
+			truncated := len(lines) > f.tailLines
+			handle(exit, lastLines(lines, f.tailLines), truncated)
+		}
+	}
+}
+
+// dequeue waits for a request, and prefers first failures. It returns false if ctx has ended.
+func (f *Fetcher) dequeue(ctx context.Context) (normalize.FailedExit, bool) {
+	var exit normalize.FailedExit
 	select {
-	case exit = <-f.roots:
+	case exit = <-f.firstFailures:
 		return exit, true
 	default:
 	}
+
 	select {
-	case exit = <-f.roots:
-	case exit = <-f.others:
+	case exit = <-f.firstFailures:
+	case exit = <-f.laterFailures:
 	case <-ctx.Done():
 	}
 	return exit, ctx.Err() == nil
 }
 
-func (f *Fetcher) count(exit normalize.FailedExit, err error) {
+func (f *Fetcher) recordResult(exit normalize.FailedExit, err error) {
 	if err == nil {
 		f.results.WithLabelValues("fetched").Inc()
 		return
 	}
+
 	f.results.WithLabelValues("failed").Inc()
 	f.log.Debug().Err(err).Str("pod", exit.Namespace+"/"+exit.Pod).Msg("could not fetch a container's last lines")
 	if apierrors.IsForbidden(err) {
-		f.refused.Do(func() {
-			f.log.Warn().Msg("missing permission: get pods/log; going on without containers' last lines (--log-lines 0 stops asking)")
+		f.warnForbidden.Do(func() {
+			f.log.Warn().Msg("missing permission: get pods/log; " +
+				"going on without containers' last lines (--log-lines 0 stops asking)")
 		})
 	}
-}
-
-// fetch tries the instance that the status suggests, and then the other: the
-// kubelet may have started a new one since.
-func (f *Fetcher) fetch(ctx context.Context, exit normalize.FailedExit) ([]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
-	defer cancel()
-	lines, err := f.fetchInstance(ctx, exit, exit.Restarted)
-	if len(lines) > 0 || exit.Restarted || apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
-		return lines, err
-	}
-	lines, _ = f.fetchInstance(ctx, exit, true) // It fails if there is no earlier one.
-	if len(lines) > 0 {
-		err = nil
-	}
-	return lines, err
-}
-
-func (f *Fetcher) fetchInstance(ctx context.Context, exit normalize.FailedExit, previous bool) ([]string, error) {
-	body, err := f.client.CoreV1().Pods(exit.Namespace).GetLogs(exit.Pod, &corev1.PodLogOptions{
-		Container: exit.Container, Previous: previous, Timestamps: true, TailLines: new(int64(f.lines + 1)),
-	}).Stream(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer body.Close()
-	return readInstance(io.LimitReader(body, maxRead), exit, f.lines+1)
-}
-
-// readInstance returns the last lines without their timestamps, or none if
-// those show that another instance, or another pod of the same name, wrote them.
-func readInstance(log io.Reader, of normalize.FailedExit, keep int) ([]string, error) {
-	var lines []string
-	var last time.Time
-	for in := bufio.NewReaderSize(log, maxLine); ; {
-		line, err := readLine(in)
-		stamp, rest, _ := strings.Cut(line, " ")
-		if at, unstamped := time.Parse(time.RFC3339Nano, stamp); unstamped == nil {
-			line, last = rest, at
-		} else if strings.HasPrefix(line, "unable to retrieve container logs") { // The kubelet's, with status 200.
-			return nil, errors.New(line)
-		}
-		if line != "" {
-			lines = append(lines[max(len(lines)+1-keep, 0):], strings.TrimSuffix(line, "\n"))
-		}
-		if err == nil {
-			continue
-		}
-		// An exit's times are cut to the second.
-		another := !last.IsZero() && (last.Before(of.Exit.StartedAt) || !of.Exit.FinishedAt.IsZero() && last.After(of.Exit.FinishedAt.Add(2*time.Second)))
-		if another {
-			lines = nil
-		}
-		if errors.Is(err, io.EOF) {
-			err = nil
-		}
-		return lines, err
-	}
-}
-
-// readLine keeps the start and the end of a line that is too long.
-func readLine(in *bufio.Reader) (string, error) {
-	part, err := in.ReadSlice('\n')
-	head, tail := string(part), ""
-	for errors.Is(err, bufio.ErrBufferFull) {
-		part, err = in.ReadSlice('\n')
-		tail = tail[max(len(tail)-maxLine, 0):] + string(part)
-	}
-	return head + tail, err
 }

@@ -10,63 +10,63 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 )
 
-// magic starts an object in protobuf. A runtime.Unknown follows it.
-var magic = []byte("k8s\x00")
+// protobufPrefix starts every object that the API server sends as protobuf. An envelope follows it, a runtime.Unknown,
+// whose field 1 is the object's TypeMeta and whose field 2 is the object's own message.
+var protobufPrefix = []byte("k8s\x00")
 
-// Decoder reads objects of built-in kinds. It is not safe for concurrent use.
+// maxCachedSpecs bounds the sets of containers that a decoder remembers.
+const maxCachedSpecs = 256
+
+// Decoder decodes objects of built-in kinds. The zero value is ready to use. It is not safe for concurrent use.
 type Decoder struct {
-	// These describe the last object. The next is most often of the same kind.
+	// typeMeta is the encoded apiVersion and kind of the last object, and goType its type in Go, or nil if it has
+	// none. The next object is nearly always of the same kind.
 	typeMeta []byte
 	goType   reflect.Type
 
-	sifted []byte
-	// containers are the specs of recent pods, by their bytes.
-	containers map[string]*corev1.PodSpec
+	// filtered is a buffer for the filtered message.
+	filtered []byte
+	// specCache has the containers of recent pods. Its keys are those pods filtered by podContainersMask.
+	specCache map[string]*corev1.PodSpec
 }
 
-// Decode keeps no reference to body, but its results share memory and must not
-// be changed. JSON, which some proxies answer in, is decoded whole.
+// unmarshaler is a type with one of Kubernetes' generated protobuf decoders.
+type unmarshaler interface {
+	Unmarshal(message []byte) error
+}
+
+// Decode decodes one object. It keeps no reference to body, but the objects that it returns share memory with each
+// other, and must not be changed. JSON, which some proxies answer in, is decoded in full.
 func (d *Decoder) Decode(body []byte) (runtime.Object, error) {
-	envelope, isProtobuf := bytes.CutPrefix(body, magic)
+	envelope, isProtobuf := bytes.CutPrefix(body, protobufPrefix)
 	if !isProtobuf {
-		return whole(body)
+		return decodeAll(body)
 	}
-	typeMeta, message, err := firstTwo(envelope)
-	if err == nil && !bytes.Equal(typeMeta, d.typeMeta) {
-		err = d.expect(typeMeta)
-	}
+	typeMeta, message, err := firstTwoFields(envelope)
 	if err != nil {
 		return nil, err
 	}
-	if wanted[d.goType] == nil {
-		return whole(body)
+	if !bytes.Equal(typeMeta, d.typeMeta) {
+		if err := d.setType(typeMeta); err != nil {
+			return nil, err
+		}
 	}
-	object := reflect.New(d.goType).Interface().(decodable)
-	return object, d.object(object, message)
-}
-
-// object decodes a message of one of the wanted kinds.
-func (d *Decoder) object(into decodable, message []byte) error {
-	if pod, ok := into.(*corev1.Pod); ok {
-		return d.pod(pod, message)
+	if masks[d.goType] == nil {
+		return decodeAll(body)
 	}
-	return d.through(wanted[reflect.TypeOf(into).Elem()], into, message)
+
+	object := reflect.New(d.goType).Interface()
+	return object.(runtime.Object), d.decodeMessage(object.(unmarshaler), message)
 }
 
-type decodable interface {
-	runtime.Object
-	Unmarshal([]byte) error
+// decodeAll decodes every field, with client-go's own decoder.
+func decodeAll(body []byte) (runtime.Object, error) {
+	return runtime.Decode(scheme.Codecs.UniversalDeserializer(), body)
 }
 
-func (d *Decoder) through(s *sieve, into decodable, message []byte) (err error) {
-	if d.sifted, err = s.sift(d.sifted[:0], message); err != nil {
-		return err
-	}
-	return into.Unmarshal(d.sifted)
-}
-
-func (d *Decoder) expect(typeMeta []byte) error {
-	apiVersion, kind, err := firstTwo(typeMeta)
+// setType looks up the Go type for an encoded TypeMeta.
+func (d *Decoder) setType(typeMeta []byte) error {
+	apiVersion, kind, err := firstTwoFields(typeMeta)
 	if err != nil {
 		return err
 	}
@@ -75,6 +75,57 @@ func (d *Decoder) expect(typeMeta []byte) error {
 	return nil
 }
 
-func whole(body []byte) (runtime.Object, error) {
-	return runtime.Decode(scheme.Codecs.UniversalDeserializer(), body)
+// decodeMessage decodes an object's own message, with no envelope. The object's type must have a mask.
+func (d *Decoder) decodeMessage(into unmarshaler, message []byte) error {
+	if pod, ok := into.(*corev1.Pod); ok {
+		return d.decodePod(pod, message)
+	}
+	return d.decodeMasked(into, masks[reflect.TypeOf(into).Elem()], message)
+}
+
+func (d *Decoder) decodeMasked(into unmarshaler, mask *fieldMask, message []byte) error {
+	if err := d.filter(mask, message); err != nil {
+		return err
+	}
+	return into.Unmarshal(d.filtered)
+}
+
+// filter leaves the kept fields of a message in d.filtered.
+func (d *Decoder) filter(mask *fieldMask, message []byte) error {
+	var err error
+	d.filtered, err = mask.filter(d.filtered[:0], message)
+	return err
+}
+
+// decodePod decodes a pod in two parts. Its containers' resources are the most costly part to decode, and they are the
+// same for all the pods of a job and all the versions of a pod. So the containers are decoded once, and then shared.
+func (d *Decoder) decodePod(into *corev1.Pod, message []byte) error {
+	shared, err := d.sharedContainers(message)
+	if err != nil {
+		return err
+	}
+	into.Spec.Containers = shared.Containers
+	into.Spec.InitContainers = shared.InitContainers
+	return d.decodeMasked(into, podMask, message)
+}
+
+// sharedContainers returns a spec that has only a pod's containers, from the cache if it can.
+func (d *Decoder) sharedContainers(podMessage []byte) (*corev1.PodSpec, error) {
+	if err := d.filter(podContainersMask, podMessage); err != nil {
+		return nil, err
+	}
+	if spec := d.specCache[string(d.filtered)]; spec != nil {
+		return spec, nil
+	}
+
+	var pod corev1.Pod
+	if err := pod.Unmarshal(d.filtered); err != nil {
+		return nil, err
+	}
+	// A full cache is simply dropped. The pods that are still changing refill it at once.
+	if d.specCache == nil || len(d.specCache) >= maxCachedSpecs {
+		d.specCache = map[string]*corev1.PodSpec{}
+	}
+	d.specCache[string(d.filtered)] = &pod.Spec
+	return &pod.Spec, nil
 }

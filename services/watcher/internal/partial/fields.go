@@ -1,57 +1,77 @@
-// Package partial decodes, from the API server's protobuf, only the fields that
-// the watcher reads. Most of a pod is managed fields, environment and volumes.
+// Package partial decodes, from the API server's protobuf, only the fields that the watcher reads. Most of a pod is
+// managed fields, environment variables and volumes, and none of those is needed.
 //
-// It copies the wanted fields into a smaller message and gives that to
-// Kubernetes' own decoder, so it knows the wire format but no field's meaning.
+// It copies the wanted fields into a smaller message, and gives that to Kubernetes' own generated decoder. So it knows
+// protobuf's wire format, but not what any field means.
+//
+// This is an optimization, and two benchmarks show whether it earns its place. `make bench BENCH=Throughput` compares
+// the whole watcher with a bare client-go watch; docs/performance.md has the result. BenchmarkDecodePod in this package
+// compares decoding alone. On the recorded pods it gave 6 µs, 4.2 KB and 44 allocations a pod, against 11 µs, 13.1 KB
+// and 140 allocations for decoding them in full.
+//
+// This file lists the wanted fields, and is the only one to edit when the core reads a new field. mask.go filters a
+// message, and decode.go decodes one object. list.go and watch.go read the bodies of the two kinds of response.
 package partial
 
 import (
 	"reflect"
-	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 )
 
-// wanted lists what the watcher reads of each kind. A kind that is not here is
-// decoded whole. When the core starts to read another field, add it here: a test
-// fails until then.
-var wanted = map[reflect.Type]*sieve{
-	reflect.TypeFor[corev1.Pod](): sieveOf[corev1.Pod](
-		under("Spec", "NodeName", "RestartPolicy", "Overhead", "Resources"),
-		under("Status", "Phase", "Reason", "Message", "StartTime"),
-		under("Status.Conditions", "Type", "Status", "Reason", "Message", "LastTransitionTime"),
-		under("Status.ContainerStatuses", containerStatus...),
-		under("Status.InitContainerStatuses", containerStatus...),
-	),
-	reflect.TypeFor[corev1.Node](): sieveOf[corev1.Node](
+// masks lists what the watcher reads of each kind, besides metadataFields. A kind that is not here is decoded in full.
+// When the core starts to read another field, add it here. This package's tests fail until then.
+var masks = map[reflect.Type]*fieldMask{
+	reflect.TypeFor[corev1.Pod](): podMask,
+	reflect.TypeFor[corev1.Node](): objectMask[corev1.Node](
 		under("Spec", "Unschedulable", "Taints"),
 		under("Status", "Capacity", "Allocatable", "Conditions", "Addresses"),
 	),
-	reflect.TypeFor[batchv1.Job](): sieveOf[batchv1.Job](
-		under("Spec", "Parallelism", "Completions", "BackoffLimit", "BackoffLimitPerIndex", "Suspend", "Template.ObjectMeta"),
+	reflect.TypeFor[batchv1.Job](): objectMask[batchv1.Job](
+		under("Spec", "Parallelism", "Completions", "BackoffLimit", "BackoffLimitPerIndex", "Suspend"),
+		under("Spec.Template", "ObjectMeta"),
 		under("Status", "Succeeded", "Conditions"),
 	),
-	reflect.TypeFor[batchv1.CronJob]():    sieveOf[batchv1.CronJob](),
-	reflect.TypeFor[appsv1.Deployment]():  sieveOf[appsv1.Deployment](replicated, under("Status", "Conditions")),
-	reflect.TypeFor[appsv1.ReplicaSet]():  sieveOf[appsv1.ReplicaSet](replicated),
-	reflect.TypeFor[appsv1.StatefulSet](): sieveOf[appsv1.StatefulSet](replicated),
-	reflect.TypeFor[appsv1.DaemonSet]():   sieveOf[appsv1.DaemonSet]([]string{"Spec.Template.ObjectMeta", "Status.DesiredNumberScheduled"}),
+	reflect.TypeFor[batchv1.CronJob]():    objectMask[batchv1.CronJob](),
+	reflect.TypeFor[appsv1.Deployment]():  objectMask[appsv1.Deployment](replicaFields, under("Status", "Conditions")),
+	reflect.TypeFor[appsv1.ReplicaSet]():  objectMask[appsv1.ReplicaSet](replicaFields),
+	reflect.TypeFor[appsv1.StatefulSet](): objectMask[appsv1.StatefulSet](replicaFields),
+	reflect.TypeFor[appsv1.DaemonSet](): objectMask[appsv1.DaemonSet](
+		under("Spec.Template", "ObjectMeta"),
+		under("Status", "DesiredNumberScheduled"),
+	),
 }
 
-// podContainers is the rest of what is read of a pod. See [Decoder.pod].
-var podContainers = keeping[corev1.Pod](under("Spec.Containers", container...), under("Spec.InitContainers", container...))
-
+// A pod has two masks, because its containers are decoded apart from the rest. See [Decoder.decodePod].
 var (
-	// metadata is read of every kind.
-	metadata = under("ObjectMeta", "Name", "Namespace", "UID", "ResourceVersion", "CreationTimestamp", "DeletionTimestamp",
-		"DeletionGracePeriodSeconds", "Labels", "Annotations", "OwnerReferences", "ManagedFields.Time")
-	container       = []string{"Name", "Image", "Resources", "RestartPolicy"}
-	containerStatus = []string{"Name", "State", "LastTerminationState", "RestartCount"}
-	replicated      = under("Spec", "Replicas", "Template.ObjectMeta")
+	podMask = objectMask[corev1.Pod](
+		under("Spec", "NodeName", "RestartPolicy", "Overhead", "Resources"),
+		under("Status", "Phase", "Reason", "Message", "StartTime"),
+		under("Status.Conditions", "Type", "Status", "Reason", "Message", "LastTransitionTime"),
+		under("Status.ContainerStatuses", containerStatusFields...),
+		under("Status.InitContainerStatuses", containerStatusFields...),
+	)
+	podContainersMask = newMask[corev1.Pod](
+		under("Spec.Containers", containerFields...),
+		under("Spec.InitContainers", containerFields...),
+	)
 )
 
+var (
+	// metadataFields are read of every kind.
+	metadataFields = under("ObjectMeta",
+		"Name", "Namespace", "UID", "ResourceVersion",
+		"CreationTimestamp", "DeletionTimestamp", "DeletionGracePeriodSeconds",
+		"Labels", "Annotations", "OwnerReferences", "ManagedFields.Time",
+	)
+	containerFields       = []string{"Name", "Image", "Resources", "RestartPolicy"}
+	containerStatusFields = []string{"Name", "State", "LastTerminationState", "RestartCount"}
+	replicaFields         = under("Spec", "Replicas", "Template.ObjectMeta")
+)
+
+// under returns the paths of fields in a parent: under("Spec", "Replicas") gives "Spec.Replicas".
 func under(parent string, fields ...string) []string {
 	paths := make([]string, len(fields))
 	for i, field := range fields {
@@ -60,12 +80,7 @@ func under(parent string, fields ...string) []string {
 	return paths
 }
 
-func sieveOf[T any](paths ...[]string) *sieve { return keeping[T](append(paths, metadata)...) }
-
-func keeping[T any](paths ...[]string) *sieve {
-	s := &sieve{}
-	for _, path := range slices.Concat(paths...) {
-		s.keep(reflect.TypeFor[T](), path)
-	}
-	return s
+// objectMask returns a mask that keeps the given fields of a T, and its metadataFields.
+func objectMask[T any](paths ...[]string) *fieldMask {
+	return newMask[T](append(paths, metadataFields)...)
 }

@@ -13,101 +13,175 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// List reads one page of a list as it arrives, so that its megabytes are never
-// held at once. The page is expected to have at most size items.
-func List(body io.Reader, size int) (runtime.Object, error) {
-	s, d := stream{from: bufio.NewReaderSize(body, 32<<10)}, &Decoder{}
-	// An envelope has its type first. Anything else is left to Kubernetes' decoder.
-	if head, _ := s.from.Peek(128); bytes.HasPrefix(head, magic) {
-		first, err := nextField(head[len(magic):])
-		if err == nil && first.number == 1 && d.expect(first.content) == nil && d.goType != nil {
-			if items, ok := d.goType.FieldByName("Items"); ok && wanted[items.Type.Elem()] != nil {
-				_, _ = s.from.Discard(len(magic) + first.size) // It has been peeked at.
-				return s.list(d, size)
-			}
+const (
+	listBufferBytes = 32 << 10
+	// listHeaderBytes is enough for the protobufPrefix and the TypeMeta of any built-in list.
+	listHeaderBytes = 128
+
+	// These are the numbers of the envelope's fields.
+	envelopeTypeMeta protowire.Number = 1
+	envelopeObject   protowire.Number = 2
+	// These are the numbers of the fields of every list, such as a PodList.
+	listMeta protowire.Number = 1
+	listItem protowire.Number = 2
+)
+
+var errNotAList = errors.New("the answer is not a list in protobuf")
+
+// ReadList decodes one page of a list as it arrives, so that its megabytes are never all in memory. It makes room for
+// expectedItems at once, but accepts more.
+func ReadList(body io.Reader, expectedItems int) (runtime.Object, error) {
+	r := &listReader{body: bufio.NewReaderSize(body, listBufferBytes)}
+	if !r.readType() {
+		all, err := io.ReadAll(r.body)
+		if err != nil {
+			return nil, err
 		}
+		return decodeAll(all)
 	}
-	all, err := io.ReadAll(s.from)
+
+	list := reflect.New(r.decoder.goType)
+	err := r.readList(list.Elem(), expectedItems)
+	if errors.Is(err, io.EOF) {
+		// A list that was cut short must not pass for a whole one: the missing objects would count as deleted.
+		return nil, io.ErrUnexpectedEOF
+	}
 	if err != nil {
 		return nil, err
 	}
-	return whole(all)
-}
 
-var errNoList = errors.New("the answer is not a list in protobuf")
-
-// stream reads fields from a message that is still arriving.
-type stream struct {
-	from *bufio.Reader
-	read uint64
-	buf  []byte
-}
-
-// list reads the envelope's second field.
-func (s *stream) list(d *Decoder, size int) (runtime.Object, error) {
-	number, length, err := s.head()
-	if err == nil && number != 2 {
-		err = errNoList
+	// Read the rest of the envelope, so that the connection can be used again.
+	if _, err := io.Copy(io.Discard, r.body); err != nil {
+		return nil, err
 	}
-	list := reflect.New(d.goType)
-	items := list.Elem().FieldByName("Items")
-	for end := s.read + length; err == nil && s.read < end; {
-		var content []byte
-		switch number, content, err = s.next(); {
-		case err != nil:
-		case number == 1:
-			err = list.Elem().FieldByName("ListMeta").Addr().Interface().(interface{ Unmarshal([]byte) error }).Unmarshal(content)
-		case number == 2:
-			items.Grow(max(1, size-items.Len()))
-			items.SetLen(items.Len() + 1)
-			err = d.object(items.Index(items.Len()-1).Addr().Interface().(decodable), content)
+	return list.Interface().(runtime.Object), nil
+}
+
+// listReader reads the fields of a list that is still arriving.
+type listReader struct {
+	body    *bufio.Reader
+	decoder Decoder
+	// offset counts the bytes that have been read since the envelope's TypeMeta.
+	offset uint64
+	// content is a buffer for one field.
+	content []byte
+}
+
+// readType reads the start of the body, up to the list's own message, if the body is a list in protobuf whose items
+// have a mask. Otherwise it consumes nothing and returns false.
+func (r *listReader) readType() bool {
+	header, _ := r.body.Peek(listHeaderBytes) // A short body gives what it has.
+	envelope, isProtobuf := bytes.CutPrefix(header, protobufPrefix)
+	if !isProtobuf {
+		return false
+	}
+	typeMeta, err := nextField(envelope)
+	if err != nil || typeMeta.number != envelopeTypeMeta {
+		return false
+	}
+	if err := r.decoder.setType(typeMeta.content); err != nil {
+		return false
+	}
+	if !hasMaskedItems(r.decoder.goType) {
+		return false
+	}
+
+	_, _ = r.body.Discard(len(protobufPrefix) + typeMeta.size) // This cannot fail, as those bytes are in the buffer.
+	return true
+}
+
+// hasMaskedItems reports whether a type is a list, such as PodList, of a kind that has a mask.
+func hasMaskedItems(listType reflect.Type) bool {
+	if listType == nil {
+		return false
+	}
+	items, isList := listType.FieldByName("Items")
+	return isList && masks[items.Type.Elem()] != nil
+}
+
+// readList decodes the list's own message into a struct such as a PodList.
+func (r *listReader) readList(list reflect.Value, expectedItems int) error {
+	number, length, err := r.readFieldHeader()
+	if err != nil {
+		return err
+	}
+	if number != envelopeObject {
+		return errNotAList
+	}
+
+	items := list.FieldByName("Items")
+	end := r.offset + length
+	for r.offset < end {
+		number, content, err := r.readField()
+		if err != nil {
+			return err
+		}
+		switch number {
+		case listMeta:
+			err = asUnmarshaler(list.FieldByName("ListMeta")).Unmarshal(content)
+		case listItem:
+			err = r.decoder.decodeMessage(appendItem(items, expectedItems), content)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	if err == nil {
-		_, err = io.Copy(io.Discard, s.from) // So that the connection can be used again.
-	} else if errors.Is(err, io.EOF) {
-		err = io.ErrUnexpectedEOF
-	}
-	return list.Interface().(runtime.Object), err
+	return nil
 }
 
-// head reads a field up to its content. A varint has none.
-func (s *stream) head() (number protowire.Number, length uint64, err error) {
-	tag, err := binary.ReadUvarint(s)
+// appendItem adds an empty item to a slice and returns it. The first call makes room for all the expected items.
+func appendItem(items reflect.Value, expectedItems int) unmarshaler {
+	count := items.Len()
+	items.Grow(max(1, expectedItems-count))
+	items.SetLen(count + 1)
+	return asUnmarshaler(items.Index(count))
+}
+
+func asUnmarshaler(structValue reflect.Value) unmarshaler {
+	return structValue.Addr().Interface().(unmarshaler)
+}
+
+// readField reads a whole field. Its content is valid until the next call.
+func (r *listReader) readField() (protowire.Number, []byte, error) {
+	number, length, err := r.readFieldHeader()
+	if err != nil {
+		return 0, nil, err
+	}
+	if length > maxObjectBytes {
+		return 0, nil, errNotAList
+	}
+
+	r.content = slices.Grow(r.content[:0], int(length))[:length]
+	r.offset += length
+	_, err = io.ReadFull(r.body, r.content)
+	return number, r.content, err
+}
+
+// readFieldHeader reads a field up to its content, and returns the length of that. A varint field is read to its end,
+// and so has no content.
+func (r *listReader) readFieldHeader() (number protowire.Number, length uint64, err error) {
+	tag, err := binary.ReadUvarint(r)
 	if err != nil {
 		return 0, 0, err
 	}
 	number, wireType := protowire.DecodeTag(tag)
 	switch wireType {
 	case protowire.BytesType:
-		length, err = binary.ReadUvarint(s)
+		length, err = binary.ReadUvarint(r)
 	case protowire.VarintType:
-		_, err = binary.ReadUvarint(s)
+		_, err = binary.ReadUvarint(r)
 	case protowire.Fixed32Type:
-		length = 4
+		length = uint64(protowire.SizeFixed32())
 	case protowire.Fixed64Type:
-		length = 8
+		length = uint64(protowire.SizeFixed64())
 	default:
-		err = errNoList
+		err = errNotAList
 	}
 	return number, length, err
 }
 
-// next reads a whole field. Its content is good until the next call.
-func (s *stream) next() (protowire.Number, []byte, error) {
-	number, length, err := s.head()
-	if err == nil && length > maxFrame {
-		err = errNoList
-	}
-	if err != nil {
-		return 0, nil, err
-	}
-	s.buf, s.read = slices.Grow(s.buf[:0], int(length))[:length], s.read+length
-	_, err = io.ReadFull(s.from, s.buf)
-	return number, s.buf, err
-}
-
-func (s *stream) ReadByte() (byte, error) {
-	s.read++
-	return s.from.ReadByte()
+// ReadByte lets binary.ReadUvarint read from the body while we keep count.
+func (r *listReader) ReadByte() (byte, error) {
+	r.offset++
+	return r.body.ReadByte()
 }

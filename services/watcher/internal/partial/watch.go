@@ -13,64 +13,86 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 )
 
-// maxFrame is client-go's limit on one change.
-const maxFrame = 16 << 20
+const (
+	// maxObjectBytes is client-go's limit on one event of a watch. We apply it to the items of a list too.
+	maxObjectBytes = 16 << 20
+	// watchBufferBytes is large because HTTP/2 answers each read with a write, to update the flow-control window.
+	watchBufferBytes = 128 << 10
+	// frameHeaderBytes is the size of the big-endian length that starts a frame.
+	frameHeaderBytes = 4
+)
 
-// changes reads a watch's body: frames of a length and a metav1.WatchEvent.
-type changes struct {
-	body    io.Closer
-	from    *bufio.Reader
-	json    *json.Decoder // set if the answer turns out to be JSON
+// watchDecoder reads the body of a watch. In protobuf that is a series of frames, each with a length and then a
+// metav1.WatchEvent. Some proxies answer with a series of JSON objects instead.
+type watchDecoder struct {
+	body   io.Closer
+	reader *bufio.Reader
+	// json is set once the body has turned out to be JSON.
+	json *json.Decoder
+	// frame is a buffer for one frame.
 	frame   []byte
 	objects Decoder
 }
 
-// Changes reads the body of a watch.
-func Changes(body io.ReadCloser) watch.Decoder {
-	return &changes{body: body, from: bufio.NewReaderSize(body, 128<<10)} // HTTP/2 answers each read with a write.
+// NewWatchDecoder returns a decoder for the body of a watch.
+func NewWatchDecoder(body io.ReadCloser) watch.Decoder {
+	return &watchDecoder{body: body, reader: bufio.NewReaderSize(body, watchBufferBytes)}
 }
 
-func (c *changes) Decode() (watch.EventType, runtime.Object, error) {
-	verb, body, err := c.next()
+func (d *watchDecoder) Decode() (watch.EventType, runtime.Object, error) {
+	eventType, encoded, err := d.readEvent()
 	if err != nil {
 		return "", nil, err
 	}
-	if !slices.Contains([]watch.EventType{watch.Added, watch.Modified, watch.Deleted, watch.Bookmark, watch.Error}, verb) {
-		return "", nil, fmt.Errorf("the watch gave a change of type %q", verb)
+	switch eventType {
+	case watch.Added, watch.Modified, watch.Deleted, watch.Bookmark, watch.Error:
+		object, err := d.objects.Decode(encoded)
+		return eventType, object, err
 	}
-	object, err := c.objects.Decode(body)
-	return verb, object, err
+	return "", nil, fmt.Errorf("the watch gave a change of type %q", eventType)
 }
 
-func (c *changes) next() (verb watch.EventType, object []byte, err error) {
-	var head []byte
-	if c.json == nil {
-		if head, err = c.from.Peek(4); err != nil {
-			return "", nil, err
-		}
-		if head[0] == '{' { // As a length, it would be 2 GB.
-			c.json = json.NewDecoder(c.from)
-		}
-	}
-	if c.json != nil {
-		var change metav1.WatchEvent
-		err := c.json.Decode(&change)
-		return watch.EventType(change.Type), change.Object.Raw, err
-	}
+func (d *watchDecoder) Close() { _ = d.body.Close() }
 
-	size := binary.BigEndian.Uint32(head)
-	if size > maxFrame {
-		return "", nil, fmt.Errorf("the watch gave a change of %d bytes", size)
+// readEvent returns the type of the next event, and its object still encoded. That is valid until the next call.
+func (d *watchDecoder) readEvent() (watch.EventType, []byte, error) {
+	if d.json != nil {
+		return d.readJSONEvent()
 	}
-	c.frame = slices.Grow(c.frame[:0], 4+int(size))[:4+size]
-	if _, err := io.ReadFull(c.from, c.frame); err != nil {
+	header, err := d.reader.Peek(frameHeaderBytes)
+	if err != nil {
 		return "", nil, err
 	}
-	name, extension, err := firstTwo(c.frame[4:])
-	if err == nil {
-		object, _, err = firstTwo(extension)
+	// No frame starts with a brace: as a length, that would be 2 GB.
+	if header[0] == '{' {
+		d.json = json.NewDecoder(d.reader)
+		return d.readJSONEvent()
 	}
-	return watch.EventType(name), object, err
+	return d.readFrame(binary.BigEndian.Uint32(header))
 }
 
-func (c *changes) Close() { _ = c.body.Close() }
+func (d *watchDecoder) readJSONEvent() (watch.EventType, []byte, error) {
+	var event metav1.WatchEvent
+	err := d.json.Decode(&event)
+	return watch.EventType(event.Type), event.Object.Raw, err
+}
+
+// readFrame reads a frame, with its header, whose length has been peeked at.
+func (d *watchDecoder) readFrame(length uint32) (watch.EventType, []byte, error) {
+	if length > maxObjectBytes {
+		return "", nil, fmt.Errorf("the watch gave a change of %d bytes", length)
+	}
+	size := frameHeaderBytes + int(length)
+	d.frame = slices.Grow(d.frame[:0], size)[:size]
+	if _, err := io.ReadFull(d.reader, d.frame); err != nil {
+		return "", nil, err
+	}
+
+	// A WatchEvent has its type and then a runtime.RawExtension, whose only field is the encoded object.
+	eventType, rawExtension, err := firstTwoFields(d.frame[frameHeaderBytes:])
+	if err != nil {
+		return "", nil, err
+	}
+	encoded, _, err := firstTwoFields(rawExtension)
+	return watch.EventType(eventType), encoded, err
+}
