@@ -1,19 +1,18 @@
-// Package alerts runs the taskwire binary as a notifier, against a real NATS
-// server, a real Alertmanager, a real SMTP server, and loopback servers that
-// enforce the hosted services' documented limits.
+// Package alerts tests the notifier from the outside. It runs the taskwire binary against a real NATS server, a real
+// Alertmanager, a real SMTP server, and loopback servers that enforce the hosted services' documented limits.
+//
+// Read rig_test.go first. Most tests write a rules file, start a notifier, publish the events that a watcher would
+// (events_test.go), and check what a fake service receives (fakeservice_test.go).
 package alerts
 
 import (
-	"cmp"
 	"crypto/rand"
-	"encoding/json"
 	"flag"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -26,163 +25,155 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// TestMain runs more tests at once than there are cores: they mostly wait.
+// secretMark is a part of every secret in these tests. The rig fails a test if it appears in a process's output.
+const secretMark = "s3cret"
+
+// The exit codes of the taskwire command.
+const (
+	exitOK     = 0
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+// TestMain runs more tests at once than there are cores, because they mostly wait.
 func TestMain(m *testing.M) {
 	_ = flag.Set("test.parallel", "6")
 	os.Exit(m.Run())
 }
 
-// rig is a stream, and the settings of the notifiers on it.
+// rig is one test's NATS server, with the settings of the notifiers and commands that the test runs against it.
 type rig struct {
-	t     *testing.T
-	nats  *testenv.NATSServer
-	js    jetstream.JetStream
-	file  string
+	t         *testing.T
+	nats      *testenv.NATSServer
+	js        jetstream.JetStream
+	rulesFile string
+	// env is given to every process, and flags to every notifier.
 	env   []string
 	flags []string
 }
 
-func newRig(t *testing.T, flags ...string) *rig {
+// newRig marks the test as parallel, starts NATS, and writes an empty rules file.
+func newRig(t *testing.T, notifierFlags ...string) *rig {
 	t.Parallel()
-	r := &rig{t: t, nats: testenv.NATS(t), file: filepath.Join(t.TempDir(), "rules.yaml"), flags: flags}
-	nc := must(nats.Connect(r.nats.URL(), nats.MaxReconnects(-1), nats.ReconnectWait(100*time.Millisecond)))(t)
-	t.Cleanup(nc.Close)
-	r.js = must(jetstream.New(nc))(t)
-	r.rules("")
+	server := testenv.NATS(t)
+	conn := must(nats.Connect(server.URL(), nats.MaxReconnects(-1), nats.ReconnectWait(100*time.Millisecond)))(t)
+	t.Cleanup(conn.Close)
+
+	r := &rig{
+		t:         t,
+		nats:      server,
+		js:        must(jetstream.New(conn))(t),
+		rulesFile: filepath.Join(t.TempDir(), "rules.yaml"),
+		flags:     notifierFlags,
+	}
+	r.writeRules("")
 	return r
 }
 
-func (r *rig) rules(content string) { must(0, os.WriteFile(r.file, []byte(content), 0o600))(r.t) }
+func (r *rig) writeRules(content string) {
+	writeFile(r.t, r.rulesFile, content)
+}
 
-// secret puts a value in a file, and returns how the rules name it.
-func (r *rig) secret(value string) string {
+// secretFile puts a value in a file beside the rules file, and returns the YAML that refers to it.
+func (r *rig) secretFile(value string) string {
 	name := rand.Text()
-	must(0, os.WriteFile(filepath.Join(filepath.Dir(r.file), name), []byte(value+"\n"), 0o600))(r.t)
+	writeFile(r.t, filepath.Join(filepath.Dir(r.rulesFile), name), value+"\n")
 	return "{file: " + name + "}"
 }
 
-// hook defines a sink that is posted alert events.
-func (r *rig) hook(name string) (*service, string) {
-	s := serve(r.t, "webhook")
-	return s, fmt.Sprintf("\n- {name: %s, type: webhook, url: %s}", name, r.secret(s.url))
+// webhookSink starts a fake webhook. It also returns the YAML for its entry in a list of sinks.
+func (r *rig) webhookSink(name string) (*fakeService, string) {
+	webhook := startFakeService(r.t, "webhook")
+	return webhook, fmt.Sprintf("\n- {name: %s, type: webhook, url: %s}", name, r.secretFile(webhook.url))
 }
 
+// streamState returns the present state of the stream.
+func (r *rig) streamState() jetstream.StreamState {
+	return must(r.js.Stream(r.t.Context(), events.Stream))(r.t).CachedInfo().State
+}
+
+// runCommand runs taskwire to its end, checks its exit code, and returns all that it printed.
+func (r *rig) runCommand(wantExit int, args ...string) string {
+	r.t.Helper()
+	env := append([]string{"TASKWIRE_NATS_URL=" + r.nats.URL(), "TASKWIRE_RULES=" + r.rulesFile}, r.env...)
+	process := testenv.StartEnv(r.t, env, args...)
+	exit := process.Wait()
+
+	output := process.Stdout() + process.Stderr()
+	if exit != wantExit {
+		r.t.Fatalf("%v: exit %d, want %d\n%s", args, exit, wantExit, output)
+	}
+	if strings.Contains(output, secretMark) {
+		r.t.Fatalf("%v printed a secret:\n%s", args, output)
+	}
+	return output
+}
+
+// notifier is a running `taskwire notifier`.
 type notifier struct {
 	*testenv.Process
-	t       *testing.T
-	address string
+	t *testing.T
+	// monitorURL is where it serves its readiness and metrics.
+	monitorURL string
 }
 
-func (r *rig) start(flags ...string) notifier {
+// startNotifier starts a replica, and waits until it leads or stands by.
+func (r *rig) startNotifier(flags ...string) notifier {
 	address := testenv.FreeAddr(r.t)
-	args := append([]string{"notifier", "--nats-url", r.nats.URL(), "--rules", r.file, "--listen", address}, r.flags...)
-	n := notifier{testenv.StartEnv(r.t, r.env, append(args, flags...)...), r.t, address}
-	testenv.Eventually(r.t, "readiness", func() error {
-		_, err := get("http://" + address + "/readyz")
-		return err
-	})
+	command := []string{"notifier", "--nats-url", r.nats.URL(), "--rules", r.rulesFile, "--listen", address}
+	n := notifier{
+		Process:    testenv.StartEnv(r.t, r.env, slices.Concat(command, r.flags, flags)...),
+		t:          r.t,
+		monitorURL: "http://" + address,
+	}
+	waitForHTTP(r.t, "the notifier to be ready", n.monitorURL+"/readyz")
+
 	r.t.Cleanup(func() {
-		if strings.Contains(n.Stderr(), "s3cret") {
+		if strings.Contains(n.Stderr(), secretMark) {
 			r.t.Errorf("a secret is in the log:\n%s", n.Stderr())
 		}
 	})
 	return n
 }
 
-// run runs a command to its end, and returns what it printed.
-func (r *rig) run(wantExit int, args ...string) string {
-	r.t.Helper()
-	p := testenv.StartEnv(r.t, append([]string{"TASKWIRE_NATS_URL=" + r.nats.URL(), "TASKWIRE_RULES=" + r.file}, r.env...), args...)
-	if code := p.Wait(); code != wantExit || strings.Contains(p.Stdout()+p.Stderr(), "s3cret") {
-		r.t.Fatalf("%v: exit %d\n%s%s", args, code, p.Stdout(), p.Stderr())
-	}
-	return p.Stdout() + p.Stderr()
-}
-
-// metric is -1 if there is no such series.
+// metric returns the value of a series, named without its "taskwire_notifier_" prefix, or -1 if there is none.
 func (n notifier) metric(series string) float64 {
-	all, _ := get("http://" + n.address + "/metrics")
-	if found := regexp.MustCompile(`(?m)^taskwire_notifier_` + regexp.QuoteMeta(series) + ` (.*)$`).FindStringSubmatch(all); found != nil {
-		return must(strconv.ParseFloat(found[1], 64))(n.t)
+	page, _ := httpGet(n.monitorURL + "/metrics")
+	line := regexp.MustCompile(`(?m)^taskwire_notifier_` + regexp.QuoteMeta(series) + ` (.*)$`)
+	match := line.FindStringSubmatch(page)
+	if match == nil {
+		return -1
 	}
-	return -1
+	return must(strconv.ParseFloat(match[1], 64))(n.t)
 }
 
-func (n notifier) awaitMetric(series string, atLeast float64) {
+// deliveries names the series that counts a sink's calls with one result.
+func deliveries(sink, result string) string {
+	return fmt.Sprintf(`deliveries_total{result=%q,sink=%q}`, result, sink)
+}
+
+// sinkLag names the series that gives a sink's lag in seconds.
+func sinkLag(sink string) string {
+	return fmt.Sprintf(`sink_lag_seconds{sink=%q}`, sink)
+}
+
+func (n notifier) waitForMetric(series string, atLeast float64) {
 	n.t.Helper()
-	await(n.t, fmt.Sprint(series, " to reach ", atLeast), func() bool { return n.metric(series) >= atLeast })
+	waitFor(n.t, fmt.Sprint(series, " to reach ", atLeast), func() bool { return n.metric(series) >= atLeast })
 }
 
-func (n notifier) awaitLog(words string) {
+func (n notifier) waitForLog(text string) {
 	n.t.Helper()
-	await(n.t, words, func() bool { return strings.Contains(n.Stderr(), words) })
+	waitFor(n.t, text, func() bool { return strings.Contains(n.Stderr(), text) })
 }
 
-func await(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	testenv.Eventually(t, what, func() error {
-		if !holds() {
-			return io.ErrNoProgress
-		}
-		return nil
+// waitForCursor waits until a sink's cursor has passed the present, and so is past all that the sink has been sent.
+func (n notifier) waitForCursor(sink string) {
+	n.t.Helper()
+	began := time.Now()
+	waitFor(n.t, "the cursor to pass the present", func() bool {
+		waited := time.Since(began).Seconds()
+		lag := n.metric(sinkLag(sink))
+		return lag >= 0 && lag < waited
 	})
-}
-
-func get(url string) (string, error) {
-	resp, err := http.Get(url)
-	if err != nil {
-		return "", err
-	}
-	defer resp.Body.Close()
-	body, err := io.ReadAll(resp.Body)
-	if resp.StatusCode != http.StatusOK {
-		err = fmt.Errorf("%s: %s", resp.Status, body)
-	}
-	return string(body), err
-}
-
-func (r *rig) publish(t events.Type, data events.Data) {
-	r.t.Helper()
-	data.Cluster, data.ObservedAt = cmp.Or(data.Cluster, "default"), time.Now()
-	e := events.New(rand.Text(), t, time.Now(), data)
-	testenv.Eventually(r.t, "NATS to store an event", func() error {
-		_, err := r.js.Publish(r.t.Context(), e.NATSSubject(), must(json.Marshal(e))(r.t))
-		return err
-	})
-}
-
-// podOf is an event's data about one pod of a task, which is named "namespace/name".
-func podOf(task string, rank int, state events.State, code events.CauseCode) events.Data {
-	namespace, name, _ := strings.Cut(task, "/")
-	pod := fmt.Sprint(name, "-", rank)
-	d := events.Data{
-		Namespace: namespace, Pod: &events.Pod{UID: namespace + pod, Name: pod, State: state},
-		Task: &events.Task{TaskRef: events.TaskRef{ID: namespace + "-" + name, Kind: "Job", Name: name, Attempt: 1}, State: events.StateRunning},
-	}
-	if code != "" {
-		d.Cause = &events.Cause{Code: code, Fault: events.FaultUser, Summary: "It went wrong.", Pod: pod, At: time.Now()}
-	}
-	return d
-}
-
-func (r *rig) fail(task string) {
-	r.publish(events.PodFailed, podOf(task, 0, events.StateFailed, events.CauseExitCode))
-}
-
-func (r *rig) stick(task string) {
-	r.publish(events.PodStuck, podOf(task, 0, events.StateStuck, events.CauseVolume))
-}
-
-func (r *rig) mend(task string) {
-	r.publish(events.PodRunning, podOf(task, 0, events.StateRunning, ""))
-}
-
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return value
-	}
 }

@@ -3,7 +3,6 @@ package alerts
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -12,131 +11,179 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-const hostile = "<!channel> @everyone <at user_id=\"all\"></at> <users/all> ``` [x](http://x) & <b>\r\nBcc: evil@example.com"
-
-// failLoudly fails a task with too much to say, all of it hostile.
-func (r *rig) failLoudly() {
-	d := podOf("ml/llm", 0, events.StateFailed, events.CauseExitCode)
-	d.Task.Annotations, d.Task.User = map[string]string{"taskwire.io/owner": "ada, channel"}, "team-a"
-	d.Cause.Container, d.Cause.Node, d.Cause.Summary, d.Cause.Message = "trainer", "gpu-17", hostile, strings.Repeat("界<&", 2000)
-	lines := append(slices.Repeat([]string{strings.Repeat("界&*", 1000)}, 50), hostile, "CUDA is out of memory")
-	r.publish(events.LogCaptured, events.Data{Namespace: "ml", Task: d.Task, Log: &events.Log{Name: d.Pod.Name, PodUID: d.Pod.UID, Container: "trainer", Lines: lines}})
-	r.publish(events.PodFailed, d) // Last, so that a slow machine cannot outlast the wait for the log.
-}
-
+// The fake services check the size of each request, so this test need only check what is in it.
 func TestEverySinkGetsAWholeMessageAsTextWithinItsLimits(t *testing.T) {
 	r := newRig(t, "--web-url", "https://taskwire.example.com/")
-	services := r.everyService()
-	r.start()
-	r.failLoudly()
-	for kind, s := range services {
-		body := string(s.await("ml/llm").body)
-		if kind == "signed" {
+	services := r.useEveryService()
+	r.startNotifier()
+	r.podFailsWithUnsafeOutput()
+
+	wantTexts := []string{
+		"gpu-17",
+		"team-a",
+		"exit",
+		"CUDA is out of memory",
+		"https://taskwire.example.com/tasks/ml-llm",
+	}
+	ownerMention := regexp.MustCompile(`U42|@ada|<users/123`)
+	for name, service := range services {
+		body := service.waitForText("ml/llm").body
+		if name == "signed" { // It gets the alert event as it is.
 			if strings.Contains(body, "CUDA") {
 				t.Errorf("log lines are in an alert event: %s", body)
 			}
 			continue
 		}
-		for _, want := range []string{"gpu-17", "team-a", "exit", "CUDA is out of memory", "https://taskwire.example.com/tasks/ml-llm"} {
+
+		for _, want := range wantTexts {
 			if !strings.Contains(body, want) {
-				t.Errorf("%s lacks %q: %.1500s", kind, want, body)
+				t.Errorf("%s lacks %q: %.1500s", name, want, body)
 			}
 		}
-		if kind == "pagerduty" { // It has no markup.
+		if name == "pagerduty" { // It has no mentions and no markup.
 			continue
 		}
-		if !regexp.MustCompile(`U42|@ada|<users/123`).MatchString(body) {
-			t.Errorf("%s does not mention the owner: %.1500s", kind, body)
+
+		if !ownerMention.MatchString(body) {
+			t.Errorf("%s does not mention the owner: %.1500s", name, body)
 		}
-		live := []string{"<!channel>", `<at user_id=\"all`, "<users/all>", `\nBcc`, `\r`}
-		if !strings.HasPrefix(kind, "slack") { // There it is plain_text.
-			live = append(live, "@everyone")
-		}
-		if kind == "discord" || kind == "mattermost" {
-			live = append(live, "``` [x]")
-		}
-		for _, markup := range live {
+		for _, markup := range forbiddenMarkup(name) {
 			if strings.Contains(body, markup) {
-				t.Errorf("%s has a live %s", kind, markup)
+				t.Errorf("%s has an unescaped %s", name, markup)
 			}
 		}
 	}
 }
 
-func TestEverySinkTellsLaterFromNever(t *testing.T) {
-	r := newRig(t)
-	services := r.everyService()
-	for _, s := range services {
-		s.script = []reply{s.later, s.never}
+// forbiddenMarkup returns the parts of unsafeText, in their JSON form, that must not reach a chat unescaped.
+func forbiddenMarkup(service string) []string {
+	forbidden := []string{"<!channel>", `<at user_id=\"all`, "<users/all>", `\nBcc`, `\r`}
+	if !strings.HasPrefix(service, "slack") { // Slack gets it as plain_text, where it mentions nobody.
+		forbidden = append(forbidden, "@everyone")
 	}
-	n := r.start()
-	r.fail("ml/first")
-	r.fail("ml/second")
-	for kind, s := range services {
-		s.await("ml/second")
-		n.awaitMetric(`deliveries_total{result="sent",sink="`+kind+`"}`, 1)
-		s.set(func() {
-			if len(s.tried) != 3 || len(s.taken) != 1 || !strings.Contains(string(s.tried[1].body), "ml/first") {
-				t.Errorf("%s: %d tries, %d taken", kind, len(s.tried), len(s.taken))
-			}
-		})
-		if refused := n.metric(`deliveries_total{result="refused",sink="` + kind + `"}`); refused != 1 {
-			t.Errorf("%s: %v refusals counted", kind, refused)
+	if readsMarkdown := service == "discord" || service == "mattermost"; readsMarkdown {
+		forbidden = append(forbidden, "``` [x]")
+	}
+	return forbidden
+}
+
+func TestEverySinkRetriesATemporaryErrorAndSkipsARefusal(t *testing.T) {
+	r := newRig(t)
+	services := r.useEveryService()
+	for _, service := range services {
+		service.replyNextWith(service.tryLater, service.refusal)
+	}
+	n := r.startNotifier()
+	r.podFails("ml/first")
+	r.podFails("ml/second")
+
+	for name, service := range services {
+		service.waitForText("ml/second")
+		n.waitForMetric(deliveries(name, "sent"), 1)
+
+		attempts := service.allAttempts()
+		if len(attempts) != 3 || len(service.received()) != 1 {
+			t.Errorf("%s: %d attempts and %d accepted, want 3 and 1", name, len(attempts), len(service.received()))
+		} else if !strings.Contains(attempts[1].body, "ml/first") {
+			t.Errorf("%s: the second attempt is not a retry of the first: %s", name, attempts[1].body)
+		}
+		if refused := n.metric(deliveries(name, "refused")); refused != 1 {
+			t.Errorf("%s: %v refusals are counted, want one", name, refused)
 		}
 	}
-	if out := r.run(0, "check"); strings.Count(out, "it refused alert") != len(services) || !strings.Contains(out, "channel_not_found") {
-		t.Errorf("check shows:\n%s", out)
+
+	report := r.runCommand(exitOK, "check")
+	if strings.Count(report, "it refused alert") != len(services) || !strings.Contains(report, "channel_not_found") {
+		t.Errorf("check does not show every sink's refusal:\n%s", report)
 	}
 }
 
-func TestAStormStaysWithinEveryLimitWithEveryTaskAccountedFor(t *testing.T) {
+// The fake services check the rate of requests, so this test need only count the tasks in them.
+func TestABurstOfFailuresStaysWithinEveryLimitWithEveryTaskAccountedFor(t *testing.T) {
+	const (
+		tasks       = 500
+		podsPerTask = 10
+		// singleMessages is the default of digestAfter.
+		singleMessages = 10
+		// PagerDuty takes each alert by itself, and 120 a minute. Waiting for this many reaches its second minute.
+		tasksAtPagerDuty = 240
+	)
 	r := newRig(t)
-	services := r.everyService()
-	r.start()
+	services := r.useEveryService()
+	r.startNotifier()
+
 	began := time.Now()
-	for task := range 500 {
-		for rank := range 10 {
-			r.publish(events.PodFailed, podOf(fmt.Sprintf("team-%d/job%d", task%7, task), rank, events.StateFailed, events.CauseExitCode))
+	for i := range tasks {
+		task := fmt.Sprintf("team-%d/job%d", i%7, i)
+		for rank := range podsPerTask {
+			r.publish(events.PodFailed, podData(task, rank, events.StateFailed, events.CauseExitCode))
 		}
 	}
-	digest, single := regexp.MustCompile(`Many alerts at once: (\d+) new`), regexp.MustCompile(`team-\d/job\d+`)
-	for kind, s := range services {
-		want := 500
-		if kind == "pagerduty" { // It takes each alert by itself, and 120 a minute. This is into its second minute.
-			want = 240
+
+	for name, service := range services {
+		want := tasks
+		if name == "pagerduty" {
+			want = tasksAtPagerDuty
 		}
-		accounted := 0
-		await(t, "every task at "+kind, func() bool {
-			named, counted := map[string]bool{}, 0
-			for _, c := range s.calls() {
-				if found := digest.FindSubmatch(c.body); found != nil {
-					counted += must(strconv.Atoi(string(found[1])))(t)
-				} else {
-					named[string(single.Find(c.body))] = true
-				}
-			}
-			accounted = len(named) + counted
-			return accounted >= want
-		})
-		most := 10 + max(1, int(time.Since(began).Minutes()))
-		if people := kind != "pagerduty" && kind != "signed"; people && (accounted != 500 || len(s.calls()) < 11 || len(s.calls()) > most) {
-			t.Errorf("%s: %d tasks in %d messages, want ten and a digest a minute", kind, accounted, len(s.calls()))
+		waitFor(t, "every task at "+name, func() bool { return countTasks(t, service.received()) >= want })
+		if name == "pagerduty" || name == "signed" { // These get no digests.
+			continue
+		}
+
+		messages := service.received()
+		if got := countTasks(t, messages); got != tasks {
+			t.Errorf("%s was told of %d tasks, want %d", name, got, tasks)
+		}
+		digests := len(messages) - singleMessages
+		mostDigests := max(1, int(time.Since(began).Minutes()))
+		if digests < 1 || digests > mostDigests {
+			t.Errorf("%s got %d messages, want ten and then a digest a minute", name, len(messages))
 		}
 	}
+}
+
+var (
+	digestCount = regexp.MustCompile(`Many alerts at once: (\d+) new`)
+	taskName    = regexp.MustCompile(`team-\d/job\d+`)
+)
+
+// countTasks adds up the tasks that had a message of their own and those that a digest counts as new.
+func countTasks(t *testing.T, messages []request) int {
+	named := map[string]bool{}
+	inDigests := 0
+	for _, msg := range messages {
+		if match := digestCount.FindStringSubmatch(msg.body); match != nil {
+			inDigests += must(strconv.Atoi(match[1]))(t)
+		} else {
+			named[taskName.FindString(msg.body)] = true
+		}
+	}
+	return len(named) + inDigests
 }
 
 func TestASlackThreadOutlivesARestart(t *testing.T) {
 	r := newRig(t, "--stuck-grace", "0s")
-	slack := serve(t, "slack-bot")
-	slack.rates = nil // A new process does not know when the old one last called.
-	r.rules(fmt.Sprintf("sinks: [{name: s, type: slack-bot, url: %s, token: %s, channel: alerts}]", r.secret(slack.url), r.secret(token)))
-	n := r.start()
-	r.stick("ml/a")
-	first := slack.await("ml/a")
+	slack := startFakeService(t, "slack-bot")
+	slack.rateLimits = nil // A new process does not know when the old one last called.
+	r.writeRules(fmt.Sprintf("sinks: [{name: s, type: slack-bot, url: %s, token: %s, channel: alerts}]",
+		r.secretFile(slack.url), r.secretFile(token)))
+
+	n := r.startNotifier()
+	r.podGetsStuck("ml/a")
+	opened := slack.waitForText("ml/a")
 	n.Stop()
-	r.start()
-	r.mend("ml/a")
-	if last := slack.await("resolved"); first.field("thread_ts") != "" || last.field("thread_ts") != "1700.42" || len(slack.calls()) != 2 {
-		t.Errorf("%s\n%s", first.body, last.body)
+
+	r.startNotifier()
+	r.podRuns("ml/a")
+	resolved := slack.waitForText("resolved")
+
+	if opened.field("thread_ts") != "" {
+		t.Errorf("the first message is in a thread: %s", opened.body)
+	}
+	if resolved.field("thread_ts") != "1700.42" {
+		t.Errorf("the resolution is not in the first message's thread: %s", resolved.body)
+	}
+	if got := len(slack.received()); got != 2 {
+		t.Errorf("Slack got %d messages, want 2", got)
 	}
 }
