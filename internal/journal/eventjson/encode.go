@@ -1,147 +1,178 @@
+// Package eventjson encodes and decodes events faster than encoding/json, with the same
+// results. Its tests compare the two on random events.
+//
+// encode.go lists the fields of an event, and is the file to change when one is added.
+// writer.go holds the JSON syntax.
 package eventjson
 
 import (
-	"strconv"
+	"bytes"
+	"encoding/json"
 
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// Append appends the same bytes as [Plain]. It spells out what a pod's events
-// hold, since they are most of the stream and reflection was a fifth of the
-// watcher's time. A field that is added to those types must be added here.
-func Append(to []byte, e *events.Event) ([]byte, error) {
-	w := writer{out: append(to, '{')}
-	w.text("specversion", e.SpecVersion)
-	w.text("id", e.ID)
-	w.text("source", e.Source)
-	w.text("type", string(e.Type))
-	w.text("subject", e.Subject)
-	w.time("time", e.Time)
-	w.text("datacontenttype", e.DataContentType)
-	w.open("data")
-	w.data(&e.Data)
-	w.raw("}}")
-	return w.out, w.err
+// AppendValue appends any value as encoding/json writes it, but without HTML escapes, which
+// can make a text six times its size.
+func AppendValue(buf []byte, value any) ([]byte, error) {
+	out := bytes.NewBuffer(buf)
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
 }
 
-func (w *writer) open(name string) {
-	w.key(name)
+// Append appends an event, giving the same bytes as [AppendValue].
+//
+// Pod events are most of the stream, and encoding them by reflection takes a fifth of the
+// watcher's time. So Append writes their fields one by one, and leaves only the rarer parts
+// to AppendValue. BenchmarkAppend shows a pod's event written about four times as fast, and
+// with no allocation where encoding/json makes 30.
+//
+// A field that is added to Event, Data, Task, Pod, Container or Exit must be added here too,
+// in the same order as in its struct. The tests fail until it is.
+func Append(buf []byte, e *events.Event) ([]byte, error) {
+	w := writer{buf: buf}
 	w.raw("{")
+	w.string("specversion", e.SpecVersion)
+	w.string("id", e.ID)
+	w.string("source", e.Source)
+	w.string("type", string(e.Type))
+	w.string("subject", e.Subject)
+	w.time("time", e.Time)
+	w.string("datacontenttype", e.DataContentType)
+	w.data(&e.Data)
+	w.endObject()
+	return w.buf, w.err
 }
 
 func (w *writer) data(d *events.Data) {
-	w.text("cluster", d.Cluster)
-	w.someText("namespace", d.Namespace)
+	w.beginObject("data")
+	w.string("cluster", d.Cluster)
+	w.optionalString("namespace", d.Namespace)
 	w.time("observedAt", d.ObservedAt)
-	w.key("revision")
-	w.out = strconv.AppendUint(w.out, d.Revision, 10)
-	w.someFlag("initial", d.Initial)
-	w.someFlag("reconstructed", d.Reconstructed)
+	w.uint("revision", d.Revision)
+	w.optionalBool("initial", d.Initial)
+	w.optionalBool("reconstructed", d.Reconstructed)
 	if d.Task != nil {
 		w.task(d.Task)
 	}
 	if d.Pod != nil {
 		w.pod(d.Pod)
 	}
-	someObject(w, "node", d.Node)
-	someObject(w, "event", d.Event)
-	someObject(w, "log", d.Log)
-	someObject(w, "service", d.Service)
-	someObject(w, "resource", d.Resource)
-	someObject(w, "alert", d.Alert)
-	someObject(w, "watcher", d.Watcher)
-	someObject(w, "cause", d.Cause)
+	optionalValue(w, "node", d.Node)
+	optionalValue(w, "event", d.Event)
+	optionalValue(w, "log", d.Log)
+	optionalValue(w, "service", d.Service)
+	optionalValue(w, "resource", d.Resource)
+	optionalValue(w, "alert", d.Alert)
+	optionalValue(w, "watcher", d.Watcher)
+	optionalValue(w, "cause", d.Cause)
+	w.endObject()
 }
 
 func (w *writer) task(t *events.Task) {
-	w.open("task")
-	w.text("id", t.ID)
-	w.someText("apiVersion", t.APIVersion)
-	w.text("kind", t.Kind)
-	w.text("name", t.Name)
-	w.number("attempt", int64(t.Attempt))
-	w.someText("user", t.User)
-	w.someText("type", t.Type)
-	w.someText("externalId", t.ExternalID)
-	w.someFlag("longRunning", t.LongRunning)
-	w.someText("state", string(t.State))
-	someMap(w, "labels", t.Labels, w.quote)
-	someMap(w, "annotations", t.Annotations, w.quote)
-	someObject(w, "parent", t.Parent)
-	someObject(w, "replicas", t.Replicas)
-	someObject(w, "pods", t.Pods)
-	someObject(w, "firstFailure", t.FirstFailure)
+	w.beginObject("task")
+	w.string("id", t.ID)
+	w.optionalString("apiVersion", t.APIVersion)
+	w.string("kind", t.Kind)
+	w.string("name", t.Name)
+	w.int("attempt", int64(t.Attempt))
+	w.optionalString("user", t.User)
+	w.optionalString("type", t.Type)
+	w.optionalString("externalId", t.ExternalID)
+	w.optionalBool("longRunning", t.LongRunning)
+	w.optionalString("state", string(t.State))
+	optionalMap(w, "labels", t.Labels, w.stringValue)
+	optionalMap(w, "annotations", t.Annotations, w.stringValue)
+	optionalValue(w, "parent", t.Parent)
+	optionalValue(w, "replicas", t.Replicas)
+	optionalValue(w, "pods", t.Pods)
+	optionalValue(w, "firstFailure", t.FirstFailure)
 	if len(t.Waits) > 0 {
-		someObject(w, "waits", &t.Waits)
+		optionalValue(w, "waits", &t.Waits)
 	}
-	someObject(w, "duplicate", t.Duplicate)
-	w.someTime("createdAt", t.CreatedAt)
-	w.someTime("startedAt", t.StartedAt)
-	w.someTime("finishedAt", t.FinishedAt)
-	w.someTime("deletedAt", t.DeletedAt)
-	w.raw("}")
+	optionalValue(w, "duplicate", t.Duplicate)
+	w.optionalTime("createdAt", t.CreatedAt)
+	w.optionalTime("startedAt", t.StartedAt)
+	w.optionalTime("finishedAt", t.FinishedAt)
+	w.optionalTime("deletedAt", t.DeletedAt)
+	w.endObject()
 }
 
 func (w *writer) pod(p *events.Pod) {
-	w.open("pod")
-	w.text("uid", p.UID)
-	w.text("name", p.Name)
-	w.text("state", string(p.State))
-	w.someText("node", p.Node)
-	w.someOptional("rank", p.Rank)
-	w.someText("role", p.Role)
-	someMap(w, "labels", p.Labels, w.quote)
-	someMap(w, "annotations", p.Annotations, w.quote)
-	someMap(w, "requests", p.Requests, w.amount)
-	w.someOptional("exitCode", p.ExitCode)
-	w.someNumber("restarts", int64(p.Restarts))
-	w.someFlag("crashLoop", p.CrashLoop)
-	w.someTime("createdAt", p.CreatedAt)
-	w.someTime("scheduledAt", p.ScheduledAt)
-	w.someTime("startedAt", p.StartedAt)
-	w.someTime("terminatingAt", p.TerminatingAt)
-	w.someTime("finishedAt", p.FinishedAt)
-	w.someTime("deletedAt", p.DeletedAt)
-	w.someFlag("timesEstimated", p.TimesEstimated)
-	w.someText("phase", p.Phase)
-	w.someText("reason", p.Reason)
-	w.someText("message", p.Message)
-	w.someText("restartPolicy", p.RestartPolicy)
-	someObject(w, "unscheduled", p.Unscheduled)
-	someObject(w, "disruption", p.Disruption)
-	if w.key("containers"); len(p.Containers) == 0 {
-		w.plain(p.Containers)
-	} else {
-		before := "[{"
-		for i := range p.Containers {
-			w.raw(before)
-			w.container(&p.Containers[i])
-			before = "},{"
-		}
-		w.raw("}]")
+	w.beginObject("pod")
+	w.string("uid", p.UID)
+	w.string("name", p.Name)
+	w.string("state", string(p.State))
+	w.optionalString("node", p.Node)
+	w.optionalIntPointer("rank", p.Rank)
+	w.optionalString("role", p.Role)
+	optionalMap(w, "labels", p.Labels, w.stringValue)
+	optionalMap(w, "annotations", p.Annotations, w.stringValue)
+	optionalMap(w, "requests", p.Requests, w.floatValue)
+	w.optionalIntPointer("exitCode", p.ExitCode)
+	w.optionalInt("restarts", int64(p.Restarts))
+	w.optionalBool("crashLoop", p.CrashLoop)
+	w.optionalTime("createdAt", p.CreatedAt)
+	w.optionalTime("scheduledAt", p.ScheduledAt)
+	w.optionalTime("startedAt", p.StartedAt)
+	w.optionalTime("terminatingAt", p.TerminatingAt)
+	w.optionalTime("finishedAt", p.FinishedAt)
+	w.optionalTime("deletedAt", p.DeletedAt)
+	w.optionalBool("timesEstimated", p.TimesEstimated)
+	w.optionalString("phase", p.Phase)
+	w.optionalString("reason", p.Reason)
+	w.optionalString("message", p.Message)
+	w.optionalString("restartPolicy", p.RestartPolicy)
+	optionalValue(w, "unscheduled", p.Unscheduled)
+	optionalValue(w, "disruption", p.Disruption)
+	w.containers(p.Containers)
+	w.endObject()
+}
+
+func (w *writer) containers(containers []events.Container) {
+	w.key("containers")
+	if len(containers) == 0 {
+		w.anyValue(containers) // A nil slice is written as null, and an empty one as [].
+		return
 	}
-	w.raw("}")
+
+	w.raw("[")
+	for i := range containers {
+		if i > 0 {
+			w.raw(",")
+		}
+		w.container(&containers[i])
+	}
+	w.raw("]")
 }
 
 func (w *writer) container(c *events.Container) {
-	w.text("name", c.Name)
-	w.someText("role", string(c.Role))
-	w.someText("image", c.Image)
-	w.text("state", string(c.State))
-	w.someText("reason", c.Reason)
-	w.someText("message", c.Message)
-	w.someNumber("memoryLimit", c.MemoryLimit)
-	w.someNumber("restarts", int64(c.Restarts))
-	w.someTime("startedAt", c.StartedAt)
-	if exit := c.Exit; exit != nil {
-		w.open("exit")
-		w.number("run", int64(exit.Run))
-		w.someOptional("code", exit.Code)
-		w.someText("reason", exit.Reason)
-		w.someText("message", exit.Message)
-		w.someTime("startedAt", exit.StartedAt)
-		w.someTime("finishedAt", exit.FinishedAt)
-		w.someFlag("interrupted", exit.Interrupted)
-		w.raw("}")
+	w.raw("{")
+	w.string("name", c.Name)
+	w.optionalString("role", string(c.Role))
+	w.optionalString("image", c.Image)
+	w.string("state", string(c.State))
+	w.optionalString("reason", c.Reason)
+	w.optionalString("message", c.Message)
+	w.optionalInt("memoryLimit", c.MemoryLimit)
+	w.optionalInt("restarts", int64(c.Restarts))
+	w.optionalTime("startedAt", c.StartedAt)
+	if c.Exit != nil {
+		w.exit(c.Exit)
 	}
+	w.endObject()
+}
+
+func (w *writer) exit(e *events.Exit) {
+	w.beginObject("exit")
+	w.int("run", int64(e.Run))
+	w.optionalIntPointer("code", e.Code)
+	w.optionalString("reason", e.Reason)
+	w.optionalString("message", e.Message)
+	w.optionalTime("startedAt", e.StartedAt)
+	w.optionalTime("finishedAt", e.FinishedAt)
+	w.optionalBool("interrupted", e.Interrupted)
+	w.endObject()
 }

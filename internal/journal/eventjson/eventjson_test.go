@@ -1,6 +1,8 @@
 package eventjson
 
 import (
+	"bytes"
+	"errors"
 	"math"
 	"testing"
 	"time"
@@ -11,63 +13,95 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-func pick[T any](from ...T) func(*T, randfill.Continue) {
-	return func(to *T, c randfill.Continue) { *to = from[c.Intn(len(from))] }
+// oneOf makes randfill fill every value of type T with one of choices.
+func oneOf[T any](choices ...T) func(*T, randfill.Continue) {
+	return func(value *T, random randfill.Continue) { *value = choices[random.Intn(len(choices))] }
 }
 
-func TestAnyEventIsWrittenAndReadAsEncodingJSONDoes(t *testing.T) {
-	fill := randfill.NewWithSeed(1).NilChance(0.3).NumElements(0, 3).Funcs(
-		pick("", "", "a", "gpu-1", `"\`, "<b>&", "line\nbreak\x00\x7f", "界\u2028", "\xff"),
-		pick(0, 0, 1, -137, math.MaxInt), pick[int64](0, 1<<40),
-		pick(0, 0.1, -2, 68719476736, 1e-7, 1e21, 1e20),
-		pick(time.Time{}, time.Unix(1800000000, 0).UTC(), time.Unix(1800000000, 120000000).In(time.FixedZone("", 3600))),
+// newAwkwardFiller fills structs with the values that an encoder is likely to get wrong.
+func newAwkwardFiller() *randfill.Filler {
+	return randfill.NewWithSeed(1).NilChance(0.3).NumElements(0, 3).Funcs(
+		oneOf("", "", "a", "gpu-1", `"\`, "<b>&", "line\nbreak\x00\x7f", "界\u2028", "\xff"),
+		oneOf(0, 0, 1, -137, math.MaxInt),
+		oneOf[int64](0, 1<<40),
+		oneOf(0, 0.1, -2, 68719476736, 1e-7, 1e21, 1e20),
+		oneOf(
+			time.Time{},
+			time.Unix(1800000000, 0).UTC(),
+			time.Unix(1800000000, 120000000).In(time.FixedZone("", 3600)),
+		),
 	)
-	valid := 0
-	for range 2000 {
-		var e events.Event
-		fill.Fill(&e)
-		e.SpecVersion, e.Type = "1.0", events.PodFailed
-		want, _ := AppendValue([]byte("before"), &e)
-		got, err := Append([]byte("before"), &e)
-		if string(got) != string(want) || err != nil {
-			t.Fatalf("wrote\n%s\nwant\n%s\n%v", got, want, err)
-		}
-		if checkDecode(t, got[len("before"):]) {
-			valid++
-		}
-	}
-	if valid < 200 {
-		t.Errorf("only %d events were valid", valid)
-	}
 }
 
-func TestWhatJSONCannotHoldIsAnError(t *testing.T) {
-	for _, e := range []events.Event{
-		{Time: time.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC)},
-		{Data: events.Data{Pod: &events.Pod{Requests: map[string]float64{"cpu": math.NaN()}}}},
-	} {
-		if body, err := Append(nil, &e); err == nil {
-			t.Errorf("wrote %s", body)
-		}
-	}
-}
-
-func checkDecode(t *testing.T, body []byte) (valid bool) {
+// checkDecodersAgree fails the test unless Decode and events.Decode give the same event, or
+// both refuse body. It reports whether they accepted it.
+func checkDecodersAgree(t *testing.T, body []byte) bool {
 	t.Helper()
 	want, wantErr := events.Decode(body)
-	got, err := Decode(body)
-	shown := string(body)
-	clear(body) // The event must not share it.
+
+	scratch := bytes.Clone(body)
+	got, err := Decode(scratch)
+	clear(scratch) // This shows in the diff if the event shares memory with its input.
+
 	if diff := cmp.Diff(want, got); diff != "" || (err == nil) != (wantErr == nil) {
-		t.Fatalf("%q gave %v, want %v\n%s", shown, err, wantErr, diff)
+		t.Fatalf("%q gave %v, want %v\n%s", body, err, wantErr, diff)
+	}
+	if err != nil && !errors.Is(err, events.ErrMalformed) {
+		t.Fatalf("%q gave %v, which is not ErrMalformed", body, err)
 	}
 	return err == nil
 }
 
-func FuzzDecode(f *testing.F) {
-	const head = `{"specversion":"1.0","id":"1","type":"taskwire.pod.failed","time":"2026-01-01T00:00:00Z","data":{"cluster":"c","pod":{"uid":"u"`
-	for _, tail := range []string{`}}}`, `}}`, `}}} x`, `,"rank":"3"}}}`, `,"new":[{"a":null}],"name":"\ud800` + "\xff" + `"}}}`, `,"name":"` + "\n" + `"}}}`, `,"rank":1e3}}}`} {
-		f.Add([]byte(head + tail))
+func TestAnyEventIsWrittenAndReadAsEncodingJSONDoes(t *testing.T) {
+	const prefix = "already in the buffer"
+	filler := newAwkwardFiller()
+	validEvents := 0
+	for range 2000 {
+		var event events.Event
+		filler.Fill(&event)
+		event.SpecVersion = "1.0"
+		event.Type = events.PodFailed
+
+		want, _ := AppendValue([]byte(prefix), &event)
+		got, err := Append([]byte(prefix), &event)
+		if err != nil || !bytes.Equal(got, want) {
+			t.Fatalf("wrote\n%s\nwant\n%s\n%v", got, want, err)
+		}
+		if checkDecodersAgree(t, got[len(prefix):]) {
+			validEvents++
+		}
 	}
-	f.Fuzz(func(t *testing.T, body []byte) { checkDecode(t, append([]byte{}, body...)) })
+	if validEvents < 200 {
+		t.Errorf("only %d events were valid, which is too few to test decoding", validEvents)
+	}
+}
+
+func TestAValueThatJSONCannotHoldIsAnError(t *testing.T) {
+	tests := map[string]events.Event{
+		"a year of five digits": {Time: time.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC)},
+		"NaN":                   {Data: events.Data{Pod: &events.Pod{Requests: map[string]float64{"cpu": math.NaN()}}}},
+	}
+	for name, event := range tests {
+		if body, err := Append(nil, &event); err == nil {
+			t.Errorf("%s: wrote %s", name, body)
+		}
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	const unfinishedEvent = `{"specversion":"1.0","id":"1","type":"taskwire.pod.failed",` +
+		`"time":"2026-01-01T00:00:00Z","data":{"cluster":"c","pod":{"uid":"u"`
+	endings := []string{
+		`}}}`,                       // valid
+		`}}`,                        // cut off
+		`}}} x`,                     // followed by something else
+		`,"rank":"3"}}}`,            // a string for a number
+		`,"rank":1e3}}}`,            // a float for an integer
+		`,"name":"` + "\n" + `"}}}`, // a raw newline in a string
+		`,"new":[{"a":null}],"name":"\ud800` + "\xff" + `"}}}`, // an unknown field, and bad Unicode
+	}
+	for _, ending := range endings {
+		f.Add([]byte(unfinishedEvent + ending))
+	}
+	f.Fuzz(func(t *testing.T, body []byte) { checkDecodersAgree(t, body) })
 }

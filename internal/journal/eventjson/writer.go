@@ -1,9 +1,6 @@
 package eventjson
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/json"
 	"maps"
 	"math"
 	"slices"
@@ -11,125 +8,171 @@ import (
 	"time"
 )
 
-// AppendValue is encoding/json's form of any value, with no HTML escapes: they can
-// make text six times its size.
-func AppendValue(to []byte, value any) ([]byte, error) {
-	buf := bytes.NewBuffer(to)
-	enc := json.NewEncoder(buf)
-	enc.SetEscapeHTML(false)
-	err := enc.Encode(value)
-	return bytes.TrimSuffix(buf.Bytes(), []byte("\n")), err
-}
+// encoding/json writes a float with an exponent if its size is outside this range.
+const (
+	minPlainFloat = 1e-6
+	maxPlainFloat = 1e21
+)
 
-// writer appends the members of objects. A method that starts with "some"
-// leaves out a zero value. Whatever is out of the ordinary goes to [Plain].
+// typicalMapKeys lets the keys of most maps be sorted on the stack.
+const typicalMapKeys = 8
+
+// writer appends JSON to a buffer.
+//
+// A method that takes a name writes one member of an object. If it starts with "optional",
+// it writes nothing for a zero value, as the omitempty and omitzero tags do. Only the common
+// cases are written here. The rest, such as a string that needs escapes, go to [AppendValue].
 type writer struct {
-	out []byte
+	buf []byte
+	// err is the first error. Writing goes on after it, so callers check only at the end.
 	err error
 }
 
-func (w *writer) raw(s string) { w.out = append(w.out, s...) }
-
-func (w *writer) key(name string) {
-	if w.out[len(w.out)-1] != '{' {
-		w.out = append(w.out, ',')
+func (w *writer) keepFirstError(err error) {
+	if w.err == nil {
+		w.err = err
 	}
-	w.out = append(append(append(w.out, '"'), name...), '"', ':')
 }
 
-func (w *writer) plain(value any) {
+func (w *writer) raw(text string) { w.buf = append(w.buf, text...) }
+
+// comma writes a comma, unless the next member is the first of its object.
+func (w *writer) comma() {
+	if w.buf[len(w.buf)-1] != '{' {
+		w.buf = append(w.buf, ',')
+	}
+}
+
+// key starts a member. The name must need no escapes.
+func (w *writer) key(name string) {
+	w.comma()
+	buf := append(w.buf, '"')
+	buf = append(buf, name...)
+	w.buf = append(buf, '"', ':')
+}
+
+func (w *writer) beginObject(name string) {
+	w.key(name)
+	w.raw("{")
+}
+
+func (w *writer) endObject() { w.raw("}") }
+
+// anyValue writes a value the slow way, with encoding/json.
+func (w *writer) anyValue(value any) {
 	var err error
-	w.out, err = AppendValue(w.out, value)
-	w.err = cmp.Or(w.err, err)
+	w.buf, err = AppendValue(w.buf, value)
+	w.keepFirstError(err)
 }
 
-func (w *writer) quote(s string) {
-	for i := range len(s) {
-		if c := s[i]; c < ' ' || c > '~' || c == '"' || c == '\\' {
-			w.plain(s)
-			return
+func (w *writer) stringValue(value string) {
+	if mayNeedEscapes(value) {
+		w.anyValue(value)
+		return
+	}
+	buf := append(w.buf, '"')
+	buf = append(buf, value...)
+	w.buf = append(buf, '"')
+}
+
+// mayNeedEscapes reports whether text has a quote, a backslash, or anything but printable ASCII.
+func mayNeedEscapes(text string) bool {
+	for i := range len(text) {
+		if c := text[i]; c < ' ' || c > '~' || c == '"' || c == '\\' {
+			return true
 		}
 	}
-	w.out = append(append(append(w.out, '"'), s...), '"')
+	return false
 }
 
-func (w *writer) text(name, s string) {
+func (w *writer) floatValue(value float64) {
+	if size := math.Abs(value); size >= minPlainFloat && size < maxPlainFloat {
+		w.buf = strconv.AppendFloat(w.buf, value, 'f', -1, 64)
+		return
+	}
+	w.anyValue(value)
+}
+
+func (w *writer) string(name, value string) {
 	w.key(name)
-	w.quote(s)
+	w.stringValue(value)
 }
 
-func (w *writer) someText(name, s string) {
-	if s != "" {
-		w.text(name, s)
-	}
-}
-
-func (w *writer) number(name string, n int64) {
+func (w *writer) int(name string, value int64) {
 	w.key(name)
-	w.out = strconv.AppendInt(w.out, n, 10)
+	w.buf = strconv.AppendInt(w.buf, value, 10)
 }
 
-func (w *writer) someNumber(name string, n int64) {
-	if n != 0 {
-		w.number(name, n)
+func (w *writer) uint(name string, value uint64) {
+	w.key(name)
+	w.buf = strconv.AppendUint(w.buf, value, 10)
+}
+
+func (w *writer) time(name string, value time.Time) {
+	w.key(name)
+	buf, err := value.AppendText(append(w.buf, '"'))
+	if err != nil {
+		w.keepFirstError(err)
+		return
+	}
+	w.buf = append(buf, '"')
+}
+
+func (w *writer) optionalString(name, value string) {
+	if value != "" {
+		w.string(name, value)
 	}
 }
 
-func (w *writer) someOptional(name string, n *int) {
-	if n != nil {
-		w.number(name, int64(*n))
+func (w *writer) optionalInt(name string, value int64) {
+	if value != 0 {
+		w.int(name, value)
 	}
 }
 
-func (w *writer) someFlag(name string, on bool) {
-	if on {
+// optionalIntPointer leaves out nil, but writes a pointer to zero.
+func (w *writer) optionalIntPointer(name string, value *int) {
+	if value != nil {
+		w.int(name, int64(*value))
+	}
+}
+
+func (w *writer) optionalBool(name string, value bool) {
+	if value {
 		w.key(name)
 		w.raw("true")
 	}
 }
 
-func (w *writer) time(name string, t time.Time) {
-	w.key(name)
-	out, err := t.AppendText(append(w.out, '"'))
-	if w.err = cmp.Or(w.err, err); err == nil {
-		w.out = append(out, '"')
+func (w *writer) optionalTime(name string, value time.Time) {
+	if !value.IsZero() {
+		w.time(name, value)
 	}
 }
 
-func (w *writer) someTime(name string, t time.Time) {
-	if !t.IsZero() {
-		w.time(name, t)
-	}
-}
-
-func (w *writer) amount(f float64) {
-	if size := math.Abs(f); size >= 1e-6 && size < 1e21 {
-		w.out = strconv.AppendFloat(w.out, f, 'f', -1, 64)
-	} else {
-		w.plain(f)
-	}
-}
-
-func someMap[V any](w *writer, name string, m map[string]V, write func(V)) {
-	if len(m) == 0 {
+// optionalMap writes a map with its keys sorted, as encoding/json does. Like optionalValue,
+// it is a function because a method cannot have type parameters.
+func optionalMap[V any](w *writer, name string, values map[string]V, writeValue func(V)) {
+	if len(values) == 0 {
 		return
 	}
-	keys := slices.AppendSeq(make([]string, 0, 8), maps.Keys(m))
+	keys := slices.AppendSeq(make([]string, 0, typicalMapKeys), maps.Keys(values))
 	slices.Sort(keys)
-	w.key(name)
-	before := byte('{')
+
+	w.beginObject(name)
 	for _, key := range keys {
-		w.out, before = append(w.out, before), ','
-		w.quote(key)
+		w.comma()
+		w.stringValue(key)
 		w.raw(":")
-		write(m[key])
+		writeValue(values[key])
 	}
-	w.raw("}")
+	w.endObject()
 }
 
-func someObject[T any](w *writer, name string, value *T) {
+// optionalValue writes what value points to with encoding/json, unless value is nil.
+func optionalValue[T any](w *writer, name string, value *T) {
 	if value != nil {
 		w.key(name)
-		w.plain(value)
+		w.anyValue(value)
 	}
 }
