@@ -4,82 +4,44 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// Cursor names the last message read. The zero Cursor is before the first.
+// Cursor names the last message that was read. The zero Cursor is before the first message.
 //
-// A sequence alone would not do: a stream that is created again, or restored
-// from a backup, gives the same numbers to other messages.
+// A sequence alone would not do. A stream that is created again, or restored from a backup,
+// gives the same sequences to other messages, and a reader would skip them without noticing.
+// Stream detects the first case, and Stamp the second.
 type Cursor struct {
+	// Stream is the stream's id, which is made from its creation time.
 	Stream string `json:"stream"`
 	Seq    uint64 `json:"seq"`
-	// Stamp is when the message was stored, in Unix nanoseconds.
+	// Stamp is when the server stored the message, in Unix nanoseconds, or zero if unknown.
 	Stamp int64 `json:"stamp"`
 }
 
-// String is the form that ParseCursor reads.
+func cursorAt(streamID string, seq uint64, storedAt time.Time) Cursor {
+	return Cursor{Stream: streamID, Seq: seq, Stamp: storedAt.UnixNano()}
+}
+
+// String returns the stored form of a cursor, which [ParseCursor] reads.
 func (c Cursor) String() string {
 	return fmt.Sprintf("%s %d %d", c.Stream, c.Seq, c.Stamp)
 }
 
-// ParseCursor reads a stored cursor. Anything else gives the zero Cursor.
-func ParseCursor(s string) Cursor {
+// ParseCursor reads what [Cursor.String] wrote. Any other text gives the zero Cursor.
+func ParseCursor(text string) Cursor {
 	var c Cursor
-	if _, err := fmt.Sscan(s, &c.Stream, &c.Seq, &c.Stamp); err != nil {
+	if _, err := fmt.Sscan(text, &c.Stream, &c.Seq, &c.Stamp); err != nil {
 		return Cursor{}
 	}
 	return c
 }
 
-// Discontinuity says why a message does not directly follow the one read before it.
-type Discontinuity string
-
-// The ways in which a reader can lose its place.
-const (
-	Expired  Discontinuity = "retention removed messages before they were read"
-	Replaced Discontinuity = "the stream was deleted and created again"
-	Restored Discontinuity = "the stream was restored to an older state"
-)
-
-// Error lets a Break be the reason in an error.
-func (b Discontinuity) Error() string { return string(b) }
-
-// DiscontinuityIn returns the Break that an error wraps, or an empty one.
-func DiscontinuityIn(err error) (b Discontinuity) {
-	_ = errors.As(err, &b)
-	return b
-}
-
-// check reports whether the stream still goes on from the cursor, and if not, why.
-func (c Cursor) check(ctx context.Context, stream jetstream.Stream) (Discontinuity, error) {
-	info := stream.CachedInfo()
-	switch {
-	case c == Cursor{}:
-		return "", nil
-	case c.Stream != identity(info):
-		return Replaced, nil
-	case c.Seq > info.State.LastSeq:
-		return Restored, nil
-	case c.Seq+1 < info.State.FirstSeq:
-		return Expired, nil
-	}
-	if c.Stamp == 0 {
-		return "", nil
-	}
-	msg, err := stream.GetMsg(ctx, c.Seq)
-	if errors.Is(err, jetstream.ErrMsgNotFound) {
-		return "", nil
-	}
-	if err == nil && msg.Time.UnixNano() != c.Stamp {
-		return Restored, nil
-	}
-	return "", err
-}
-
-// Last is the cursor of the last message that matches a subject filter, or the
-// zero Cursor if there is none.
+// Last returns the cursor of the last message that matches a subject filter, or the zero
+// Cursor if there is none.
 func (s *Stream) Last(ctx context.Context, filter string) (Cursor, error) {
 	stream, err := s.lookUp(ctx)
 	if err != nil {
@@ -92,5 +54,57 @@ func (s *Stream) Last(ctx context.Context, filter string) (Cursor, error) {
 	if err != nil {
 		return Cursor{}, err
 	}
-	return Cursor{identity(stream.CachedInfo()), msg.Sequence, msg.Time.UnixNano()}, nil
+	return cursorAt(streamIDOf(stream), msg.Sequence, msg.Time), nil
+}
+
+// Discontinuity says why the stream does not go on from a cursor, so that messages may
+// have been missed. It is empty if the stream does go on.
+type Discontinuity string
+
+// These are the ways in which a reader can lose its place. Do not reword them: their texts
+// are published in the reasons of gap events, and alert rules match on those.
+const (
+	Expired  Discontinuity = "retention removed messages before they were read"
+	Replaced Discontinuity = "the stream was deleted and created again"
+	Restored Discontinuity = "the stream was restored to an older state"
+)
+
+// Error lets an error wrap a Discontinuity as its reason.
+func (d Discontinuity) Error() string { return string(d) }
+
+// DiscontinuityIn returns the Discontinuity that err wraps, or an empty one.
+func DiscontinuityIn(err error) Discontinuity {
+	discontinuity, _ := errors.AsType[Discontinuity](err)
+	return discontinuity
+}
+
+// findDiscontinuity checks whether the stream still goes on from the cursor.
+func (c Cursor) findDiscontinuity(ctx context.Context, stream jetstream.Stream) (Discontinuity, error) {
+	state := stream.CachedInfo().State
+	switch {
+	case c == Cursor{}:
+		return "", nil
+	case c.Stream != streamIDOf(stream):
+		return Replaced, nil
+	case c.Seq > state.LastSeq:
+		return Restored, nil
+	case c.Seq+1 < state.FirstSeq:
+		return Expired, nil
+	case c.Stamp == 0:
+		return "", nil
+	}
+
+	// A restored stream may have grown past the cursor again. The message at the cursor's
+	// sequence is then another one, which was stored at another time.
+	msg, err := stream.GetMsg(ctx, c.Seq)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return "", nil // It has expired, but we had read it.
+	}
+	if err != nil {
+		return "", err
+	}
+	if msg.Time.UnixNano() != c.Stamp {
+		return Restored, nil
+	}
+	return "", nil
 }

@@ -1,106 +1,189 @@
 package journal
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
 	"github.com/taskwire/taskwire/internal/journal/eventjson"
 	"github.com/taskwire/taskwire/internal/util/usage"
+	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// foldSome folds what arrives in the next moment, up to the marker of self.
-func (f *Follower) foldSome(ctx context.Context, reader *Reader, self string) error {
-	moment, cancel := context.WithTimeout(ctx, 50*time.Millisecond)
+// foldWait is how long a follower waits for messages before it checks again whether the
+// role is free.
+const foldWait = 50 * time.Millisecond
+
+// foldNextMessages folds the messages that are waiting, or that arrive within foldWait.
+// It stops after a marker by ownWriterID, which is the moment of takeover.
+func (f *Follower) foldNextMessages(ctx context.Context, reader *Reader, ownWriterID string) error {
+	waitCtx, cancel := context.WithTimeout(ctx, foldWait)
 	defer cancel()
-	batch, err := reader.Next(moment, readAhead)
-	if err != nil && (ctx.Err() != nil || moment.Err() == nil) {
+	messages, err := reader.Next(waitCtx, readAheadMessages)
+	if err != nil {
+		nothingArrived := waitCtx.Err() != nil && ctx.Err() == nil
+		if nothingArrived {
+			return nil
+		}
 		return err
 	}
-	for i := range batch {
-		msg := &batch[i]
-		if msg.Discontinuity != "" && msg.Discontinuity != Expired || msg.Cursor.Stream != f.streamID {
-			return fmt.Errorf("%w: %w", ErrDeposed, cmp.Or(msg.Discontinuity, Replaced))
-		}
-		if msg.Discontinuity == Expired && f.markerSeq > 0 {
-			return fmt.Errorf("%w: %w", ErrDeposed, msg.Discontinuity) // Start again, from a snapshot.
-		}
-		err := f.fold(msg)
-		if errors.Is(err, errors.ErrUnsupported) {
-			return tooNew(err)
-		}
-		if usage.Is(err) {
+
+	for i := range messages {
+		msg := &messages[i]
+		if err := f.checkContinuity(msg); err != nil {
 			return err
 		}
-		if err != nil {
-			f.stream.log.Warn().Err(err).Uint64("sequence", msg.Cursor.Seq).Msg("passed over a record that cannot be read")
+		if err := f.foldOrSkip(msg); err != nil {
+			return err
 		}
-		if f.marker.Writer == self {
+		if f.folded.Writer == ownWriterID {
 			break
 		}
 	}
 	return nil
 }
 
-func (f *Follower) fold(msg *Message) error {
-	if strings.HasPrefix(msg.Subject, f.role.markerSubject("")) {
-		return f.foldMarker(msg)
+// checkContinuity returns ErrDeposed if msg does not follow on from what has been folded.
+// The service then starts again with an empty state, from a snapshot.
+func (f *Follower) checkContinuity(msg *Message) error {
+	if msg.Discontinuity == Replaced || msg.Discontinuity == Restored {
+		return deposed(msg.Discontinuity)
 	}
-	if msg.Header.Get(roleHeader) != f.role.Name || msg.Cursor.Stamp <= f.skipUntil {
+	if msg.Cursor.Stream != f.streamID {
+		if msg.Discontinuity == Expired {
+			return deposed(Expired)
+		}
+		return deposed(Replaced)
+	}
+	// Before the first marker we have only just loaded the newest snapshot, so starting
+	// again would gain nothing.
+	if msg.Discontinuity == Expired && f.folded.exists() {
+		return deposed(Expired)
+	}
+	return nil
+}
+
+// foldOrSkip folds a message. One that cannot be read is logged and skipped, since it would
+// otherwise stop the role for as long as the stream keeps it. The only errors returned are
+// those that an operator must fix.
+func (f *Follower) foldOrSkip(msg *Message) error {
+	var err error
+	if strings.HasPrefix(msg.Subject, f.role.markerPrefix()) {
+		err = f.foldMarker(msg)
+	} else {
+		err = f.foldRecord(msg)
+	}
+
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, errors.ErrUnsupported):
+		return newerVersionError(err)
+	case usage.Is(err):
+		return err
+	}
+	// test/compat searches the log for "passed over".
+	f.stream.log.Warn().Err(err).Uint64("sequence", msg.Cursor.Seq).Msg("passed over a record that cannot be read")
+	return nil
+}
+
+// foldRecord applies the positions and the record that a message carries.
+func (f *Follower) foldRecord(msg *Message) error {
+	// The role's event subjects can hold other messages too, such as a reader's gap report.
+	if msg.Header.Get(roleHeader) != f.role.Name || f.isInSnapshot(msg) {
 		return nil
 	}
-	f.noteLoss(marker{}) // A record with no marker before it.
+	f.noteRoleMessage(false)
+
 	if header := msg.Header.Get(positionsHeader); header != "" {
-		var moved Positions
-		if err := json.Unmarshal([]byte(header), &moved); err != nil {
+		var changes Positions
+		if err := json.Unmarshal([]byte(header), &changes); err != nil {
 			return err
 		}
-		f.positions.merge(moved)
+		f.positions.apply(changes)
 	}
-	if msg.Subject == f.role.largeSubject() {
-		var large whole
-		if err := json.Unmarshal(msg.Data, &large); err != nil {
-			return err
-		}
-		return f.state.Fold(large.Event, large.Memo)
-	}
-	if msg.Private() {
+
+	// These are the three forms that Role.encode writes.
+	switch {
+	case msg.Subject == f.role.largeSubject():
+		return f.foldLargeRecord(msg)
+	case msg.Private():
 		return f.state.Fold(nil, msg.Data)
+	default:
+		return f.foldEvent(msg)
 	}
-	memo := msg.Header.Get(memoHeader)
-	if memo == "" {
+}
+
+func (f *Follower) foldLargeRecord(msg *Message) error {
+	var large recordJSON
+	if err := json.Unmarshal(msg.Data, &large); err != nil {
+		return err
+	}
+	return f.state.Fold(large.Event, large.Private)
+}
+
+func (f *Follower) foldEvent(msg *Message) error {
+	private := msg.Header.Get(privateStateHeader)
+	if private == "" {
+		// Either the event changes no state, or a message on largeSubject follows.
 		return nil
 	}
-	e, err := eventjson.Decode(msg.Data)
+	event, err := eventjson.Decode(msg.Data)
 	if err != nil {
 		return err
 	}
-	return f.state.Fold(&e, []byte(memo))
+	return f.state.Fold(&event, []byte(private))
 }
 
+// foldMarker applies a marker's positions, and notes who has the role. A marker that cannot
+// be parsed still moves the fence, so it is noted before the error is returned.
 func (f *Follower) foldMarker(msg *Message) error {
 	var m marker
-	err := json.Unmarshal(msg.Data, &m)
-	if msg.Cursor.Stamp > f.skipUntil {
-		f.positions.merge(m.Positions)
+	parseErr := json.Unmarshal(msg.Data, &m)
+	if !f.isInSnapshot(msg) {
+		f.positions.apply(m.Positions)
 	}
-	f.noteLoss(m)
+	f.noteRoleMessage(m.First)
+
 	if msg.Subject != f.role.markerSubject(f.streamID) {
-		return err // It came with a backup of another stream.
+		// The marker came with a backup of another stream, and is no fence on this one.
+		return parseErr
 	}
-	f.marker, f.markerSeq, f.markerAt, f.previousAt = m, msg.Cursor.Seq, msg.Stored(), f.markerAt
-	if f.markerSeq < f.tailSeq {
-		return err
+	f.previousMarkerAt = f.folded.storedAt
+	f.folded = storedMarker{marker: m, seq: msg.Cursor.Seq, storedAt: msg.Stored()}
+	if !f.hasFoldedNewestMarker() {
+		// We are still catching up, and this marker says nothing about who leads today.
+		return parseErr
 	}
-	if f.markerSeq > f.tailSeq {
-		f.tailSeq, f.stillSince = f.markerSeq, time.Now()
+
+	if f.folded.seq > f.newestMarkerSeq {
+		f.noteNewestMarker(f.folded.seq)
 	}
 	if m.Released {
-		f.announceVacancy()
+		notify(f.Vacant)
 	}
-	return errors.Join(err, f.accept(m))
+	return errors.Join(parseErr, f.role.checkPredecessor(m.Metadata))
+}
+
+// isInSnapshot reports whether the restored snapshot already includes msg. Folding it again
+// would take the state back in time.
+func (f *Follower) isInSnapshot(msg *Message) bool { return msg.Cursor.Stamp <= f.skipThroughNanos }
+
+// noteRoleMessage is called for each of the role's messages, and settles at the first one
+// whether earlier records have expired. A trimmed stream does not prove that, since retention
+// may have removed only other roles' messages. If we start at the marker that the role
+// began with, nothing is lost.
+func (f *Follower) noteRoleMessage(isFirstMarker bool) {
+	if f.startMayBeLost && !isFirstMarker {
+		f.discontinuity = Expired
+	}
+	f.startMayBeLost = false
+}
+
+// newerVersionError explains an error that wraps errors.ErrUnsupported.
+func newerVersionError(err error) error {
+	return usage.Errorf("--nats-url: a newer Taskwire wrote to stream %s (%w): run that version or a later one",
+		events.Stream, err)
 }

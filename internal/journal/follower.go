@@ -2,155 +2,180 @@ package journal
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/taskwire/taskwire/internal/util/retry"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
 const (
-	renewEvery = 2 * time.Second
-	// staleAfter is how long a marker must stand still before it may be taken.
-	staleAfter = 10 * time.Second
+	// markerLateAfter is how long after the last marker the next one is overdue.
+	markerLateAfter = renewEvery + time.Second
+	// markerRecentFor is how long after a marker its writer is taken to be at work.
+	markerRecentFor = renewEvery / 4
+	// quorumCheckEvery limits how often a follower asks whether NATS has a quorum.
+	quorumCheckEvery = time.Second
 )
-
-// ErrDeposed says that the state in memory can no longer be trusted: another
-// process has the role, or the stream is not the one it was folded from. Drop
-// it and follow again.
-var ErrDeposed = errors.New("no longer the writer")
-
-// Role is one writer's part of the stream.
-type Role struct {
-	// Name is one subject token.
-	Name string
-	// Events is a subject filter that covers the events that the role writes.
-	Events string
-	// Metadata are stored in every marker.
-	Metadata map[string]string
-	// Accept, if set, sees another writer's facts, and refuses to succeed it by
-	// returning an error.
-	Accept func(facts map[string]string) error
-	// ObserveBeforeTakeover makes a process watch a marker stand still for itself, however old
-	// the marker is. After an outage that gives the old writer time to store what
-	// it has gathered.
-	ObserveBeforeTakeover bool
-}
 
 // State is what a follower rebuilds from a role's records.
 type State interface {
-	// Fold applies one record; the event is nil for a private one. An error that
-	// wraps errors.ErrUnsupported means that a newer version wrote it.
-	Fold(e *events.Event, memo []byte) error
+	// Fold applies one record: its event, which is nil if it has none, and its private
+	// state as JSON. An error that wraps errors.ErrUnsupported means that a newer version
+	// of Taskwire wrote the record.
+	Fold(event *events.Event, private []byte) error
 }
 
-// Follower keeps a state up to date with a role's records, ready to take over.
+// Follower is a standby. It keeps a State up to date with a role's records, so that the
+// process can take the role over at once.
 type Follower struct {
-	stream *Stream
-	role   Role
-	state  State
+	// Vacant is signalled when the writer releases the role, or if there has been none.
+	Vacant chan struct{}
 
-	// Vacant is signalled when the writer gives the role up, or there has been none.
-	Vacant   chan struct{}
-	caughtUp atomic.Bool
-	second   atomic.Bool // another writer is at work
+	stream    *Stream
+	role      Role
+	streamID  string
+	retention retention
 
-	streamID      string
-	retention     retention
-	lost          Discontinuity
-	beginningGone bool  // retention has been at work, and there is no snapshot
-	skipUntil     int64 // records stored by then are in the snapshot
-	positions     Positions
-	marker        marker
-	markerSeq     uint64 // of the last marker folded
-	markerAt      time.Time
-	previousAt    time.Time // of the marker before it
-	tailSeq       uint64    // of the last marker known to exist
-	stillSince    time.Time
-	askedAt       time.Time
+	// Other goroutines read these two, through CaughtUp and Check.
+	caughtUp     atomic.Bool
+	leaderAtWork atomic.Bool
+
+	// state and positions are what has been folded so far.
+	state     State
+	positions Positions
+	// discontinuity is set if records are missing from state.
+	discontinuity Discontinuity
+	// startMayBeLost is set if there is no snapshot and retention has trimmed the stream.
+	// The role's first message then shows whether it has lost anything: see noteRoleMessage.
+	startMayBeLost bool
+	// skipThroughNanos is set when the stream does not go on from the snapshot, and so is
+	// read from its start. Messages stored up to this time are in the snapshot already.
+	skipThroughNanos int64
+
+	// folded is the last marker that has been folded, and previousMarkerAt is when the one
+	// before it was stored.
+	folded           storedMarker
+	previousMarkerAt time.Time
+	// newestMarkerSeq is the newest marker that we know of, folded or not. It is zero if the
+	// role has none.
+	newestMarkerSeq uint64
+	// quietSince is the time, by our own clock, from which we count towards staleAfter.
+	quietSince      time.Time
+	quorumCheckedAt time.Time
 }
 
-// Follow prepares to fold a role's records into state, which must be empty.
+// Follow prepares to fold a role's records into state, which must be empty. Nothing is
+// read until [Follower.Lead] is called.
 func (s *Stream) Follow(role Role, state State) *Follower {
-	return &Follower{stream: s, role: role, state: state, positions: Positions{}, Vacant: make(chan struct{}, 1)}
+	return &Follower{
+		Vacant:    make(chan struct{}, 1),
+		stream:    s,
+		role:      role,
+		state:     state,
+		positions: Positions{},
+	}
 }
 
-// CaughtUp reports that the state is current, so that the process could take
-// over at once. It may be called from any goroutine.
+// CaughtUp reports whether the state is current, so that the process could take over at
+// once. It may be called from any goroutine.
 func (f *Follower) CaughtUp() bool { return f.caughtUp.Load() && f.stream.Connected() == nil }
 
-// Check returns nil while the follower stands by behind a writer that has
-// begun its work. It may be called from any goroutine.
+// Check is a readiness check. It returns nil while the follower is caught up with a leader
+// that has begun its work. It may be called from any goroutine.
 func (f *Follower) Check() error {
-	switch {
-	case !f.caughtUp.Load():
+	if !f.caughtUp.Load() {
 		return errors.New("catching up with the stream")
-	case !f.second.Load():
+	}
+	if !f.leaderAtWork.Load() {
 		return errors.New("waiting for a leader to be elected")
 	}
 	return f.stream.Connected()
 }
 
-// Lead follows the stream until the role is free and permitted returns true,
-// then takes it. When it returns a writer, the state holds every stored record.
+// Lead follows the stream until the role is free and permitted returns true, and then takes
+// the role. When it returns a writer, the state holds every stored record.
 func (f *Follower) Lead(ctx context.Context, permitted func() bool) (*Writer, error) {
-	if err := f.findMarker(ctx); err != nil {
+	if err := f.findNewestMarker(ctx); err != nil {
 		return nil, err
 	}
-	after, err := f.restore(ctx)
+	resumeAfter, err := f.restoreSnapshot(ctx)
 	if err != nil {
 		return nil, err
 	}
-	reader := f.stream.Read(after, f.role.Events, f.role.privateSubjects())
+	reader := f.stream.Read(resumeAfter, f.role.Events, f.role.privateFilter())
 	defer reader.Close()
 
-	w := newWriter(f.stream, f.role, f.streamID, f.retention)
-	for began, announced := time.Now(), false; f.marker.Writer != w.id; {
-		if !f.canHear(ctx) {
-			f.stillSince = time.Now() // Silence means nothing while we cannot hear.
-		}
-		// With a broken state, and a leader at work who will store a whole one, start again.
-		if f.lost != "" && time.Since(began) > renewEvery && time.Since(f.stillSince) < renewEvery/4 && w.markerSeq == 0 && !f.marker.Released {
-			return nil, fmt.Errorf("%w: starting again from the leader's snapshot", ErrDeposed)
-		}
-		f.caughtUp.Store(f.markerSeq >= f.tailSeq)
-		f.second.Store(len(f.positions) > 0 && !f.marker.Released && f.lost == "")
-		if f.tailSeq == 0 && !announced { // On a first start too, the Lease is worth trying at once.
-			announced = true
-			f.announceVacancy()
-		}
-		if f.free() && permitted() {
-			if err := f.claim(ctx, w); err != nil {
-				return nil, err
-			}
-		}
-		if err := f.foldSome(ctx, reader, w.id); err != nil {
-			return nil, err
-		}
+	writer := newWriter(f.stream, f.role, f.streamID, f.retention)
+	if err := f.followUntilLeading(ctx, reader, writer, permitted); err != nil {
+		return nil, err
 	}
+
 	f.caughtUp.Store(true)
-	w.Discontinuity = f.lost
-	w.start(Cursor{f.streamID, f.markerSeq, f.markerAt.UnixNano()}, f.positions, f.previousAt)
-	return w, nil
+	writer.Discontinuity = f.discontinuity
+	writer.LastActive = f.previousMarkerAt
+	writer.start(cursorAt(f.streamID, f.folded.seq, f.folded.storedAt), f.positions)
+	return writer, nil
 }
 
-// canHear reports whether a writer's markers would reach us. A server that has
-// lost its cluster's quorum stays connected, so once a marker is late it asks.
-func (f *Follower) canHear(ctx context.Context) bool {
+// followUntilLeading folds records, and claims the role for writer whenever it is free.
+//
+// It returns only when writer's own marker has come back through reader. The marker's
+// acknowledgement would not be enough: the old leader may have stored records just before
+// it, and the state must include them.
+func (f *Follower) followUntilLeading(
+	ctx context.Context, reader *Reader, writer *Writer, permitted func() bool,
+) error {
+	began := time.Now()
+	announcedUnusedRole := false
+
+	for f.folded.Writer != writer.id {
+		if !f.canReceiveMarkers(ctx) {
+			// The leader may be fine. Time that we spend cut off must not count against it.
+			f.quietSince = time.Now()
+		}
+		if f.shouldRestartFromSnapshot(began, writer) {
+			return deposed(errors.New("starting again from the leader's snapshot"))
+		}
+		f.updateReadiness()
+
+		if f.newestMarkerSeq == 0 && !announcedUnusedRole {
+			// On the very first start, too, the watcher should try for its Lease at once.
+			announcedUnusedRole = true
+			notify(f.Vacant)
+		}
+		if f.isRoleFree() && permitted() {
+			if err := f.claimRole(ctx, writer); err != nil {
+				return err
+			}
+		}
+		if err := f.foldNextMessages(ctx, reader, writer.id); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// canReceiveMarkers reports whether a leader's markers would reach us.
+//
+// Being connected does not prove it: a server whose cluster has lost its quorum keeps its
+// clients, but stores nothing. So once a marker is late, a role with ObserveBeforeTakeover
+// asks whether the stream has a leader among the servers.
+func (f *Follower) canReceiveMarkers(ctx context.Context) bool {
 	if f.stream.Connected() != nil {
 		return false
 	}
-	if !f.role.ObserveBeforeTakeover || time.Since(f.stillSince) < renewEvery+time.Second || time.Since(f.askedAt) < time.Second {
+	markerIsLate := time.Since(f.quietSince) >= markerLateAfter
+	checkedRecently := time.Since(f.quorumCheckedAt) < quorumCheckEvery
+	if !f.role.ObserveBeforeTakeover || !markerIsLate || checkedRecently {
 		return true
 	}
+
 	stream, err := f.stream.lookUp(ctx)
-	f.askedAt = time.Now()
+	f.quorumCheckedAt = time.Now()
 	if err != nil {
 		return false
 	}
@@ -158,78 +183,100 @@ func (f *Follower) canHear(ctx context.Context) bool {
 	return cluster == nil || cluster.Leader != ""
 }
 
-func (f *Follower) announceVacancy() {
-	select {
-	case f.Vacant <- struct{}{}:
-	default:
+// shouldRestartFromSnapshot reports whether our state lacks records while another process
+// is leading. That leader will store a complete snapshot, so starting again from it is
+// better than one day taking over with what we have.
+func (f *Follower) shouldRestartFromSnapshot(began time.Time, writer *Writer) bool {
+	if f.discontinuity == "" {
+		return false
 	}
+	if time.Since(began) <= renewEvery {
+		// It is too early to tell. A marker that we found at the start looks recent even if
+		// its writer is dead.
+		return false
+	}
+	if writer.markerSeq != 0 {
+		// We have claimed the role, so a recent marker may be our own.
+		return false
+	}
+	return time.Since(f.quietSince) < markerRecentFor && !f.folded.Released
 }
 
-func (f *Follower) free() bool {
-	return f.markerSeq >= f.tailSeq && (f.tailSeq == 0 || f.marker.Released || time.Since(f.stillSince) >= staleAfter)
+func (f *Follower) updateReadiness() {
+	f.caughtUp.Store(f.hasFoldedNewestMarker())
+
+	// A leader has begun its work once it has stored a position.
+	hasBegun := len(f.positions) > 0
+	f.leaderAtWork.Store(hasBegun && !f.folded.Released && f.discontinuity == "")
 }
 
-// findMarker finds the role's last marker, waiting for the server if need be.
-func (f *Follower) findMarker(ctx context.Context) error {
-	return retry.Until(ctx, f.stream.log, "stream "+events.Stream, func() error { return f.probe(ctx) })
+func (f *Follower) hasFoldedNewestMarker() bool { return f.folded.seq >= f.newestMarkerSeq }
+
+// isRoleFree reports whether we are caught up, and the role is unused, released or stale.
+func (f *Follower) isRoleFree() bool {
+	if !f.hasFoldedNewestMarker() {
+		return false
+	}
+	return f.newestMarkerSeq == 0 || f.folded.Released || time.Since(f.quietSince) >= staleAfter
 }
 
-func (f *Follower) probe(ctx context.Context) error {
+// claimRole tries to store the role's next marker. If several processes try at once, the
+// server lets only one succeed.
+func (f *Follower) claimRole(ctx context.Context, writer *Writer) error {
+	writer.markerSeq = f.newestMarkerSeq
+	if err := writer.putMarker(ctx, marker{First: f.newestMarkerSeq == 0}); err != nil {
+		// Either another process was faster, or only the acknowledgement was lost. Folding up
+		// to the newest marker will show which.
+		return f.findNewestMarker(ctx)
+	}
+	f.noteNewestMarker(writer.markerSeq)
+	return nil
+}
+
+// noteNewestMarker records that a marker has appeared, which restarts the wait for staleAfter.
+func (f *Follower) noteNewestMarker(seq uint64) {
+	f.newestMarkerSeq = seq
+	f.quietSince = time.Now()
+}
+
+// findNewestMarker asks the server for the role's newest marker, waiting for it if need be.
+func (f *Follower) findNewestMarker(ctx context.Context) error {
+	return retry.Until(ctx, f.stream.log, "stream "+events.Stream, func() error {
+		return f.tryFindNewestMarker(ctx)
+	})
+}
+
+func (f *Follower) tryFindNewestMarker(ctx context.Context) error {
 	stream, err := f.stream.lookUp(ctx)
 	if err != nil {
 		return err
 	}
-	first := f.streamID == ""
-	if first {
-		f.streamID, f.retention = identity(stream.CachedInfo()), retentionOf(stream.CachedInfo())
+	info := stream.CachedInfo()
+	isFirstLook := f.streamID == ""
+	if isFirstLook {
+		f.streamID = streamIDOf(stream)
+		f.retention = retentionOf(info)
 	}
-	if f.streamID != identity(stream.CachedInfo()) {
-		return backoff.Permanent(fmt.Errorf("%w: %w", ErrDeposed, Replaced))
+	if f.streamID != streamIDOf(stream) {
+		return backoff.Permanent(deposed(Replaced))
 	}
-	msg, last, err := lastMarker(ctx, stream, f.role.markerSubject(f.streamID))
-	if err != nil || msg == nil {
-		f.tailSeq = 0
+
+	newest, err := fetchNewestMarker(ctx, stream, f.role.markerSubject(f.streamID))
+	if err != nil || !newest.exists() {
+		f.newestMarkerSeq = 0
 		return err
 	}
-	if msg.Sequence < f.markerSeq {
-		return backoff.Permanent(fmt.Errorf("%w: %w", ErrDeposed, Restored))
+	if newest.seq < f.folded.seq {
+		return backoff.Permanent(deposed(Restored))
 	}
-	if msg.Sequence != f.tailSeq {
-		f.tailSeq, f.stillSince = msg.Sequence, time.Now()
+	if newest.seq != f.newestMarkerSeq {
+		f.noteNewestMarker(newest.seq)
 	}
-	if first && !f.role.ObserveBeforeTakeover { // Both times are the server's.
-		f.stillSince = f.stillSince.Add(-stream.CachedInfo().TimeStamp.Sub(msg.Time))
+	if isFirstLook && !f.role.ObserveBeforeTakeover {
+		// The marker's age counts towards staleAfter. Both of these times are the server's,
+		// so it does not matter if our clock differs.
+		age := info.TimeStamp.Sub(newest.storedAt)
+		f.quietSince = f.quietSince.Add(-age)
 	}
-	return f.accept(last)
-}
-
-func (f *Follower) accept(m marker) error {
-	if f.role.Accept == nil {
-		return nil
-	}
-	return f.role.Accept(m.Facts)
-}
-
-// lastMarker returns a nil message if there is no marker.
-func lastMarker(ctx context.Context, stream jetstream.Stream, subject string) (*jetstream.RawStreamMsg, marker, error) {
-	var m marker
-	msg, err := stream.GetLastMsgForSubject(ctx, subject)
-	if errors.Is(err, jetstream.ErrMsgNotFound) {
-		return nil, m, nil
-	}
-	if err == nil {
-		_ = json.Unmarshal(msg.Data, &m) // An unreadable marker is somebody else's.
-	}
-	return msg, m, err
-}
-
-// claim tries to write the role's next marker. Whether it did shows when the
-// marker comes by on the stream, after everything the last writer stored.
-func (f *Follower) claim(ctx context.Context, w *Writer) error {
-	w.markerSeq = f.tailSeq
-	if err := w.putMarker(ctx, marker{First: f.tailSeq == 0}); err == nil {
-		f.tailSeq, f.stillSince = w.markerSeq, time.Now()
-		return nil
-	}
-	return f.findMarker(ctx)
+	return f.role.checkPredecessor(newest.Metadata)
 }

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf16"
-	"unicode/utf8"
 
 	"github.com/nats-io/nats.go"
 
@@ -15,126 +15,128 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// The headers on a role's messages. With the marker, they are a stored format.
+// These are the headers on a role's messages. Their names are a stored format.
 const (
-	// roleHeader says whose state the message is part of.
+	// roleHeader names the role whose state the message is part of.
 	roleHeader = "Taskwire-Role"
-	// memoHeader holds an event's private memo. A private record's is its body.
-	memoHeader = "Taskwire-Memo"
-	// positionsHeader, on an append's last message, holds the positions that moved.
+	// privateStateHeader, on an event, holds its record's private state as JSON.
+	privateStateHeader = "Taskwire-Memo"
+	// positionsHeader, on the last message of an append, holds the positions that changed.
 	positionsHeader = "Taskwire-Positions"
-	// appendHeader, on an append's last message, lets the writer recognize it.
-	appendHeader = "Taskwire-Append"
+	// appendIDHeader, on the last message of an append, lets the writer find the append on
+	// the stream if the acknowledgement is lost.
+	appendIDHeader = "Taskwire-Append"
 )
 
-// Positions say how far each of a role's inputs has been read. An empty value
-// removes its key.
-type Positions map[string]string
+const (
+	// maxPrivateStateHeader leaves room for the positions, since NATS allows 64 KB for all
+	// of a message's headers together.
+	maxPrivateStateHeader = 16 << 10
+	// typicalEventBytes is enough to encode most events without growing the buffer.
+	typicalEventBytes = 1792
+)
 
-func (p Positions) merge(moved Positions) {
-	for key, value := range moved {
-		if p[key] = value; value == "" {
-			delete(p, key)
-		}
-	}
-}
+// eventContentType is shared by all messages, to save an allocation for each.
+var eventContentType = []string{"application/cloudevents+json"}
 
-// marker is the body of a message on a role's marker subject.
-type marker struct {
-	// Writer is different for every term of every process.
-	Writer string `json:"writer"`
-	// First marks the marker that a role starts with.
-	First     bool              `json:"first,omitempty"`
-	Released  bool              `json:"released,omitempty"`
-	Facts     map[string]string `json:"facts,omitempty"`
-	Positions Positions         `json:"positions,omitempty"`
-}
-
-func (r Role) privateSubjects() string { return privatePrefix + r.Name + ".>" }
-
-// MarkerFilter is a subject filter that matches the role's markers.
-func (r Role) MarkerFilter() string { return privatePrefix + r.Name + ".marker.>" }
-
-// StateSubject is the subject of the role's records that have no event.
-func (r Role) StateSubject() string { return privatePrefix + r.Name + ".state" }
-
-// markerSubject includes the stream's identity: in a re-created stream a deposed
-// writer's expected sequence could otherwise match its successor's marker.
-func (r Role) markerSubject(streamID string) string {
-	return privatePrefix + r.Name + ".marker." + streamID
-}
-
-// largeSubject carries a record whose memo is too large for a header, with a
-// copy of its event. The event itself goes just before it, with no memo.
-func (r Role) largeSubject() string { return privatePrefix + r.Name + ".large" }
-
-// maxMemoHeader leaves room for the positions in NATS's 64 KB of headers.
-const maxMemoHeader = 16 << 10
-
-const usualEventBytes = 1792
-
-var contentType = []string{"application/cloudevents+json"}
-
-// whole is a record as one JSON document.
-type whole struct {
-	Event *events.Event   `json:"event,omitempty"`
-	Memo  json.RawMessage `json:"memo,omitempty"`
-}
-
-func appendWhole(to []byte, rec record.Record) (_ []byte, err error) {
-	to = append(to, '{')
-	if rec.Event != nil {
-		to, err = eventjson.Append(append(to, `"event":`...), rec.Event)
-	}
-	if rec.Private != nil && err == nil {
-		if rec.Event != nil {
-			to = append(to, ',')
-		}
-		to, err = eventjson.AppendValue(append(to, `"memo":`...), rec.Private)
-	}
-	return append(to, '}'), err
-}
-
+// encode turns a record into messages, in one of three ways:
+//
+//   - A record with no event is one message on StateSubject, whose body is the private state.
+//   - A record with an event is that event, with the private state in a header.
+//   - If the state is too large for a header, a second message on largeSubject carries it.
+//
+// [Follower.foldRecord] does the reverse.
 func (r Role) encode(rec record.Record) ([]*nats.Msg, error) {
-	message := func(subject string, body []byte) *nats.Msg {
-		return &nats.Msg{Subject: subject, Header: nats.Header{roleHeader: {r.Name}}, Data: body}
+	privateState, err := encodePrivateState(rec)
+	if err != nil {
+		return nil, err
 	}
-	var memo []byte
-	var err error
-	if rec.Private != nil {
-		memo, err = toJSON(rec.Private)
+	if rec.Event == nil {
+		return []*nats.Msg{r.newMessage(r.StateSubject(), privateState)}, nil
 	}
-	if rec.Event == nil || err != nil {
-		return []*nats.Msg{message(r.StateSubject(), memo)}, err
+
+	eventBody, err := eventjson.Append(make([]byte, 0, typicalEventBytes), rec.Event)
+	if err != nil {
+		return nil, err
 	}
-	body, err := eventjson.Append(make([]byte, 0, usualEventBytes), rec.Event)
-	event := message(rec.Event.NATSSubject(), body)
-	event.Header["Content-Type"] = contentType
-	if header := ascii(memo); len(header) > maxMemoHeader && err == nil {
-		body, err = appendWhole(nil, rec)
-		return []*nats.Msg{event, message(r.largeSubject(), body)}, err
-	} else if header != "" {
-		event.Header.Set(memoHeader, header)
+	event := r.newMessage(rec.Event.NATSSubject(), eventBody)
+	event.Header["Content-Type"] = eventContentType
+
+	header := escapeForHeader(privateState)
+	if len(header) > maxPrivateStateHeader {
+		largeBody, err := appendRecordJSON(nil, rec)
+		if err != nil {
+			return nil, err
+		}
+		return []*nats.Msg{event, r.newMessage(r.largeSubject(), largeBody)}, nil
 	}
-	return []*nats.Msg{event}, err
+	if header != "" {
+		event.Header.Set(privateStateHeader, header)
+	}
+	return []*nats.Msg{event}, nil
 }
 
-func toJSON(value any) ([]byte, error) { return eventjson.AppendValue(nil, value) }
+func (r Role) newMessage(subject string, body []byte) *nats.Msg {
+	return &nats.Msg{Subject: subject, Header: nats.Header{roleHeader: {r.Name}}, Data: body}
+}
 
-// ascii escapes JSON for a header: some NATS clients refuse other bytes there.
-func ascii(doc []byte) string {
-	if !slices.ContainsFunc(doc, func(b byte) bool { return b >= utf8.RuneSelf-1 }) {
+// encodePrivateState returns nil for a record that has none.
+func encodePrivateState(rec record.Record) ([]byte, error) {
+	if rec.Private == nil {
+		return nil, nil
+	}
+	return eventjson.AppendValue(nil, rec.Private)
+}
+
+// recordJSON is a record as one JSON document: a line of a snapshot, or the body of a
+// message on largeSubject. The JSON names are a stored format.
+type recordJSON struct {
+	Event   *events.Event   `json:"event,omitempty"`
+	Private json.RawMessage `json:"memo,omitempty"`
+}
+
+// appendRecordJSON appends rec in the form of [recordJSON]. It writes the two keys itself,
+// so that the event goes through the fast encoder.
+func appendRecordJSON(buf []byte, rec record.Record) ([]byte, error) {
+	var err error
+	buf = append(buf, '{')
+	if rec.Event != nil {
+		buf = append(buf, `"event":`...)
+		if buf, err = eventjson.Append(buf, rec.Event); err != nil {
+			return nil, err
+		}
+	}
+	if rec.Event != nil && rec.Private != nil {
+		buf = append(buf, ',')
+	}
+	if rec.Private != nil {
+		buf = append(buf, `"memo":`...)
+		if buf, err = eventjson.AppendValue(buf, rec.Private); err != nil {
+			return nil, err
+		}
+	}
+	return append(buf, '}'), nil
+}
+
+// escapeForHeader rewrites a JSON document in printable ASCII, so that "é" becomes
+// "\u00e9". Some NATS clients refuse a message with other bytes in a header.
+func escapeForHeader(doc []byte) string {
+	const del = unicode.MaxASCII // The last ASCII character is not printable.
+
+	needsEscape := slices.ContainsFunc(doc, func(b byte) bool { return b >= del })
+	if !needsEscape {
 		return string(doc)
 	}
-	var out strings.Builder
+
+	var escaped strings.Builder
 	for _, r := range string(doc) {
-		if r < utf8.RuneSelf-1 {
-			out.WriteRune(r)
+		if r < del {
+			escaped.WriteRune(r)
 			continue
 		}
 		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&out, `\u%04x`, unit)
+			fmt.Fprintf(&escaped, `\u%04x`, unit)
 		}
 	}
-	return out.String()
+	return escaped.String()
 }

@@ -8,17 +8,41 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// ReportGap publishes a watcher.gap for a reader, such as the archiver, that
-// has lost its place. A reader has no fence, so a report can be stored twice;
-// its id is the same if the reader, the resource and From are.
+// GapSubject is where [Stream.ReportGap] publishes.
+var GapSubject = events.Filter{
+	Cluster:   events.AllClusters,
+	Namespace: events.ClusterWide,
+	Kind:      events.KindWatcher,
+	Verb:      events.WatcherGap.Verb(),
+}.Subject()
+
+// ReportGap publishes a watcher.gap event for a reader, such as the archiver, that has
+// missed the events between from and to.
+//
+// A reader has no fence, so one gap can be reported twice. Both events then have the same
+// id, which is made from reader, resource and from.
 func (s *Stream) ReportGap(ctx context.Context, reader, resource, reason string, from, to time.Time) error {
-	gap := &events.Gap{Resource: resource, Reason: reason, From: from.UTC(), To: to.UTC(), Seconds: max(to.Sub(from).Seconds(), 0)}
-	e := events.New(record.ID(reader, resource, gap.From.String()), events.WatcherGap, to, events.Data{
-		Cluster: events.AllClusters, ObservedAt: time.Now().UTC(), Revision: uint64(to.UnixMilli()), Watcher: &events.Watcher{Name: reader, Gap: gap},
-	})
-	messages, err := Role{Name: reader + "_gap"}.encode(record.Record{Event: &e})
-	if err == nil {
-		_, err = s.js.PublishMsg(ctx, messages[0])
+	gap := &events.Gap{
+		Resource: resource,
+		Reason:   reason,
+		From:     from.UTC(),
+		To:       to.UTC(),
+		Seconds:  max(to.Sub(from).Seconds(), 0),
 	}
+	id := record.ID(reader, resource, gap.From.String())
+	event := events.New(id, events.WatcherGap, to, events.Data{
+		Cluster:    events.AllClusters,
+		ObservedAt: time.Now().UTC(),
+		Revision:   uint64(to.UnixMilli()),
+		Watcher:    &events.Watcher{Name: reader, Gap: gap},
+	})
+
+	// No process leads this role, so no follower folds the event into its state.
+	role := Role{Name: reader + "_gap"}
+	messages, err := role.encode(record.Record{Event: &event})
+	if err != nil {
+		return err
+	}
+	_, err = s.js.PublishMsg(ctx, messages[0])
 	return err
 }

@@ -3,7 +3,6 @@ package journal
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -13,20 +12,71 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// Needs is what a service does in NATS, beside reading the stream and the snapshots.
+// Needs says what a service does in NATS, besides reading the stream and the snapshots,
+// which every service does.
 type Needs struct {
 	// Events are the subjects that it publishes, with wildcards.
 	Events []string
-	// Roles are those that it leads, and so stores private records and snapshots for.
+	// Roles are the roles that it leads, and so stores private records and snapshots for.
 	Roles []Role
-	// SavesCursor says that it keeps a cursor in BookmarkBucket.
+	// SavesCursor says that it keeps a cursor in [SavedCursorBucket].
 	SavesCursor bool
 }
 
-// GapSubject is where ReportGap publishes.
-var GapSubject = events.Filter{Cluster: events.AllClusters, Namespace: events.ClusterWide, Kind: events.KindWatcher, Verb: events.WatcherGap.Verb()}.Subject()
+// publishSubjects lists the subjects that the service must be allowed to publish to.
+// A call of JetStream's API is a publish too.
+func (n Needs) publishSubjects(domain string) []string {
+	const cursorStream = "KV_" + SavedCursorBucket
 
-// Prober finds out what a NATS user may do, without doing it.
+	api := jetstream.DefaultAPIPrefix
+	cursorKeys := "$KV." + SavedCursorBucket + ".*"
+	if domain != "" {
+		api = "$JS." + domain + ".API."
+		cursorKeys = api + cursorKeys
+	}
+
+	subjects := slices.Clone(n.Events)
+	subjects = append(subjects,
+		// Opening and reading the stream.
+		api+"STREAM.INFO."+events.Stream,
+		api+"STREAM.CREATE."+events.Stream,
+		api+"STREAM.MSG.GET."+events.Stream,
+		api+"CONSUMER.CREATE."+events.Stream+".*",
+		api+"CONSUMER.MSG.NEXT."+events.Stream+".*",
+		api+"CONSUMER.DELETE."+events.Stream+".*",
+		// Reading snapshots, which uses flow control.
+		api+"STREAM.INFO."+snapshotStream,
+		api+"DIRECT.GET."+snapshotStream+".>",
+		api+"CONSUMER.CREATE."+snapshotStream+".>",
+		api+"CONSUMER.DELETE."+snapshotStream+".*",
+		"$JS.FC."+snapshotStream+".>",
+	)
+	for _, role := range n.Roles {
+		subjects = append(subjects, role.StateSubject(), role.largeSubject(), role.markerSubject("*"))
+	}
+	if len(n.Roles) > 0 {
+		subjects = append(subjects,
+			// Writing and removing snapshots.
+			api+"STREAM.CREATE."+snapshotStream,
+			api+"STREAM.PURGE."+snapshotStream,
+			snapshotChunkPrefix+"*",
+			snapshotMetaPrefix+"*",
+		)
+	}
+	if n.SavesCursor {
+		subjects = append(subjects,
+			api+"STREAM.INFO."+cursorStream,
+			api+"STREAM.CREATE."+cursorStream,
+			api+"DIRECT.GET."+cursorStream+".>",
+			api+"INFO",
+			cursorKeys,
+		)
+	}
+	return subjects
+}
+
+// Prober finds out what a NATS user may do, without changing anything on the server.
+// `taskwire check` uses it.
 type Prober struct{ stream Stream }
 
 // NewProber connects. It does not wait for the server, and needs no permission.
@@ -34,8 +84,8 @@ func NewProber(cfg Config) (*Prober, error) {
 	if _, err := Addresses(cfg); err != nil {
 		return nil, err
 	}
-	p := &Prober{}
-	return p, p.stream.connect(cfg)
+	p := &Prober{stream: Stream{cfg: cfg}}
+	return p, p.stream.connect()
 }
 
 // Close ends the connection.
@@ -44,95 +94,88 @@ func (p *Prober) Close() { p.stream.Close() }
 // Missing returns the permissions that the user lacks, like "publish taskwire.prod.*.pod.*".
 func (p *Prober) Missing(ctx context.Context, needs Needs) ([]string, error) {
 	var missing []string
-	answered, err := p.maySubscribe(nats.InboxPrefix + "check.*")
+	getsReplies, err := p.maySubscribe(nats.InboxPrefix + "check.*")
 	if err != nil {
 		return nil, err
 	}
-	if !answered {
+	if !getsReplies {
 		missing = append(missing, "subscribe "+nats.InboxPrefix+">")
 	}
-	for _, subject := range needs.subjects(p.stream.cfg.Domain) {
+
+	for _, subject := range needs.publishSubjects(p.stream.cfg.Domain) {
 		allowed, err := p.mayPublish(subject)
 		if err != nil {
 			return nil, err
 		}
-		// Nobody creates a stream that is there already.
-		if _, name, creates := strings.Cut(subject, ".STREAM.CREATE."); creates && !allowed && answered &&
-			!slices.Contains(missing, "publish "+strings.Replace(subject, ".CREATE.", ".INFO.", 1)) {
-			_, err := p.stream.js.Stream(ctx, name)
-			allowed = err == nil
+		if allowed {
+			continue
 		}
-		if !allowed {
-			missing = append(missing, "publish "+subject)
+		if getsReplies && p.createsExistingStream(ctx, subject, missing) {
+			continue // The service will not have to create it.
 		}
+		missing = append(missing, "publish "+subject)
 	}
 	return missing, nil
 }
 
-func (n Needs) subjects(domain string) []string {
-	const snapshots, bookmarks = "OBJ_" + SnapshotBucket, "KV_" + SavedCursorBucket
-	api, toBucket := jetstream.DefaultAPIPrefix, ""
-	if domain != "" {
-		api = "$JS." + domain + ".API."
-		toBucket = api
+// createsExistingStream reports whether subject is the API call that creates a stream, and
+// that stream exists already. It does not ask the server if the permission to ask is among
+// those missing, since the request could only time out.
+func (p *Prober) createsExistingStream(ctx context.Context, subject string, missing []string) bool {
+	api, name, isCreate := strings.Cut(subject, ".STREAM.CREATE.")
+	if !isCreate || slices.Contains(missing, "publish "+api+".STREAM.INFO."+name) {
+		return false
 	}
-	subjects := slices.Clone(n.Events)
-	call := func(stream string, calls ...string) {
-		for _, each := range calls {
-			subjects = append(subjects, api+fmt.Sprintf(each, stream))
-		}
-	}
-	call(events.Stream, "STREAM.INFO.%s", "STREAM.CREATE.%s", "STREAM.MSG.GET.%s", "CONSUMER.CREATE.%s.*", "CONSUMER.MSG.NEXT.%s.*", "CONSUMER.DELETE.%s.*")
-	call(snapshots, "STREAM.INFO.%s", "DIRECT.GET.%s.>", "CONSUMER.CREATE.%s.>", "CONSUMER.DELETE.%s.*")
-	subjects = append(subjects, "$JS.FC."+snapshots+".>")
-	for _, role := range n.Roles {
-		subjects = append(subjects, role.StateSubject(), role.largeSubject(), role.markerSubject("*"))
-	}
-	if len(n.Roles) > 0 {
-		call(snapshots, "STREAM.CREATE.%s", "STREAM.PURGE.%s")
-		subjects = append(subjects, "$O."+SnapshotBucket+".C.*", "$O."+SnapshotBucket+".M.*")
-	}
-	if n.SavesCursor {
-		call(bookmarks, "STREAM.INFO.%s", "STREAM.CREATE.%s", "DIRECT.GET.%s.>")
-		subjects = append(subjects, api+"INFO", toBucket+"$KV."+SavedCursorBucket+".*")
-	}
-	return subjects
+	_, err := p.stream.js.Stream(ctx, name)
+	return err == nil
 }
 
-// mayPublish tries one subject of a pattern. The message has a reply subject that
-// is reserved for servers, so it is refused either way and reaches nobody. Which
-// refusal comes is the answer, since the server judges the permission first.
+// mayPublish reports whether the user may publish to a subject that matches pattern.
+//
+// The probe must reach nobody, so it has a reply subject that is reserved for servers, and
+// is always refused. The server checks the permission first. So if its refusal is about the
+// reply subject, the user has the permission.
 func (p *Prober) mayPublish(pattern string) (bool, error) {
-	// Were it let through, no stream would store it and no API would understand it.
 	probe := &nats.Msg{
-		Subject: strings.NewReplacer("*", "check", ">", "check").Replace(pattern), Reply: "_R_.taskwire-check",
-		Header: nats.Header{jetstream.ExpectedStreamHeader: {"-"}}, Data: []byte("taskwire check"),
+		Subject: strings.NewReplacer("*", "check", ">", "check").Replace(pattern),
+		Reply:   "_R_.taskwire-check",
+		// Should a server let the probe through, this header keeps any stream from storing
+		// it, and no API understands this body.
+		Header: nats.Header{jetstream.ExpectedStreamHeader: {"-"}},
+		Data:   []byte("taskwire check"),
 	}
-	refusal, err := p.refusalOf(func() error { return p.stream.nc.PublishMsg(probe) })
-	return refusal == "" || strings.Contains(refusal, probe.Reply), err
+	violation, err := p.violationFrom(func() error { return p.stream.conn.PublishMsg(probe) })
+	return violation == "" || strings.Contains(violation, probe.Reply), err
 }
 
 func (p *Prober) maySubscribe(subject string) (bool, error) {
-	refusal, err := p.refusalOf(func() error {
-		sub, err := p.stream.nc.SubscribeSync(subject)
+	violation, err := p.violationFrom(func() error {
+		subscription, err := p.stream.conn.SubscribeSync(subject)
 		if err != nil {
 			return err
 		}
-		return sub.Unsubscribe()
+		return subscription.Unsubscribe()
 	})
-	return refusal == "", err
+	return violation == "", err
 }
 
-// refusalOf returns the permissions violation that a step draws, if it does.
-func (p *Prober) refusalOf(step func() error) (string, error) {
-	nc := p.stream.nc
-	before := nc.LastError()
-	err := step()
-	if err == nil {
-		err = nc.FlushTimeout(requestTimeout) // The server answers in order.
+// violationFrom runs action, and returns the text of the permissions violation that the
+// server answers with, or "" if there is none.
+func (p *Prober) violationFrom(action func() error) (string, error) {
+	conn := p.stream.conn
+	before := conn.LastError()
+	if err := action(); err != nil {
+		return "", err
 	}
-	if last := nc.LastError(); err == nil && errors.Is(last, nats.ErrPermissionViolation) && !errors.Is(last, before) {
-		return last.Error(), nil
+	// The server answers in order, so any violation has arrived once the flush returns.
+	if err := conn.FlushTimeout(requestTimeout); err != nil {
+		return "", err
 	}
-	return "", err
+
+	after := conn.LastError()
+	isNew := !errors.Is(after, before)
+	if isNew && errors.Is(after, nats.ErrPermissionViolation) {
+		return after.Error(), nil
+	}
+	return "", nil
 }

@@ -13,8 +13,18 @@ import (
 )
 
 const (
-	readAhead      = 1000
-	readAheadBytes = 8 << 20
+	// A Reader fetches this much before its caller asks for it.
+	readAheadMessages = 1000
+	readAheadBytes    = 8 << 20
+
+	pullExpiry    = 10 * time.Second
+	pullHeartbeat = 2 * time.Second
+
+	// consumerIdleTimeout is how long the server keeps a consumer that we could not delete.
+	consumerIdleTimeout   = time.Minute
+	consumerDeleteTimeout = 200 * time.Millisecond
+	// consumerRestartDelay keeps a consumer that fails at once from causing a busy loop.
+	consumerRestartDelay = 50 * time.Millisecond
 )
 
 // Message is one stored message.
@@ -22,70 +32,83 @@ type Message struct {
 	Subject string
 	Header  nats.Header
 	Data    []byte
-	// Cursor is the place to resume from once this message is dealt with.
+	// Cursor is the place to resume from once this message has been handled.
 	Cursor Cursor
-	// Pending is how many more were waiting when this one was delivered.
+	// Pending is how many more messages were waiting when this one was delivered.
 	Pending uint64
 	// Discontinuity is set if messages may have been lost just before this one.
 	Discontinuity Discontinuity
 }
 
-// Stored is when the server stored the message.
+// Stored returns the time at which the server stored the message.
 func (m *Message) Stored() time.Time { return time.Unix(0, m.Cursor.Stamp).UTC() }
 
-// Private reports a service's own record, as opposed to an event.
+// Private reports whether the message is a marker or a private record, rather than an event.
 func (m *Message) Private() bool { return strings.HasPrefix(m.Subject, privatePrefix) }
 
-// Reader reads the stream strictly in order.
+// Reader reads the stream strictly in order, and says when it has missed messages.
 //
-// It uses neither a durable consumer, which reorders after a crash and passes
-// over expired messages in silence, nor the client's ordered one, which resumes
-// at its old sequence in a re-created stream. Whenever anything is amiss it
-// checks its cursor against the stream and starts a new consumer there.
+// Neither kind of consumer that JetStream offers does that. A durable consumer redelivers
+// out of order after a crash, and skips expired messages silently. The client's ordered
+// consumer resumes at its old sequence, even in a stream that has been created again.
+// So a Reader uses a temporary consumer. Whenever anything goes wrong, it checks its cursor
+// against the stream and creates a new consumer from there.
 type Reader struct {
-	stream   *Stream
-	filters  []string
-	cursor   Cursor
-	broken   Discontinuity // to report on the next message
+	stream  *Stream
+	filters []string
+
+	// A goroutine fills messages until stop is called or it fails. It then sets err and
+	// closes done.
 	messages chan Message
 	stop     context.CancelFunc
 	done     chan struct{}
 	err      error
+
+	// Only that goroutine uses these two. cursor is the last message that it has passed on,
+	// and discontinuity will be reported with the next one.
+	cursor        Cursor
+	discontinuity Discontinuity
 }
 
-// Read starts to read the messages after the cursor: all of them, private ones
-// included, or those that match the filters. It rides out outages until Close.
+// Read starts to read the messages after a cursor. With no filters it reads all of them,
+// private ones included. The reader keeps trying through outages until it is closed.
 func (s *Stream) Read(after Cursor, filters ...string) *Reader {
 	ctx, stop := context.WithCancel(context.Background())
 	r := &Reader{
-		stream: s, filters: filters, cursor: after,
-		messages: make(chan Message, readAhead), stop: stop, done: make(chan struct{}),
+		stream:   s,
+		filters:  filters,
+		messages: make(chan Message, readAheadMessages),
+		stop:     stop,
+		done:     make(chan struct{}),
+		cursor:   after,
 	}
 	go func() {
 		defer close(r.done)
 		for r.err == nil {
-			r.err = r.consume(ctx)
+			r.err = r.runConsumer(ctx)
 		}
 	}()
 	return r
 }
 
-// Next waits for a message, and returns it with those already behind it, up to
-// limit in all. If ctx ends first it returns ctx's error and can be called again.
+// Next waits for a message, and returns it together with any that have arrived after it,
+// up to limit in all. If ctx ends first, Next returns ctx's error and can be called again.
 func (r *Reader) Next(ctx context.Context, limit int) ([]Message, error) {
-	var batch []Message
+	var first Message
 	select {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	case <-r.done:
 		return nil, r.err
-	case first := <-r.messages:
-		batch = append(make([]Message, 0, min(limit, 1+len(r.messages))), first)
+	case first = <-r.messages:
 	}
-	for len(batch) < limit && len(r.messages) > 0 {
-		batch = append(batch, <-r.messages)
+
+	messages := make([]Message, 0, min(limit, 1+len(r.messages)))
+	messages = append(messages, first)
+	for len(messages) < limit && len(r.messages) > 0 {
+		messages = append(messages, <-r.messages)
 	}
-	return batch, nil
+	return messages, nil
 }
 
 // Close stops reading.
@@ -94,100 +117,132 @@ func (r *Reader) Close() {
 	<-r.done
 }
 
-// consume reads through one consumer for as long as it works. It returns an
-// error only if another would be no use.
-func (r *Reader) consume(ctx context.Context) error {
+// runConsumer creates a consumer and reads from it for as long as it works. It returns an
+// error only if creating another consumer would not help.
+func (r *Reader) runConsumer(ctx context.Context) error {
 	var consumer jetstream.Consumer
 	var streamID string
-	err := retry.Until(ctx, r.stream.log, "the stream to be readable", func() (err error) {
-		consumer, streamID, err = r.newConsumer(ctx)
+	err := retry.Until(ctx, r.stream.log, "the stream to be readable", func() error {
+		var err error
+		consumer, streamID, err = r.createConsumer(ctx)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	defer r.discard(consumer.CachedInfo())
+	defer r.deleteConsumer(consumer.CachedInfo())
 
-	// A consumer lives in the server's memory, so do not trust it past a reconnect.
-	live, drop := context.WithCancel(ctx)
-	defer drop()
-	status := r.stream.nc.StatusChanged(nats.RECONNECTING, nats.CLOSED)
-	defer r.stream.nc.RemoveStatusListener(status)
+	// The consumer lives in one server's memory. After a reconnect it may be gone, or the
+	// stream may have been restored, so stop using it as soon as the connection drops.
+	whileConnected, cancel := context.WithCancel(ctx)
+	defer cancel()
+	disconnected := r.stream.conn.StatusChanged(nats.RECONNECTING, nats.CLOSED)
+	defer r.stream.conn.RemoveStatusListener(disconnected)
 	go func() {
 		select {
-		case <-status:
-			drop()
-		case <-live.Done():
+		case <-disconnected:
+			cancel()
+		case <-whileConnected.Done():
 		}
 	}()
 
-	err = r.forward(live, consumer, streamID)
+	err = r.forwardMessages(whileConnected, consumer, streamID)
 	r.stream.log.Debug().Err(err).Msg("a consumer ended")
-	return retry.Sleep(ctx, 50*time.Millisecond)
+	return retry.Sleep(ctx, consumerRestartDelay)
 }
 
-func (r *Reader) forward(ctx context.Context, consumer jetstream.Consumer, streamID string) error {
-	iter, err := consumer.Messages(
-		jetstream.PullMaxMessagesWithBytesLimit(readAhead, readAheadBytes),
-		jetstream.PullExpiry(10*time.Second), jetstream.PullHeartbeat(2*time.Second))
+// createConsumer returns a consumer that starts after the cursor, and the id of its stream.
+func (r *Reader) createConsumer(ctx context.Context) (jetstream.Consumer, string, error) {
+	stream, err := r.stream.lookUp(ctx)
+	if err != nil {
+		return nil, "", err
+	}
+	r.discontinuity, err = r.cursor.findDiscontinuity(ctx, stream)
+	if err != nil {
+		return nil, "", err
+	}
+
+	cfg := jetstream.ConsumerConfig{
+		FilterSubjects:    r.filters,
+		AckPolicy:         jetstream.AckNonePolicy,
+		InactiveThreshold: consumerIdleTimeout,
+		MemoryStorage:     true,
+		Replicas:          1,
+	}
+	if r.discontinuity == Replaced || r.discontinuity == Restored {
+		// This stream gives our sequence to another message, so go by time. Whatever we have
+		// not read yet was stored after the last message that we did read.
+		startTime := time.Unix(0, r.cursor.Stamp+1)
+		cfg.DeliverPolicy = jetstream.DeliverByStartTimePolicy
+		cfg.OptStartTime = &startTime
+	} else {
+		cfg.DeliverPolicy = jetstream.DeliverByStartSequencePolicy
+		cfg.OptStartSeq = r.cursor.Seq + 1
+	}
+
+	consumer, err := stream.CreateConsumer(ctx, cfg)
+	return consumer, streamIDOf(stream), err
+}
+
+// forwardMessages passes a consumer's messages on to Next, until ctx ends or anything fails.
+func (r *Reader) forwardMessages(ctx context.Context, consumer jetstream.Consumer, streamID string) error {
+	deliveries, err := consumer.Messages(
+		jetstream.PullMaxMessagesWithBytesLimit(readAheadMessages, readAheadBytes),
+		jetstream.PullExpiry(pullExpiry),
+		jetstream.PullHeartbeat(pullHeartbeat),
+	)
 	if err != nil {
 		return err
 	}
-	defer iter.Stop()
-	for delivered := uint64(1); ; delivered++ {
-		msg, err := iter.Next(jetstream.NextContext(ctx))
+	defer deliveries.Stop()
+
+	for expectedDelivery := uint64(1); ; expectedDelivery++ {
+		delivery, err := deliveries.Next(jetstream.NextContext(ctx))
 		if err != nil {
 			return err
 		}
-		meta, err := msg.Metadata()
+		meta, err := delivery.Metadata()
 		if err != nil {
 			return err
 		}
-		if meta.Sequence.Consumer != delivered {
+		if meta.Sequence.Consumer != expectedDelivery {
+			// We send no acknowledgements, so only a new consumer will deliver it again.
 			return errors.New("a delivery went missing")
 		}
-		at := Cursor{Stream: streamID, Seq: meta.Sequence.Stream, Stamp: meta.Timestamp.UnixNano()}
-		if r.broken == "" && len(r.filters) == 0 && r.cursor.Seq > 0 && at.Seq > r.cursor.Seq+1 {
-			r.broken = Expired
+		if r.discontinuity == "" && r.skipsMessages(meta.Sequence.Stream) {
+			r.discontinuity = Expired
+		}
+
+		msg := Message{
+			Subject:       delivery.Subject(),
+			Header:        delivery.Headers(),
+			Data:          delivery.Data(),
+			Cursor:        cursorAt(streamID, meta.Sequence.Stream, meta.Timestamp),
+			Pending:       meta.NumPending,
+			Discontinuity: r.discontinuity,
 		}
 		select {
-		case r.messages <- Message{msg.Subject(), msg.Headers(), msg.Data(), at, meta.NumPending, r.broken}:
-			r.cursor, r.broken = at, ""
+		case r.messages <- msg:
+			r.cursor = msg.Cursor
+			r.discontinuity = ""
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
 }
 
-func (r *Reader) newConsumer(ctx context.Context) (jetstream.Consumer, string, error) {
-	stream, err := r.stream.lookUp(ctx)
-	if err != nil {
-		return nil, "", err
-	}
-	if r.broken, err = r.cursor.check(ctx, stream); err != nil {
-		return nil, "", err
-	}
-	cfg := jetstream.ConsumerConfig{
-		DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
-		OptStartSeq:       r.cursor.Seq + 1,
-		FilterSubjects:    r.filters,
-		AckPolicy:         jetstream.AckNonePolicy,
-		InactiveThreshold: time.Minute,
-		MemoryStorage:     true,
-		Replicas:          1,
-	}
-	if r.broken == Replaced || r.broken == Restored {
-		// Sequences mean something else now; what is new to us was stored later.
-		after := time.Unix(0, r.cursor.Stamp+1)
-		cfg.DeliverPolicy, cfg.OptStartSeq, cfg.OptStartTime = jetstream.DeliverByStartTimePolicy, 0, &after
-	}
-	consumer, err := stream.CreateConsumer(ctx, cfg)
-	return consumer, identity(stream.CachedInfo()), err
+// skipsMessages reports whether going from the cursor to nextSeq leaves out messages that
+// we wanted. A reader with filters cannot tell, since it skips sequences all the time.
+func (r *Reader) skipsMessages(nextSeq uint64) bool {
+	readsEverything := len(r.filters) == 0
+	hasStarted := r.cursor.Seq > 0
+	return readsEverything && hasStarted && nextSeq > r.cursor.Seq+1
 }
 
-// discard spares the server a minute of keeping the consumer, if it can.
-func (r *Reader) discard(consumer *jetstream.ConsumerInfo) {
-	ctx, cancel := context.WithTimeout(context.Background(), 200*time.Millisecond)
+// deleteConsumer frees the consumer on the server. If that fails, the server does so itself
+// after consumerIdleTimeout.
+func (r *Reader) deleteConsumer(consumer *jetstream.ConsumerInfo) {
+	ctx, cancel := context.WithTimeout(context.Background(), consumerDeleteTimeout)
 	defer cancel()
 	_ = r.stream.js.DeleteConsumer(ctx, consumer.Stream, consumer.Name)
 }

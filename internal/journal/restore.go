@@ -7,83 +7,117 @@ import (
 	"time"
 
 	"github.com/taskwire/taskwire/internal/util/retry"
-	"github.com/taskwire/taskwire/internal/util/usage"
-	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// restore loads the newest snapshot that is whole, and returns the cursor to
-// fold on from. It notes in f.lost if the stream does not go on from there.
-func (f *Follower) restore(ctx context.Context) (Cursor, error) {
-	var name string
-	var snapshot Snapshot
-	var broken Discontinuity
-	err := retry.Until(ctx, f.stream.log, "the snapshots", func() (err error) {
-		if name, snapshot, err = f.newestSnapshot(ctx); err != nil {
-			return err
-		}
-		stream, err := f.stream.lookUp(ctx)
-		if err != nil {
-			return err
-		}
-		broken, err = snapshot.Cursor.check(ctx, stream)
-		f.beginningGone = name == "" && stream.CachedInfo().State.FirstSeq > 1
+// restorePoint is a snapshot that a follower can start from.
+type restorePoint struct {
+	// name is empty if the role has no intact snapshot.
+	name   string
+	header Snapshot
+	// discontinuity is set if the stream does not go on from the snapshot.
+	discontinuity Discontinuity
+}
+
+// restoreSnapshot folds the role's newest intact snapshot into the state, if there is one.
+// It returns the cursor after which the stream must be folded.
+func (f *Follower) restoreSnapshot(ctx context.Context) (Cursor, error) {
+	var point restorePoint
+	err := retry.Until(ctx, f.stream.log, "the snapshots", func() error {
+		var err error
+		point, err = f.findRestorePoint(ctx)
 		return err
 	})
-	if err != nil || name == "" {
+	if err != nil {
 		return Cursor{}, err
 	}
-	if err := f.accept(marker{Facts: snapshot.Metadata}); err != nil && broken != Replaced {
+	if point.name == "" {
+		return Cursor{}, nil
+	}
+
+	if err := f.role.checkPredecessor(point.header.Metadata); err != nil {
+		if point.discontinuity == Replaced {
+			// Deleting the stream frees the role's name for another cluster. The snapshot
+			// is left over from the old one, so start without it.
+			return Cursor{}, nil
+		}
 		return Cursor{}, err
-	} else if err != nil {
-		return Cursor{}, nil // A new stream frees the name.
 	}
-	if _, err := f.stream.ReadSnapshot(ctx, name, f.state.Fold); errors.Is(err, errors.ErrUnsupported) {
-		return Cursor{}, tooNew(err)
-	} else if err != nil {
-		return Cursor{}, fmt.Errorf("%w: reading snapshot %s: %w", ErrDeposed, name, err)
+	if err := f.foldSnapshot(ctx, point); err != nil {
+		return Cursor{}, err
 	}
-	f.positions.merge(snapshot.Positions)
-	f.lost, f.markerAt = broken, time.Unix(0, snapshot.Cursor.Stamp)
-	if broken == "" {
-		// Read the snapshot's own marker again: it may be the role's last.
-		return Cursor{Stream: f.streamID, Seq: snapshot.Cursor.Seq - 1}, nil
+
+	snapshotAt := point.header.Cursor
+	if point.discontinuity != "" {
+		// The snapshot's sequence is no use on this stream. Read all that the stream has, and
+		// skip by time what the snapshot already holds.
+		f.discontinuity = point.discontinuity
+		f.skipThroughNanos = snapshotAt.Stamp
+		return Cursor{}, nil
 	}
-	// What the stream has from before the snapshot would take the state back.
-	f.skipUntil = snapshot.Cursor.Stamp
-	return Cursor{}, nil
+	// Read the snapshot's own marker again. It may be the role's newest, which a follower
+	// must have folded before it can take over.
+	return Cursor{Stream: f.streamID, Seq: snapshotAt.Seq - 1}, nil
 }
 
-// newestSnapshot returns an empty name if there is none.
-func (f *Follower) newestSnapshot(ctx context.Context) (string, Snapshot, error) {
-	stored, err := f.stream.Snapshots(ctx)
+// findRestorePoint chooses a snapshot, and checks whether the stream goes on from it.
+func (f *Follower) findRestorePoint(ctx context.Context) (restorePoint, error) {
+	point, err := f.newestIntactSnapshot(ctx)
 	if err != nil {
-		return "", Snapshot{}, err
+		return restorePoint{}, err
 	}
-	for _, name := range stored[f.role.Name] {
-		snapshot, err := f.stream.ReadSnapshot(ctx, name, nil)
-		if errors.Is(err, ErrDamaged) { // A server that dies in the middle looks the same, once.
-			snapshot, err = f.stream.ReadSnapshot(ctx, name, nil)
+	stream, err := f.stream.lookUp(ctx)
+	if err != nil {
+		return restorePoint{}, err
+	}
+
+	isTrimmed := stream.CachedInfo().State.FirstSeq > 1
+	f.startMayBeLost = point.name == "" && isTrimmed
+
+	point.discontinuity, err = point.header.Cursor.findDiscontinuity(ctx, stream)
+	return point, err
+}
+
+// newestIntactSnapshot reads the role's snapshots, newest first, until one can be read to
+// its end. It folds nothing, since half of a snapshot could not be taken out of the state again.
+func (f *Follower) newestIntactSnapshot(ctx context.Context) (restorePoint, error) {
+	namesByRole, err := f.stream.Snapshots(ctx)
+	if err != nil {
+		return restorePoint{}, err
+	}
+	for _, name := range namesByRole[f.role.Name] {
+		header, err := f.stream.ReadSnapshot(ctx, name, nil)
+		if errors.Is(err, ErrDamaged) {
+			// A server that dies during the read looks like damage too, but only once.
+			header, err = f.stream.ReadSnapshot(ctx, name, nil)
 		}
+
 		switch {
+		case err == nil:
+			return restorePoint{name: name, header: header}, nil
 		case errors.Is(err, errors.ErrUnsupported):
-			return "", snapshot, tooNew(err)
+			return restorePoint{}, newerVersionError(err)
 		case !errors.Is(err, ErrDamaged):
-			return name, snapshot, err
+			return restorePoint{}, err
 		}
+		// test/compat searches the log for "passed over".
 		f.stream.log.Warn().Err(err).Str("snapshot", name).Msg("passed over a snapshot")
 	}
-	return "", Snapshot{}, nil
+	return restorePoint{}, nil
 }
 
-// noteLoss learns from a marker whether the role's first records are missing.
-// Retention may have removed only other roles' messages.
-func (f *Follower) noteLoss(m marker) {
-	if f.beginningGone && !m.First {
-		f.lost = Expired
+// foldSnapshot loads a snapshot's records and positions.
+func (f *Follower) foldSnapshot(ctx context.Context, point restorePoint) error {
+	_, err := f.stream.ReadSnapshot(ctx, point.name, f.state.Fold)
+	if errors.Is(err, errors.ErrUnsupported) {
+		return newerVersionError(err)
 	}
-	f.beginningGone = false
-}
+	if err != nil {
+		// The state holds part of the snapshot, so the caller must start with a new one.
+		return deposed(fmt.Errorf("reading snapshot %s: %w", point.name, err))
+	}
 
-func tooNew(err error) error {
-	return usage.Errorf("--nats-url: a newer Taskwire wrote to stream %s (%w): run that version or a later one", events.Stream, err)
+	f.positions.apply(point.header.Positions)
+	// This becomes Writer.LastActive if the stream has no marker left.
+	f.folded.storedAt = time.Unix(0, point.header.Cursor.Stamp)
+	return nil
 }

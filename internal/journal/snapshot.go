@@ -1,212 +1,118 @@
 package journal
 
 import (
-	"bufio"
 	"cmp"
 	"context"
-	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"iter"
 	"slices"
 	"strings"
 	"time"
 
-	fastjson "github.com/goccy/go-json"
-	"github.com/klauspost/compress/s2"
 	"github.com/nats-io/nats.go/jetstream"
-
-	"github.com/taskwire/taskwire/internal/journal/record"
-	"github.com/taskwire/taskwire/pkg/events"
 )
 
 const (
 	// SnapshotBucket is the object store that holds each role's last two snapshots.
 	SnapshotBucket = "TASKWIRE_SNAPSHOTS"
-	snapshotFormat = 1
 	snapshotsKept  = 2
-	// A transfer may take snapshotTime, but stand still for only stallTime.
-	snapshotTime = 5 * time.Minute
-	stallTime    = 2 * requestTimeout
+
+	// snapshotFormat is the version that we write, and the newest that we can read.
+	snapshotFormat = 1
+)
+
+// JetStream keeps an object store in a stream of its own, with one subject for each
+// object's chunks and one for its metadata.
+const (
+	snapshotStream      = "OBJ_" + SnapshotBucket
+	snapshotChunkPrefix = "$O." + SnapshotBucket + ".C."
+	snapshotMetaPrefix  = "$O." + SnapshotBucket + ".M."
+)
+
+const (
+	// transferTimeout limits reading or writing one snapshot.
+	transferTimeout = 5 * time.Minute
+	// stallTimeout limits how long a transfer may make no progress.
+	stallTimeout = 2 * requestTimeout
 )
 
 var errStalled = errors.New("NATS did not answer")
 
-// transfer gives the context for moving one snapshot, which the timer ends. The
-// client waits for each answer until its context ends, and a server that dies sends none.
-func transfer(parent context.Context) (ctx context.Context, silence *time.Timer, stop func()) {
-	ctx, expire := context.WithTimeout(parent, snapshotTime)
-	ctx, cancel := context.WithCancelCause(ctx)
-	silence = time.AfterFunc(stallTime, func() { cancel(errStalled) })
-	return ctx, silence, func() {
-		silence.Stop()
-		expire()
-	}
-}
-
-// Snapshot is a role's whole state as of one message on the stream.
+// Snapshot is the header of a snapshot, which is a role's whole state as of one marker.
 //
-// It is stored as S2-compressed lines of JSON, one for each record, under the
-// name <role>/<Unix nanoseconds>. The first line is this header.
+// A snapshot is an object named <role>/<Unix nanoseconds>. It holds lines of JSON,
+// compressed with S2: first this header, and then a [recordJSON] for each record.
+// The JSON names are a stored format.
 type Snapshot struct {
-	Format    int               `json:"format"`
-	Role      string            `json:"role"`
+	Format int    `json:"format"`
+	Role   string `json:"role"`
+	// Cursor is the marker. The snapshot includes every record before it, and none after.
 	Cursor    Cursor            `json:"cursor"`
 	Metadata  map[string]string `json:"facts,omitempty"`
 	Positions Positions         `json:"positions,omitempty"`
 }
 
-// Snapshots lists the names of the stored snapshots of each role, newest first.
+// objectName pads the time with zeros, so that sorting by name sorts by time.
+func (s Snapshot) objectName() string { return fmt.Sprintf("%s/%020d", s.Role, s.Cursor.Stamp) }
+
+// Snapshots returns the names of each role's stored snapshots, newest first.
 func (s *Stream) Snapshots(ctx context.Context) (map[string][]string, error) {
-	store, err := s.js.ObjectStore(ctx, SnapshotBucket)
-	var objects []*jetstream.ObjectInfo
-	if err == nil {
-		ctx, cancel := context.WithTimeout(ctx, stallTime)
-		defer cancel()
-		objects, err = store.List(ctx)
-	}
-	if err != nil && !errors.Is(err, jetstream.ErrBucketNotFound) && !errors.Is(err, jetstream.ErrNoObjectsFound) {
+	objects, err := s.listSnapshotObjects(ctx)
+	noneYet := errors.Is(err, jetstream.ErrBucketNotFound) || errors.Is(err, jetstream.ErrNoObjectsFound)
+	if err != nil && !noneYet {
 		return nil, err
 	}
+
 	slices.SortFunc(objects, func(a, b *jetstream.ObjectInfo) int { return cmp.Compare(b.Name, a.Name) })
-	byRole := map[string][]string{}
+	namesByRole := map[string][]string{}
 	for _, object := range objects {
 		role, _, _ := strings.Cut(object.Name, "/")
-		byRole[role] = append(byRole[role], object.Name)
+		namesByRole[role] = append(namesByRole[role], object.Name)
 	}
-	return byRole, nil
+	return namesByRole, nil
 }
 
-// ErrDamaged marks a snapshot that cannot be read to its end. Try the one before.
-var ErrDamaged = errors.New("the snapshot is damaged")
-
-// ReadSnapshot passes each of a snapshot's records to fold. An object that
-// exists has an event with its present state, which was never on the stream;
-// the rest are private. With a nil fold it only checks that the snapshot is whole.
-func (s *Stream) ReadSnapshot(ctx context.Context, name string, fold func(e *events.Event, memo []byte) error) (Snapshot, error) {
-	ctx, silence, stop := transfer(ctx)
-	defer stop()
-	var header Snapshot
-	var object jetstream.ObjectResult
+func (s *Stream) listSnapshotObjects(ctx context.Context) ([]*jetstream.ObjectInfo, error) {
 	store, err := s.js.ObjectStore(ctx, SnapshotBucket)
-	if err == nil {
-		object, err = store.Get(ctx, name)
-	}
-	if silence.Stop(); err != nil {
-		return header, cmp.Or(context.Cause(ctx), err)
-	}
-	// Lost chunks show only as silence, and a read that waits for them cannot be
-	// interrupted, so it is left behind a pipe.
-	from, to := io.Pipe()
-	defer from.Close()
-	go func() {
-		defer object.Close()
-		_, err := io.Copy(to, object)
-		to.CloseWithError(err)
-	}()
-	stalled := time.AfterFunc(stallTime, func() { to.CloseWithError(errors.New("part of it is missing")) })
-	defer stalled.Stop()
-	defer context.AfterFunc(ctx, func() { to.CloseWithError(ctx.Err()) })()
-
-	lines := bufio.NewReader(s2.NewReader(from))
-	for first := true; ; first = false {
-		text, err := lines.ReadBytes('\n')
-		stalled.Reset(stallTime)
-		if errors.Is(err, io.EOF) && len(text) == 0 && !first {
-			return header, nil
-		}
-		var line whole
-		if err == nil && first {
-			err = json.Unmarshal(text, &header)
-		} else if err == nil && fold != nil {
-			err = fastjson.Unmarshal(text, &line)
-		}
-		switch {
-		case err != nil:
-			return header, cmp.Or(context.Cause(ctx), s.Connected(), fmt.Errorf("%w: %w", ErrDamaged, err))
-		case header.Format > snapshotFormat:
-			return header, fmt.Errorf("%w: snapshot format %d", errors.ErrUnsupported, header.Format)
-		case !first && fold != nil:
-			if err := fold(line.Event, line.Memo); err != nil {
-				return header, err
-			}
-		}
-	}
-}
-
-// saveSnapshot streams records into the object store, and then removes old snapshots.
-func (s *Stream) saveSnapshot(ctx context.Context, header Snapshot, records iter.Seq[record.Record]) error {
-	store, err := s.snapshotStore(ctx)
-	if err != nil {
-		return err
-	}
-	putting, silence, stop := transfer(ctx)
-	defer stop()
-	from, to := io.Pipe()
-	defer from.Close()
-	go func() { to.CloseWithError(writeSnapshot(moving{to, silence}, header, records)) }()
-	if _, err := store.Put(putting, jetstream.ObjectMeta{Name: fmt.Sprintf("%s/%020d", header.Role, header.Cursor.Stamp)}, from); err != nil {
-		return cmp.Or(context.Cause(putting), err)
-	}
-	stored, err := s.Snapshots(ctx)
-	names := stored[header.Role]
-	for _, old := range names[min(len(names), snapshotsKept):] {
-		err = errors.Join(err, s.removeSnapshot(ctx, store, old))
-	}
-	return err
-}
-
-// moving puts a transfer's timer off with each write, for long enough that a slow
-// disk can store all that is still on its way after the last.
-type moving struct {
-	to      io.Writer
-	silence *time.Timer
-}
-
-func (m moving) Write(p []byte) (int, error) {
-	defer m.silence.Reset(5 * stallTime)
-	return m.to.Write(p)
-}
-
-func writeSnapshot(to io.Writer, header Snapshot, records iter.Seq[record.Record]) error {
-	compressed := s2.NewWriter(to, s2.WriterConcurrency(1), s2.WriterBlockSize(256<<10))
-	err := json.NewEncoder(compressed).Encode(header)
-	var line []byte
-	for r := range records {
-		if err != nil {
-			break
-		}
-		if line, err = appendWhole(line[:0], r); err == nil {
-			_, err = compressed.Write(append(line, '\n'))
-		}
-	}
-	return errors.Join(err, compressed.Close())
-}
-
-func (s *Stream) snapshotStore(ctx context.Context) (jetstream.ObjectStore, error) {
-	store, err := s.js.ObjectStore(ctx, SnapshotBucket)
-	if !errors.Is(err, jetstream.ErrBucketNotFound) {
-		return store, err
-	}
-	stream, err := s.lookUp(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return s.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{
-		Bucket: SnapshotBucket, Description: "The state of Taskwire's watchers and notifier", Replicas: stream.CachedInfo().Config.Replicas,
-	})
+	ctx, cancel := context.WithTimeout(ctx, stallTimeout)
+	defer cancel()
+	return store.List(ctx)
 }
 
-// removeSnapshot also purges the note of the deletion, which would stay for ever.
-func (s *Stream) removeSnapshot(ctx context.Context, store jetstream.ObjectStore, name string) error {
-	if err := store.Delete(ctx, name); err != nil {
-		return err
+// transfer holds the time limits for reading or writing one snapshot.
+//
+// The object store's client waits for each answer until its context ends, and a server that
+// dies sends none. With only transferTimeout, that would hold us up for five minutes.
+type transfer struct {
+	ctx    context.Context
+	cancel context.CancelFunc
+	// stallTimer cancels ctx with errStalled, unless it is reset or stopped in time.
+	stallTimer *time.Timer
+}
+
+func startTransfer(parent context.Context) transfer {
+	limited, cancel := context.WithTimeout(parent, transferTimeout)
+	ctx, cancelWithCause := context.WithCancelCause(limited)
+	return transfer{
+		ctx:        ctx,
+		cancel:     cancel,
+		stallTimer: time.AfterFunc(stallTimeout, func() { cancelWithCause(errStalled) }),
 	}
-	backing, err := s.js.Stream(ctx, "OBJ_"+SnapshotBucket)
-	if err != nil {
-		return err
+}
+
+func (t transfer) close() {
+	t.stallTimer.Stop()
+	t.cancel()
+}
+
+// explain returns the reason why the transfer was ended, if it was, and otherwise err.
+// For a stall the client's own error says only "context canceled".
+func (t transfer) explain(err error) error {
+	if cause := context.Cause(t.ctx); cause != nil {
+		return cause
 	}
-	return backing.Purge(ctx, jetstream.WithPurgeSubject("$O."+SnapshotBucket+".M."+base64.URLEncoding.EncodeToString([]byte(name))))
+	return err
 }

@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"cmp"
 	"context"
 	"iter"
 	"maps"
@@ -15,114 +14,196 @@ import (
 	"github.com/taskwire/taskwire/internal/util/retry"
 )
 
-// snapshotSchedule says when the next snapshot is due. A start must fold all
-// that came after the last one, and retention must not remove any of that.
-type snapshotSchedule struct {
-	taken   time.Time
-	written int // bytes since then
-	records int // in the last one
-	busy    bool
-	seq     uint64 // of the last one
-	urgent  bool   // retention is catching up with it
-}
-
 const (
-	snapshotEvery = 10 * time.Minute
-	snapshotBytes = 64 << 20
+	// A snapshot is due after snapshotEvery, or after snapshotEveryBytes have been appended.
+	snapshotEvery      = 10 * time.Minute
+	snapshotEveryBytes = 64 << 20
+	// appendedBytesPerRecord raises the byte limit for a large state, by this much for each
+	// record of the last snapshot. A snapshot should not cost more than the folding it saves.
+	appendedBytesPerRecord = 4096
+	// snapshotsPerRetention lowers both limits on a stream that keeps little, so that at
+	// least this many snapshots are taken in the time that a message is kept.
+	snapshotsPerRetention = 4
+
+	snapshotRetryAfter  = 10 * time.Second
+	retentionCheckEvery = time.Second
+	// assumedMessageBytes converts a stream's limit on messages into one on bytes.
+	assumedMessageBytes = 1024
 )
 
-// SnapshotIfDue takes a snapshot if enough has been written or enough time has
-// passed, and a first one at once. Call it often, between appends and in the
-// same order as them: dump must return the state after the last Append, as
-// records that nothing changes afterwards. They are stored in the background.
+// snapshotSchedule decides when a Writer's next snapshot is due.
+//
+// A follower must fold everything after the last snapshot. So snapshots must be frequent
+// enough to keep a start short, and retention must never remove a record after the last one.
+type snapshotSchedule struct {
+	// startedAt is when the last snapshot was started, and bytesSince counts what has been
+	// appended since then.
+	startedAt  time.Time
+	bytesSince int
+	inProgress bool
+	// lastRecordCount and lastMarkerSeq describe the last snapshot, once it has ended.
+	// lastMarkerSeq stays zero if it failed.
+	lastRecordCount int
+	lastMarkerSeq   uint64
+	// urgent asks for a snapshot at once, because retention is about to remove records that
+	// a follower would need, or has done so.
+	urgent bool
+}
+
+func (s *snapshotSchedule) isDue(kept retention) bool {
+	if s.inProgress {
+		return false
+	}
+	if s.urgent || time.Since(s.startedAt) >= kept.snapshotInterval() {
+		return true
+	}
+	byteLimit := max(snapshotEveryBytes, s.lastRecordCount*appendedBytesPerRecord)
+	byteLimit = min(byteLimit, kept.maxBytes/snapshotsPerRetention)
+	return s.bytesSince >= byteLimit
+}
+
+// isNearExpiry reports whether the last snapshot's marker is in the older half of a stream
+// that retention is trimming.
+func (s *snapshotSchedule) isNearExpiry(state jetstream.StreamState) bool {
+	hasSnapshot := s.lastMarkerSeq > 0
+	isTrimmed := state.FirstSeq > 1
+	middleSeq := state.FirstSeq + state.Msgs/2
+	return hasSnapshot && isTrimmed && s.lastMarkerSeq < middleSeq
+}
+
+// SnapshotIfDue takes a snapshot if enough has been appended or enough time has passed.
+// The first call always takes one. The snapshot is stored in the background.
+//
+// Call it often, and never at the same time as Append. dump must return the state exactly as
+// of the last Append, or a follower would miss a record or fold one twice. It must return
+// records that nothing changes afterwards, since another goroutine encodes them.
 func (w *Writer) SnapshotIfDue(dump func() iter.Seq[record.Record]) {
 	w.mu.Lock()
-	s := &w.snapshots
-	// A snapshot should not cost more than what it spares.
-	limit := min(max(snapshotBytes, s.records*4096), w.retention.bytes/4)
-	due := !s.busy && (s.urgent || time.Since(s.taken) >= min(snapshotEvery, w.retention.age/4) || s.written >= limit)
+	due := w.snapshots.isDue(w.retention)
 	if due {
-		*s = snapshotSchedule{taken: time.Now(), busy: true}
+		w.snapshots = snapshotSchedule{startedAt: time.Now(), inProgress: true}
 	}
 	w.mu.Unlock()
+
 	if due {
 		w.enqueue(step{snapshot: dump()})
 	}
 }
 
-// startSnapshot runs in the writer's goroutine, once all before it is stored.
+// requestSnapshot makes a snapshot due at once.
+func (w *Writer) requestSnapshot() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.snapshots.urgent = true
+}
+
+// startSnapshot is called by run when every record that the snapshot includes is stored.
+// It stores a marker, to give the snapshot a place on the stream, and starts the upload.
 func (w *Writer) startSnapshot(ctx context.Context, records iter.Seq[record.Record]) error {
-	if err := w.renew(ctx); err != nil { // The marker is the place that the snapshot is of.
+	if err := w.renewMarker(ctx); err != nil {
 		return err
 	}
 	header := Snapshot{
-		Format: snapshotFormat, Role: w.role.Name, Metadata: w.role.Metadata, Positions: maps.Clone(w.positions),
-		Cursor: Cursor{Stream: w.streamID, Seq: w.markerSeq},
+		Format:    snapshotFormat,
+		Role:      w.role.Name,
+		Cursor:    Cursor{Stream: w.streamID, Seq: w.markerSeq},
+		Metadata:  w.role.Metadata,
+		Positions: maps.Clone(w.positions),
 	}
-	go func() {
-		var count atomic.Int64
-		err := w.stampAndSave(ctx, header, func(yield func(record.Record) bool) {
-			records(func(r record.Record) bool { count.Add(1); return yield(r) })
-		})
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.snapshots.busy, w.snapshots.records = false, int(count.Load())
-		if err == nil {
-			w.snapshots.seq = header.Cursor.Seq
-		}
-		if err != nil && ctx.Err() == nil {
-			w.snapshots.taken = time.Now().Add(10*time.Second - min(snapshotEvery, w.retention.age/4))
-			w.stream.log.Warn().Err(err).Msg("could not store a snapshot; trying again soon")
-		}
-	}()
+	go w.runSnapshot(ctx, header, records)
 	return nil
 }
 
-func (w *Writer) stampAndSave(ctx context.Context, header Snapshot, records iter.Seq[record.Record]) error {
+// runSnapshot uploads a snapshot, and schedules the next one by the outcome.
+func (w *Writer) runSnapshot(ctx context.Context, header Snapshot, records iter.Seq[record.Record]) {
+	// The count is atomic because the encoder can still be running when an upload fails.
+	var count atomic.Int64
+	err := w.uploadSnapshot(ctx, header, counted(records, &count))
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.snapshots.inProgress = false
+	w.snapshots.lastRecordCount = int(count.Load())
+	if err == nil {
+		w.snapshots.lastMarkerSeq = header.Cursor.Seq
+		return
+	}
+	if ctx.Err() != nil {
+		return
+	}
+
+	// Backdate the start, so that the interval runs out after snapshotRetryAfter.
+	w.snapshots.startedAt = time.Now().Add(snapshotRetryAfter - w.retention.snapshotInterval())
+	w.stream.log.Warn().Err(err).Msg("could not store a snapshot; trying again soon")
+}
+
+// counted yields records, and adds one to count for each.
+func counted(records iter.Seq[record.Record], count *atomic.Int64) iter.Seq[record.Record] {
+	return func(yield func(record.Record) bool) {
+		records(func(rec record.Record) bool {
+			count.Add(1)
+			return yield(rec)
+		})
+	}
+}
+
+// uploadSnapshot completes the header's cursor and saves the snapshot. The cursor needs the
+// time at which the marker was stored, and an acknowledgement gives only the sequence.
+func (w *Writer) uploadSnapshot(ctx context.Context, header Snapshot, records iter.Seq[record.Record]) error {
 	stream, err := w.stream.lookUp(ctx)
 	if err != nil {
 		return err
 	}
-	marker, err := stream.GetMsg(ctx, header.Cursor.Seq)
+	markerMsg, err := stream.GetMsg(ctx, header.Cursor.Seq)
 	if err != nil {
 		return err
 	}
-	header.Cursor.Stamp = marker.Time.UnixNano()
+	header.Cursor.Stamp = markerMsg.Time.UnixNano()
 	return w.stream.saveSnapshot(ctx, header, records)
 }
 
-// watchRetention asks for a snapshot when the last one has sunk into the older
-// half of a stream that is being trimmed. Other writers fill the stream too,
-// and an operator can lower its limits at any time.
+// watchRetention asks for a snapshot when retention gets near the last one. Counting our own
+// bytes is not enough: other roles fill the stream too, and an operator can lower its limits
+// at any time.
 func (w *Writer) watchRetention(ctx context.Context) {
-	for retry.Sleep(ctx, time.Second) == nil {
+	for retry.Sleep(ctx, retentionCheckEvery) == nil {
 		stream, err := w.stream.lookUp(ctx)
 		if err != nil {
 			continue
 		}
 		info := stream.CachedInfo()
+
 		w.mu.Lock()
 		w.retention = retentionOf(info)
-		if s := &w.snapshots; s.seq > 0 && info.State.FirstSeq > 1 && s.seq < info.State.FirstSeq+info.State.Msgs/2 {
-			s.urgent = true
+		if w.snapshots.isNearExpiry(info.State) {
+			w.snapshots.urgent = true
 		}
 		w.mu.Unlock()
 	}
 }
 
-// retention is how much the stream keeps.
+// retention is how much the stream keeps. Where it has no limit, the field has the
+// greatest value of its type.
 type retention struct {
-	age   time.Duration
-	bytes int
+	maxAge   time.Duration
+	maxBytes int
 }
 
 func retentionOf(info *jetstream.StreamInfo) retention {
-	r := retention{age: cmp.Or(info.Config.MaxAge, 4*snapshotEvery), bytes: math.MaxInt}
+	kept := retention{maxAge: math.MaxInt64, maxBytes: math.MaxInt}
+	if info.Config.MaxAge > 0 {
+		kept.maxAge = info.Config.MaxAge
+	}
 	if info.Config.MaxBytes > 0 {
-		r.bytes = int(info.Config.MaxBytes)
+		kept.maxBytes = int(info.Config.MaxBytes)
 	}
 	if info.Config.MaxMsgs > 0 {
-		r.bytes = min(r.bytes, int(info.Config.MaxMsgs)*1024)
+		kept.maxBytes = min(kept.maxBytes, int(info.Config.MaxMsgs)*assumedMessageBytes)
 	}
-	return r
+	return kept
+}
+
+// snapshotInterval is the longest time between two snapshots.
+func (r retention) snapshotInterval() time.Duration {
+	return min(snapshotEvery, r.maxAge/snapshotsPerRetention)
 }

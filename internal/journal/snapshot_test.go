@@ -4,170 +4,145 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"slices"
-	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/taskwire/taskwire/internal/journal/record"
 	"github.com/taskwire/taskwire/internal/testenv"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// snapshot stores the records 0 to n-1 as the writer's state, and returns the snapshot's name.
-func snapshot(t *testing.T, w *Writer, n int) (name string) {
-	t.Helper()
-	before, _ := w.stream.Snapshots(t.Context())
-	w.mu.Lock()
-	w.snapshots.urgent = true
-	w.mu.Unlock()
-	testenv.Eventually(t, "a snapshot", func() error {
-		w.SnapshotIfDue(func() iter.Seq[record.Record] { return slices.Values(numbered(0, n)) })
-		stored, err := w.stream.Snapshots(t.Context())
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		if err != nil || w.snapshots.busy || len(stored[role.Name]) == 0 || slices.Contains(before[role.Name], stored[role.Name][0]) {
-			return errors.Join(err, errors.New("not yet"))
-		}
-		name = stored[role.Name][0]
-		return nil
-	})
-	return name
+func TestASnapshotOutlivesRetention(t *testing.T) {
+	stream := openStream(t, testenv.NATS(t).URL())
+	writer, _ := takeRole(t, stream)
+	appendAndSync(t, writer, numberedRecords(0, 10), Positions{"pods": "10"})
+	endOfFirstRecords, _ := stream.End(t.Context())
+	for range snapshotsKept + 1 {
+		takeSnapshot(t, writer, 10)
+	}
+	appendAndSync(t, writer, numberedRecords(10, 5), nil)
+	purge(t, stream, events.Stream, jetstream.WithPurgeSequence(endOfFirstRecords+1))
+
+	successor := handOverAndExpect(t, writer, stream, 15)
+	if successor.Discontinuity != "" || successor.Start["pods"] != "10" {
+		t.Errorf("the successor reports %q and starts at %v", successor.Discontinuity, successor.Start)
+	}
+	if stored, _ := stream.Snapshots(t.Context()); len(stored[testRole.Name]) != snapshotsKept {
+		t.Errorf("the snapshots are %v, want %d", stored, snapshotsKept)
+	}
 }
 
-func purge(t *testing.T, s *Stream, name string, opts ...jetstream.StreamPurgeOpt) {
-	t.Helper()
-	stream, err := s.js.Stream(t.Context(), name)
-	if err == nil {
-		err = stream.Purge(t.Context(), opts...)
-	}
-	if err != nil {
+func overwriteSnapshot(t *testing.T, stream *Stream, name string) {
+	bucket, _ := stream.js.ObjectStore(t.Context(), SnapshotBucket)
+	if _, err := bucket.PutString(t.Context(), name, "not a snapshot"); err != nil {
 		t.Fatal(err)
 	}
 }
 
-func TestASnapshotOutlivesRetention(t *testing.T) {
-	s := connect(t, testenv.NATS(t).URL())
-	w, _ := lead(t, s)
-	store(t, w, numbered(0, 10), Positions{"pods": "10"})
-	end, _ := s.End(t.Context())
-	for range 3 {
-		snapshot(t, w, 10)
-	}
-	store(t, w, numbered(10, 5), nil)
-	purge(t, s, events.Stream, jetstream.WithPurgeSequence(end+1))
-
-	if next := succeed(t, w, s, 15); next.Discontinuity != "" || next.Start["pods"] != "10" {
-		t.Errorf("lost %q, positions %v", next.Discontinuity, next.Start)
-	}
-	if stored, _ := s.Snapshots(t.Context()); len(stored[role.Name]) != snapshotsKept {
-		t.Errorf("snapshots %v", stored)
-	}
+func removeSnapshotChunks(t *testing.T, stream *Stream, name string) {
+	bucket, _ := stream.js.ObjectStore(t.Context(), SnapshotBucket)
+	info, _ := bucket.GetInfo(t.Context(), name)
+	purge(t, stream, snapshotStream, jetstream.WithPurgeSubject(snapshotChunkPrefix+info.NUID))
 }
 
 func TestADamagedSnapshotFallsBackToTheOneBefore(t *testing.T) {
-	for name, damage := range map[string]func(*testing.T, *Stream, jetstream.ObjectStore, string){
-		"other bytes": func(t *testing.T, _ *Stream, bucket jetstream.ObjectStore, name string) {
-			if _, err := bucket.PutString(t.Context(), name, "not a snapshot"); err != nil {
-				t.Fatal(err)
-			}
-		},
-		"lost chunks": func(t *testing.T, s *Stream, bucket jetstream.ObjectStore, name string) {
-			info, _ := bucket.GetInfo(t.Context(), name)
-			purge(t, s, "OBJ_"+SnapshotBucket, jetstream.WithPurgeSubject("$O."+SnapshotBucket+".C."+info.NUID))
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
+	tests := []struct {
+		name   string
+		damage func(t *testing.T, stream *Stream, snapshotName string)
+	}{
+		{name: "other bytes", damage: overwriteSnapshot},
+		{name: "lost chunks", damage: removeSnapshotChunks},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
 			t.Parallel()
-			s := connect(t, testenv.NATS(t).URL())
-			w, _ := lead(t, s)
-			store(t, w, numbered(0, 4), nil)
-			end, _ := s.End(t.Context())
-			snapshot(t, w, 4)
-			store(t, w, numbered(4, 4), nil)
-			newest := snapshot(t, w, 8)
-			bucket, _ := s.js.ObjectStore(t.Context(), SnapshotBucket)
-			damage(t, s, bucket, newest)
-			purge(t, s, events.Stream, jetstream.WithPurgeSequence(end+1))
-			if next := succeed(t, w, s, 8); next.Discontinuity != "" {
-				t.Errorf("lost %q", next.Discontinuity)
+			stream := openStream(t, testenv.NATS(t).URL())
+			writer, _ := takeRole(t, stream)
+			appendAndSync(t, writer, numberedRecords(0, 4), nil)
+			endOfFirstRecords, _ := stream.End(t.Context())
+			takeSnapshot(t, writer, 4)
+			appendAndSync(t, writer, numberedRecords(4, 4), nil)
+			newest := takeSnapshot(t, writer, 8)
+
+			// After this, only the older snapshot has the first four records.
+			test.damage(t, stream, newest)
+			purge(t, stream, events.Stream, jetstream.WithPurgeSequence(endOfFirstRecords+1))
+
+			if successor := handOverAndExpect(t, writer, stream, 8); successor.Discontinuity != "" {
+				t.Errorf("the successor reports %q", successor.Discontinuity)
 			}
 		})
 	}
 }
 
-func TestAStateWithAHoleSaysSo(t *testing.T) {
-	s := connect(t, testenv.NATS(t).URL())
-	w, _ := lead(t, s)
-	store(t, w, numbered(0, 10), nil)
-	purge(t, s, events.Stream, jetstream.WithPurgeSequence(5))
-	w.Close(t.Context(), nil)
-	if next, _ := lead(t, s); next.Discontinuity != Expired {
-		t.Errorf("lost %q", next.Discontinuity)
+func TestRecordsThatExpiredWithNoSnapshotAreReported(t *testing.T) {
+	stream := openStream(t, testenv.NATS(t).URL())
+	writer, _ := takeRole(t, stream)
+	appendAndSync(t, writer, numberedRecords(0, 10), nil)
+	purge(t, stream, events.Stream, jetstream.WithPurgeSequence(5))
+	writer.Close(t.Context(), nil)
+
+	if successor, _ := takeRole(t, stream); successor.Discontinuity != Expired {
+		t.Errorf("the successor reports %q, want Expired", successor.Discontinuity)
 	}
 
-	// A role that starts on a stream that others have filled has lost nothing.
-	other, err := s.Follow(Role{Name: "other", Events: "taskwire.other.>"}, new(memos)).Lead(t.Context(), func() bool { return true })
-	if err != nil || other.Discontinuity != "" {
-		t.Fatalf("lost %q, %v", other.Discontinuity, err)
+	// A new role on the same trimmed stream has lost nothing.
+	newRole := Role{Name: "other", Events: "taskwire.other.>"}
+	other, err := stream.Follow(newRole, new(foldedRecords)).Lead(t.Context(), alwaysPermitted)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if other.Discontinuity != "" {
+		t.Errorf("a new role reports %q", other.Discontinuity)
 	}
 	other.Close(t.Context(), nil)
 }
 
 func TestASnapshotIsTakenAgainWhenRetentionNearsIt(t *testing.T) {
-	s := connect(t, testenv.NATS(t).URL())
-	w, _ := lead(t, s)
-	first := snapshot(t, w, 0)
-	store(t, w, numbered(0, 50), nil)
-	purge(t, s, events.Stream, jetstream.WithPurgeKeep(10))
+	stream := openStream(t, testenv.NATS(t).URL())
+	writer, _ := takeRole(t, stream)
+	first := takeSnapshot(t, writer, 0)
+	appendAndSync(t, writer, numberedRecords(0, 50), nil)
+	purge(t, stream, events.Stream, jetstream.WithPurgeKeep(10))
+
 	testenv.Eventually(t, "a new snapshot", func() error {
-		w.SnapshotIfDue(func() iter.Seq[record.Record] { return slices.Values(numbered(0, 50)) })
-		if stored, _ := s.Snapshots(t.Context()); len(stored[role.Name]) == 0 || stored[role.Name][0] == first {
-			return fmt.Errorf("only %v", stored)
+		writer.SnapshotIfDue(dumpOf(50))
+		stored, _ := stream.Snapshots(t.Context())
+		if names := stored[testRole.Name]; len(names) == 0 || names[0] == first {
+			return fmt.Errorf("there are only %v", stored)
 		}
 		return nil
 	})
-	succeed(t, w, s, 50)
+	handOverAndExpect(t, writer, stream, 50)
 }
 
-func TestAMemoTooLargeForAHeaderIsKept(t *testing.T) {
-	s := connect(t, testenv.NATS(t).URL())
-	w, _ := lead(t, s)
-	large, records := strings.Repeat("é", 100<<10), numbered(0, 1)
-	records[0].Private = large
-	store(t, w, records, nil)
-	w.Close(t.Context(), nil)
-	if _, got := lead(t, s); len(got) != 1 || got[0] != strconv.Quote(large) {
-		t.Errorf("folded %d records", len(got))
-	}
-}
-
-func TestALostAnswerDoesNotHoldUpASnapshot(t *testing.T) {
+func TestASnapshotTransferGivesUpWhenTheServerStopsAnswering(t *testing.T) {
 	t.Parallel()
 	server := testenv.NATS(t)
-	w, _ := lead(t, connect(t, server.URL()))
-	name := snapshot(t, w, 3)
-	proxy := testenv.NewProxy(t, strings.TrimPrefix(server.URL(), "nats://"))
-	s := connect(t, proxy.Address)
+	writer, _ := takeRole(t, openStream(t, server.URL()))
+	name := takeSnapshot(t, writer, 3)
+	proxy := proxyTo(t, server.URL())
+	stream := openStream(t, proxy.Address)
 
 	proxy.Set(testenv.LoseAnswers)
-	ended := make(chan error, 2)
+	results := make(chan error, 2)
 	go func() {
-		_, err := s.ReadSnapshot(t.Context(), name, nil)
-		ended <- err
+		_, err := stream.ReadSnapshot(t.Context(), name, nil)
+		results <- err
 	}()
-	go func() { ended <- s.saveSnapshot(t.Context(), Snapshot{Role: "other"}, slices.Values(numbered(0, 3))) }()
-	testenv.Eventually(t, "both to give up", func() error {
-		if len(ended) < 2 {
+	go func() {
+		results <- stream.saveSnapshot(t.Context(), Snapshot{Role: "other"}, slices.Values(numberedRecords(0, 3)))
+	}()
+
+	testenv.Eventually(t, "the read and the write to give up", func() error {
+		if len(results) < cap(results) {
 			return errors.New("still waiting for the answer")
 		}
 		return nil
 	})
-	for range 2 {
-		if err := <-ended; err == nil || errors.Is(err, ErrDamaged) || errors.Is(err, context.Canceled) {
+	for range cap(results) {
+		if err := <-results; err == nil || errors.Is(err, ErrDamaged) || errors.Is(err, context.Canceled) {
 			t.Errorf("got %v, want an error that is worth another try", err)
 		}
 	}

@@ -5,163 +5,168 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"iter"
 	"maps"
 	"sync"
 	"time"
-
-	"github.com/nats-io/nats.go"
 
 	"github.com/taskwire/taskwire/internal/journal/record"
 )
 
 const (
-	// maxBatch is the server's default limit on an atomic batch.
-	maxBatch      = 1000
-	maxBatchBytes = 4 << 20
-	// maxMoved keeps the positions header well under NATS's 64 KB.
-	maxMoved = 200
-	// BufferBytes is how much may wait to be stored before WaitForRoom blocks.
+	// BufferBytes is how much may wait to be stored, during a NATS outage, before
+	// [Writer.WaitForRoom] blocks.
 	BufferBytes = 64 << 20
+	// healthyBufferBytes is the limit while the server answers. A longer queue would use
+	// more memory and store nothing sooner.
+	healthyBufferBytes = 3 << 20
 )
 
 var errClosed = errors.New("the writer is closed")
 
-// step is records that must be stored together, and the positions after them.
-type step struct {
-	messages  []*nats.Msg
-	bytes     int
-	positions Positions
-	stored    chan struct{}           // closed once it is, if someone waits
-	snapshot  iter.Seq[record.Record] // not nil for a step that only takes one
-}
-
-// Writer appends a role's records in order. Its methods are safe for concurrent use.
+// Writer appends a role's records to the stream, in order and exactly once.
+//
+// Its exported methods are safe for concurrent use. They put steps on a queue (queue.go),
+// and one goroutine, [Writer.run], takes them off and stores them (fence.go).
 type Writer struct {
 	// Start holds the positions that were stored when the writer took over.
 	Start Positions
-	// Since is the place on the stream where the writer took over.
+	// Since is the cursor of the marker with which the writer took over.
 	Since Cursor
-	// Discontinuity is set if records were missing from the stream, so that the state is
-	// older than what was once published. After Overtaken it may also have holes
-	// that going on from Start will not fill.
+	// Discontinuity is set if records were missing from the stream at takeover, so that the
+	// state is older than what was once published. If it is [Expired], the state may also
+	// lack objects that resuming from Start will not bring back.
 	Discontinuity Discontinuity
-	// LastActive is when the role's previous writer was last heard of, or zero.
+	// LastActive is when the role's previous writer stored its last marker, or zero.
 	LastActive time.Time
 
 	stream   *Stream
 	role     Role
 	streamID string
-	id       string
+	// id is the Writer field of the markers that this writer stores.
+	id string
 
-	wake chan struct{}
-	life context.Context
-	end  context.CancelCauseFunc
-	done chan struct{}
+	// lifetime ends when the writer stops, and its cause says why.
+	lifetime context.Context
+	stop     context.CancelCauseFunc
+	// stepQueued wakes run, and runEnded is closed when run has returned.
+	stepQueued chan struct{}
+	runEnded   chan struct{}
 
-	mu        sync.Mutex
-	queue     []step
-	bytes     int           // queued or in flight
-	roomMade  chan struct{} // closed and replaced after every append
-	confirmed time.Time     // when the last write that succeeded was sent
-	snapshots snapshotSchedule
-	retention retention
+	// mu guards the fields of this group.
+	mu    sync.Mutex
+	queue []step
+	// bufferedBytes counts what is queued and what is in flight.
+	bufferedBytes int
+	// roomFreed is closed, and replaced, whenever bufferedBytes falls.
+	roomFreed chan struct{}
+	// lastWriteSentAt is when the last acknowledged write was sent. The role was certainly
+	// ours at that time, which cannot be said of the time when the acknowledgement came.
+	lastWriteSentAt time.Time
+	snapshots       snapshotSchedule
+	retention       retention
 
-	// These belong to the goroutine that writes.
-	markerSeq  uint64
-	markerAt   time.Time
-	lastSeq    uint64
-	appends    uint64
-	reconnects uint64
-	positions  Positions // true of what is stored
-	unstored   Positions // those of them that the stream does not have yet
+	// The remaining fields need no lock, since one goroutine at a time uses them: first
+	// Follower.Lead, then run, and last Close.
+
+	// markerSeq is the sequence of our newest marker. Every write expects it: it is the fence.
+	markerSeq uint64
+	renewedAt time.Time
+	// lastAckedSeq is the sequence of our last acknowledged message, marker or record.
+	lastAckedSeq uint64
+	appendCount  uint64
+	// reconnectsSeen is the client's count of reconnects when we last checked our marker.
+	reconnectsSeen uint64
+	// positions holds every position, as of the last step that run has finished.
+	positions Positions
+	// unstoredPositions holds the changes that came with no record. The next marker stores them.
+	unstoredPositions Positions
 }
 
-func newWriter(s *Stream, role Role, streamID string, keeps retention) *Writer {
+// newWriter returns a writer that can store a marker, to claim the role, but does not run yet.
+func newWriter(stream *Stream, role Role, streamID string, retention retention) *Writer {
 	return &Writer{
-		stream: s, role: role, streamID: streamID, id: rand.Text(), retention: keeps,
-		wake: make(chan struct{}, 1), done: make(chan struct{}), roomMade: make(chan struct{}), unstored: Positions{},
-		reconnects: s.nc.Stats().Reconnects,
+		stream:            stream,
+		role:              role,
+		streamID:          streamID,
+		id:                rand.Text(),
+		stepQueued:        make(chan struct{}, 1),
+		runEnded:          make(chan struct{}),
+		roomFreed:         make(chan struct{}),
+		retention:         retention,
+		reconnectsSeen:    stream.reconnects(),
+		unstoredPositions: Positions{},
 	}
 }
 
-func (w *Writer) start(marker Cursor, positions Positions, lastActive time.Time) {
-	w.Since, w.markerSeq, w.lastSeq = marker, marker.Seq, marker.Seq
-	w.positions, w.Start, w.LastActive = positions, maps.Clone(positions), lastActive
-	w.life, w.end = context.WithCancelCause(context.Background())
-	go w.watchRetention(w.life)
+// start runs the writer, which has taken the role with the marker at takeover.
+func (w *Writer) start(takeover Cursor, positions Positions) {
+	w.Since = takeover
+	w.Start = maps.Clone(positions)
+	w.markerSeq = takeover.Seq
+	w.lastAckedSeq = takeover.Seq
+	w.positions = positions
+
+	w.lifetime, w.stop = context.WithCancelCause(context.Background())
+	go w.watchRetention(w.lifetime)
 	go func() {
-		defer close(w.done)
-		w.end(w.run(w.life))
+		defer close(w.runEnded)
+		w.stop(w.run(w.lifetime))
 	}()
 }
 
-// Append queues records, to be stored together and with the positions that hold
-// after them. It does not block. Positions alone are stored within two seconds.
+// Append queues records, and the positions that changed with them, to be stored together.
+// It does not block. Positions that come with no records are stored within two seconds.
+//
+// Records that are too many for one atomic batch are split, and the positions go with the
+// last part. A crash between the parts then makes the next writer read that input again,
+// rather than skip it.
 func (w *Writer) Append(records []record.Record, positions Positions) {
-	s := step{positions: positions}
+	var next step
 	for _, rec := range records {
 		messages, err := w.role.encode(rec)
 		if err != nil {
-			w.end(fmt.Errorf("encode a record: %w", err))
+			w.stop(fmt.Errorf("encode a record: %w", err))
 			return
 		}
-		if len(s.messages)+len(messages) > maxBatch { // Too many to be atomic; the position goes with the last.
-			w.enqueue(step{messages: s.messages, bytes: s.bytes})
-			s.messages, s.bytes = nil, 0
+		if len(next.messages)+len(messages) > maxBatchMessages {
+			w.enqueue(next)
+			next = step{}
 		}
 		for _, msg := range messages {
-			s.messages, s.bytes = append(s.messages, msg), s.bytes+msg.Size()
+			next.messages = append(next.messages, msg)
+			next.bytes += msg.Size()
 		}
 	}
-	if len(s.messages) > 0 || len(positions) > 0 {
-		w.enqueue(s)
+
+	next.positions = positions
+	if len(next.messages) > 0 || len(next.positions) > 0 {
+		w.enqueue(next)
 	}
 }
 
-func (w *Writer) enqueue(s step) {
-	w.mu.Lock()
-	if n := len(w.queue); n > 0 && len(s.messages) == 0 && s.stored == nil && s.snapshot == nil && w.queue[n-1].snapshot == nil && len(w.queue[n-1].positions) < maxMoved {
-		last := &w.queue[n-1] // So that a quiet outage does not grow the queue.
-		last.positions = union(last.positions, s.positions)
-	} else {
-		w.queue, w.bytes = append(w.queue, s), w.bytes+s.bytes
-		w.snapshots.written += s.bytes
-	}
-	w.mu.Unlock()
-	select {
-	case w.wake <- struct{}{}:
-	default:
-	}
-}
-
-func union(a, b Positions) Positions {
-	both := make(Positions, len(a)+len(b))
-	maps.Copy(both, a)
-	maps.Copy(both, b)
-	return both
-}
-
-// WaitForRoom blocks while BufferBytes are waiting to be stored.
+// WaitForRoom blocks while too much is waiting to be stored. The limit is low while the
+// server answers, and rises to [BufferBytes] when it does not.
 func (w *Writer) WaitForRoom(ctx context.Context) error {
 	limit := BufferBytes
 	if w.SinceLastWrite() < requestTimeout {
-		limit = 3 << 20 // While the server keeps up, more would only be memory.
+		limit = healthyBufferBytes
 	}
 	for {
 		w.mu.Lock()
-		full, roomMade := w.bytes >= limit, w.roomMade
+		hasRoom := w.bufferedBytes < limit
+		roomFreed := w.roomFreed
 		w.mu.Unlock()
-		if !full {
+		if hasRoom {
 			return nil
 		}
+
 		select {
-		case <-roomMade:
+		case <-roomFreed:
 		case <-time.After(requestTimeout):
-			limit = BufferBytes
+			limit = BufferBytes // An outage has begun.
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-w.life.Done():
+		case <-w.Done():
 			return w.Err()
 		}
 	}
@@ -176,119 +181,96 @@ func (w *Writer) Sync(ctx context.Context) error {
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-w.life.Done():
+	case <-w.Done():
 		return w.Err()
 	}
 }
 
-// Buffered is how many bytes wait to be stored.
+// Buffered returns how many bytes are waiting to be stored.
 func (w *Writer) Buffered() int {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.bytes
+	return w.bufferedBytes
 }
 
-// SinceLastWrite is how long ago the writer last knew the role to be its own.
+// SinceLastWrite returns how long ago the writer last stored a record or a marker, and so
+// last knew that the role was its own.
 func (w *Writer) SinceLastWrite() time.Duration {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return time.Since(w.confirmed)
+	return time.Since(w.lastWriteSentAt)
 }
 
-// Check returns an error if the writer has not got through for a while.
+// Check is a readiness check. It fails once the writer has stored nothing for half of the
+// time after which a standby may take over.
 func (w *Writer) Check() error {
-	if silence := w.SinceLastWrite(); silence > staleAfter/2 {
-		return fmt.Errorf("nothing has been stored in NATS for %s", silence.Round(time.Second))
+	if elapsed := w.SinceLastWrite(); elapsed > staleAfter/2 {
+		return fmt.Errorf("nothing has been stored in NATS for %s", elapsed.Round(time.Second))
 	}
 	return nil
 }
 
-// Done is closed when the writer has stopped for good; Err then says why.
-func (w *Writer) Done() <-chan struct{} { return w.life.Done() }
+// Done is closed when the writer has stopped for good. Err then says why.
+func (w *Writer) Done() <-chan struct{} { return w.lifetime.Done() }
 
-// Err is nil while the writer runs. It wraps ErrDeposed if the role was lost.
-func (w *Writer) Err() error { return context.Cause(w.life) }
+// Err is nil while the writer runs. It wraps [ErrDeposed] if the role was lost.
+func (w *Writer) Err() error { return context.Cause(w.lifetime) }
 
-// Close stores what is queued and gives the role up, as far as it can before
-// ctx ends. In between it calls drained, if that is set.
+// Close stores what is queued and then releases the role, as far as it can before ctx ends.
+// Between the two it calls drained, unless that is nil. The watcher frees its Lease there,
+// so that the Lease is available by the time that a standby sees the role released.
 func (w *Writer) Close(ctx context.Context, drained func()) {
-	err := w.Sync(ctx)
-	w.end(errClosed)
-	<-w.done
+	syncErr := w.Sync(ctx)
+	w.stop(errClosed)
+	<-w.runEnded
+
 	if drained != nil {
 		drained()
 	}
-	if err == nil && w.putMarker(ctx, marker{Released: true}) != nil && w.adoptMarker(ctx) == nil {
-		_ = w.putMarker(ctx, marker{Released: true}) // Unreleased, it goes stale in ten seconds.
+	if syncErr == nil {
+		w.releaseRole(ctx)
 	}
 }
 
+// run stores the queued steps, and renews the marker, until ctx ends or the role is lost.
 func (w *Writer) run(ctx context.Context) error {
-	renew := time.NewTimer(0)
-	defer renew.Stop()
+	renewal := time.NewTimer(0)
+	defer renewal.Stop()
 	for {
-		batch, waiters := w.take()
-		if err := w.store(ctx, batch); err != nil {
+		next := w.takeBatch()
+		if err := w.processBatch(ctx, next); err != nil {
 			return err
 		}
-		if batch.snapshot != nil {
-			if err := w.startSnapshot(ctx, batch.snapshot); err != nil {
-				return err
-			}
-		}
-		if time.Since(w.markerAt) >= renewEvery || len(waiters) > 0 && len(w.unstored) > 0 {
-			if err := w.renew(ctx); err != nil {
-				return err
-			}
-		}
-		for _, stored := range waiters {
-			close(stored)
-		}
-		if w.release(batch.bytes) {
+		moreQueued := w.finishBatch(next)
+		if moreQueued {
 			continue
 		}
-		renew.Reset(renewEvery - time.Since(w.markerAt))
+
+		renewal.Reset(renewEvery - time.Since(w.renewedAt))
 		select {
-		case <-w.wake:
-		case <-renew.C:
+		case <-w.stepQueued:
+		case <-renewal.C:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
 }
 
-// take joins as many whole steps as fit in one append.
-func (w *Writer) take() (batch step, waiters []chan struct{}) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	batch.positions = Positions{}
-	taken := 0
-	for _, s := range w.queue {
-		if taken > 0 && (len(batch.messages)+len(s.messages) > maxBatch || batch.bytes+s.bytes > maxBatchBytes || len(batch.positions) > maxMoved) {
-			break
-		}
-		batch.messages, batch.bytes = append(batch.messages, s.messages...), batch.bytes+s.bytes
-		maps.Copy(batch.positions, s.positions)
-		if s.stored != nil {
-			waiters = append(waiters, s.stored)
-		}
-		if taken, batch.snapshot = taken+1, s.snapshot; s.snapshot != nil {
-			break
+// processBatch stores a batch, which may be empty, and then a marker if one is needed.
+func (w *Writer) processBatch(ctx context.Context, b batch) error {
+	if err := w.storeBatch(ctx, b); err != nil {
+		return err
+	}
+	if b.snapshot != nil {
+		if err := w.startSnapshot(ctx, b.snapshot); err != nil {
+			return err
 		}
 	}
-	clear(w.queue[:taken])
-	w.queue = w.queue[taken:]
-	return batch, waiters
-}
 
-// release frees a stored batch's room, and reports whether more is queued.
-func (w *Writer) release(bytes int) bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if bytes > 0 {
-		w.bytes -= bytes
-		close(w.roomMade)
-		w.roomMade = make(chan struct{})
+	renewalDue := time.Since(w.renewedAt) >= renewEvery
+	syncNeedsMarker := len(b.waiters) > 0 && len(w.unstoredPositions) > 0
+	if renewalDue || syncNeedsMarker {
+		return w.renewMarker(ctx)
 	}
-	return len(w.queue) > 0
+	return nil
 }

@@ -1,0 +1,53 @@
+package journal
+
+import (
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/taskwire/taskwire/internal/testenv"
+	"github.com/taskwire/taskwire/pkg/events"
+)
+
+func TestAReaderReportsMessagesThatExpiredUnread(t *testing.T) {
+	const firstKept = 8
+	stream := openStream(t, testenv.NATS(t).URL())
+	writer, _ := takeRole(t, stream)
+	appendAndSync(t, writer, numberedRecords(0, 10), nil)
+	purge(t, stream, events.Stream, jetstream.WithPurgeSequence(firstKept))
+
+	reader := stream.Read(writer.Since)
+	defer reader.Close()
+	if got := readOne(t, reader); got.Discontinuity != Expired || got.Cursor.Seq != firstKept {
+		t.Errorf("read %+v, want message %d, marked Expired", got, firstKept)
+	}
+}
+
+func TestACursorSurvivesARestartAndAChangeOfTheStreamsSettings(t *testing.T) {
+	server := testenv.NATS(t)
+	stream := openStream(t, server.URL())
+	writer, _ := takeRole(t, stream)
+	appendAndSync(t, writer, numberedRecords(0, 1), nil)
+
+	// An operator shortens the retention and restarts the server.
+	before, _ := stream.lookUp(t.Context())
+	settings := before.CachedInfo().Config
+	settings.MaxAge = time.Hour
+	if _, err := stream.js.UpdateStream(t.Context(), settings); err != nil {
+		t.Fatal(err)
+	}
+	server.Stop()
+	server.Start()
+
+	reopened := openStream(t, server.URL())
+	reader := reopened.Read(writer.Since)
+	defer reader.Close()
+	if got := readOne(t, reader); got.Discontinuity != "" || got.Cursor.Seq != writer.Since.Seq+1 {
+		t.Errorf("read %+v, want the next message, with no discontinuity", got)
+	}
+	after, _ := reopened.lookUp(t.Context())
+	if after.CachedInfo().Config.MaxAge != time.Hour {
+		t.Error("the operator's retention was overwritten")
+	}
+}
