@@ -6,36 +6,40 @@ import (
 	"os"
 	"testing"
 
-	"github.com/taskwire/taskwire/internal/alerting"
-	"github.com/taskwire/taskwire/internal/normalize"
-	"github.com/taskwire/taskwire/internal/replay"
 	"github.com/taskwire/taskwire/internal/testenv/corpus"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
 func TestALivePipeIsPlayedBeforeItEndsAndCanBeInterrupted(t *testing.T) {
-	recording, err := os.ReadFile(corpus.Load(t, "oom-killed").Path)
+	// One recording is a regular file. The other comes through a pipe that stays open.
+	regularFile := corpus.Load(t, "bad-command").Path
+	piped, err := os.ReadFile(corpus.Load(t, "oom-killed").Path)
 	if err != nil {
 		t.Fatal(err)
 	}
-	pipe, watch := io.Pipe()
-	defer watch.Close()
-	go func() { _, _ = watch.Write(recording) }()
+	stdin, kubectl := io.Pipe()
+	defer kubectl.Close()
+	go func() { _, _ = kubectl.Write(piped) }()
+
+	// Each recording has one failed task, in a namespace with the recording's name.
+	failedIn := map[string]bool{}
+	player := newPlayer(func(event *events.Event) {
+		if event.Type == events.TaskFailed {
+			failedIn[event.Data.Namespace] = true
+		}
+	})
 
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
-	seen := map[string]bool{}
-	player := replay.New(normalize.Config{Cluster: "test"}, alerting.Defaults, func(e *events.Event) {
-		if e.Type == events.TaskFailed {
-			seen[e.Data.Namespace] = true
-		}
-	})
-	err = player.PlayFiles(ctx, []string{"-", corpus.Load(t, "bad-command").Path}, pipe, func() {
-		if seen["oom-killed"] {
+	interruptOncePipeIsPlayed := func() {
+		if failedIn["oom-killed"] {
 			interrupt()
 		}
-	})
-	if err != nil || len(seen) != 2 {
-		t.Errorf("saw %v: %v", seen, err)
+	}
+	if err := player.PlayFiles(ctx, []string{"-", regularFile}, stdin, interruptOncePipeIsPlayed); err != nil {
+		t.Error(err)
+	}
+	if len(failedIn) != 2 {
+		t.Errorf("tasks failed in %v, want one for each recording", failedIn)
 	}
 }

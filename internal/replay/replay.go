@@ -1,13 +1,13 @@
-// Package replay runs a recording through both cores, with no server. Its
-// clock is the greatest timestamp seen so far.
+// Package replay runs saved kubectl output through the watcher's and the notifier's cores,
+// with no server. It gives the events and alerts that a live Taskwire would have published.
+//
+// Time comes from the recording: the clock is the latest timestamp seen so far. [Player] is
+// the place to start. files.go feeds it from files and pipes, which package recording parses.
 package replay
 
 import (
-	"cmp"
 	"slices"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/taskwire/taskwire/internal/alerting"
 	"github.com/taskwire/taskwire/internal/journal/record"
@@ -16,135 +16,148 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// Player plays items and passes on the events and alerts that they give.
+// Player plays recorded items, and emits the events and alerts that they lead to.
 type Player struct {
 	watcher  *normalize.Core
 	notifier *alerting.Core
 	emit     func(*events.Event)
 	clock    time.Time
-	notice   func(string)
-	missed   map[string]bool // kinds of owner that have been noticed
+
+	// notice, if set, tells the user about a problem with the input.
+	notice func(string)
+	// reportedKinds holds the kinds of owner that notice has reported as missing.
+	reportedKinds map[string]bool
 }
 
 // New returns a player that calls emit for every event, in order.
 func New(watch normalize.Config, alert alerting.Config, emit func(*events.Event)) *Player {
-	return &Player{watcher: normalize.New(watch), notifier: alerting.New(alert), emit: emit, notice: watch.Notice, missed: map[string]bool{}}
+	return &Player{
+		watcher:       normalize.New(watch),
+		notifier:      alerting.New(alert),
+		emit:          emit,
+		notice:        watch.Notice,
+		reportedKinds: map[string]bool{},
+	}
 }
 
-// Play plays the items that have been read so far. A pod's owner that comes
-// later among them is taken first, as the watcher would fetch it.
+// Play plays items. It can be called again as more of a recording is read.
 func (p *Player) Play(items []recording.Item) {
 	if len(items) == 0 {
 		return
 	}
-	if isDump(items) { // It shows one moment, so it has no order of its own.
-		items = slices.Clone(items)
-		slices.SortStableFunc(items, func(a, b recording.Item) int {
-			return cmp.Or(cmp.Compare(stage(a), stage(b)), a.Object.GetCreationTimestamp().Compare(b.Object.GetCreationTimestamp().Time))
-		})
+	if isDump(items) {
+		// A dump shows one moment, so all of it is played at the time of its latest timestamp.
+		items = sortDump(items)
 		for _, item := range items {
-			p.advance(item.Time)
+			p.advanceClock(item.Time)
 		}
 	}
-	first := map[string]int{}
-	for i, item := range slices.Backward(items) {
-		first[string(item.Object.GetUID())] = i
+	if p.clock.IsZero() {
+		p.clock = startTime(items)
 	}
-	for _, item := range items {
-		p.clock = cmp.Or(p.clock, item.Time)
-	}
-	p.clock = cmp.Or(p.clock, time.Now().UTC())
 
+	firstIndex := firstIndexByUID(items)
 	for i, item := range items {
-		p.advance(item.Time)
-		for ref := p.watcher.MissingOwner(item.Object); ref != nil && first[ref.UID] > i; ref = p.watcher.MissingOwner(item.Object) {
-			p.pass(p.watcher.Observe(normalize.Observation{Object: items[first[ref.UID]].Object}, p.clock))
-			delete(first, ref.UID)
-		}
-		if ref := p.watcher.MissingOwner(item.Object); ref != nil && p.notice != nil && !p.missed[ref.Kind] {
-			p.missed[ref.Kind] = true
-			p.notice(ref.Kind + " " + ref.Name + " is not in the input, so its pods are taken as a task of their own; save that kind too")
-		}
-		p.pass(p.watcher.Observe(normalize.Observation{Object: item.Object, Deleted: item.Deleted}, p.clock))
+		p.advanceClock(item.Time)
+		p.observeLaterOwners(items, i, firstIndex)
+		p.reportMissingOwner(item)
+		p.observe(normalize.Observation{Object: item.Object, Deleted: item.Deleted})
 	}
 }
 
-// Finish fires the grace and debounce timers once.
+// Finish fires the grace and debounce timers that are still pending at the end of a recording.
 func (p *Player) Finish() {
-	p.pass(p.watcher.Flush())
-	p.publish(p.notifier.Flush())
+	p.handleWatcherRecords(p.watcher.Flush())
+	p.emitEvents(p.notifier.Flush())
 }
 
-// advance moves the clock forward, firing each timer on the way at its own time.
-func (p *Player) advance(to time.Time) {
+// startTime returns the time of the first item that has one, or else the present.
+func startTime(items []recording.Item) time.Time {
+	for _, item := range items {
+		if !item.Time.IsZero() {
+			return item.Time
+		}
+	}
+	return time.Now().UTC()
+}
+
+// firstIndexByUID returns where each object first appears in items.
+func firstIndexByUID(items []recording.Item) map[string]int {
+	firstIndex := map[string]int{}
+	for i, item := range slices.Backward(items) {
+		firstIndex[string(item.Object.GetUID())] = i
+	}
+	return firstIndex
+}
+
+// observeLaterOwners plays those owners of items[current] that come later in items. A live
+// watcher that sees a pod before its Job fetches the Job from the API server, and this
+// stands in for that.
+func (p *Player) observeLaterOwners(items []recording.Item, current int, firstIndex map[string]int) {
+	for {
+		owner := p.watcher.MissingOwner(items[current].Object)
+		if owner == nil {
+			return
+		}
+		ownerIndex, recorded := firstIndex[owner.UID]
+		if !recorded || ownerIndex <= current {
+			return
+		}
+		p.observe(normalize.Observation{Object: items[ownerIndex].Object})
+		delete(firstIndex, owner.UID) // Try each owner once, so that the loop ends.
+	}
+}
+
+// reportMissingOwner tells the user, once for each kind, that the recording lacks an item's owner.
+func (p *Player) reportMissingOwner(item recording.Item) {
+	owner := p.watcher.MissingOwner(item.Object)
+	if owner == nil || p.notice == nil || p.reportedKinds[owner.Kind] {
+		return
+	}
+	p.reportedKinds[owner.Kind] = true
+	p.notice(owner.Kind + " " + owner.Name +
+		" is not in the input, so its pods are taken as a task of their own; save that kind too")
+}
+
+// advanceClock moves the clock forward, and fires each timer on the way at its own time.
+// It never moves the clock back.
+func (p *Player) advanceClock(to time.Time) {
 	if !to.After(p.clock) {
 		return
 	}
-	for due := p.watcher.Due(); !due.IsZero() && !due.After(to); due = p.watcher.Due() {
-		p.pass(p.watcher.Tick(due))
+	for {
+		due := p.watcher.Due()
+		if due.IsZero() || due.After(to) {
+			break
+		}
+		p.handleWatcherRecords(p.watcher.Tick(due))
 	}
 	p.clock = to
-	p.publish(p.notifier.Tick(to))
+	p.emitEvents(p.notifier.Tick(to))
 }
 
-// pass takes the watcher's events to the notifier.
-func (p *Player) pass(records []record.Record) {
-	for _, r := range records {
-		if r.Event != nil {
-			p.publish(p.notifier.Tick(r.Event.Data.ObservedAt))
-			p.emit(r.Event)
-			p.publish(p.notifier.Handle(r.Event, r.Event.Data.ObservedAt))
+func (p *Player) observe(observation normalize.Observation) {
+	p.handleWatcherRecords(p.watcher.Observe(observation, p.clock))
+}
+
+// handleWatcherRecords does the stream's job: it emits the watcher's events, and hands each to
+// the notifier. Alerts that were due before an event are emitted before it.
+func (p *Player) handleWatcherRecords(records []record.Record) {
+	for _, rec := range records {
+		if rec.Event == nil {
+			continue
 		}
+		now := rec.Event.Data.ObservedAt
+		p.emitEvents(p.notifier.Tick(now))
+		p.emit(rec.Event)
+		p.emitEvents(p.notifier.Handle(rec.Event, now))
 	}
 }
 
-func (p *Player) publish(records []record.Record) {
-	for _, r := range records {
-		if r.Event != nil {
-			p.emit(r.Event)
+func (p *Player) emitEvents(records []record.Record) {
+	for _, rec := range records {
+		if rec.Event != nil {
+			p.emit(rec.Event)
 		}
-	}
-}
-
-func isDump(items []recording.Item) bool {
-	seen := make(map[string]string, len(items))
-	for _, item := range items {
-		uid, version := string(item.Object.GetUID()), item.Object.GetResourceVersion()
-		if before, again := seen[uid]; item.Watched || again && before != version {
-			return false
-		}
-		seen[uid] = version
-	}
-	return true
-}
-
-func stage(item recording.Item) int {
-	switch item.Object.(type) {
-	case *corev1.Node:
-		return 0
-	case *corev1.Event:
-		return 3
-	case *corev1.Pod:
-		return 2
-	}
-	return 1
-}
-
-// Merge joins recordings that were made side by side, such as one for each
-// kind. Each keeps its order; between them the lower resourceVersion goes first.
-func Merge(files [][]recording.Item) []recording.Item {
-	var merged []recording.Item
-	files = slices.Clone(files)
-	for {
-		next := -1
-		for i, file := range files {
-			if len(file) > 0 && (next < 0 || normalize.Older(file[0].Object.GetResourceVersion(), files[next][0].Object.GetResourceVersion())) {
-				next = i
-			}
-		}
-		if next < 0 {
-			return merged
-		}
-		merged, files[next] = append(merged, files[next][0]), files[next][1:]
 	}
 }

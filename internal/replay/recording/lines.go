@@ -5,90 +5,109 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"sort"
+	"slices"
 
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
 )
 
-// text reads a file as UTF-8, whatever its byte order mark says, and keeps
-// track of lines. It blanks the container logs that kubectl cluster-info dump
-// puts between its lists.
-type text struct {
-	in      *bufio.Reader
-	pending []byte
-	inLogs  bool
-
-	offset   int64   // bytes given out
-	lines    int     // newlines before those in breaks
-	breaks   []int64 // where the later ones are
-	buffered int64   // bytes taken from in
-}
-
+// `kubectl cluster-info dump` prints each container's log between these two lines.
 var (
-	bom       = []byte("\uFEFF")
-	logsStart = []byte("==== START logs for ")
-	logsEnd   = []byte("==== END logs for ")
+	containerLogStart = []byte("==== START logs for ")
+	containerLogEnd   = []byte("==== END logs for ")
 )
 
-func newText(r io.Reader) *text {
-	in := bufio.NewReader(r)
-	fallback := unicode.UTF8.NewDecoder()
-	if head, _ := in.Peek(2); len(head) == 2 && head[0] != 0 && head[1] == 0 {
-		fallback = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()
-	}
-	return &text{in: bufio.NewReader(transform.NewReader(in, unicode.BOMOverride(fallback)))}
+// lineReader is the io.Reader that the JSON and YAML parsers read from. It can turn a parser's
+// byte offset into a line number. It also replaces each line of a container's log with an
+// empty one, which both parsers skip.
+type lineReader struct {
+	in *bufio.Reader
+	// pending has been loaded from in, but not yet returned by Read.
+	pending        []byte
+	inContainerLog bool
+
+	bytesLoaded   int64
+	bytesReturned int64
+	// newlines holds the offsets of the newlines that lineAt has not passed yet, and
+	// linesPassed counts the earlier ones. This way an endless pipe needs little memory.
+	newlines    []int64
+	linesPassed int
 }
 
-// firstLine skips blank lines and returns the next one without consuming it.
-func (t *text) firstLine() ([]byte, error) {
-	var blank []byte
+// newLineReader reads UTF-8, or UTF-16 that starts with a byte order mark, as PowerShell
+// writes it. It drops the marks that are left in the middle when files are joined with cat.
+func newLineReader(r io.Reader) *lineReader {
+	toUTF8 := transform.Chain(
+		unicode.BOMOverride(unicode.UTF8.NewDecoder()),
+		runes.Remove(runes.Predicate(isByteOrderMark)),
+	)
+	return &lineReader{in: bufio.NewReader(transform.NewReader(r, toUTF8))}
+}
+
+func isByteOrderMark(r rune) bool { return r == '\uFEFF' }
+
+// peekFirstLine returns the first line that is not blank, trimmed. It consumes nothing.
+func (r *lineReader) peekFirstLine() ([]byte, error) {
 	for {
-		if err := t.fill(); err != nil {
+		line, err := r.loadLine()
+		if err != nil {
 			return nil, err
 		}
-		if line := bytes.TrimSpace(t.pending); len(line) > 0 {
-			t.pending = append(blank, t.pending...)
-			return line, nil
+		r.pending = append(r.pending, line...)
+		if trimmed := bytes.TrimSpace(line); len(trimmed) > 0 {
+			return trimmed, nil
 		}
-		blank, t.pending = append(blank, t.pending...), nil
 	}
 }
 
-func (t *text) fill() error {
-	line, err := t.in.ReadBytes('\n')
-	if len(line) == 0 && t.inLogs {
-		return errors.New("expected the end of a container's log, but the file is cut off")
-	}
-	if len(line) == 0 {
-		return err
-	}
-	ends := bytes.HasSuffix(line, []byte("\n"))
-	line = bytes.TrimPrefix(line, bom) // Files that were joined keep theirs.
-	if t.inLogs = t.inLogs || bytes.HasPrefix(line, logsStart); t.inLogs {
-		t.inLogs, line, ends = !bytes.Contains(line, logsEnd), []byte("\n"), true
-	}
-	t.pending, t.buffered = line, t.buffered+int64(len(line))
-	if ends {
-		t.breaks = append(t.breaks, t.buffered-1)
-	}
-	return nil
-}
-
-func (t *text) Read(p []byte) (int, error) {
-	for len(t.pending) == 0 {
-		if err := t.fill(); err != nil {
+// Read implements io.Reader. It loads one line at most, so it never waits on a pipe for more.
+func (r *lineReader) Read(p []byte) (int, error) {
+	if len(r.pending) == 0 {
+		line, err := r.loadLine()
+		if err != nil {
 			return 0, err
 		}
+		r.pending = line
 	}
-	n := copy(p, t.pending)
-	t.pending, t.offset = t.pending[n:], t.offset+int64(n)
+
+	n := copy(p, r.pending)
+	r.pending = r.pending[n:]
+	r.bytesReturned += int64(n)
 	return n, nil
 }
 
-// lineAt is the line of a byte. Offsets must not go back from call to call.
-func (t *text) lineAt(offset int64) int {
-	passed := sort.Search(len(t.breaks), func(i int) bool { return t.breaks[i] >= offset })
-	t.lines, t.breaks = t.lines+passed, t.breaks[passed:]
-	return t.lines + 1
+// loadLine returns the next line, with its newline if it has one. The line is never empty.
+func (r *lineReader) loadLine() ([]byte, error) {
+	line, err := r.in.ReadBytes('\n')
+	if len(line) == 0 {
+		if r.inContainerLog {
+			return nil, errors.New("expected the end of a container's log, but the file is cut off")
+		}
+		return nil, err
+	}
+
+	if r.inContainerLog || bytes.HasPrefix(line, containerLogStart) {
+		// The end is in the middle of a line if the log has no final newline.
+		r.inContainerLog = !bytes.Contains(line, containerLogEnd)
+		line = []byte("\n")
+	}
+
+	r.bytesLoaded += int64(len(line))
+	if bytes.HasSuffix(line, []byte("\n")) {
+		r.newlines = append(r.newlines, r.bytesLoaded-1)
+	}
+	return line, nil
 }
+
+// lineAt returns the number of the line that holds the byte at offset, counting from 1.
+// It forgets the lines before that one, so offsets must not decrease from call to call.
+func (r *lineReader) lineAt(offset int64) int {
+	passed, _ := slices.BinarySearch(r.newlines, offset)
+	r.newlines = r.newlines[passed:]
+	r.linesPassed += passed
+	return r.linesPassed + 1
+}
+
+// currentLine returns the number of the line that was loaded last.
+func (r *lineReader) currentLine() int { return r.lineAt(r.bytesLoaded - 1) }
