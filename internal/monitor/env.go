@@ -7,19 +7,21 @@ import (
 	"github.com/rs/zerolog"
 )
 
-// Env connects a service to its process. The zero value is silent and serves nothing.
+// Env connects a service to the process that it runs in. With the zero value, the service
+// logs nothing and serves nothing.
 type Env struct {
 	Log zerolog.Logger
-	// Metrics takes the service's metrics.
+	// Metrics is where the service registers its metrics.
 	Metrics prometheus.Registerer
-	// Mux takes the service's HTTP routes.
+	// Mux is where the service registers its HTTP routes.
 	Mux *http.ServeMux
-	// Ready takes the service's readiness check, which returns nil while it
-	// does its job or stands by ready to.
+	// Ready registers the service's readiness check. The check returns nil while the service
+	// does its job, or is a standby that could take over.
 	Ready func(check func() error)
 }
 
-// WithDefaults fills what is missing with something that discards.
+// WithDefaults returns e with each nil field replaced by one that has no effect, so that a
+// service need not check for nil.
 func (e Env) WithDefaults() Env {
 	if e.Metrics == nil {
 		e.Metrics = prometheus.NewRegistry()

@@ -1,5 +1,8 @@
-// Package monitor serves a process's /healthz, /readyz and /metrics, beside its
-// services' own routes.
+// Package monitor is a process's HTTP server. It serves /healthz, /readyz and /metrics, and
+// the routes of the services that run in the process.
+//
+// The command calls [Listen] once, and gives each service an [Env] from [Server.Env]. A
+// service reports its readiness through a [Status].
 package monitor
 
 import (
@@ -22,12 +25,16 @@ import (
 	"github.com/taskwire/taskwire/internal/util/usage"
 )
 
-// maxScrapes bounds the work that can be asked for without a token.
-const maxScrapes = 16
+const (
+	// maxConcurrentScrapes limits the load from /metrics, which needs no token.
+	maxConcurrentScrapes = 16
+	// shutdownGrace is how long Close waits for the requests in progress.
+	shutdownGrace = 300 * time.Millisecond
+)
 
-// Server is one process's listener.
+// Server is one process's HTTP server.
 type Server struct {
-	// Address is where it listens, with the real port.
+	// Address is where it listens. If port 0 was asked for, this has the port that was chosen.
 	Address string
 
 	log      zerolog.Logger
@@ -35,49 +42,83 @@ type Server struct {
 	registry *prometheus.Registry
 	http     *http.Server
 
-	mu     sync.Mutex
+	mu sync.Mutex
+	// checks holds each service's readiness check, by the service's name.
 	checks map[string]func() error
 }
 
-// Listen serves until Close. The process is ready when each named service is.
+// Listen serves in the background until Close. The process is ready once each of the named
+// services has registered a check, and that check passes.
 func Listen(address string, log zerolog.Logger, serviceNames ...string) (*Server, error) {
-	if address == "" { // It would mean every interface.
+	if address == "" {
+		// net.Listen would take this to mean every interface.
 		return nil, usage.Errorf("--listen is empty: give an address, like 127.0.0.1:9000")
 	}
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, usage.Errorf("--listen: %w: give a free address, like 127.0.0.1:9000", err)
 	}
-	s := &Server{Address: listener.Addr().String(), log: log, mux: http.NewServeMux(), registry: prometheus.NewRegistry(), checks: map[string]func() error{}}
-	for _, name := range serviceNames {
-		s.checks[name] = func() error { return errors.New("starting") }
-	}
-	s.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	s.mux.Handle("GET /metrics", promhttp.HandlerFor(s.registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
-	s.mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	s.mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if err := s.Ready(); err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
-			return
-		}
-		fmt.Fprintln(w, "ok")
-	})
-	s.http = &http.Server{
-		Handler: s.mux, ErrorLog: stdlog.New(log, "", 0), MaxHeaderBytes: 64 << 10,
-		ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute,
-	}
-	go func() {
-		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			log.Error().Err(err).Msg("the HTTP server stopped")
-		}
-	}()
+
+	s := newServer(log, serviceNames)
+	s.Address = listener.Addr().String()
+	go s.serve(listener)
 	return s, nil
 }
 
-// Env is what a service runs in.
+func newServer(log zerolog.Logger, serviceNames []string) *Server {
+	s := &Server{
+		log:      log,
+		mux:      http.NewServeMux(),
+		registry: prometheus.NewRegistry(),
+		checks:   map[string]func() error{},
+	}
+	for _, name := range serviceNames {
+		s.checks[name] = func() error { return errors.New("starting") }
+	}
+
+	s.registry.MustRegister(
+		collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+	)
+	metrics := promhttp.HandlerFor(s.registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxConcurrentScrapes})
+	s.mux.Handle("GET /metrics", metrics)
+	s.mux.HandleFunc("GET /healthz", serveHealth)
+	s.mux.HandleFunc("GET /readyz", s.serveReadiness)
+
+	s.http = &http.Server{
+		Handler:        s.mux,
+		ErrorLog:       stdlog.New(log, "", 0),
+		MaxHeaderBytes: 64 << 10,
+		ReadTimeout:    10 * time.Second,
+		WriteTimeout:   time.Minute,
+		IdleTimeout:    2 * time.Minute,
+	}
+	return s
+}
+
+func (s *Server) serve(listener net.Listener) {
+	if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		s.log.Error().Err(err).Msg("the HTTP server stopped")
+	}
+}
+
+// serveHealth says only that the process is alive.
+func serveHealth(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") }
+
+func (s *Server) serveReadiness(w http.ResponseWriter, _ *http.Request) {
+	if err := s.Ready(); err != nil {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	fmt.Fprintln(w, "ok")
+}
+
+// Env returns the environment for the named service.
 func (s *Server) Env(service string) Env {
 	return Env{
-		Log: s.log.With().Str("service", service).Logger(), Metrics: s.registry, Mux: s.mux,
+		Log:     s.log.With().Str("service", service).Logger(),
+		Metrics: s.registry,
+		Mux:     s.mux,
 		Ready: func(check func() error) {
 			s.mu.Lock()
 			defer s.mu.Unlock()
@@ -86,25 +127,27 @@ func (s *Server) Env(service string) Env {
 	}
 }
 
-// Ready returns why each service that is not ready is not.
+// Ready returns nil if every service is ready. Otherwise the error has one line for each that
+// is not, such as "watcher: catching up with the stream".
 func (s *Server) Ready() error {
 	s.mu.Lock()
 	checks := maps.Clone(s.checks)
 	s.mu.Unlock()
-	var problems []error
+
+	var errs []error
 	for _, name := range slices.Sorted(maps.Keys(checks)) {
 		if err := checks[name](); err != nil {
-			problems = append(problems, fmt.Errorf("%s: %w", name, err))
+			errs = append(errs, fmt.Errorf("%s: %w", name, err))
 		}
 	}
-	return errors.Join(problems...)
+	return errors.Join(errs...)
 }
 
-// Close lets the requests under way finish for a moment.
+// Close stops the server. Requests in progress get a moment to finish, and are then cut off.
 func (s *Server) Close() {
-	ctx, cancel := context.WithTimeout(context.Background(), 300*time.Millisecond)
+	ctx, cancel := context.WithTimeout(context.Background(), shutdownGrace)
 	defer cancel()
-	if s.http.Shutdown(ctx) != nil {
+	if err := s.http.Shutdown(ctx); err != nil {
 		_ = s.http.Close()
 	}
 }

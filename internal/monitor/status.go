@@ -5,24 +5,30 @@ import (
 	"sync/atomic"
 )
 
-// Status is the readiness of a service whose way of checking it changes as it
-// connects, stands by and leads.
+// Status is a readiness check that can be replaced. A service registers it once, and then
+// swaps in another check as it connects, stands by and leads. It is safe for concurrent use.
 type Status struct {
 	check atomic.Pointer[func() error]
 }
 
-// NewStatus registers a status that starts out not ready.
+// NewStatus returns a status that is not ready yet, and hands its check to register, which
+// is usually [Env.Ready].
 func NewStatus(register func(check func() error)) *Status {
 	s := &Status{}
 	s.Waiting("starting")
-	register(func() error { return (*s.check.Load())() })
+	register(s.runCheck)
 	return s
 }
 
-// Use makes check decide from now on.
+// Use replaces the check.
 func (s *Status) Use(check func() error) { s.check.Store(&check) }
 
-// Waiting makes the service not ready, for a reason.
+// Waiting makes the service not ready. /readyz shows the reason.
 func (s *Status) Waiting(reason string) {
 	s.Use(func() error { return errors.New(reason) })
+}
+
+func (s *Status) runCheck() error {
+	check := *s.check.Load()
+	return check()
 }
