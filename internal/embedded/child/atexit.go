@@ -6,25 +6,36 @@ import (
 	"syscall"
 )
 
-// AtExit runs a shell script, with args as $1 and on, once this process has
-// ended in whatever way, unless cancel is called first.
+// AtExit runs a shell script once this process has ended, even by SIGKILL, unless cancel is
+// called first. The script gets args as $1, $2 and so on.
 func AtExit(script string, args ...string) (cancel func(), err error) {
-	// The read ends when the kernel closes our end of the pipe.
-	cmd := exec.Command("/bin/sh", append([]string{"-c", "read -r _; " + script, "sh"}, args...)...)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	if _, err = cmd.StdinPipe(); err == nil {
-		err = cmd.Start()
-	}
-	if err != nil {
+	// The shell starts at once, and blocks reading a pipe to which we never write. When this
+	// process ends, the kernel closes our end, and the read returns.
+	shellArgs := append([]string{"-c", "read -r _; " + script, "sh"}, args...)
+	shell := exec.Command("/bin/sh", shellArgs...)
+	shell.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // A Ctrl-C must not kill it.
+	if err := startWithStdinPipe(shell); err != nil {
 		return nil, fmt.Errorf("start a shell to clean up at exit: %w", err)
 	}
-	done := make(chan struct{})
+
+	exited := make(chan struct{})
 	go func() {
-		_ = cmd.Wait() // also keeps the pipe from the garbage collector
-		close(done)
+		// This also keeps the pipe reachable. If the garbage collector closed it, the script
+		// would run too early.
+		_ = shell.Wait()
+		close(exited)
 	}()
-	return func() {
-		_ = cmd.Process.Kill()
-		<-done
-	}, nil
+
+	cancel = func() {
+		_ = shell.Process.Kill()
+		<-exited
+	}
+	return cancel, nil
+}
+
+func startWithStdinPipe(cmd *exec.Cmd) error {
+	if _, err := cmd.StdinPipe(); err != nil {
+		return err
+	}
+	return cmd.Start()
 }

@@ -8,16 +8,18 @@ import (
 	"syscall"
 )
 
-// startTied stands in for Linux's parent-death signal with a shell that
-// signals the program when this process ends.
-func startTied(cmd *exec.Cmd, orphaned syscall.Signal) (untie func(), err error) {
+// startWithDeathSignal starts cmd, and a shell that sends it deathSignal when this process
+// ends. Only Linux can have the kernel do that. Call cleanUp once cmd has exited, or the shell
+// could signal another process that has been given the same id.
+func startWithDeathSignal(cmd *exec.Cmd, deathSignal syscall.Signal) (cleanUp func(), err error) {
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	untie, err = AtExit(fmt.Sprintf("kill -%d %d", orphaned, cmd.Process.Pid))
+	cleanUp, err = AtExit(fmt.Sprintf("kill -%d %d", deathSignal, cmd.Process.Pid))
 	if err != nil {
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
+		return nil, err
 	}
-	return untie, err
+	return cleanUp, nil
 }

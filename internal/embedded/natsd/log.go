@@ -7,11 +7,12 @@ import (
 	"github.com/rs/zerolog"
 )
 
-// logger routes nats-server's log into zerolog.
+// logger passes nats-server's log on to zerolog. Notices and debug lines each go down a
+// level, since they are of little interest to someone who runs Taskwire.
 type logger struct {
 	log zerolog.Logger
-	// fatal holds the first fatal error: the log is the server's only way to
-	// say that it could not start.
+	// fatal receives the first fatal error. The server has no other way than its log to say
+	// that it could not start.
 	fatal chan error
 }
 
@@ -25,13 +26,15 @@ func (l logger) Noticef(format string, v ...any) { l.log.Debug().Msgf(format, v.
 func (l logger) Warnf(format string, v ...any)   { l.log.Warn().Msgf(format, v...) }
 func (l logger) Errorf(format string, v ...any)  { l.log.Error().Msgf(format, v...) }
 
-// Fatalf does not exit, since the process is not the server's to end.
+// Fatalf reports the error to Start. Unlike the server's own logger it does not exit, since
+// the rest of Taskwire runs in this process too.
 func (l logger) Fatalf(format string, v ...any) {
 	text := fmt.Sprintf(format, v...)
 	l.log.Error().Msg(text)
 
 	err := fmt.Errorf("NATS did not start: %s", text)
-	if strings.HasPrefix(text, "Error listening on port") { // taken since checkListen
+	if strings.HasPrefix(text, "Error listening on port") {
+		// Another process has taken the port since checkCanListen.
 		err = fmt.Errorf("%w: %s", ErrListen, text)
 	}
 	select {

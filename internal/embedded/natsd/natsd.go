@@ -1,5 +1,5 @@
 // Package natsd runs nats-server inside this process, so that `taskwire up`
-// needs no broker to be installed.
+// needs no broker to be installed. Call [Start].
 package natsd
 
 import (
@@ -19,9 +19,12 @@ import (
 // or not an address of this machine. The caller knows which setting to name.
 var ErrListen = errors.New("NATS cannot listen")
 
-// maxStore is deliberately more than any disk. By default the server refuses a
+// maxStoreBytes is deliberately more than any disk. By default the server refuses a
 // stream whose MaxBytes exceeds 75% of the free space, however little it holds.
-const maxStore = 1 << 50
+const maxStoreBytes = 1 << 50
+
+// readyPollInterval is how often Start looks for a fatal error while it waits for the server.
+const readyPollInterval = 50 * time.Millisecond
 
 // Config says where the server keeps its data and listens.
 type Config struct {
@@ -39,44 +42,57 @@ type Server struct {
 	url  string
 }
 
-// Start returns once the server accepts clients. ctx bounds only the start:
-// the server runs until Stop, so that it outlasts clients that are draining.
+// Start returns once the server accepts clients. ctx limits only the start. The server then
+// runs until Stop, so that services can still store their last records as they shut down.
 func Start(ctx context.Context, cfg Config) (*Server, error) {
-	host, port, err := checkListen(cfg.Listen)
+	host, port, err := parseListenAddress(cfg.Listen)
 	if err != nil {
+		return nil, err
+	}
+	if err := checkCanListen(cfg.Listen); err != nil {
 		return nil, err
 	}
 	if err := os.MkdirAll(cfg.Dir, 0o700); err != nil {
 		return nil, fmt.Errorf("NATS needs a directory it can write to: %w", err)
 	}
-	ns, err := server.NewServer(&server.Options{
+
+	natsServer, err := server.NewServer(serverOptions(host, port, cfg.Dir))
+	if err != nil {
+		return nil, fmt.Errorf("configure NATS: %w", err)
+	}
+	log := newLogger(cfg.Log)
+	const debug, trace = false, false
+	natsServer.SetLogger(log, debug, trace)
+	natsServer.Start()
+
+	s := &Server{nats: natsServer}
+	if err := s.waitReady(ctx, log.fatal); err != nil {
+		s.Stop()
+		return nil, err
+	}
+	s.url = clientURL(host, natsServer.Addr().(*net.TCPAddr).Port)
+	return s, nil
+}
+
+func serverOptions(host string, port int, dir string) *server.Options {
+	if port == 0 {
+		port = server.RANDOM_PORT // To nats-server, 0 means 4222.
+	}
+	return &server.Options{
 		ServerName:        "taskwire",
 		Host:              host,
 		Port:              port,
 		NoSigs:            true,
 		JetStream:         true,
-		StoreDir:          cfg.Dir,
-		JetStreamMaxStore: maxStore,
-		// The default acknowledges a write up to two minutes before syncing it.
+		StoreDir:          dir,
+		JetStreamMaxStore: maxStoreBytes,
+		// By default the server acknowledges a write up to two minutes before it syncs it to
+		// disk. There is no replica here to make up for what a power cut would lose.
 		SyncAlways: true,
-	})
-	if err != nil {
-		return nil, fmt.Errorf("configure NATS: %w", err)
 	}
-	log := newLogger(cfg.Log)
-	ns.SetLogger(log, false, false)
-
-	s := &Server{nats: ns}
-	ns.Start()
-	if err := s.waitReady(ctx, log.fatal); err != nil {
-		s.Stop()
-		return nil, err
-	}
-	s.url = clientURL(host, ns.Addr().(*net.TCPAddr).Port)
-	return s, nil
 }
 
-// URL is the address for clients on this machine.
+// URL returns the address for clients on this machine.
 func (s *Server) URL() string { return s.url }
 
 // Stop returns once the port and the files are released. It may be called again.
@@ -85,6 +101,7 @@ func (s *Server) Stop() {
 	s.nats.WaitForShutdown()
 }
 
+// waitReady waits until the server accepts clients or logs a fatal error.
 func (s *Server) waitReady(ctx context.Context, fatal <-chan error) error {
 	for ctx.Err() == nil {
 		select {
@@ -92,34 +109,39 @@ func (s *Server) waitReady(ctx context.Context, fatal <-chan error) error {
 			return err
 		default:
 		}
-		if s.nats.ReadyForConnections(50 * time.Millisecond) {
+		if s.nats.ReadyForConnections(readyPollInterval) {
 			return nil
 		}
 	}
 	return ctx.Err()
 }
 
-// checkListen tries the address first, because the server itself listens only
-// after it has recovered its store, which can take long.
-func checkListen(addr string) (host string, port int, err error) {
-	host, portText, err := net.SplitHostPort(addr)
-	if err == nil {
-		port, err = strconv.Atoi(portText)
-	}
+func parseListenAddress(address string) (host string, port int, err error) {
+	malformed := fmt.Errorf("%w on %q: want host:port, such as 127.0.0.1:4222", ErrListen, address)
+	host, portText, err := net.SplitHostPort(address)
 	if err != nil {
-		return "", 0, fmt.Errorf("%w on %q: want host:port, such as 127.0.0.1:4222", ErrListen, addr)
+		return "", 0, malformed
 	}
-	l, err := net.Listen("tcp", addr)
+	port, err = strconv.Atoi(portText)
 	if err != nil {
-		return "", 0, fmt.Errorf("%w on %s: %w; choose another address, or port 0 for any free one",
-			ErrListen, addr, errors.Unwrap(err))
+		return "", 0, malformed
 	}
-	if port == 0 {
-		port = server.RANDOM_PORT // to nats-server, 0 means 4222
-	}
-	return host, port, l.Close()
+	return host, port, nil
 }
 
+// checkCanListen listens on address for a moment, so that a port in use is reported at once.
+// The server itself listens only after it has recovered its store, which can take long.
+func checkCanListen(address string) error {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return fmt.Errorf("%w on %s: %w; choose another address, or port 0 for any free one",
+			ErrListen, address, errors.Unwrap(err))
+	}
+	return listener.Close()
+}
+
+// clientURL returns the URL of a server that listens on host. If that is every interface,
+// clients use the loopback address.
 func clientURL(host string, port int) string {
 	if host == "" || net.ParseIP(host).IsUnspecified() {
 		host = "127.0.0.1"

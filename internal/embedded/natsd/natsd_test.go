@@ -12,19 +12,21 @@ import (
 	"github.com/rs/zerolog"
 )
 
-func start(t *testing.T, dir string) *Server {
+const anyFreePort = "127.0.0.1:0"
+
+func startServer(t *testing.T, dir string) *Server {
 	t.Helper()
-	s, err := Start(t.Context(), Config{Dir: dir, Listen: "127.0.0.1:0", Log: zerolog.Nop()})
+	server, err := Start(t.Context(), Config{Dir: dir, Listen: anyFreePort, Log: zerolog.Nop()})
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(s.Stop)
-	return s
+	t.Cleanup(server.Stop)
+	return server
 }
 
-func connect(t *testing.T, s *Server) jetstream.JetStream {
+func connect(t *testing.T, server *Server) jetstream.JetStream {
 	t.Helper()
-	conn, err := nats.Connect(s.URL(), nats.NoReconnect())
+	conn, err := nats.Connect(server.URL(), nats.NoReconnect())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -38,20 +40,24 @@ func connect(t *testing.T, s *Server) jetstream.JetStream {
 
 func TestAStreamLargerThanTheDiskIsSyncedAndKept(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "not yet there")
-	s := start(t, dir)
-	if !s.nats.JetStreamConfig().SyncAlways {
+	server := startServer(t, dir)
+	if !server.nats.JetStreamConfig().SyncAlways {
 		t.Error("writes are not synced")
 	}
-	js := connect(t, s)
-	if _, err := js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "BIG", MaxBytes: 100 << 40}); err != nil {
+
+	js := connect(t, server)
+	const hundredTebibytes = 100 << 40
+	big := jetstream.StreamConfig{Name: "BIG", MaxBytes: hundredTebibytes}
+	if _, err := js.CreateStream(t.Context(), big); err != nil {
 		t.Fatal(err)
 	}
 	if _, err := js.Publish(t.Context(), "BIG", []byte("kept")); err != nil {
 		t.Fatal(err)
 	}
-	s.Stop()
+	server.Stop()
 
-	stream, err := connect(t, start(t, dir)).Stream(t.Context(), "BIG")
+	restarted := startServer(t, dir)
+	stream, err := connect(t, restarted).Stream(t.Context(), "BIG")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -60,22 +66,23 @@ func TestAStreamLargerThanTheDiskIsSyncedAndKept(t *testing.T) {
 	}
 }
 
-func TestBadListenAddress(t *testing.T) {
-	taken := strings.TrimPrefix(start(t, t.TempDir()).URL(), "nats://")
-	for _, addr := range []string{taken, "", "4222", "127.0.0.1:nats", "127.0.0.1:70000"} {
-		_, err := Start(t.Context(), Config{Dir: t.TempDir(), Listen: addr, Log: zerolog.Nop()})
-		if !errors.Is(err, ErrListen) || !strings.Contains(err.Error(), addr) {
-			t.Errorf("listening on %q gave %v, want ErrListen with the address", addr, err)
+func TestABadListenAddressIsNamedInTheError(t *testing.T) {
+	taken := strings.TrimPrefix(startServer(t, t.TempDir()).URL(), "nats://")
+	for _, address := range []string{taken, "", "4222", "127.0.0.1:nats", "127.0.0.1:70000"} {
+		_, err := Start(t.Context(), Config{Dir: t.TempDir(), Listen: address, Log: zerolog.Nop()})
+		if !errors.Is(err, ErrListen) || !strings.Contains(err.Error(), address) {
+			t.Errorf("listening on %q gave %v, want ErrListen with the address", address, err)
 		}
 	}
 }
 
-func TestBadStoreIsAnErrorNotAnExit(t *testing.T) {
+func TestABadStoreIsAnErrorNotAnExit(t *testing.T) {
+	// A file stands where the server wants its directory.
 	dir := t.TempDir()
 	if err := os.WriteFile(filepath.Join(dir, "jetstream"), nil, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	_, err := Start(t.Context(), Config{Dir: dir, Listen: "127.0.0.1:0", Log: zerolog.Nop()})
+	_, err := Start(t.Context(), Config{Dir: dir, Listen: anyFreePort, Log: zerolog.Nop()})
 	if err == nil || errors.Is(err, ErrListen) || !strings.Contains(err.Error(), "directory") {
 		t.Errorf("got %v, want an error about the directory", err)
 	}
@@ -83,11 +90,12 @@ func TestBadStoreIsAnErrorNotAnExit(t *testing.T) {
 
 func TestNoticesAreLoggedAtDebug(t *testing.T) {
 	var out strings.Builder
-	s, err := Start(t.Context(), Config{Dir: t.TempDir(), Listen: "127.0.0.1:0", Log: zerolog.New(zerolog.SyncWriter(&out))})
+	log := zerolog.New(zerolog.SyncWriter(&out))
+	server, err := Start(t.Context(), Config{Dir: t.TempDir(), Listen: anyFreePort, Log: log})
 	if err != nil {
 		t.Fatal(err)
 	}
-	s.Stop()
+	server.Stop()
 	if want := `{"level":"debug","message":"Server is ready"}`; !strings.Contains(out.String(), want) {
 		t.Errorf("the log lacks %s:\n%s", want, &out)
 	}

@@ -6,24 +6,33 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// passageCaps each let a process through closed directories, weakest first.
-// Containers usually withhold the first and allow the second.
-var passageCaps = [][]uintptr{{unix.CAP_DAC_READ_SEARCH}, {unix.CAP_DAC_OVERRIDE}}
+// directoryCapabilities each let a process pass through directories whose modes keep it out.
+// The weaker comes first. Containers usually withhold that one, and allow the second.
+var directoryCapabilities = []uintptr{unix.CAP_DAC_READ_SEARCH, unix.CAP_DAC_OVERRIDE}
 
-// grant makes a program keep caps, and no others, when it leaves root. The
-// returned function must run on the thread that forks.
-func grant(attr *syscall.SysProcAttr, caps []uintptr) (prepare func()) {
-	if len(caps) == 0 {
+// secbitNoSetuidFixup is the kernel's SECBIT_NO_SETUID_FIXUP.
+const secbitNoSetuidFixup = 1 << 2
+
+// keepCapabilities makes a program keep the given capabilities, and no others, when it
+// changes from root to another user. The function that it returns, unless that is nil, must
+// run on the thread that forks.
+func keepCapabilities(attr *syscall.SysProcAttr, capabilities []uintptr) (prepareThread func()) {
+	if len(capabilities) == 0 {
 		return nil
 	}
-	attr.AmbientCaps = caps
-	return func() {
-		// Postgres checks its own binaries with access(2), which ignores
-		// capabilities without this bit. Where the bit is refused, only
-		// binaries in a closed directory fail, and Postgres says so.
-		const noSetuidFixup = 1 << 2 // SECBIT_NO_SETUID_FIXUP
-		if bits, err := unix.PrctlRetInt(unix.PR_GET_SECUREBITS, 0, 0, 0, 0); err == nil {
-			_ = unix.Prctl(unix.PR_SET_SECUREBITS, uintptr(bits|noSetuidFixup), 0, 0, 0)
-		}
+	attr.AmbientCaps = capabilities
+	return setNoSetuidFixup
+}
+
+// setNoSetuidFixup makes access(2) take capabilities into account. Postgres checks its own
+// binaries with that call.
+//
+// An error is ignored. It matters only if the binaries are in a directory that the server's
+// user cannot enter, and Postgres then says so itself.
+func setNoSetuidFixup() {
+	bits, err := unix.PrctlRetInt(unix.PR_GET_SECUREBITS, 0, 0, 0, 0)
+	if err != nil {
+		return
 	}
+	_ = unix.Prctl(unix.PR_SET_SECUREBITS, uintptr(bits|secbitNoSetuidFixup), 0, 0, 0)
 }

@@ -4,7 +4,8 @@ package postgres
 
 import "syscall"
 
-// passageCaps is empty: only Linux has capabilities.
-var passageCaps [][]uintptr
+// directoryCapabilities is empty, and keepCapabilities does nothing, because only Linux has
+// capabilities. See caps_linux.go.
+var directoryCapabilities []uintptr
 
-func grant(*syscall.SysProcAttr, []uintptr) (prepare func()) { return nil }
+func keepCapabilities(*syscall.SysProcAttr, []uintptr) (prepareThread func()) { return nil }

@@ -8,71 +8,78 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// dataVersion returns the major version that wrote data, or 0 if there is none yet.
-func dataVersion(data string) (int, error) {
-	if _, err := os.Stat(data); errors.Is(err, os.ErrNotExist) {
-		return 0, nil
+// noVersion stands in for a major version where there is no data, or no server.
+const noVersion = 0
+
+// dataVersion returns the major version of Postgres that created dataDir, or noVersion if the
+// directory does not exist yet.
+func dataVersion(dataDir string) (int, error) {
+	if _, err := os.Stat(dataDir); errors.Is(err, os.ErrNotExist) {
+		return noVersion, nil
 	}
-	text, err := os.ReadFile(filepath.Join(data, "PG_VERSION"))
+
+	major, err := readVersionFile(dataDir)
 	if errors.Is(err, os.ErrPermission) {
-		return 0, fmt.Errorf("%w; run as the user who created it, or choose another data directory", err)
-	}
-	major := 0
-	if err == nil {
-		major, err = strconv.Atoi(strings.TrimSpace(string(text)))
+		return noVersion, fmt.Errorf("%w; run as the user who created it, or choose another data directory", err)
 	}
 	if err != nil {
-		return 0, fmt.Errorf("%s is not a Postgres data directory (%w); move it away to start afresh", data, err)
+		return noVersion, fmt.Errorf("%s is not a Postgres data directory (%w); move it away to start afresh",
+			dataDir, err)
 	}
 	return major, nil
 }
 
-// initData runs initdb beside data and renames the result, so that data either
-// is complete or does not exist, however initdb is interrupted.
-func initData(ctx context.Context, r *runner, data string) error {
-	draft := data + ".new"
-	if err := emptyDir(draft); err != nil {
+func readVersionFile(dataDir string) (int, error) {
+	text, err := os.ReadFile(filepath.Join(dataDir, "PG_VERSION"))
+	if err != nil {
+		return noVersion, err
+	}
+	return strconv.Atoi(strings.TrimSpace(string(text)))
+}
+
+// createDataDir runs initdb in another directory and renames that to dataDir. So however
+// initdb is interrupted, dataDir either is complete or does not exist.
+func createDataDir(ctx context.Context, programs *runner, dataDir string) error {
+	newDir := dataDir + ".new"
+	if err := makeEmptyDir(newDir); err != nil {
 		return err
 	}
-	if err := r.own(draft); err != nil {
+	if err := programs.chown(newDir); err != nil {
 		return err
 	}
-	// The C locale exists everywhere, and its order survives a libc upgrade.
-	err := r.run(ctx, filepath.Join(r.bin, "initdb"), "-D", draft, "--username", role,
-		"--encoding", "UTF8", "--locale", "C", "--auth-local", "trust", "--auth-host", "reject")
+
+	err := programs.run(ctx, filepath.Join(programs.binDir, "initdb"),
+		"-D", newDir,
+		"--username", superuser,
+		"--encoding", "UTF8",
+		// The C locale exists everywhere, and an upgrade of libc cannot change its sort order.
+		"--locale", "C",
+		"--auth-local", "trust",
+		"--auth-host", "reject",
+	)
 	if err != nil {
-		return fmt.Errorf("create the database in %s: %w", data, err)
+		return fmt.Errorf("create the database in %s: %w", dataDir, err)
 	}
-	return os.Rename(draft, data)
+	return os.Rename(newDir, dataDir)
 }
 
-func ensureDatabase(ctx context.Context, conn *pgx.Conn) error {
-	var exists bool
-	err := conn.QueryRow(ctx, "SELECT EXISTS (SELECT FROM pg_database WHERE datname = $1)", database).Scan(&exists)
-	if err == nil && !exists {
-		_, err = conn.Exec(ctx, "CREATE DATABASE "+database)
+// removeStalePIDFile removes the postmaster.pid of a server that crashed. The caller holds the
+// directory's lock, which proves that the server is gone. Postgres itself would only check
+// whether the process id exists, and a zombie or a reused id would keep it from starting.
+func removeStalePIDFile(dataDir string) error {
+	err := os.Remove(filepath.Join(dataDir, "postmaster.pid"))
+	if errors.Is(err, os.ErrNotExist) {
+		return nil
 	}
-	if err != nil {
-		return fmt.Errorf("create the database %s: %w", database, err)
-	}
-	return nil
+	return err
 }
 
-// refused tells a server that will not have us from one that is still starting.
-func refused(err error) bool {
-	const cannotConnectNow = "57P03"
-	var answer *pgconn.PgError
-	return errors.As(err, &answer) && answer.Code != cannotConnectNow
-}
-
-func emptyDir(dir string) error {
+// makeEmptyDir creates dir, and removes whatever was there before.
+func makeEmptyDir(dir string) error {
 	if err := os.RemoveAll(dir); err != nil {
 		return err
 	}
-	return os.Mkdir(dir, 0o700)
+	return os.Mkdir(dir, ownerOnly)
 }

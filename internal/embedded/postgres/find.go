@@ -15,13 +15,14 @@ import (
 )
 
 const (
-	oldestMajor = 15
-	binVariable = "TASKWIRE_POSTGRES_BIN"
+	oldestSupportedMajor = 15
+	// binDirVariable lets the user name the directory that holds postgres and initdb.
+	binDirVariable = "TASKWIRE_POSTGRES_BIN"
 )
 
-// usualPlaces are where packages put the server, off PATH. Keep the list in
-// step with scripts/ensure-postgres.
-var usualPlaces = []string{
+// usualBinDirs are where packages put the server, which is often not on PATH. Keep the list
+// the same as the one in scripts/ensure-postgres.
+var usualBinDirs = []string{
 	"/usr/lib/postgresql/*/bin",         // Debian, Ubuntu
 	"/usr/pgsql-*/bin",                  // RHEL, Fedora
 	"/usr/libexec/postgresql*",          // Alpine
@@ -32,55 +33,80 @@ var usualPlaces = []string{
 	"/Applications/Postgres.app/Contents/Versions/*/bin",
 }
 
+// versionPattern finds the major version in the output of postgres --version.
 var versionPattern = regexp.MustCompile(`\(PostgreSQL\) (\d+)`)
 
-// findBinaries returns the first directory with a server of the major version
-// that wrote data, or of any supported one when want is 0.
-func findBinaries(ctx context.Context, want int, data string) (string, error) {
-	var others []string
-	for _, dir := range candidates() {
-		bin, major := inspect(ctx, dir)
-		switch {
-		case major == 0:
-		case major == want, want == 0 && major >= oldestMajor:
-			return bin, nil
-		default:
-			if other := fmt.Sprintf("%d in %s", major, bin); !slices.Contains(others, other) {
-				others = append(others, other)
-			}
+// findBinDir returns the first directory with a server that can run dataDir. dataMajor is the
+// version that created dataDir, or noVersion if it does not exist yet.
+func findBinDir(ctx context.Context, dataMajor int, dataDir string) (string, error) {
+	var unsuitable []string
+	for _, candidate := range candidateBinDirs() {
+		binDir, major := inspectBinDir(ctx, candidate)
+		if major == noVersion {
+			continue
+		}
+		if canRunData(major, dataMajor) {
+			return binDir, nil
+		}
+		description := fmt.Sprintf("%d in %s", major, binDir)
+		if !slices.Contains(unsuitable, description) {
+			unsuitable = append(unsuitable, description)
 		}
 	}
+
 	if err := ctx.Err(); err != nil {
 		return "", err
 	}
-
-	need := fmt.Sprintf("the private database needs the PostgreSQL server, version %d or later", oldestMajor)
-	fix := "install it (`make run` does; or apt install postgresql, dnf install postgresql-server, brew install postgresql)"
-	if want != 0 {
-		need = fmt.Sprintf("%s needs the PostgreSQL %d server, which created it", data, want)
-		fix = "install that version"
-	}
-	found := "none"
-	if len(others) > 0 {
-		found = "only " + strings.Join(others, ", ")
-	}
-	if dir := os.Getenv(binVariable); dir != "" {
-		return "", fmt.Errorf("%s, and %s=%s has %s: point it at the directory of postgres and initdb, or unset it",
-			need, binVariable, dir, found)
-	}
-	return "", fmt.Errorf("%s, and found %s: %s, or set %s to its bin directory", need, found, fix, binVariable)
+	return "", noServerError(dataMajor, dataDir, unsuitable)
 }
 
-// candidates lists directories, best first. One that was named stands alone,
-// so that a typing mistake is not covered up.
-func candidates() []string {
-	if dir := os.Getenv(binVariable); dir != "" {
+// canRunData reports whether a server suits our data. Postgres can read only the data of its
+// own major version.
+func canRunData(serverMajor, dataMajor int) bool {
+	if dataMajor == noVersion {
+		return serverMajor >= oldestSupportedMajor
+	}
+	return serverMajor == dataMajor
+}
+
+// noServerError says which server is needed, which ones were found, and what to do.
+func noServerError(dataMajor int, dataDir string, unsuitable []string) error {
+	need := fmt.Sprintf("the private database needs the PostgreSQL server, version %d or later", oldestSupportedMajor)
+	fix := "install it (`make run` does; or apt install postgresql, dnf install postgresql-server, " +
+		"brew install postgresql)"
+	if dataMajor != noVersion {
+		need = fmt.Sprintf("%s needs the PostgreSQL %d server, which created it", dataDir, dataMajor)
+		fix = "install that version"
+	}
+
+	found := "none"
+	if len(unsuitable) > 0 {
+		found = "only " + strings.Join(unsuitable, ", ")
+	}
+
+	if dir := os.Getenv(binDirVariable); dir != "" {
+		return fmt.Errorf("%s, and %s=%s has %s: point it at the directory of postgres and initdb, or unset it",
+			need, binDirVariable, dir, found)
+	}
+	return fmt.Errorf("%s, and found %s: %s, or set %s to its bin directory", need, found, fix, binDirVariable)
+}
+
+// candidateBinDirs lists the directories to look in, best first. If the user has named one, it
+// is the only candidate, so that a typing mistake is reported rather than covered up.
+func candidateBinDirs() []string {
+	if dir := os.Getenv(binDirVariable); dir != "" {
 		return []string{dir}
 	}
-	dirs := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return !filepath.IsAbs(dir) })
-	for _, pattern := range usualPlaces {
+
+	var dirs []string
+	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+		if filepath.IsAbs(dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	for _, pattern := range usualBinDirs {
 		matches, _ := filepath.Glob(pattern)
-		slices.Reverse(matches) // newest first
+		slices.Reverse(matches) // This puts the newest version first.
 		dirs = append(dirs, matches...)
 	}
 	if tools := tooldir.Path(); tools != "" {
@@ -89,23 +115,27 @@ func candidates() []string {
 	return dirs
 }
 
-// inspect returns where dir's server really is, past any links, and its major
-// version. That is 0 when there is no server that runs, or no initdb beside it.
-func inspect(ctx context.Context, dir string) (bin string, major int) {
-	server, err := filepath.Abs(filepath.Join(dir, "postgres"))
-	if err == nil {
-		server, err = filepath.EvalSymlinks(server)
-	}
+// inspectBinDir follows any symbolic links to the server in dir, and returns its real directory
+// and its major version. That is noVersion unless the server runs and has initdb beside it.
+func inspectBinDir(ctx context.Context, dir string) (binDir string, major int) {
+	link, err := filepath.Abs(filepath.Join(dir, "postgres"))
 	if err != nil {
-		return "", 0
+		return "", noVersion
 	}
-	bin = filepath.Dir(server)
-	if _, err := os.Stat(filepath.Join(bin, "initdb")); err != nil {
-		return "", 0
+	server, err := filepath.EvalSymlinks(link)
+	if err != nil {
+		return "", noVersion
 	}
-	out, _ := exec.CommandContext(ctx, server, "--version").Output()
-	if match := versionPattern.FindSubmatch(out); match != nil {
-		major, _ = strconv.Atoi(string(match[1]))
+	binDir = filepath.Dir(server)
+	if _, err := os.Stat(filepath.Join(binDir, "initdb")); err != nil {
+		return "", noVersion
 	}
-	return bin, major
+
+	output, _ := exec.CommandContext(ctx, server, "--version").Output()
+	match := versionPattern.FindSubmatch(output)
+	if match == nil {
+		return "", noVersion
+	}
+	major, _ = strconv.Atoi(string(match[1]))
+	return binDir, major
 }

@@ -8,45 +8,56 @@ import (
 	"github.com/rs/zerolog"
 )
 
-// tailLines is enough for a fatal error with its detail and hint.
+// tailLines is enough for a fatal error with its DETAIL and HINT lines.
 const tailLines = 5
 
-// output logs a program's lines, and keeps the last few to explain an exit.
-type output struct {
+// outputLog is the io.Writer for a program's output. It logs each line, and keeps the last few
+// to explain why the program exited.
+type outputLog struct {
 	log zerolog.Logger
 
-	mu      sync.Mutex
-	partial []byte
-	last    []string
+	mu             sync.Mutex
+	unfinishedLine []byte
+	lastLines      []string
 }
 
-func (o *output) Write(p []byte) (int, error) {
+func (o *outputLog) Write(p []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.partial = append(o.partial, p...)
+
+	o.unfinishedLine = append(o.unfinishedLine, p...)
 	for {
-		line, rest, complete := bytes.Cut(o.partial, []byte("\n"))
+		line, rest, complete := bytes.Cut(o.unfinishedLine, []byte("\n"))
 		if !complete {
 			return len(p), nil
 		}
-		o.partial = rest
-		if text := strings.TrimSpace(string(line)); text != "" {
-			o.log.WithLevel(level(text)).Msg(text)
-			o.last = append(o.last, text)
-			o.last = o.last[max(0, len(o.last)-tailLines):]
-		}
+		o.unfinishedLine = rest
+		o.addLine(strings.TrimSpace(string(line)))
 	}
 }
 
-func (o *output) tail() string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return strings.Join(o.last, "; ")
+func (o *outputLog) addLine(line string) {
+	if line == "" {
+		return
+	}
+	o.log.WithLevel(logLevelOf(line)).Msg(line)
+	o.lastLines = append(o.lastLines, line)
+	if len(o.lastLines) > tailLines {
+		o.lastLines = o.lastLines[1:]
+	}
 }
 
-// level keeps ERROR and FATAL at debug: they end one statement or connection,
-// whose client is told and knows better whether it matters.
-func level(line string) zerolog.Level {
+// tail returns the last lines, joined into one.
+func (o *outputLog) tail() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return strings.Join(o.lastLines, "; ")
+}
+
+// logLevelOf chooses the level for one of Postgres's lines. ERROR and FATAL get only debug.
+// They end one statement or one connection, whose client is told, and knows better whether
+// that matters.
+func logLevelOf(line string) zerolog.Level {
 	switch {
 	case strings.HasPrefix(line, "PANIC:"):
 		return zerolog.ErrorLevel

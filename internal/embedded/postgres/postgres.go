@@ -1,14 +1,18 @@
-// Package postgres runs a private Postgres from installed server binaries, so
-// that `taskwire up` needs no database to be set up. It installs nothing.
+// Package postgres runs a private Postgres from server binaries that are already installed,
+// so that `taskwire up` needs no database to be set up.
 //
-// The server has no TCP port and no password: it is reached through a unix
-// socket in a directory that other users cannot enter.
+// The server has no TCP port and no password. It is reached through a Unix socket, in a
+// directory that other users cannot enter.
+//
+// [Start] goes through the steps: lock the directory (lock.go), find the binaries (find.go),
+// choose an unprivileged user if we are root (root.go), run initdb (data.go), start the server
+// and wait for it (ready.go).
 package postgres
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
@@ -16,25 +20,35 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/cenkalti/backoff/v4"
-	"github.com/jackc/pgx/v5"
 	"github.com/rs/zerolog"
 
 	"github.com/taskwire/taskwire/internal/embedded/child"
 )
 
 const (
-	role     = "taskwire"
-	database = "taskwire"
+	superuser    = "taskwire"
+	databaseName = "taskwire"
+)
 
-	// Postgres's own meanings: both disconnect clients, and the first checkpoints.
-	fastShutdown      = syscall.SIGINT
-	immediateShutdown = syscall.SIGQUIT
+// These are Postgres's names for two ways to shut down. Both disconnect the clients. Only the
+// fast one writes a checkpoint, without which the next start has to recover.
+const (
+	fastShutdown             = syscall.SIGINT
+	fastShutdownTimeout      = 20 * time.Second
+	immediateShutdown        = syscall.SIGQUIT
+	immediateShutdownTimeout = 10 * time.Second
+)
+
+// These are the modes of the directories that we create.
+const (
+	ownerOnly fs.FileMode = 0o700
+	// othersMayPass lets other users reach what is inside, but not list it.
+	othersMayPass fs.FileMode = 0o711
 )
 
 // Config says where the server keeps its data.
 type Config struct {
-	// Dir is the server's alone. Start creates it and sets its mode.
+	// Dir must not be used for anything else. Start creates it and sets its mode.
 	Dir string
 	// Log gets the server's log, with routine lines at debug level.
 	Log zerolog.Logger
@@ -42,28 +56,31 @@ type Config struct {
 
 // Server is a running Postgres.
 type Server struct {
-	lock   *os.File
-	socket socket
-	proc   *child.Process
+	lock    *os.File
+	socket  socketDir
+	process *child.Process
 
-	running atomic.Bool // between Start and Stop, when an exit is news
-	stop    sync.Once
+	// shouldRun is true between Start and Stop. An exit during that time is a crash.
+	shouldRun atomic.Bool
+	stopOnce  sync.Once
 }
 
-// Start creates the database if need be and returns once it accepts clients.
-// ctx bounds only the start: the server runs until Stop or this process's end.
+// Start creates the database if need be, and returns once it accepts clients. ctx limits only
+// the start. The server then runs until Stop is called or this process ends.
 func Start(ctx context.Context, cfg Config) (*Server, error) {
 	dir, err := filepath.Abs(cfg.Dir)
-	if err == nil {
-		err = os.MkdirAll(dir, 0o700)
-	}
 	if err != nil {
-		return nil, fmt.Errorf("the private Postgres needs a directory it can write to: %w", err)
+		return nil, unwritableDirError(err)
 	}
-	s := &Server{}
-	if s.lock, err = lockDir(ctx, dir, cfg.Log); err != nil {
+	if err := os.MkdirAll(dir, ownerOnly); err != nil {
+		return nil, unwritableDirError(err)
+	}
+	lock, err := lockDir(ctx, dir, cfg.Log)
+	if err != nil {
 		return nil, err
 	}
+
+	s := &Server{lock: lock}
 	if err := s.start(ctx, dir, cfg.Log); err != nil {
 		s.Stop()
 		return nil, err
@@ -71,96 +88,102 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 	return s, nil
 }
 
-// URL names the database "taskwire", for pgx or psql. It holds no secret.
-func (s *Server) URL() string { return s.socket.url(database) }
+func unwritableDirError(err error) error {
+	return fmt.Errorf("the private Postgres needs a directory it can write to: %w", err)
+}
 
-// Done is closed when the server has exited, whether stopped or crashed.
-func (s *Server) Done() <-chan struct{} { return s.proc.Done() }
+// URL returns the address of the database "taskwire", for pgx or psql. It holds no secret.
+func (s *Server) URL() string { return s.socket.url(databaseName) }
 
-// Stop disconnects clients and returns once the server has exited. It may be
-// called again, and should be called after a crash too.
+// Done is closed when the server has exited, whether it was stopped or it crashed.
+func (s *Server) Done() <-chan struct{} { return s.process.Done() }
+
+// Stop disconnects the clients, and returns once the server has exited. It may be called more
+// than once. Call it after a crash too, to release the lock.
 func (s *Server) Stop() {
-	s.stop.Do(func() {
-		s.running.Store(false)
-		if s.proc != nil && !s.proc.Stop(fastShutdown, 20*time.Second) && !s.proc.Stop(immediateShutdown, 10*time.Second) {
-			s.proc.Kill()
+	s.stopOnce.Do(func() {
+		s.shouldRun.Store(false)
+		if s.process != nil {
+			s.shutDown()
 		}
-		s.socket.remove()
+		s.socket.removeIfTemporary()
 		_ = s.lock.Close()
 	})
 }
 
+// shutDown ends the server, in the gentlest way that works.
+func (s *Server) shutDown() {
+	if exited := s.process.Stop(fastShutdown, fastShutdownTimeout); exited {
+		return
+	}
+	if exited := s.process.Stop(immediateShutdown, immediateShutdownTimeout); exited {
+		return
+	}
+	s.process.Kill()
+}
+
+// start does the work of Start, once dir is locked.
 func (s *Server) start(ctx context.Context, dir string, log zerolog.Logger) error {
-	data := filepath.Join(dir, "data")
-	major, err := dataVersion(data)
+	dataDir := filepath.Join(dir, "data")
+	dataMajor, err := dataVersion(dataDir)
 	if err != nil {
 		return err
 	}
-	bin, err := findBinaries(ctx, major, data)
+	binDir, err := findBinDir(ctx, dataMajor, dataDir)
 	if err != nil {
 		return err
 	}
-	if s.socket, err = newSocket(dir); err != nil {
-		return err
-	}
-	r := &runner{bin: bin, lock: s.lock}
-	if os.Geteuid() == 0 {
-		if err := r.dropRoot(dir, data, s.socket); err != nil {
-			return err
-		}
-	}
-	if major == 0 {
-		log.Debug().Str("dir", data).Str("binaries", bin).Msg("creating the database")
-		if err := initData(ctx, r, data); err != nil {
-			return err
-		}
-	}
-	// We hold the lock, so no server is left. Postgres would go by whether the
-	// old process id exists, and be fooled by a zombie or a reused one.
-	if err := os.Remove(filepath.Join(data, "postmaster.pid")); err != nil && !errors.Is(err, os.ErrNotExist) {
+	s.socket, err = newSocketDir(dir)
+	if err != nil {
 		return err
 	}
 
-	out := &output{log: log}
-	s.proc, err = r.start(out, filepath.Join(bin, "postgres"), "-D", data, "-p", port, "-k", s.socket.dir,
-		"-c", "listen_addresses=", "-c", "logging_collector=off", "-c", "log_line_prefix=")
+	programs := &runner{binDir: binDir, lock: s.lock}
+	if os.Geteuid() == rootUID {
+		if err := programs.dropRoot(dir, dataDir, s.socket); err != nil {
+			return err
+		}
+	}
+
+	if dataMajor == noVersion {
+		log.Debug().Str("dir", dataDir).Str("binaries", binDir).Msg("creating the database")
+		if err := createDataDir(ctx, programs, dataDir); err != nil {
+			return err
+		}
+	}
+	if err := removeStalePIDFile(dataDir); err != nil {
+		return err
+	}
+	return s.launch(ctx, programs, dataDir, log)
+}
+
+// launch starts the server's process and waits until it is ready.
+func (s *Server) launch(ctx context.Context, programs *runner, dataDir string, log zerolog.Logger) error {
+	output := &outputLog{log: log}
+	process, err := programs.start(output, filepath.Join(programs.binDir, "postgres"),
+		"-D", dataDir,
+		"-p", port,
+		"-k", s.socket.path,
+		"-c", "listen_addresses=", // Do not listen on TCP.
+		"-c", "logging_collector=off", // Log to stderr, which we read.
+		"-c", "log_line_prefix=", // Start each line with its level, for logLevelOf.
+	)
 	if err != nil {
 		return err
 	}
-	if err := s.waitReady(ctx, out); err != nil {
+	s.process = process
+	if err := s.waitReady(ctx, output); err != nil {
 		return err
 	}
-	s.running.Store(true)
-	go func() {
-		err := s.proc.Wait()
-		if s.running.Load() {
-			log.Error().Err(err).Str("output", out.tail()).Msg("the private Postgres exited")
-		}
-	}()
+
+	s.shouldRun.Store(true)
+	go s.logIfCrashes(output, log)
 	return nil
 }
 
-// waitReady has no deadline of its own, since crash recovery can take long.
-func (s *Server) waitReady(ctx context.Context, out *output) error {
-	return backoff.Retry(func() error {
-		select {
-		case <-s.proc.Done():
-			return backoff.Permanent(fmt.Errorf("the private Postgres did not start (%w): %s", s.proc.Wait(), out.tail()))
-		default:
-		}
-		// Bad PG* variables in the environment fail here, and always will.
-		cfg, err := pgx.ParseConfig(s.socket.url("postgres"))
-		if err != nil {
-			return backoff.Permanent(fmt.Errorf("check the PG* environment variables: %w", err))
-		}
-		conn, err := pgx.ConnectConfig(ctx, cfg)
-		if err != nil {
-			if refused(err) {
-				return backoff.Permanent(fmt.Errorf("the private Postgres refused to connect: %w", err))
-			}
-			return err
-		}
-		defer func() { _ = conn.Close(ctx) }()
-		return backoff.Permanent(ensureDatabase(ctx, conn))
-	}, backoff.WithContext(backoff.NewConstantBackOff(25*time.Millisecond), ctx))
+func (s *Server) logIfCrashes(output *outputLog, log zerolog.Logger) {
+	err := s.process.Wait()
+	if s.shouldRun.Load() {
+		log.Error().Err(err).Str("output", output.tail()).Msg("the private Postgres exited")
+	}
 }

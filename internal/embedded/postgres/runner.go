@@ -16,52 +16,60 @@ import (
 	"github.com/taskwire/taskwire/internal/embedded/child"
 )
 
-// runner starts Postgres's programs, all in the same way.
+// runner starts initdb and the server, with the same user, environment and lock.
 type runner struct {
-	bin  string
+	binDir string
+	// lock is inherited by every program. See lockDir.
 	lock *os.File
 
-	// Set only when we are root: see dropRoot.
-	user *syscall.Credential
-	caps []uintptr
+	// These are set only if we are root. See dropRoot.
+	user         *syscall.Credential
+	capabilities []uintptr
 }
 
-func (r *runner) start(out io.Writer, program string, args ...string) (*child.Process, error) {
+// start starts a program, which is shut down if this process dies.
+func (r *runner) start(output io.Writer, program string, args ...string) (*child.Process, error) {
 	cmd := exec.Command(program, args...)
-	cmd.Dir = "/" // ours may be closed to r.user
-	cmd.Env = environment()
-	cmd.Stdout, cmd.Stderr = out, out
+	cmd.Dir = "/" // r.user may not be allowed into our own working directory.
+	cmd.Env = serverEnvironment()
+	cmd.Stdout = output
+	cmd.Stderr = output
 	cmd.ExtraFiles = []*os.File{r.lock}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: r.user}
-	prepare := grant(cmd.SysProcAttr, r.caps)
-	proc, err := child.Start(cmd, fastShutdown, prepare)
+	prepareThread := keepCapabilities(cmd.SysProcAttr, r.capabilities)
+
+	process, err := child.Start(cmd, fastShutdown, prepareThread)
 	if err != nil {
 		return nil, fmt.Errorf("start %s: %w", filepath.Base(program), err)
 	}
-	return proc, nil
+	return process, nil
 }
 
-// run runs a program to its end, and puts its last words in the error.
+// run runs a program to its end, and interrupts it if ctx ends first. If the program fails, the
+// error includes the last lines of its output.
 func (r *runner) run(ctx context.Context, program string, args ...string) error {
-	out := &output{log: zerolog.Nop()}
-	proc, err := r.start(out, program, args...)
+	output := &outputLog{log: zerolog.Nop()}
+	process, err := r.start(output, program, args...)
 	if err != nil {
 		return err
 	}
-	defer context.AfterFunc(ctx, func() { proc.Signal(syscall.SIGINT) })()
-	err = proc.Wait()
+	stopWatchingCtx := context.AfterFunc(ctx, func() { process.Signal(syscall.SIGINT) })
+	defer stopWatchingCtx()
+
+	err = process.Wait()
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
 	if err != nil {
-		return fmt.Errorf("%w: %s", err, out.tail())
+		return fmt.Errorf("%w: %s", err, output.tail())
 	}
 	return nil
 }
 
-// environment leaves out settings meant for another Postgres, and our own,
-// which can hold secrets. The C locale keeps the log in the words we look for.
-func environment() []string {
+// serverEnvironment is our own environment without PG*, which is meant for another Postgres,
+// and without TASKWIRE_*, which can hold secrets. The C locale keeps the log in English, as
+// logLevelOf needs.
+func serverEnvironment() []string {
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		return strings.HasPrefix(entry, "PG") || strings.HasPrefix(entry, "TASKWIRE_")
 	})

@@ -9,47 +9,55 @@ import (
 )
 
 const (
-	// port only names the socket file. The URL spells it out to override PGPORT.
-	port = "5432"
-	// maxSocketPath is macOS's limit. Linux allows 107 bytes.
-	maxSocketPath = 103
+	// port is used only in the name of the socket. The URL includes it, so that a client does
+	// not take another from PGPORT.
+	port       = "5432"
+	socketName = ".s.PGSQL." + port
+	// maxSocketPathBytes is the limit on macOS. Linux allows 107.
+	maxSocketPathBytes = 103
 )
 
-// socket is the directory in which the server listens.
-type socket struct {
-	dir string
-	// temp is dir's parent when that was made for the purpose, else "".
-	temp string
+// socketDir is the directory that holds the server's Unix socket.
+type socketDir struct {
+	path string
+	// tempParent is set if path is inside a temporary directory, which we must remove.
+	tempParent string
 }
 
-// newSocket prefers a place inside home, which keeps the URL the same from one
-// run to the next, and falls back on a temporary directory.
-func newSocket(home string) (socket, error) {
-	s := socket{dir: filepath.Join(home, "run")}
-	if !usable(s.dir) {
-		// Not $TMPDIR, which can be as long or odd as home.
+// newSocketDir creates a directory for the socket. It prefers one inside dir, which keeps the
+// URL the same from one run to the next. If that path will not do, it uses a temporary one.
+func newSocketDir(dir string) (socketDir, error) {
+	socket := socketDir{path: filepath.Join(dir, "run")}
+	if !canHoldSocket(socket.path) {
+		// We avoid $TMPDIR, which can be as long or as odd as dir.
 		temp, err := os.MkdirTemp("/tmp", "taskwire-pg-")
 		if err != nil {
-			return socket{}, fmt.Errorf("%s cannot hold a socket, nor can /tmp (%w); choose a shorter data directory", home, err)
+			return socketDir{}, fmt.Errorf("%s cannot hold a socket, nor can /tmp (%w); "+
+				"choose a shorter data directory", dir, err)
 		}
-		s = socket{dir: filepath.Join(temp, "run"), temp: temp}
+		socket = socketDir{path: filepath.Join(temp, "run"), tempParent: temp}
 	}
-	return s, emptyDir(s.dir)
+	return socket, makeEmptyDir(socket.path)
 }
 
-// usable rules out long paths, and what Postgres or its clients read as a list.
-func usable(dir string) bool {
-	return len(dir+"/.s.PGSQL."+port) <= maxSocketPath && !strings.ContainsAny(dir, ",\"\n")
+// canHoldSocket rules out a path that is too long, and one that Postgres or its clients would
+// parse as a list of paths.
+func canHoldSocket(dir string) bool {
+	fits := len(dir+"/"+socketName) <= maxSocketPathBytes
+	looksLikeList := strings.ContainsAny(dir, ",\"\n")
+	return fits && !looksLikeList
 }
 
-func (s socket) url(database string) string {
-	// libpq does not read "+" as a space, and slashes are easier on the eye.
-	host := strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(s.dir))
-	return "postgres://" + role + "@/" + database + "?host=" + host + "&port=" + port
+// url returns the connection string for one of the server's databases.
+func (s socketDir) url(database string) string {
+	host := url.QueryEscape(s.path)
+	host = strings.ReplaceAll(host, "+", "%20") // libpq does not read "+" as a space.
+	host = strings.ReplaceAll(host, "%2F", "/") // This only makes the URL easier to read.
+	return "postgres://" + superuser + "@/" + database + "?host=" + host + "&port=" + port
 }
 
-func (s socket) remove() {
-	if s.temp != "" {
-		_ = os.RemoveAll(s.temp)
+func (s socketDir) removeIfTemporary() {
+	if s.tempParent != "" {
+		_ = os.RemoveAll(s.tempParent)
 	}
 }

@@ -1,4 +1,5 @@
-// Package tooldir names the directory into which the Makefile installs programs.
+// Package tooldir names the directory into which the Makefile installs programs, such as
+// a Postgres server on a machine that has none.
 package tooldir
 
 import (
@@ -6,8 +7,8 @@ import (
 	"path/filepath"
 )
 
-// Path returns the tools directory, or "" when the environment names no home.
-// It follows scripts/lib.sh, and so differs from os.UserCacheDir on macOS.
+// Path returns the tools directory, or "" if not even $HOME is set. It must agree with
+// scripts/lib.sh, so it does not use os.UserCacheDir, which gives another place on macOS.
 func Path() string {
 	if dir := os.Getenv("TASKWIRE_TOOLS"); dir != "" {
 		return dir
