@@ -5,7 +5,6 @@ package archive_test
 import (
 	"bytes"
 	"encoding/json"
-	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -16,94 +15,150 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// publishBacklog mixes the events of 2,000 jobs at a time, as a busy cluster would.
+// TestCatchingUp compares an archiver that reads a backlog with one COPY of the same rows into the same table, with
+// its indexes. The two take turns, so that a change in the machine's load affects both.
+func TestCatchingUp(t *testing.T) {
+	const (
+		backlog     = 50_000
+		rounds      = 3
+		targetRatio = 0.5
+	)
+	db := startDatabase(t, t.TempDir())
+	server := testenv.NATS(t)
+	db.migrate(server)
+	publishBacklog(t, server.URL(), backlog)
+
+	profile := db.startProfile()
+	var ratios []float64
+	for range rounds {
+		db.emptyArchive()
+		archiverRate := backlog / db.timeCatchUp(server, backlog).Seconds()
+
+		rows := db.exportEvents(backlog)
+		bytesPerRow := rows.Len() / backlog
+		db.emptyArchive()
+		copyRate := backlog / db.timeCopy(rows).Seconds()
+
+		ratio := archiverRate / copyRate
+		ratios = append(ratios, ratio)
+		t.Logf("archiver %.0f rows/s, COPY %.0f rows/s of %d bytes: %.2f", archiverRate, copyRate, bytesPerRow, ratio)
+	}
+
+	t.Log(profile())
+	median := percentile(ratios, 50)
+	t.Logf("ratio %.2f (%.2f to %.2f)", median, percentile(ratios, 0), percentile(ratios, 100))
+	if median < targetRatio {
+		t.Errorf("the target is %.1f", targetRatio)
+	}
+}
+
+// publishBacklog publishes count events. It mixes those of 2,000 Jobs at a time, as a busy cluster would.
 func publishBacklog(t *testing.T, url string, count int) {
-	nc, err := nats.Connect(url)
+	const (
+		concurrentJobs = 2000
+		batchSize      = 1000
+	)
+	jobSizes := []int{1, 1, 1, 1, 4}
+
+	conn, err := nats.Connect(url)
 	must(t, err)
-	defer nc.Close()
-	js, err := jetstream.New(nc, jetstream.WithPublishAsyncMaxPending(count))
+	defer conn.Close()
+	js, err := jetstream.New(conn, jetstream.WithPublishAsyncMaxPending(count))
 	must(t, err)
-	rnd := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // Runs must be alike.
-	running, jobs := make([][]events.Event, 2000), 0
-	for sent := 0; sent < count; {
-		job := &running[rnd.IntN(len(running))]
-		if len(*job) == 0 {
-			*job, jobs = story(jobs, []int{1, 1, 1, 1, 4}[jobs%5], time.Now().Add(-time.Hour)), jobs+1
+
+	random := newRandom()
+	unsent := make([][]events.Event, concurrentJobs) // Each slot has the remaining events of one Job.
+	nextJob := 0
+	for sent := 1; sent <= count; sent++ {
+		slot := random.IntN(concurrentJobs)
+		if len(unsent[slot]) == 0 {
+			pods := jobSizes[nextJob%len(jobSizes)]
+			unsent[slot] = jobEvents(nextJob, pods, time.Now().Add(-time.Hour))
+			nextJob++
 		}
-		body, err := json.Marshal((*job)[0])
+		event := unsent[slot][0]
+		unsent[slot] = unsent[slot][1:]
+
+		body, err := json.Marshal(event)
 		must(t, err)
-		_, err = js.PublishAsync((*job)[0].NATSSubject(), body)
+		_, err = js.PublishAsync(event.NATSSubject(), body)
 		must(t, err)
-		if *job, sent = (*job)[1:], sent+1; sent%1000 == 0 {
+		if sent%batchSize == 0 {
 			<-js.PublishAsyncComplete()
 		}
 	}
 	<-js.PublishAsyncComplete()
 }
 
-const emptyArchive = `TRUNCATE taskwire.read_position, taskwire.task_records, taskwire.pod_records, taskwire.failed_attempts,
-	taskwire.usage_steps, taskwire.event_ids, taskwire.event_log; CHECKPOINT`
-
-// TestCatchingUp compares an archiver that reads a backlog with one COPY of the
-// same rows into the same table, with its indexes. The rounds take turns.
-func TestCatchingUp(t *testing.T) {
-	const count, rounds, target = 50_000, 3, 0.5
-	d, stream := startDatabase(t, t.TempDir()), testenv.NATS(t)
-	first, _ := d.archiver(stream)
-	first.Stop()
-	publishBacklog(t, stream.URL(), count)
-
-	profile := d.profile()
-	var ratios []float64
-	for range rounds {
-		d.exec(emptyArchive)
-		archived := count / d.catchUp(stream, count).Seconds()
-		var rows bytes.Buffer
-		tag, err := d.conn.PgConn().CopyTo(t.Context(), &rows, `COPY (SELECT * FROM taskwire.event_log ORDER BY stream_seq) TO STDOUT`)
-		if must(t, err); tag.RowsAffected() != count {
-			t.Fatalf("the archive has %d of %d events", tag.RowsAffected(), count)
-		}
-		size := rows.Len() / count
-		d.exec(emptyArchive)
-		began := time.Now()
-		_, err = d.conn.PgConn().CopyFrom(t.Context(), &rows, `COPY taskwire.event_log FROM STDIN`)
-		must(t, err)
-		copied := count / time.Since(began).Seconds()
-		ratios = append(ratios, archived/copied)
-		t.Logf("archiver %.0f rows/s, COPY %.0f rows/s of %d bytes: %.2f", archived, copied, size, archived/copied)
-	}
-	t.Log(profile())
-	median := percentile(ratios, 50)
-	if t.Logf("ratio %.2f (%.2f to %.2f)", median, percentile(ratios, 0), percentile(ratios, 100)); median < target {
-		t.Errorf("the target is %.1f", target)
-	}
+// emptyArchive also removes the read position, so that the next archiver reads the stream from its start.
+func (db *database) emptyArchive() {
+	db.exec(`
+		TRUNCATE taskwire.read_position, taskwire.task_records, taskwire.pod_records, taskwire.failed_attempts,
+			taskwire.usage_steps, taskwire.event_ids, taskwire.event_log;
+		CHECKPOINT`)
 }
 
-// profile starts to count the time of each statement, and returns what reports it.
-func (d *database) profile() func() string {
-	if !one[bool](d, `SELECT EXISTS (SELECT FROM pg_available_extensions WHERE name = 'pg_stat_statements')`) {
-		return func() string { return "for a profile, install pg_stat_statements" }
-	}
-	d.configure("shared_preload_libraries = pg_stat_statements")
-	d.exec(`CREATE EXTENSION pg_stat_statements`)
-	return func() string {
-		return one[string](d, `SELECT string_agg(format(E'\n%7s ms %9s log records  %s', round(total_exec_time), wal_records,
-			left(regexp_replace(query, '\s+', ' ', 'g'), 70)), '' ORDER BY total_exec_time DESC) FROM pg_stat_statements WHERE total_exec_time > 100`)
-	}
-}
+// timeCatchUp returns the time from an archiver's start until it has stored the message with the given sequence.
+func (db *database) timeCatchUp(server *testenv.NATSServer, sequence int) time.Duration {
+	const hasStored = `SELECT EXISTS (SELECT FROM taskwire.read_position WHERE stream_seq >= $1)`
 
-// catchUp is the time from an archiver's start until it has stored a sequence.
-func (d *database) catchUp(stream *testenv.NATSServer, sequence int) time.Duration {
 	began := time.Now()
-	archiver, _ := d.archiver(stream)
+	archiver, _ := db.startArchiver(server)
 	defer archiver.Stop()
 	for range time.Tick(20 * time.Millisecond) {
-		if one[bool](d, `SELECT EXISTS (SELECT FROM taskwire.read_position WHERE stream_seq >= $1)`, sequence) {
+		if queryValue[bool](db, hasStored, sequence) {
 			break
 		}
 		if time.Since(began) > 10*time.Minute {
-			d.t.Fatal("the archiver has not caught up")
+			db.t.Fatal("the archiver has not caught up")
 		}
 	}
 	return time.Since(began)
+}
+
+// exportEvents returns the archived events in COPY's text format. It fails the test unless there are want of them.
+func (db *database) exportEvents(want int64) *bytes.Buffer {
+	const export = `COPY (SELECT * FROM taskwire.event_log ORDER BY stream_seq) TO STDOUT`
+
+	var rows bytes.Buffer
+	tag, err := db.conn.PgConn().CopyTo(db.t.Context(), &rows, export)
+	must(db.t, err)
+	if tag.RowsAffected() != want {
+		db.t.Fatalf("the archive has %d of %d events", tag.RowsAffected(), want)
+	}
+	return &rows
+}
+
+// timeCopy returns how long it takes to copy the exported rows back.
+func (db *database) timeCopy(rows *bytes.Buffer) time.Duration {
+	began := time.Now()
+	_, err := db.conn.PgConn().CopyFrom(db.t.Context(), rows, `COPY taskwire.event_log FROM STDIN`)
+	must(db.t, err)
+	return time.Since(began)
+}
+
+// selectProfile makes a line for each statement that took over 100 ms in all, with the slowest first.
+const selectProfile = `
+	SELECT string_agg(
+		format(
+			E'\n%7s ms %9s log records  %s',
+			round(total_exec_time),
+			wal_records,
+			left(regexp_replace(query, '\s+', ' ', 'g'), 70)
+		),
+		'' ORDER BY total_exec_time DESC
+	)
+	FROM pg_stat_statements
+	WHERE total_exec_time > 100`
+
+// startProfile makes Postgres count the time of each statement, and returns a function that reports the counts.
+func (db *database) startProfile() (report func() string) {
+	const isInstalled = `SELECT EXISTS (SELECT FROM pg_available_extensions WHERE name = 'pg_stat_statements')`
+	if !queryValue[bool](db, isInstalled) {
+		return func() string { return "for a profile, install pg_stat_statements" }
+	}
+
+	db.restartWith("shared_preload_libraries = pg_stat_statements")
+	db.exec(`CREATE EXTENSION pg_stat_statements`)
+	return func() string { return queryValue[string](db, selectProfile) }
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,63 +16,135 @@ import (
 	"github.com/taskwire/taskwire/internal/testenv"
 )
 
+// The size of an archive of scale 1.
+const (
+	baseTasks     = 100_000
+	baseNodes     = 500
+	eventsPerTask = 10
+)
+
+// bulkLoadSettings give up safety for speed. They hold only while an archive is being loaded.
+var bulkLoadSettings = []string{
+	"fsync = off",
+	"full_page_writes = off",
+	"wal_level = minimal",
+	"max_wal_senders = 0",
+	"autovacuum = off",
+	"jit = off",
+	"shared_buffers = '1GB'",
+	"work_mem = '256MB'",
+	"maintenance_work_mem = '1GB'",
+	"max_parallel_maintenance_workers = 0",
+	"max_parallel_workers_per_gather = 0",
+}
+
 // archive is a full database with an archiver in front of it.
 type archive struct {
-	*database
+	db *database
+	// url is the archiver's.
 	url          string
 	tasks, nodes int
 }
 
-// openArchive has scale times 100,000 tasks, 500 nodes and 1,000,000 events, in the
-// same ninety days. With TASKWIRE_BENCH_DIR set, it keeps them there for the next run.
+// openArchive returns an archive with scale times 100,000 tasks, 500 nodes and 1,000,000 events. At any scale they
+// span ninety days. If TASKWIRE_BENCH_DIR is set, the database is kept there, and the next run need not load it.
 func openArchive(t *testing.T, scale int) *archive {
-	dir := filepath.Join(cmp.Or(os.Getenv("TASKWIRE_BENCH_DIR"), t.TempDir()), fmt.Sprint("archive-", scale))
-	a := &archive{database: startDatabase(t, dir), tasks: 100_000 * scale, nodes: 500 * scale}
+	parent := cmp.Or(os.Getenv("TASKWIRE_BENCH_DIR"), t.TempDir())
+	db := startDatabase(t, filepath.Join(parent, fmt.Sprint("archive-", scale)))
+	a := &archive{db: db, tasks: baseTasks * scale, nodes: baseNodes * scale}
 	nats := testenv.NATS(t)
-	if !one[bool](a.database, `SELECT to_regclass('loaded') IS NOT NULL`) {
-		a.exec(`DROP SCHEMA IF EXISTS public, taskwire CASCADE; CREATE SCHEMA public`)
-		migrator, _ := a.archiver(nats)
-		migrator.Stop()
-		a.load()
+
+	// The table "loaded" is created last, so a load that was interrupted starts again from nothing.
+	isLoaded := queryValue[bool](db, `SELECT to_regclass('loaded') IS NOT NULL`)
+	if !isLoaded {
+		db.exec(`DROP SCHEMA IF EXISTS public, taskwire CASCADE; CREATE SCHEMA public`)
+		db.migrate(nats)
+		a.load(t)
 	}
-	t.Log(one[string](a.database, `SELECT format('%s tasks, %s pods and %s events in %s, on Postgres %s', tasks, pods, events,
-		pg_size_pretty(pg_database_size(current_database())), current_setting('server_version')) FROM loaded`))
-	_, a.url = a.archiver(nats)
+	t.Log(queryValue[string](db, `
+		SELECT format(
+			'%s tasks, %s pods and %s events in %s, on Postgres %s',
+			tasks, pods, events, pg_size_pretty(pg_database_size(current_database())), current_setting('server_version')
+		)
+		FROM loaded`))
+
+	_, a.url = db.startArchiver(nats)
 	return a
 }
 
-// load writes rows as the archiver would, but by SQL, and builds the indexes afterwards.
-// Usage is rolled up by the archive's own triggers.
-func (a *archive) load() {
+// load writes the rows that the archiver would, but with the SQL in testdata, and builds the indexes afterwards.
+// The archive's own triggers roll up the usage.
+func (a *archive) load(t *testing.T) {
 	began := time.Now()
-	a.configure("fsync = off", "full_page_writes = off", "wal_level = minimal", "max_wal_senders = 0", "autovacuum = off", "jit = off",
-		"shared_buffers = '1GB'", "work_mem = '256MB'", "maintenance_work_mem = '1GB'", "max_parallel_maintenance_workers = 0", "max_parallel_workers_per_gather = 0")
-	a.exec(`CREATE TABLE samples (type text PRIMARY KEY, data jsonb)`)
-	for _, e := range append(story(1, 1, began), story(0, 1, began)...) {
-		data, err := json.Marshal(e.Data)
-		must(a.t, err)
-		a.exec(`INSERT INTO samples VALUES ($1, $2) ON CONFLICT DO NOTHING`, string(e.Type), string(data))
-	}
-	const spare = ` FROM pg_index i JOIN pg_class c ON c.oid = indexrelid WHERE relnamespace = 'taskwire'::regnamespace AND NOT indisunique AND NOT relispartition`
-	indexes := one[[]string](a.database, `SELECT array_agg(replace(pg_get_indexdef(indexrelid), ' ON ONLY ', ' ON '))`+spare)
-	a.exec(one[string](a.database, `SELECT 'DROP INDEX ' || string_agg(indexrelid::regclass::text, ', ')`+spare))
-	// It would parse every document, and no query depends on it.
-	a.exec(`ALTER TABLE taskwire.event_log DROP CONSTRAINT data_fits_jsonb`)
+	elapsed := func() time.Duration { return time.Since(began).Round(time.Second) }
 
-	sizes := strings.NewReplacer("$TASKS", fmt.Sprint(a.tasks), "$NODES", fmt.Sprint(a.nodes), "$EVENTS", fmt.Sprint(10*a.tasks))
-	// A table that is truncated in the transaction that fills it needs no log.
-	for _, part := range [][2]string{{"records.sql", "taskwire.task_records, taskwire.pod_records"}, {"events.sql", "taskwire.event_log"}} {
-		script, err := os.ReadFile(filepath.Join("testdata", part[0]))
-		must(a.t, err)
-		a.exec("TRUNCATE " + part[1] + ";" + sizes.Replace(string(script)))
-		a.t.Logf("%s is in after %s", part[0], time.Since(began).Round(time.Second))
+	a.db.restartWith(bulkLoadSettings...)
+	a.insertSamples(t, began)
+	indexDefinitions := a.dropSecondaryIndexes()
+	// This constraint would parse every document, and no query depends on it.
+	a.db.exec(`ALTER TABLE taskwire.event_log DROP CONSTRAINT data_fits_jsonb`)
+
+	a.runScript(t, "records.sql", "taskwire.task_records, taskwire.pod_records")
+	t.Logf("records.sql is in after %s", elapsed())
+	a.runScript(t, "events.sql", "taskwire.event_log")
+	t.Logf("events.sql is in after %s", elapsed())
+
+	for _, definition := range indexDefinitions {
+		a.db.exec(definition)
 	}
-	for _, index := range indexes {
-		a.exec(index)
+	a.db.exec(`VACUUM ANALYZE`)
+	a.db.exec(`
+		DROP TABLE plan;
+		CREATE TABLE loaded AS
+		SELECT now() AS at,
+			(SELECT count(*) FROM taskwire.tasks) AS tasks,
+			(SELECT count(*) FROM taskwire.pods) AS pods,
+			(SELECT count(*) FROM taskwire.events) AS events`)
+
+	a.db.restartWith() // The queries are measured with the default settings.
+	t.Logf("loaded in %s", elapsed())
+}
+
+// insertSamples stores one event of each type, from which the scripts make their documents. The events are those of
+// a Job that succeeds, and then those that only a failing Job has.
+func (a *archive) insertSamples(t *testing.T, createdAt time.Time) {
+	succeeding := jobEvents(1, 1, createdAt)
+	failing := jobEvents(0, 1, createdAt)
+
+	a.db.exec(`CREATE TABLE samples (type text PRIMARY KEY, data jsonb)`)
+	for _, event := range slices.Concat(succeeding, failing) {
+		data, err := json.Marshal(event.Data)
+		must(t, err)
+		a.db.exec(`INSERT INTO samples VALUES ($1, $2) ON CONFLICT DO NOTHING`, string(event.Type), string(data))
 	}
-	a.exec(`VACUUM ANALYZE`)
-	a.exec(`DROP TABLE plan; CREATE TABLE loaded AS SELECT now() AS at, (SELECT count(*) FROM taskwire.tasks) AS tasks,
-		(SELECT count(*) FROM taskwire.pods) AS pods, (SELECT count(*) FROM taskwire.events) AS events`)
-	a.configure()
-	a.t.Logf("loaded in %s", time.Since(began).Round(time.Second))
+}
+
+// dropSecondaryIndexes drops the indexes that are not unique, and returns the statements that create them again.
+func (a *archive) dropSecondaryIndexes() []string {
+	// A partition's index is dropped and created with that of its parent.
+	const fromIndexes = `
+		FROM pg_index
+		JOIN pg_class ON pg_class.oid = indexrelid
+		WHERE relnamespace = 'taskwire'::regnamespace AND NOT indisunique AND NOT relispartition`
+	// With ONLY, the index would not be built on the partitions.
+	const selectDefinitions = `SELECT array_agg(replace(pg_get_indexdef(indexrelid), ' ON ONLY ', ' ON '))`
+	const selectDrop = `SELECT 'DROP INDEX ' || string_agg(indexrelid::regclass::text, ', ')`
+
+	definitions := queryValue[[]string](a.db, selectDefinitions+fromIndexes)
+	a.db.exec(queryValue[string](a.db, selectDrop+fromIndexes))
+	return definitions
+}
+
+// runScript runs a file of testdata with the archive's sizes filled in. It truncates the given tables first, because
+// Postgres writes no WAL for a table that is truncated in the transaction that fills it.
+func (a *archive) runScript(t *testing.T, file, tables string) {
+	script, err := os.ReadFile(filepath.Join("testdata", file))
+	must(t, err)
+
+	sizes := strings.NewReplacer(
+		"$TASKS", fmt.Sprint(a.tasks),
+		"$NODES", fmt.Sprint(a.nodes),
+		"$EVENTS", fmt.Sprint(eventsPerTask*a.tasks),
+	)
+	a.db.exec("TRUNCATE " + tables + ";" + sizes.Replace(string(script)))
 }

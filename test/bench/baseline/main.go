@@ -1,8 +1,8 @@
 //go:build bench
 
-// Command baseline is what the watcher is compared with: client-go as it comes, in protobuf.
+// Command baseline is what the watcher is compared with: client-go with its default settings, using protobuf.
 //
-//	baseline watch KUBECONFIG     decodes and discards pods, and prints "done" at one in the namespace "end"
+//	baseline watch KUBECONFIG     decodes and discards pods, and prints "done" at a pod in the namespace "end"
 //	baseline informer KUBECONFIG  holds all pods, and prints "done" when it has synced
 package main
 
@@ -21,25 +21,41 @@ import (
 )
 
 func main() {
-	config, err := clientcmd.BuildConfigFromFlags("", os.Args[2])
+	mode := os.Args[1]
+	kubeconfig := os.Args[2]
+
+	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
 	if err != nil {
 		log.Fatal(err)
 	}
 	config.ContentType = runtime.ContentTypeProtobuf
 	client := kubernetes.NewForConfigOrDie(config)
-	if os.Args[1] == "informer" {
-		factory := informers.NewSharedInformerFactory(client, 0)
-		pods := factory.Core().V1().Pods().Informer()
-		factory.Start(nil)
-		<-pods.HasSyncedChecker().Done() // WaitForCacheSync would add up to 100 ms of polling.
-		fmt.Println("done")
-		select {}
-	}
 
+	if mode == "informer" {
+		runInformer(client)
+	} else {
+		runWatch(client)
+	}
+}
+
+// runInformer never returns, so that the benchmark can read the process's memory after the sync.
+func runInformer(client *kubernetes.Clientset) {
+	factory := informers.NewSharedInformerFactory(client, 0)
+	pods := factory.Core().V1().Pods().Informer()
+	factory.Start(nil)
+
+	<-pods.HasSyncedChecker().Done() // WaitForCacheSync would add up to 100 ms of polling.
+	fmt.Println("done")
+	select {}
+}
+
+// runWatch watches from version 1, which is where the benchmark's playback begins.
+func runWatch(client *kubernetes.Clientset) {
 	watch, err := client.CoreV1().Pods("").Watch(context.Background(), metav1.ListOptions{ResourceVersion: "1"})
 	if err != nil {
 		log.Fatal(err)
 	}
+
 	fmt.Println("watching")
 	for change := range watch.ResultChan() {
 		if change.Object.(*corev1.Pod).Namespace == "end" {

@@ -23,87 +23,147 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// arrivals holds when each listener first heard of each thing.
-type arrivals struct{ sync.Map }
+// TestLatency measures how much later than a bare watch a NATS subscriber or a webhook hears of a change. It changes
+// 50 pods a second. The pods have no owner, so each is its own task.
+func TestLatency(t *testing.T) {
+	const podCount = 500
+	cluster := kube.Start(t, kube.APIOnly())
 
-func (a *arrivals) note(words ...string) { a.LoadOrStore(strings.Join(words, " "), time.Now()) }
+	round := 0
+	runRounds(t, min(*rounds, 3), func(t *testing.T, report *results) {
+		round++
+		namespace := fmt.Sprint("round-", round)
+		pods := createBarePods(t, cluster, namespace, podCount)
 
-func (a *arrivals) await(t *testing.T, words ...string) time.Time {
-	var at any
-	waitFor(t, strings.Join(words, " "), func() (ok bool) { at, ok = a.Load(strings.Join(words, " ")); return ok })
-	return at.(time.Time)
+		server := startNATS(t)
+		server.startWatcher(t, cluster.Kubeconfig).waitUntilReady(t)
+		arrived := &arrivals{}
+		arrived.listenToBareWatch(t, cluster, namespace)
+		arrived.listenToStream(t, server, namespace)
+		webhookURL := arrived.listenAsWebhook(t)
+		server.startService(t, "notifier", "--webhook-url", webhookURL).waitUntilReady(t)
+
+		reportDelays := func(name, source string) {
+			delays := arrived.millisAfterBareWatch(t, source, pods)
+			report.add(name+", ms above the bare watch, p50", quantile(delays, 0.5))
+			report.add(name+", ms above the bare watch, p99", quantile(delays, 0.99))
+		}
+
+		// This change makes both pod.running and task.running.
+		updateEach(t, cluster, pods, func(pod *corev1.Pod) *corev1.Pod { return withStatus(pod, corev1.PodRunning) })
+		reportDelays("several events", string(events.PodRunning))
+
+		updateEach(t, cluster, pods, func(pod *corev1.Pod) *corev1.Pod {
+			pod.Status.Message = "changed"
+			return pod
+		})
+		reportDelays("a lone event", string(events.PodUpdated))
+
+		updateEach(t, cluster, pods, func(pod *corev1.Pod) *corev1.Pod { return withStatus(pod, corev1.PodFailed) })
+		reportDelays("failure to webhook", fromWebhook)
+	})
 }
 
-// listen starts a bare watch, a subscriber and a webhook, which share one clock.
-func listen(t *testing.T, c *kube.Cluster, b *bus, namespace string) (heard *arrivals, webhook string) {
-	heard = &arrivals{}
-	config := rest.CopyConfig(c.Config)
+// createBarePods creates a namespace, and in it n scheduled pods that have no owner.
+func createBarePods(t *testing.T, cluster *kube.Cluster, namespace string, n int) []*corev1.Pod {
+	cluster.Namespace(t, namespace)
+	client := cluster.Client.CoreV1().Pods(namespace)
+
+	pods := make([]*corev1.Pod, n)
+	for i := range pods {
+		pod := trainingPod(fmt.Sprint("pod-", i))
+		pod.Namespace = namespace
+		pod.Spec.NodeName = "gpu-1"
+		pods[i] = must(client.Create(t.Context(), pod, metav1.CreateOptions{}))
+	}
+	return pods
+}
+
+// updateEach changes the status of 50 pods a second, and replaces each element of pods with what the server stored.
+func updateEach(t *testing.T, cluster *kube.Cluster, pods []*corev1.Pod, change func(*corev1.Pod) *corev1.Pod) {
+	time.Sleep(3 * time.Second) // Let the timers that the previous changes have set fire first.
+
+	client := cluster.Client.CoreV1().Pods(pods[0].Namespace)
+	ticker := time.NewTicker(time.Second / 50)
+	defer ticker.Stop()
+	for i, pod := range pods {
+		<-ticker.C
+		pods[i] = must(client.UpdateStatus(t.Context(), change(pod), metav1.UpdateOptions{}))
+	}
+}
+
+// The sources of arrivals. For an event on the stream, the source is the event's type.
+const (
+	fromBareWatch = "watch"
+	fromWebhook   = "webhook"
+)
+
+// arrivals holds when each listener first heard of each change. A key is a source and a pod's name, and for the bare
+// watch also a resource version. All listeners run in this process, so they share one clock.
+type arrivals struct {
+	times sync.Map
+}
+
+func (a *arrivals) record(keyParts ...string) {
+	a.times.LoadOrStore(strings.Join(keyParts, " "), time.Now())
+}
+
+// await waits until a key has been recorded, and returns when that was.
+func (a *arrivals) await(t *testing.T, keyParts ...string) time.Time {
+	key := strings.Join(keyParts, " ")
+	var arrivedAt any
+	waitFor(t, key, func() (found bool) {
+		arrivedAt, found = a.times.Load(key)
+		return found
+	})
+	return arrivedAt.(time.Time)
+}
+
+// millisAfterBareWatch returns, for the latest change of each pod, how long after the bare watch source heard of it.
+func (a *arrivals) millisAfterBareWatch(t *testing.T, source string, pods []*corev1.Pod) []float64 {
+	var delays []float64
+	for _, pod := range pods {
+		heardAt := a.await(t, source, pod.Name)
+		watchedAt := a.await(t, fromBareWatch, pod.Name, pod.ResourceVersion)
+		delays = append(delays, heardAt.Sub(watchedAt).Seconds()*1000)
+	}
+	return delays
+}
+
+func (a *arrivals) listenToBareWatch(t *testing.T, cluster *kube.Cluster, namespace string) {
+	config := rest.CopyConfig(cluster.Config)
 	config.ContentType = runtime.ContentTypeProtobuf
-	bare := must(kubernetes.NewForConfigOrDie(config).CoreV1().Pods(namespace).Watch(t.Context(), metav1.ListOptions{}))
+	pods := kubernetes.NewForConfigOrDie(config).CoreV1().Pods(namespace)
+	watch := must(pods.Watch(t.Context(), metav1.ListOptions{}))
+
 	go func() {
-		for change := range bare.ResultChan() {
+		for change := range watch.ResultChan() {
 			if pod, ok := change.Object.(*corev1.Pod); ok {
-				heard.note("watch", pod.Name, pod.ResourceVersion)
+				a.record(fromBareWatch, pod.Name, pod.ResourceVersion)
 			}
 		}
 	}()
-	consumer := must(b.OrderedConsumer(t.Context(), events.Stream, jetstream.OrderedConsumerConfig{FilterSubjects: []string{"taskwire.*." + namespace + ".pod.*"}}))
-	t.Cleanup(must(consumer.Consume(func(msg jetstream.Msg) {
-		e := must(events.Decode(msg.Data()))
-		heard.note(string(e.Type), e.Name())
-	})).Stop)
-	hook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		var e events.Event
-		if json.NewDecoder(r.Body).Decode(&e) == nil && e.Data.Task != nil {
-			heard.note("webhook", e.Data.Task.Name)
-		}
-	}))
-	t.Cleanup(hook.Close)
-	return heard, hook.URL
 }
 
-// TestLatency changes bare pods, each of which is its own task, 50 times a second.
-func TestLatency(t *testing.T) {
-	const n = 500
-	c := kube.Start(t, kube.APIOnly())
-	round := 0
-	inRounds(t, min(*rounds, 3), func(t *testing.T, f *figures) {
-		round++
-		namespace := fmt.Sprint("round-", round)
-		c.Namespace(t, namespace)
-		client, pods := c.Client.CoreV1().Pods(namespace), make([]*corev1.Pod, n)
-		for i := range pods {
-			pod := trainingPod(fmt.Sprint("pod-", i))
-			pod.Namespace, pod.Spec.NodeName = namespace, "gpu-1"
-			pods[i] = must(client.Create(t.Context(), pod, metav1.CreateOptions{}))
-		}
-		b := startNATS(t)
-		b.watcher(t, c.Kubeconfig).waitUntilReady(t)
-		heard, webhook := listen(t, c, b, namespace)
-		b.service(t, "notifier", "--webhook-url", webhook).waitUntilReady(t)
+func (a *arrivals) listenToStream(t *testing.T, server *natsServer, namespace string) {
+	config := jetstream.OrderedConsumerConfig{FilterSubjects: []string{"taskwire.*." + namespace + ".pod.*"}}
+	consumer := must(server.js.OrderedConsumer(t.Context(), events.Stream, config))
+	subscription := must(consumer.Consume(func(msg jetstream.Msg) {
+		event := must(events.Decode(msg.Data()))
+		a.record(string(event.Type), event.Name())
+	}))
+	t.Cleanup(subscription.Stop)
+}
 
-		pass := func(change func(i int) *corev1.Pod) {
-			time.Sleep(3 * time.Second) // For the last pass's timers.
-			tick := time.NewTicker(20 * time.Millisecond)
-			defer tick.Stop()
-			for i := range pods {
-				<-tick.C
-				pods[i] = must(client.UpdateStatus(t.Context(), change(i), metav1.UpdateOptions{}))
-			}
+// listenAsWebhook starts a webhook for the notifier, and returns its URL.
+func (a *arrivals) listenAsWebhook(t *testing.T) string {
+	webhook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		var event events.Event
+		err := json.NewDecoder(r.Body).Decode(&event)
+		if err == nil && event.Data.Task != nil {
+			a.record(fromWebhook, event.Data.Task.Name)
 		}
-		report := func(name, event string) {
-			var above []float64
-			for _, pod := range pods {
-				above = append(above, heard.await(t, event, pod.Name).Sub(heard.await(t, "watch", pod.Name, pod.ResourceVersion)).Seconds()*1000)
-			}
-			f.add(name+", ms above the bare watch, p50", quantile(above, 0.5))
-			f.add(name+", ms above the bare watch, p99", quantile(above, 0.99))
-		}
-		pass(func(i int) *corev1.Pod { return withStatus(pods[i], corev1.PodRunning) })
-		report("several events", string(events.PodRunning)) // And task.running.
-		pass(func(i int) *corev1.Pod { pods[i].Status.Message = "changed"; return pods[i] })
-		report("a lone event", string(events.PodUpdated))
-		pass(func(i int) *corev1.Pod { return withStatus(pods[i], corev1.PodFailed) })
-		report("failure to webhook", "webhook")
-	})
+	}))
+	t.Cleanup(webhook.Close)
+	return webhook.URL
 }

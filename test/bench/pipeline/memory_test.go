@@ -14,112 +14,156 @@ import (
 	"github.com/taskwire/taskwire/internal/testenv/kube"
 )
 
-var churnFor = flag.Duration("churn", 30*time.Minute, "how long TestChurn lasts")
+var churnDuration = flag.Duration("churn", 30*time.Minute, "how long TestChurn lasts")
 
-// clusterOf is a real API server with running pods, in Jobs of 50 and 30 to a node.
-func clusterOf(t *testing.T, pods int) *kube.Cluster {
-	c := kube.Start(t, kube.APIOnly(), kube.Flags(kube.Etcd, "--quota-backend-bytes=8000000000"))
-	r := record(t, c)
-	c.Plant(t, func(yield func(string, []byte) bool) {
-		for i := range pods {
-			if i%30 == 0 {
-				node := r.nodeNumber(i / 30)
-				node.ResourceVersion = ""
-				yield("minions/"+node.Name, encode("v1", "Node", node))
-			}
-			if i%50 == 0 {
-				job := r.jobNumber(i/50, 50)
-				job.ResourceVersion = ""
-				yield("jobs/ml/"+job.Name, encode("batch/v1", "Job", job))
-			}
-			pod := r.pod(r.running, i, 50)
-			pod.ResourceVersion = ""
-			yield("pods/ml/"+pod.Name, encode("v1", "Pod", pod))
-		}
-	})
-	waitFor(t, "the API server's cache", func() bool {
-		_, err := c.Client.CoreV1().Pods("ml").Get(t.Context(), r.pod(r.running, pods-1, 50).Name, metav1.GetOptions{ResourceVersion: "0"})
-		return err == nil
-	})
-	return c
-}
-
-// firstStart starts a watcher on an empty stream, and waits for its first snapshot too.
-func firstStart(t *testing.T, c *kube.Cluster, b *bus, pods int) (watcher *process, ready time.Duration) {
-	watcher = b.watcher(t, c.Kubeconfig)
-	ready = watcher.waitUntilReady(t)
-	waitFor(t, "a snapshot", func() bool {
-		store, err := b.ObjectStore(t.Context(), journal.SnapshotBucket)
-		if err == nil {
-			_, err = store.List(t.Context())
-		}
-		return err == nil
-	})
-	if stored := b.count(t, "taskwire.default.ml.pod.running"); stored != pods {
-		t.Fatalf("of %d pods, %d are on the stream", pods, stored)
-	}
-	return watcher, ready
-}
-
+// TestStart compares the watcher's first start on a cluster of 10,000 pods with that of client-go's informer.
 func TestStart(t *testing.T) {
 	const pods = 10_000
-	c := clusterOf(t, pods)
-	inRounds(t, *rounds, func(t *testing.T, f *figures) {
-		informer := baseline(t, "informer", c.Kubeconfig)
-		synced, held := informer.waitToPrint(t, "done"), informer.megabytes("VmHWM")
-		private := informer.peakPrivate()
+	cluster := startFullCluster(t, pods)
+
+	runRounds(t, *rounds, func(t *testing.T, report *results) {
+		informer := startBaseline(t, "informer", cluster.Kubeconfig)
+		syncedAfter := informer.waitForOutput(t, "done")
+		informerPeak := informer.megabytes(peakResident)
+		informerPrivate := informer.peakPrivateMegabytes()
 		informer.Kill()
-		b := startNATS(t)
-		watcher, ready := firstStart(t, c, b, pods)
-		f.compare("peak MB", watcher.megabytes("VmHWM"), "stock informer", held)
-		f.compare("peak MB less the program's own file", watcher.peakPrivate(), "stock informer", private)
-		f.compare("seconds to ready", ready.Seconds(), "stock informer", synced.Seconds())
-		f.add("CPU-seconds of the watcher", watcher.cpu())
-		f.add("CPU-seconds of nats-server", b.cpu())
+
+		server := startNATS(t)
+		watcher, readyAfter := startFirstWatcher(t, cluster, server, pods)
+
+		const baseline = "stock informer"
+		report.compare("peak MB", watcher.megabytes(peakResident), baseline, informerPeak)
+		report.compare("peak MB less the program's own file", watcher.peakPrivateMegabytes(), baseline, informerPrivate)
+		report.compare("seconds to ready", readyAfter.Seconds(), baseline, syncedAfter.Seconds())
+		report.add("CPU-seconds of the watcher", watcher.cpuSeconds())
+		report.add("CPU-seconds of nats-server", server.cpuSeconds())
 	})
 }
 
+// TestLargest measures a watcher and its standby on the largest cluster that Kubernetes supports.
 func TestLargest(t *testing.T) {
 	const pods = 150_000
-	c := clusterOf(t, pods)
-	inRounds(t, min(*rounds, 2), func(t *testing.T, f *figures) {
-		b := startNATS(t)
-		watcher, ready := firstStart(t, c, b, pods)
-		f.add("peak MB", watcher.megabytes("VmHWM"))
-		f.add("seconds to ready", ready.Seconds())
-		standby := b.watcher(t, c.Kubeconfig)
-		f.add("a standby's seconds to ready", standby.waitUntilReady(t).Seconds())
-		f.add("a standby's peak MB", standby.megabytes("VmHWM"))
+	cluster := startFullCluster(t, pods)
+
+	runRounds(t, min(*rounds, 2), func(t *testing.T, report *results) {
+		server := startNATS(t)
+		watcher, readyAfter := startFirstWatcher(t, cluster, server, pods)
+		report.add("peak MB", watcher.megabytes(peakResident))
+		report.add("seconds to ready", readyAfter.Seconds())
+
+		standby := server.startWatcher(t, cluster.Kubeconfig)
+		report.add("a standby's seconds to ready", standby.waitUntilReady(t).Seconds())
+		report.add("a standby's peak MB", standby.megabytes(peakResident))
 	})
 }
 
-// TestChurn compares the last fifth of a run with its middle one, by when the
-// first deleted pods have been forgotten. It leaves out the binary's pages: the
-// kernel can take those back, which would hide a leak.
+// TestChurn looks for leaks in all three services while pods come and go. It compares their memory in the last fifth
+// of the run with that in the middle fifth, by when the first deleted pods have been forgotten. It leaves out the
+// binary's pages: the kernel can take those back, which would hide a leak.
 func TestChurn(t *testing.T) {
-	c := kube.Start(t, kube.APIOnly())
-	s := script{recording: record(t, c), perWave: 500, perJob: 50, failEvery: 10, perSecond: 100}
-	s.pods = int(churnFor.Seconds()*s.perSecond)/stepsInLife/s.perWave*s.perWave + s.perWave
-	inRounds(t, 1, func(t *testing.T, f *figures) {
-		b, p := startNATS(t), play(t, c, s)
-		names := []string{"watcher", "notifier", "archiver"}
-		services := []*process{b.watcher(t, p.kubeconfig), b.service(t, "notifier"), b.service(t, "archiver", "--database-url", testenv.Postgres(t))}
+	cluster := kube.Start(t, kube.APIOnly())
+	load := script{
+		recording:        record(t, cluster),
+		podsPerWave:      500,
+		podsPerJob:       50,
+		failEvery:        10,
+		changesPerSecond: 100,
+	}
+	// Play one wave more than fit into the run, so that the load lasts to the end.
+	changes := int(churnDuration.Seconds() * load.changesPerSecond)
+	waves := changes/stepsPerPod/load.podsPerWave + 1
+	load.pods = waves * load.podsPerWave
+
+	runRounds(t, 1, func(t *testing.T, report *results) {
+		server := startNATS(t)
+		player := startPlayback(t, cluster, load)
+		services := []*sampledService{
+			{name: "watcher", process: server.startWatcher(t, player.kubeconfig)},
+			{name: "notifier", process: server.startService(t, "notifier")},
+			{name: "archiver", process: server.startService(t, "archiver", "--database-url", testenv.Postgres(t))},
+		}
 		for _, service := range services {
 			service.waitUntilReady(t)
 		}
-		p.begin()
+
+		player.begin()
 		const samples = 300
-		sizes := make([][]float64, len(services))
 		for range samples {
-			time.Sleep(*churnFor / samples)
-			for i, service := range services {
-				sizes[i] = append(sizes[i], service.megabytes("RssAnon"))
+			time.Sleep(*churnDuration / samples)
+			for _, service := range services {
+				service.samples = append(service.samples, service.megabytes(anonResident))
 			}
 		}
-		f.add("pod events", float64(b.count(t, "taskwire.default.ml.pod.*")))
-		for i, name := range names {
-			f.compare(name+", MB at the end", quantile(sizes[i][samples*4/5:], 0.5), "in the middle", quantile(sizes[i][samples*2/5:samples*3/5], 0.5))
-			f.add(name+", cores", services[i].cpu()/churnFor.Seconds())
+
+		report.add("pod events", float64(server.countMessages(t, "taskwire.default.ml.pod.*")))
+		for _, service := range services {
+			const fifth = samples / 5
+			middle := median(service.samples[2*fifth : 3*fifth])
+			end := median(service.samples[4*fifth:])
+			report.compare(service.name+", MB at the end", end, "in the middle", middle)
+			report.add(service.name+", cores", service.cpuSeconds()/churnDuration.Seconds())
 		}
 	})
+}
+
+// sampledService is a running service, and the samples of its memory in megabytes.
+type sampledService struct {
+	*process
+	name    string
+	samples []float64
+}
+
+// startFullCluster starts a real API server that holds so many running pods, with their Jobs and nodes. The objects
+// are written straight into etcd, which is much faster than creating them.
+func startFullCluster(t *testing.T, pods int) *kube.Cluster {
+	const podsPerJob = 50
+	cluster := kube.Start(t, kube.APIOnly(), kube.Flags(kube.Etcd, "--quota-backend-bytes=8000000000"))
+	recorded := record(t, cluster)
+
+	// An object in etcd has no resource version: the API server fills it in from etcd's revision.
+	cluster.Plant(t, func(yield func(key string, value []byte) bool) {
+		for i := range pods {
+			if i%podsPerNode == 0 {
+				node := recorded.copyNode(i / podsPerNode)
+				node.ResourceVersion = ""
+				yield("minions/"+node.Name, encodeProtobuf("v1", "Node", node))
+			}
+			if i%podsPerJob == 0 {
+				job := recorded.copyJob(i/podsPerJob, podsPerJob)
+				job.ResourceVersion = ""
+				yield("jobs/ml/"+job.Name, encodeProtobuf("batch/v1", "Job", job))
+			}
+			pod := recorded.copyPod(recorded.running, i, podsPerJob)
+			pod.ResourceVersion = ""
+			yield("pods/ml/"+pod.Name, encodeProtobuf("v1", "Pod", pod))
+		}
+	})
+
+	lastPod := recorded.copyPod(recorded.running, pods-1, podsPerJob)
+	fromCache := metav1.GetOptions{ResourceVersion: "0"}
+	waitFor(t, "the API server's cache", func() bool {
+		_, err := cluster.Client.CoreV1().Pods("ml").Get(t.Context(), lastPod.Name, fromCache)
+		return err == nil
+	})
+	return cluster
+}
+
+// startFirstWatcher starts a watcher on an empty stream, and returns it with the time that it took to become ready.
+// It also waits for the first snapshot, so that the peak of memory includes the writing of one.
+func startFirstWatcher(t *testing.T, cluster *kube.Cluster, server *natsServer, pods int) (*process, time.Duration) {
+	watcher := server.startWatcher(t, cluster.Kubeconfig)
+	readyAfter := watcher.waitUntilReady(t)
+
+	waitFor(t, "a snapshot", func() bool {
+		bucket, err := server.js.ObjectStore(t.Context(), journal.SnapshotBucket)
+		if err != nil {
+			return false
+		}
+		_, err = bucket.List(t.Context()) // It fails while the bucket is empty.
+		return err == nil
+	})
+	if stored := server.countMessages(t, "taskwire.default.ml.pod.running"); stored != pods {
+		t.Fatalf("of %d pods, %d are on the stream", pods, stored)
+	}
+	return watcher, readyAfter
 }

@@ -16,51 +16,149 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// cost is what it took to read a script, and what that left on the stream.
-type cost struct {
-	seconds, cpu, natsCPU float64
-	bytes, messages       float64
+// TestThroughput compares the watcher with a client that only watches, and with one that only publishes.
+func TestThroughput(t *testing.T) {
+	cluster := kube.Start(t, kube.APIOnly())
+	load := script{recording: record(t, cluster), pods: 20_000, podsPerWave: 5000, podsPerJob: 50}
+	changes := float64(load.podChanges())
+
+	runRounds(t, *rounds, func(t *testing.T, report *results) {
+		server := startNATS(t)
+		watcher := measureWatcher(t, cluster, server, load)
+		bareWatch := measureBareWatch(t, cluster, load)
+		barePublishRate := measureBarePublish(t, server, int(watcher.bytes/watcher.messages))
+
+		report.compare("changes per CPU-second", changes/watcher.cpu, "bare watch", changes/bareWatch.cpu)
+		report.compare("messages stored a second", watcher.messages/watcher.seconds, "bare publish", barePublishRate)
+		report.add("changes per CPU-second of nats-server", changes/watcher.natsCPU)
+		report.add("messages per change", watcher.messages/changes)
+		report.add("bytes per change, before compression", watcher.bytes/changes)
+	})
 }
 
-func watcherCost(t *testing.T, c *kube.Cluster, b *bus, s script) cost {
-	p := play(t, c, s)
-	watcher := b.watcher(t, p.kubeconfig)
+// TestNotifier compares how fast a notifier with a hundred rules reads a backlog with how fast the watcher wrote it.
+func TestNotifier(t *testing.T) {
+	cluster := kube.Start(t, kube.APIOnly())
+	load := script{recording: record(t, cluster), pods: 20_000, podsPerWave: 5000, podsPerJob: 50, failEvery: 10}
+	changes := float64(load.podChanges())
+	failedJobs := load.pods / load.podsPerJob / load.failEvery
+
+	runRounds(t, *rounds, func(t *testing.T, report *results) {
+		server := startNATS(t)
+		watcher := measureWatcher(t, cluster, server, load)
+
+		notifier := server.startService(t, "notifier", "--rules", writeHundredRules(t))
+		waitFor(t, "the notifier to catch up", func() bool {
+			time.Sleep(30 * time.Millisecond) // Scrape seldom, because each scrape costs the notifier a millisecond.
+			metrics, _ := notifier.get("/metrics")
+			hasNoLag := strings.Contains(metrics, "\ntaskwire_notifier_lag_messages 0\n")
+			hasOpenedAlerts := strings.Contains(metrics, `{verb="opened"}`)
+			return hasNoLag && hasOpenedAlerts
+		})
+		seconds := time.Since(notifier.startedAt).Seconds()
+		report.compare("changes a second", changes/seconds, "the watcher's", changes/watcher.seconds)
+		report.compare("changes per CPU-second", changes/notifier.cpuSeconds(), "the watcher's", changes/watcher.cpu)
+
+		waitFor(t, "an alert for each Job that failed", func() bool {
+			return server.countMessages(t, "taskwire.default.ml.alert.opened") == failedJobs
+		})
+		report.add("peak MB", notifier.megabytes(peakResident))
+	})
+}
+
+// TestScaling measures how the watcher's cost grows from 2,000 pods to 20,000: in many Jobs, and in a single one.
+func TestScaling(t *testing.T) {
+	cluster := kube.Start(t, kube.APIOnly())
+	recorded := record(t, cluster)
+	manyJobs := func(pods int) script {
+		return script{recording: recorded, pods: pods, podsPerWave: pods, podsPerJob: 50, failEvery: 10}
+	}
+	oneFailingJob := func(pods int) script {
+		return script{recording: recorded, pods: pods, podsPerWave: pods, podsPerJob: pods, failEvery: 1}
+	}
+
+	runRounds(t, min(*rounds, 3), func(t *testing.T, report *results) {
+		reportGrowth := func(name string, loadOf func(pods int) script) {
+			small := measureWatcher(t, cluster, startNATS(t), loadOf(2000))
+			large := measureWatcher(t, cluster, startNATS(t), loadOf(20_000))
+			report.add(name+": times the seconds", large.seconds/small.seconds)
+			report.add(name+": times the CPU", large.cpu/small.cpu)
+			report.add(name+": times the bytes", large.bytes/small.bytes)
+		}
+		reportGrowth("ten times the pods", manyJobs)
+		reportGrowth("ten times the pods in one failing task", oneFailingJob)
+	})
+}
+
+// cost is what it took a client to read a script, and what that left on the stream.
+type cost struct {
+	seconds float64
+	// cpu and natsCPU are the CPU-seconds of the client and of nats-server.
+	cpu, natsCPU float64
+	// bytes and messages are the size of the stream afterwards.
+	bytes, messages float64
+}
+
+// measureWatcher plays a script to a new watcher. It measures from the first change until the last is on the stream.
+func measureWatcher(t *testing.T, cluster *kube.Cluster, server *natsServer, load script) cost {
+	player := startPlayback(t, cluster, load)
+	watcher := server.startWatcher(t, player.kubeconfig)
 	defer watcher.Stop()
 	watcher.waitUntilReady(t)
-	stream := must(b.Stream(t.Context(), events.Stream))
-	cpu, natsCPU := watcher.cpu(), b.cpu()
-	p.begin()
+	stream := must(server.js.Stream(t.Context(), events.Stream))
+
+	cpuBefore := watcher.cpuSeconds()
+	natsCPUBefore := server.cpuSeconds()
+	player.begin()
 	waitFor(t, "the last pod", func() bool {
 		_, err := stream.GetLastMsgForSubject(t.Context(), "taskwire.default.end.pod.created")
 		return err == nil
 	})
-	took := cost{seconds: time.Since(p.began).Seconds(), cpu: watcher.cpu() - cpu, natsCPU: b.cpu() - natsCPU}
-	if stored := b.count(t, "taskwire.default.ml.pod.*"); stored != s.changes() {
-		t.Fatalf("%d changes made %d pod events", s.changes(), stored)
+	measured := cost{
+		seconds: time.Since(player.beganAt).Seconds(),
+		cpu:     watcher.cpuSeconds() - cpuBefore,
+		natsCPU: server.cpuSeconds() - natsCPUBefore,
+	}
+
+	if stored := server.countMessages(t, "taskwire.default.ml.pod.*"); stored != load.podChanges() {
+		t.Fatalf("%d changes made %d pod events", load.podChanges(), stored)
 	}
 	state := must(stream.Info(t.Context())).State
-	took.bytes, took.messages = float64(state.Bytes), float64(state.Msgs)
-	return took
+	measured.bytes = float64(state.Bytes)
+	measured.messages = float64(state.Msgs)
+	return measured
 }
 
-func bareWatchCost(t *testing.T, c *kube.Cluster, s script) cost {
-	p := play(t, c, s)
-	bare := baseline(t, "watch", p.kubeconfig)
-	defer bare.Kill()
-	bare.waitToPrint(t, "watching")
-	cpu := bare.cpu()
-	p.begin()
-	bare.waitToPrint(t, "done")
-	return cost{seconds: time.Since(p.began).Seconds(), cpu: bare.cpu() - cpu}
+// measureBareWatch plays a script to a client that decodes each pod and discards it.
+func measureBareWatch(t *testing.T, cluster *kube.Cluster, load script) cost {
+	player := startPlayback(t, cluster, load)
+	client := startBaseline(t, "watch", player.kubeconfig)
+	defer client.Kill()
+	client.waitForOutput(t, "watching")
+
+	cpuBefore := client.cpuSeconds()
+	player.begin()
+	client.waitForOutput(t, "done")
+	return cost{
+		seconds: time.Since(player.beganAt).Seconds(),
+		cpu:     client.cpuSeconds() - cpuBefore,
+	}
 }
 
-// barePublish is messages a second, pipelined into a stream like ours.
-func barePublish(t *testing.T, b *bus, size int) float64 {
-	const n = 3000
-	must(b.CreateStream(t.Context(), jetstream.StreamConfig{Name: "BARE", Subjects: []string{"bare"}, Compression: jetstream.S2Compression}))
-	began, acks := time.Now(), make([]jetstream.PubAckFuture, n)
+// measureBarePublish returns how many messages of the given size a stream like Taskwire's stores in a second, when
+// the publisher sends them all before it waits for an acknowledgement.
+func measureBarePublish(t *testing.T, server *natsServer, size int) float64 {
+	const messages = 3000
+	must(server.js.CreateStream(t.Context(), jetstream.StreamConfig{
+		Name:        "BARE",
+		Subjects:    []string{"bare"},
+		Compression: jetstream.S2Compression,
+	}))
+
+	began := time.Now()
+	acks := make([]jetstream.PubAckFuture, messages)
 	for i := range acks {
-		acks[i] = must(b.PublishAsync("bare", make([]byte, size)))
+		acks[i] = must(server.js.PublishAsync("bare", make([]byte, size)))
 	}
 	for _, ack := range acks {
 		select {
@@ -69,76 +167,24 @@ func barePublish(t *testing.T, b *bus, size int) float64 {
 			t.Fatal(err)
 		}
 	}
-	return n / time.Since(began).Seconds()
+	return messages / time.Since(began).Seconds()
 }
 
-func TestThroughput(t *testing.T) {
-	c := kube.Start(t, kube.APIOnly())
-	s := script{recording: record(t, c), pods: 20_000, perWave: 5000, perJob: 50}
-	n := float64(s.changes())
-	inRounds(t, *rounds, func(t *testing.T, f *figures) {
-		b := startNATS(t)
-		ours, bare := watcherCost(t, c, b, s), bareWatchCost(t, c, s)
-		f.compare("changes per CPU-second", n/ours.cpu, "bare watch", n/bare.cpu)
-		f.compare("messages stored a second", ours.messages/ours.seconds, "bare publish", barePublish(t, b, int(ours.bytes/ours.messages)))
-		f.add("changes per CPU-second of nats-server", n/ours.natsCPU)
-		f.add("messages per change", ours.messages/n)
-		f.add("bytes per change, before compression", ours.bytes/n)
-	})
-}
-
-// hundredRules are tried on every pod event, and none matches.
-func hundredRules(t *testing.T) string {
+// writeHundredRules writes a rules file and returns its path. Each rule is tried on every pod event, and none matches.
+func writeHundredRules(t *testing.T) string {
 	conditions := []string{
 		`namespace == "team-%d" && pod.restarts > 3`,
 		`cause.code == "oom_killed" && task.user == "user-%d"`,
 		`labels["team"] == "team-%d" && verb == "failed"`,
 		`task.name.startsWith("nightly-%d-") && pod.state == "stuck"`,
 	}
-	text := "rules:\n"
+	text := []byte("rules:\n")
 	for i := range 100 {
-		text += fmt.Sprintf("  - {name: rule-%d, on: [pod], match: '"+conditions[i%len(conditions)]+"'}\n", i, i)
+		condition := fmt.Sprintf(conditions[i%len(conditions)], i)
+		text = fmt.Appendf(text, "  - {name: rule-%d, on: [pod], match: '%s'}\n", i, condition)
 	}
+
 	path := filepath.Join(t.TempDir(), "rules.yaml")
-	check(os.WriteFile(path, []byte(text), 0o600))
+	panicOn(os.WriteFile(path, text, 0o600))
 	return path
-}
-
-func TestNotifier(t *testing.T) {
-	c := kube.Start(t, kube.APIOnly())
-	s := script{recording: record(t, c), pods: 20_000, perWave: 5000, perJob: 50, failEvery: 10}
-	n := float64(s.changes())
-	inRounds(t, *rounds, func(t *testing.T, f *figures) {
-		b := startNATS(t)
-		watcher := watcherCost(t, c, b, s)
-		notifier := b.service(t, "notifier", "--rules", hundredRules(t))
-		waitFor(t, "the notifier to catch up", func() bool {
-			time.Sleep(30 * time.Millisecond) // Each scrape costs it a millisecond.
-			metrics, _ := notifier.get("/metrics")
-			return strings.Contains(metrics, "\ntaskwire_notifier_lag_messages 0\n") && strings.Contains(metrics, `{verb="opened"}`)
-		})
-		f.compare("changes a second", n/time.Since(notifier.began).Seconds(), "the watcher's", n/watcher.seconds)
-		f.compare("changes per CPU-second", n/notifier.cpu(), "the watcher's", n/watcher.cpu)
-		waitFor(t, "an alert for each Job that failed", func() bool { return b.count(t, "taskwire.default.ml.alert.opened") == s.pods/s.perJob/s.failEvery })
-		f.add("peak MB", notifier.megabytes("VmHWM"))
-	})
-}
-
-func TestScaling(t *testing.T) {
-	c := kube.Start(t, kube.APIOnly())
-	r := record(t, c)
-	inRounds(t, min(*rounds, 3), func(t *testing.T, f *figures) {
-		tenfold := func(name string, of func(pods int) script) {
-			small, large := watcherCost(t, c, startNATS(t), of(2000)), watcherCost(t, c, startNATS(t), of(20_000))
-			f.add(name+": times the seconds", large.seconds/small.seconds)
-			f.add(name+": times the CPU", large.cpu/small.cpu)
-			f.add(name+": times the bytes", large.bytes/small.bytes)
-		}
-		tenfold("ten times the pods", func(pods int) script {
-			return script{recording: r, pods: pods, perWave: pods, perJob: 50, failEvery: 10}
-		})
-		tenfold("ten times the pods in one failing task", func(pods int) script {
-			return script{recording: r, pods: pods, perWave: pods, perJob: pods, failEvery: 1}
-		})
-	})
 }

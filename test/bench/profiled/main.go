@@ -1,7 +1,7 @@
 //go:build bench
 
 // Command profiled is taskwire with a profiler. It writes COMMAND-PID.cpu and
-// COMMAND-PID.heap into the directory that PROFILES names.
+// COMMAND-PID.heap into the directory that the environment variable PROFILES names.
 package main
 
 import (
@@ -15,20 +15,24 @@ import (
 )
 
 func main() {
-	create := func(kind string) *os.File {
-		file, err := os.Create(filepath.Join(os.Getenv("PROFILES"), fmt.Sprintf("%s-%d.%s", os.Args[1], os.Getpid(), kind)))
-		if err != nil {
-			log.Fatal(err)
-		}
-		return file
-	}
-	if err := pprof.StartCPUProfile(create("cpu")); err != nil {
+	if err := pprof.StartCPUProfile(createProfile("cpu")); err != nil {
 		log.Fatal(err)
 	}
-	code := cli.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
+	exitCode := cli.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
 	pprof.StopCPUProfile()
-	if err := pprof.WriteHeapProfile(create("heap")); err != nil {
+
+	if err := pprof.WriteHeapProfile(createProfile("heap")); err != nil {
 		log.Fatal(err)
 	}
-	os.Exit(code)
+	os.Exit(exitCode)
+}
+
+func createProfile(extension string) *os.File {
+	command := os.Args[1]
+	name := fmt.Sprintf("%s-%d.%s", command, os.Getpid(), extension)
+	file, err := os.Create(filepath.Join(os.Getenv("PROFILES"), name))
+	if err != nil {
+		log.Fatal(err)
+	}
+	return file
 }

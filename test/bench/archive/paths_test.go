@@ -1,0 +1,144 @@
+//go:build bench
+
+package archive_test
+
+import (
+	"crypto/md5" //nolint:gosec // The ids in testdata are made with it.
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"time"
+)
+
+// The 95th percentile of a query's time must stay below its target.
+const (
+	lookupTarget = 50 * time.Millisecond
+	usageTarget  = 200 * time.Millisecond
+)
+
+// lookupPaths are the lists, searches and pages that must find something.
+var lookupPaths = []string{
+	"changes",
+	"overview",
+	"overview?since=7d&namespace={team}",
+
+	"tasks",
+	"tasks?namespace={team}",
+	"tasks?cluster=dev",
+	"tasks?user={user}",
+	"tasks?kind=deployment",
+	"tasks?state=failed&since=24h",
+	"tasks?state=pending,suspended",
+	"tasks?cause=node_lost&namespace={team}",
+	"tasks?node={node}",
+	"tasks?until={time}",
+	"tasks?selector=team%3D{team}",
+	"tasks?match={task}",
+	"tasks?q=llm",
+	"tasks?q=memory",
+	"tasks?q={number}",
+	"tasks?q=train+{number}",
+	"tasks/{task}?view=brief",
+	"tasks/{recent}?view=brief",
+	"tasks/{recent}",
+	"tasks/{big}?view=brief",
+	"tasks/{big}",
+
+	"pods",
+	"pods?namespace={team}",
+	"pods?node={node}",
+	"pods?state=failed",
+	"pods?task={big}",
+
+	"nodes",
+	"nodes?at={time}",
+	"nodes?name={node}&at={time}",
+	"nodes?namespace=team-3",
+	"nodes/failures",
+
+	"alerts",
+	"alerts?state=open",
+	"alerts?namespace={team}&since=30d",
+
+	"events?after={number}",
+	"events?task={recent}",
+	"events?type=taskwire.pod.failed",
+	"events?namespace={team}",
+	"events/search",
+	"events/search?q=insufficient+gpu",
+	"events/search?q=failedmount",
+	"events/search?q=probe&namespace={team}",
+	"events/search?q={number}",
+}
+
+// noMatchPaths search for a word that no record has.
+var noMatchPaths = []string{
+	"tasks?q=absent",
+	"events/search?q=absent",
+}
+
+var usagePaths = []string{
+	"usage?{month}",
+	"usage?{month}&by=user,kind",
+	"usage?since={monthAgo}",
+	"usage?since={monthAgo}&by=day",
+	"usage?since={monthAgo}&by=cause,fault",
+	"usage?since={monthAgo}&namespace={team}",
+}
+
+// query is one row of TestQueries' table.
+type query struct {
+	// path is relative to /api/v1/. Its {placeholders} get new random values for each request.
+	path   string
+	target time.Duration
+	// wantEmpty marks a query whose right answer has no items.
+	wantEmpty bool
+}
+
+func allQueries() []query {
+	var queries []query
+	for _, path := range lookupPaths {
+		queries = append(queries, query{path: path, target: lookupTarget})
+	}
+	for _, path := range noMatchPaths {
+		queries = append(queries, query{path: path, target: lookupTarget, wantEmpty: true})
+	}
+	for _, path := range usagePaths {
+		queries = append(queries, query{path: path, target: usageTarget})
+	}
+	return queries
+}
+
+// fillPlaceholders replaces the placeholders in path with random values that fit the data of testdata/records.sql.
+// There, tasks are numbered from the newest to the oldest, and task 0 has 1,000 pods.
+func (a *archive) fillPlaceholders(path string, random *rand.Rand) string {
+	const (
+		day = 24 * time.Hour
+		// These are the teams of the cluster "prod", and their users.
+		teams = 45
+		users = 90
+	)
+	ago := func(age time.Duration) time.Time { return time.Now().UTC().Add(-age) }
+	upTo := func(limit time.Duration) time.Duration { return time.Duration(random.Int64N(int64(limit))) }
+
+	monthStart := ago(day * time.Duration(31+random.IntN(50)))
+	monthEnd := monthStart.Add(30 * day)
+	return strings.NewReplacer(
+		"{team}", fmt.Sprint("team-", random.IntN(teams)),
+		"{user}", fmt.Sprint("user-", random.IntN(users)),
+		"{node}", fmt.Sprint("gpu-", random.IntN(a.nodes)),
+		"{task}", taskID(1+random.IntN(a.tasks-1)),
+		"{recent}", taskID(1+random.IntN(a.tasks/20)),
+		"{big}", taskID(0),
+		"{number}", fmt.Sprint(a.tasks/10+random.IntN(a.tasks*9/10)),
+		"{time}", ago(upTo(80*day)).Format(time.RFC3339),
+		"{month}", "since="+monthStart.Format(time.DateOnly)+"&until="+monthEnd.Format(time.DateOnly),
+		"{monthAgo}", ago(30*day+upTo(day)).Format(time.RFC3339),
+	).Replace(path)
+}
+
+// taskID returns the id that testdata/records.sql gives to the task with this number.
+func taskID(number int) string {
+	hash := md5.Sum(fmt.Append(nil, number)) //nolint:gosec // It is no secret.
+	return formatUUID(hash[:])
+}
