@@ -1,5 +1,9 @@
 // Package archiver keeps the stream's events, and the tasks, pods, nodes and
 // alerts that they describe, in Postgres, and answers questions about them.
+//
+// Start with [Run], which connects the packages under internal/. Events come in
+// through ingest, and repair fills in from snapshots what a gap has lost. Answers
+// go out through httpapi and web, behind access. All SQL is in store.
 package archiver
 
 import (
@@ -18,20 +22,21 @@ import (
 	"github.com/taskwire/taskwire/services/archiver/internal/web"
 )
 
-// drainTimeout bounds a shutdown, which a dial to a hung server cannot be told of.
-// Nothing is lost by leaving: every write is a transaction.
+// drainTimeout is how long a shutdown waits for ingestion to stop. A dial to a
+// hung server cannot be cancelled, so the wait needs a limit. Nothing is lost by
+// leaving early, because every write is a transaction.
 const drainTimeout = time.Second
 
 // Config is what an archiver needs.
 type Config struct {
 	services.Env
 	NATS services.NATS
-	// DatabaseURL names an existing database. The archiver keeps to the schema
+	// DatabaseURL names an existing database. The archiver uses only the schema
 	// "taskwire" in it, which it creates and migrates.
 	DatabaseURL string
 	Access      Access
 	Retention   Retention
-	// Demo has the web page say that its cluster is simulated.
+	// Demo makes the web page say that its cluster is simulated.
 	Demo bool
 }
 
@@ -48,8 +53,8 @@ func (c Config) Validate() error {
 }
 
 // Run archives until ctx ends, and then returns nil. It waits for servers that
-// are away, so an error means that a setting is wrong. Any number of archivers
-// can share a database.
+// are unavailable, so an error means that a setting is wrong. Any number of
+// archivers can share a database.
 func Run(ctx context.Context, cfg Config) error {
 	env := cfg.WithDefaults()
 	if err := cfg.Retention.validate(); err != nil {
@@ -64,31 +69,43 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	defer db.Close()
-	routes, pages := http.NewServeMux(), http.NewServeMux()
+
+	pages := http.NewServeMux()
 	if err := web.Register(pages, cfg.Demo); err != nil {
 		return err
 	}
-	httpapi.Register(routes, db, env.Log)
-	routes.HandleFunc("GET "+openapi.Path, openapi.Serve)
-	env.Mux.Handle("/api/", guard.API(routes, httpapi.WithScope))
+	apiRoutes := http.NewServeMux()
+	httpapi.Register(apiRoutes, db, env.Log)
+	apiRoutes.HandleFunc("GET "+openapi.Path, openapi.Serve)
+	env.Mux.Handle("/api/", guard.API(apiRoutes, httpapi.WithScope))
 	env.Mux.Handle("/", access.Public(pages))
-	watching, stop := context.WithCancel(ctx)
-	defer stop()
-	go guard.Watch(watching)
-	go cfg.Retention.enforce(watching, env, db)
 
+	background, stopBackground := context.WithCancel(ctx)
+	defer stopBackground()
+	go guard.Watch(background)
+	go cfg.Retention.enforce(background, env, db)
+
+	return ingestUntilDone(ctx, env, cfg.NATS, db)
+}
+
+// ingestUntilDone runs [ingest.Run], but returns at most drainTimeout after ctx
+// ends, even if that is still stuck.
+func ingestUntilDone(ctx context.Context, env services.Env, nats services.NATS, db *store.Store) error {
 	done := make(chan error, 1)
-	go func() { done <- ingest.Run(ctx, env, cfg.NATS, db) }()
+	go func() { done <- ingest.Run(ctx, env, nats, db) }()
+
 	select {
-	case err = <-done:
-	case <-ctx.Done():
-		select {
-		case <-done:
-		case <-time.After(drainTimeout):
+	case err := <-done:
+		if ctx.Err() != nil {
+			return nil
 		}
+		return err
+	case <-ctx.Done():
 	}
-	if ctx.Err() != nil {
-		return nil
+
+	select {
+	case <-done:
+	case <-time.After(drainTimeout):
 	}
-	return err
+	return nil
 }

@@ -9,13 +9,13 @@ import (
 	"github.com/taskwire/taskwire/services/archiver/internal/store"
 )
 
-// Needs is what the archiver does in NATS.
+// Needs says what the archiver does in NATS, and so which permissions it needs.
 func Needs() journal.Needs {
 	return journal.Needs{Events: []string{journal.GapSubject}, SavesCursor: true}
 }
 
-// CheckDatabase logs in, and sees whether the archive can be kept there. It
-// returns the server's address, if the URL has one, and changes nothing.
+// CheckDatabase logs in and checks that the archive can be kept there. It changes
+// nothing. If the URL is valid it returns the server's address, even with an error.
 func CheckDatabase(ctx context.Context, databaseURL string) (address string, err error) {
 	db, err := store.Open(databaseURL, zerolog.Nop())
 	if err != nil {

@@ -16,27 +16,37 @@ import (
 
 // Retention says how long the archive keeps what has ended. Zero means the default.
 type Retention struct {
-	// Events is for routine events: 7 days.
+	// Events is for routine events. The default is 7 days.
 	Events time.Duration
-	// Pods is for pods, alerts, deleted nodes and the events that tell of trouble: 90 days.
+	// Pods is for pods, alerts, deleted nodes and the events that report trouble.
+	// The default is 90 days.
 	Pods time.Duration
-	// Tasks is for tasks with their root cause and last lines, and for usage: 400 days.
+	// Tasks is for tasks with their root cause and last log lines, and for usage.
+	// The default is 400 days.
 	Tasks time.Duration
 }
 
 func (r Retention) withDefaults() Retention {
 	const day = 24 * time.Hour
-	return Retention{cmp.Or(r.Events, 7*day), cmp.Or(r.Pods, 90*day), cmp.Or(r.Tasks, 400*day)}
+	return Retention{
+		Events: cmp.Or(r.Events, 7*day),
+		Pods:   cmp.Or(r.Pods, 90*day),
+		Tasks:  cmp.Or(r.Tasks, 400*day),
+	}
 }
 
 func (r Retention) validate() error {
-	switch r = r.withDefaults(); {
+	r = r.withDefaults()
+	switch {
 	case min(r.Events, r.Pods, r.Tasks) < 0:
-		return usage.Errorf("--keep-events, --keep-pods and --keep-tasks cannot be negative: give a length of time like 30d")
+		return usage.Errorf("--keep-events, --keep-pods and --keep-tasks cannot be negative: " +
+			"give a length of time like 30d")
 	case r.Events > r.Pods:
-		return usage.Errorf("--keep-events is longer than --keep-pods, so failures would go before routine events: shorten the first or lengthen the second")
+		return usage.Errorf("--keep-events is longer than --keep-pods, so failures would go before routine events: " +
+			"shorten the first or lengthen the second")
 	case r.Pods > r.Tasks:
-		return usage.Errorf("--keep-pods is longer than --keep-tasks, so pods would outlive their tasks: shorten the first or lengthen the second")
+		return usage.Errorf("--keep-pods is longer than --keep-tasks, so pods would outlive their tasks: " +
+			"shorten the first or lengthen the second")
 	}
 	return nil
 }
@@ -45,12 +55,14 @@ func (r Retention) validate() error {
 func (r Retention) enforce(ctx context.Context, env services.Env, db *store.Store) {
 	r = r.withDefaults()
 	failures := promauto.With(env.Metrics).NewCounter(prometheus.CounterOpts{
-		Name: "taskwire_archiver_prune_failures_total", Help: "Passes of retention that this process could not finish.",
+		Name: "taskwire_archiver_prune_failures_total",
+		Help: "Passes of retention that this process could not finish.",
 	})
-	every := min(max(r.Events/10, time.Second), time.Hour)
-	for wait := min(every, time.Minute); retry.Sleep(ctx, wait) == nil; wait = every {
-		now := time.Now()
-		removed, err := db.Prune(ctx, store.Cutoffs{Events: now.Add(-r.Events), Pods: now.Add(-r.Pods), Tasks: now.Add(-r.Tasks)})
+
+	// The first pass comes early, so that a process that restarts often still prunes.
+	wait := min(r.pruneInterval(), time.Minute)
+	for retry.Sleep(ctx, wait) == nil {
+		removed, err := db.Prune(ctx, r.cutoffs(time.Now()))
 		if len(removed) > 0 {
 			env.Log.Info().Interface("removed", removed).Msg("pruned the archive")
 		}
@@ -58,5 +70,19 @@ func (r Retention) enforce(ctx context.Context, env services.Env, db *store.Stor
 			failures.Inc()
 			env.Log.Warn().Err(err).Msg("could not prune the archive; the next pass tries again")
 		}
+		wait = r.pruneInterval()
+	}
+}
+
+// pruneInterval is a tenth of the shortest retention, kept between a second and an hour.
+func (r Retention) pruneInterval() time.Duration {
+	return min(max(r.Events/10, time.Second), time.Hour)
+}
+
+func (r Retention) cutoffs(now time.Time) store.Cutoffs {
+	return store.Cutoffs{
+		Events: now.Add(-r.Events),
+		Pods:   now.Add(-r.Pods),
+		Tasks:  now.Add(-r.Tasks),
 	}
 }

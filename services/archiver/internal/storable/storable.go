@@ -1,7 +1,8 @@
-// Package storable changes values just enough for Postgres to take them.
+// Package storable changes values just enough for Postgres to accept them. Postgres
+// refuses NUL and invalid UTF-8 in text, and limits the size of an index entry.
 //
-// It keeps control characters and spacing, because the archive holds events as
-// they were published; making text safe to show is the reader's job.
+// Control characters and spacing are kept, because the archive holds events as
+// they were published. Making text safe to show is the reader's job.
 package storable
 
 import (
@@ -17,33 +18,39 @@ import (
 )
 
 const (
-	maxText = 32 << 10
-	// maxKey lets four keys share an index entry, which holds 2,704 bytes.
-	maxKey      = 512
+	maxTextBytes = 32 << 10
+	// maxKeyBytes lets four keys share an index entry, which holds 2,704 bytes.
+	maxKeyBytes = 512
+	// keyHashBytes is how much of its hash is appended to a key that had to change.
+	keyHashBytes = 8
+	// replacement stands in for each character that Postgres would refuse.
 	replacement = string(utf8.RuneError)
 )
 
 // Text replaces NUL and invalid UTF-8, and cuts at 32 KiB.
 func Text(s string) string {
-	return text.Cut(strings.ReplaceAll(strings.ToValidUTF8(s, replacement), "\x00", replacement), maxText)
+	s = strings.ToValidUTF8(s, replacement)
+	s = strings.ReplaceAll(s, "\x00", replacement)
+	return text.Cut(s, maxTextBytes)
 }
 
-// Key is Text for a value that is indexed. One that must change ends in a hash
-// of the original, so that different keys stay different.
+// Key is Text for a value that is indexed. A key that has to change gets a hash
+// of the original as its suffix, so that different keys stay different.
 func Key(s string) string {
 	clean := Text(s)
-	if clean == s && len(s) <= maxKey {
+	if clean == s && len(s) <= maxKeyBytes {
 		return s
 	}
-	sum := sha256.Sum256([]byte(s))
-	suffix := hex.EncodeToString(sum[:8])
-	return text.Cut(clean, maxKey-len(suffix)) + suffix
+	hash := sha256.Sum256([]byte(s))
+	suffix := hex.EncodeToString(hash[:keyHashBytes])
+	return text.Cut(clean, maxKeyBytes-len(suffix)) + suffix
 }
 
-// Time brings t into the years 1 to 9999 in UTC. Postgres takes more, but the
-// API could not write them in RFC 3339.
+// Time clamps t to the years 1 to 9999 in UTC. Postgres accepts more, but the API
+// could not write them in RFC 3339.
 func Time(t time.Time) time.Time {
-	switch t = t.UTC(); {
+	t = t.UTC()
+	switch {
 	case t.Year() < 1:
 		return time.Time{}
 	case t.Year() > 9999:
@@ -55,33 +62,39 @@ func Time(t time.Time) time.Time {
 // JSON applies Text to every string of a document, keys included, and replaces
 // lone surrogates. Numbers keep all their digits.
 func JSON(doc []byte) ([]byte, error) {
-	if len(doc) <= maxText && utf8.Valid(doc) && !bytes.Contains(doc, []byte(`\u`)) {
+	// NUL and surrogates can only be written as \u escapes, so most documents
+	// are known to be fine without parsing them.
+	if len(doc) <= maxTextBytes && utf8.Valid(doc) && !bytes.Contains(doc, []byte(`\u`)) {
 		return doc, nil
 	}
+
 	// Only a parser can tell the escape \u0000 from an escaped backslash before "u0000".
 	decoder := json.NewDecoder(bytes.NewReader(doc))
 	decoder.UseNumber()
-	var tree any
-	if err := decoder.Decode(&tree); err != nil {
+	var value any
+	if err := decoder.Decode(&value); err != nil {
 		return nil, err
 	}
-	return json.Marshal(cleanTree(tree))
+	return json.Marshal(cleanStrings(value))
 }
 
-func cleanTree(node any) any {
-	switch node := node.(type) {
+// cleanStrings applies Text to every string in a decoded JSON value.
+func cleanStrings(value any) any {
+	switch value := value.(type) {
 	case string:
-		return Text(node)
+		return Text(value)
 	case []any:
-		for i, item := range node {
-			node[i] = cleanTree(item)
+		for i, item := range value {
+			value[i] = cleanStrings(item)
 		}
+		return value
 	case map[string]any:
-		clean := make(map[string]any, len(node))
-		for key, value := range node {
-			clean[Text(key)] = cleanTree(value)
+		clean := make(map[string]any, len(value))
+		for key, item := range value {
+			clean[Text(key)] = cleanStrings(item)
 		}
 		return clean
+	default:
+		return value
 	}
-	return node
 }

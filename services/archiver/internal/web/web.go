@@ -1,5 +1,8 @@
-// Package web serves the archiver's page. Its files are the same for everyone and
-// hold no records: the page asks the API for those, with the reader's token.
+// Package web serves the archiver's page: index.html and the files under static/,
+// whose entry point is static/app.js.
+//
+// The files are the same for everyone and hold no records, so they need no token.
+// The page asks the API for records, with the reader's token.
 package web
 
 import (
@@ -16,15 +19,19 @@ import (
 //go:embed index.html static
 var files embed.FS
 
-// policy lets the page load its own files and ask its own origin, and nothing else.
-// With Trusted Types and no policy for them, the browser refuses to parse any string as markup.
-const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+// contentSecurityPolicy lets the page load its own files and call its own origin,
+// and nothing else. It requires Trusted Types and allows no policy for them, so the
+// browser refuses to parse any string as markup.
+const contentSecurityPolicy = "default-src 'none'; " +
+	"script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; " +
+	"require-trusted-types-for 'script'; trusted-types 'none'"
 
-// views are the paths that static/app.js knows.
-var views = []string{"/{$}", "/tasks", "/tasks/{id}", "/nodes", "/usage", "/alerts", "/events"}
+// viewRoutes all serve index.html. They are the paths that static/app.js can draw.
+var viewRoutes = []string{"/{$}", "/tasks", "/tasks/{id}", "/nodes", "/usage", "/alerts", "/events"}
 
-// contentTypes does not leave it to the system's table, which can be wrong about modules.
+// contentTypes is used instead of the system's MIME table, which can give
+// JavaScript a type that browsers refuse for modules.
 var contentTypes = map[string]string{
 	".html": "text/html; charset=utf-8",
 	".js":   "text/javascript; charset=utf-8",
@@ -42,31 +49,37 @@ func Register(mux *http.ServeMux, demo bool) error {
 		if err != nil {
 			return err
 		}
+
 		routes := []string{"/" + name}
 		if name == "index.html" {
-			if routes = views; demo {
-				content = bytes.Replace(content, []byte(`id="demo" hidden`), []byte(`id="demo"`), 1)
+			routes = viewRoutes
+			if demo {
+				content = showDemoBanner(content)
 			}
 		}
 		for _, route := range routes {
-			mux.Handle("GET "+route, serve(content, contentTypes[path.Ext(name)]))
+			mux.Handle("GET "+route, serveFile(content, contentTypes[path.Ext(name)]))
 		}
 		return nil
 	})
 }
 
-// serve has the browser ask each time whether its copy is current, so that an
-// upgrade never leaves it with a mix of old and new modules.
-func serve(content []byte, contentType string) http.HandlerFunc {
-	tag := fmt.Sprintf(`"%.12x"`, sha256.Sum256(content))
+func showDemoBanner(html []byte) []byte {
+	return bytes.Replace(html, []byte(`id="demo" hidden`), []byte(`id="demo"`), 1)
+}
+
+// serveFile makes the browser ask each time whether its copy is current, so that
+// an upgrade never leaves it with a mix of old and new modules.
+func serveFile(content []byte, contentType string) http.HandlerFunc {
+	etag := fmt.Sprintf(`"%.12x"`, sha256.Sum256(content))
 	return func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()
 		header.Set("Content-Type", contentType)
-		header.Set("Content-Security-Policy", policy)
+		header.Set("Content-Security-Policy", contentSecurityPolicy)
 		header.Set("X-Content-Type-Options", "nosniff")
 		header.Set("Referrer-Policy", "no-referrer")
 		header.Set("Cache-Control", "no-cache")
-		header.Set("ETag", tag)
+		header.Set("ETag", etag)
 		http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(content))
 	}
 }
