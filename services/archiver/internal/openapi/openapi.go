@@ -1,5 +1,7 @@
-// Package openapi serves the API's description. openapi.json is made from
-// routes.yaml and the answers' Go types by `go test -update`.
+// Package openapi serves the description of the archiver's HTTP API.
+//
+// Do not edit openapi.json. `go test -update` generates it from routes.yaml, which
+// describes the routes, and from the Go types of the answers and their comments.
 package openapi
 
 import (

@@ -1,13 +1,8 @@
 package openapi
 
 import (
-	"go/ast"
-	"go/parser"
-	"go/token"
 	"path"
-	"path/filepath"
 	"reflect"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -16,58 +11,152 @@ import (
 	"github.com/taskwire/taskwire/internal/archive/explain"
 )
 
-type object = map[string]any
-
-// schemas describes Go types as encoding/json writes them, in their comments' words.
-type schemas struct {
-	t *testing.T
-	// comments are by package.Type and package.Type.Field.
-	comments map[string]string
-	named    object
-	types    map[string]reflect.Type
+// answers has a value of each type that a route can answer with.
+var answers = []any{
+	api.Overview{},
+	api.Changes{},
+	api.TaskDetail{},
+	api.Usage{},
+	api.Error{},
+	api.List[api.Task]{},
+	api.List[api.Pod]{},
+	api.List[api.Node]{},
+	api.List[api.NodeFailures]{},
+	api.List[api.Alert]{},
+	api.List[api.Event]{},
 }
 
+// answerSchemas returns the schemas of the answers and of every struct in them, by name.
 func answerSchemas(t *testing.T) object {
-	s := schemas{t, map[string]string{}, object{}, map[string]reflect.Type{}}
-	for _, dir := range []string{"internal/archive/api", "internal/archive/explain", "pkg/events"} {
-		s.readComments("../../../../" + dir)
+	builder := schemaBuilder{
+		t:        t,
+		comments: readDocComments(t, "internal/archive/api", "internal/archive/explain", "pkg/events"),
+		schemas:  object{},
+		goTypes:  map[string]reflect.Type{},
 	}
-	for _, answer := range []any{
-		api.Overview{}, api.Changes{}, api.TaskDetail{}, api.Usage{}, api.Error{},
-		api.List[api.Task]{}, api.List[api.Pod]{}, api.List[api.Node]{}, api.List[api.NodeFailures]{}, api.List[api.Alert]{}, api.List[api.Event]{},
-	} {
-		s.of(reflect.TypeOf(answer))
+	for _, answer := range answers {
+		builder.schemaOf(reflect.TypeOf(answer))
 	}
-	return s.named
+	return builder.schemas
 }
 
-var docLink = regexp.MustCompile(`\[\*?([\w.]+)\]`)
+// schemaBuilder describes Go types as encoding/json writes them. The descriptions
+// are the types' doc comments.
+type schemaBuilder struct {
+	t        *testing.T
+	comments docComments
+	// schemas has each struct's schema, and goTypes its Go type, by schemaName.
+	schemas object
+	goTypes map[string]reflect.Type
+}
 
-func (s schemas) readComments(dir string) {
-	files, err := filepath.Glob(dir + "/*.go")
-	must(s.t, err)
-	for _, name := range files {
-		file, err := parser.ParseFile(token.NewFileSet(), name, nil, parser.ParseComments)
-		must(s.t, err)
-		keep := func(key string, doc *ast.CommentGroup) {
-			s.comments[file.Name.Name+"."+key] = docLink.ReplaceAllString(strings.Join(strings.Fields(doc.Text()), " "), "$1")
+// schemaOf returns a type's schema. For a struct that is a reference.
+func (b schemaBuilder) schemaOf(goType reflect.Type) object {
+	if goType == reflect.TypeFor[time.Time]() {
+		return object{"type": "string", "format": "date-time"}
+	}
+	switch goType.Kind() {
+	case reflect.Pointer:
+		return b.schemaOf(goType.Elem())
+	case reflect.String:
+		return object{"type": "string"}
+	case reflect.Bool:
+		return object{"type": "boolean"}
+	case reflect.Int, reflect.Int64, reflect.Uint64:
+		return object{"type": "integer", "format": "int64"}
+	case reflect.Float64:
+		return object{"type": "number", "format": "double"}
+	case reflect.Slice:
+		return object{"type": "array", "items": b.schemaOf(goType.Elem())}
+	case reflect.Map:
+		return object{"type": "object", "additionalProperties": b.schemaOf(goType.Elem())}
+	case reflect.Struct:
+		return b.referenceTo(goType)
+	default:
+		b.t.Fatalf("no schema is known for %s", goType)
+		return nil
+	}
+}
+
+// referenceTo returns a reference to a struct's schema, which it adds the first time.
+func (b schemaBuilder) referenceTo(structType reflect.Type) object {
+	name := schemaName(structType)
+	earlier, exists := b.goTypes[name]
+	if exists && earlier != structType {
+		b.t.Fatalf("%s and %s would both be called %s: rename one in schemaName", structType, earlier, name)
+	}
+	if !exists {
+		b.goTypes[name] = structType
+		b.schemas[name] = b.structSchema(structType)
+	}
+	return object{"$ref": "#/components/schemas/" + name}
+}
+
+func (b schemaBuilder) structSchema(structType reflect.Type) object {
+	properties := object{}
+	var required []string
+	for _, field := range jsonFields(structType) {
+		if field.goName == "api.TaskDetail.Story" {
+			// It is declared as raw JSON, because package api cannot import explain.
+			field.goType = reflect.TypeFor[explain.Explanation]()
 		}
-		for _, decl := range file.Decls {
-			types, ok := decl.(*ast.GenDecl)
-			if !ok || types.Tok != token.TYPE || len(types.Specs) != 1 {
+		properties[field.name] = b.withDescription(b.schemaOf(field.goType), field.goName)
+		if !field.optional {
+			required = append(required, field.name)
+		}
+	}
+
+	schema := object{"type": "object", "properties": properties}
+	if len(required) > 0 {
+		schema["required"] = required
+	}
+	return b.withDescription(schema, qualifiedName(structType))
+}
+
+// withDescription adds the doc comment of a type or a field. It leaves a reference
+// alone, because OpenAPI allows nothing beside one.
+func (b schemaBuilder) withDescription(schema object, goName string) object {
+	_, isReference := schema["$ref"]
+	if comment := b.comments[goName]; comment != "" && !isReference {
+		schema["description"] = comment
+	}
+	return schema
+}
+
+// jsonField is a field that encoding/json writes.
+type jsonField struct {
+	name     string
+	optional bool
+	// goName is like "api.Task.Cluster".
+	goName string
+	goType reflect.Type
+}
+
+// jsonFields returns a struct's tagged fields, with those of its embedded structs.
+// It goes breadth first, because a field hides one of the same name that is embedded deeper.
+func jsonFields(structType reflect.Type) []jsonField {
+	var fields []jsonField
+	seen := map[string]bool{}
+	for queue := []reflect.Type{structType}; len(queue) > 0; queue = queue[1:] {
+		declaringType := queue[0]
+		for field := range declaringType.Fields() {
+			name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
+			if field.Anonymous && name == "" {
+				queue = append(queue, field.Type)
+			}
+			if name == "" || name == "-" || seen[name] {
 				continue
 			}
-			spec := types.Specs[0].(*ast.TypeSpec)
-			keep(spec.Name.Name, types.Doc)
-			if fields, ok := spec.Type.(*ast.StructType); ok {
-				for _, field := range fields.Fields.List {
-					for _, name := range field.Names {
-						keep(spec.Name.Name+"."+name.Name, field.Doc)
-					}
-				}
-			}
+			seen[name] = true
+			fields = append(fields, jsonField{
+				name:     name,
+				optional: options != "",
+				goName:   qualifiedName(declaringType) + "." + field.Name,
+				goType:   field.Type,
+			})
 		}
 	}
+	return fields
 }
 
 // publishedNames are the schemas whose published names differ from their Go
@@ -77,91 +166,33 @@ var publishedNames = map[string]string{
 	"api.NodePod":         "Tenant",
 	"explain.Explanation": "Story",
 	"explain.FocusPod":    "StoryCulprit",
+
+	// Package api has a Task, a Pod, a Node and an Alert of its own.
+	"events.Task":  "EventTask",
+	"events.Pod":   "EventPod",
+	"events.Node":  "EventNode",
+	"events.Alert": "EventAlert",
+	"events.Data":  "EventData",
 }
 
-// goName is package.Type, with no type argument.
-func goName(t reflect.Type) string {
-	name, _, _ := strings.Cut(t.Name(), "[")
-	return path.Base(t.PkgPath()) + "." + name
+// schemaName returns the name under which a struct is published.
+func schemaName(structType reflect.Type) string {
+	goName := qualifiedName(structType)
+	if name, ok := publishedNames[goName]; ok {
+		return name
+	}
+	if goName == "api.List" {
+		itemType := structType.Field(0).Type.Elem()
+		return itemType.Name() + "List"
+	}
+	if strings.HasPrefix(goName, "explain.") {
+		return "Story" + structType.Name()
+	}
+	return structType.Name()
 }
 
-// schemaName tells an event's task, pod, node and alert from the archive's, and a story's parts from both.
-func schemaName(t reflect.Type) string {
-	switch name := goName(t); {
-	case publishedNames[name] != "":
-		return publishedNames[name]
-	case name == "api.List":
-		return t.Field(0).Type.Elem().Name() + "List"
-	case name == "events.Task", name == "events.Pod", name == "events.Node", name == "events.Alert", name == "events.Data":
-		return "Event" + t.Name()
-	case strings.HasPrefix(name, "explain."):
-		return "Story" + t.Name()
-	}
-	return t.Name()
-}
-
-func (s schemas) of(t reflect.Type) object {
-	switch kind := t.Kind(); {
-	case t == reflect.TypeFor[time.Time]():
-		return object{"type": "string", "format": "date-time"}
-	case kind == reflect.Pointer:
-		return s.of(t.Elem())
-	case kind == reflect.String, kind == reflect.Bool:
-		return object{"type": strings.Replace(kind.String(), "bool", "boolean", 1)}
-	case kind == reflect.Int, kind == reflect.Int64, kind == reflect.Uint64:
-		return object{"type": "integer", "format": "int64"}
-	case kind == reflect.Float64:
-		return object{"type": "number", "format": "double"}
-	case kind == reflect.Slice:
-		return object{"type": "array", "items": s.of(t.Elem())}
-	case kind == reflect.Map:
-		return object{"type": "object", "additionalProperties": s.of(t.Elem())}
-	case kind != reflect.Struct:
-		s.t.Fatalf("no schema is known for %s", t)
-	}
-	name := schemaName(t)
-	if s.types[name] == nil {
-		s.types[name] = t
-		s.named[name] = s.ofStruct(t)
-	} else if s.types[name] != t {
-		s.t.Fatalf("%s and %s would both be called %s: rename one in schemaName", t, s.types[name], name)
-	}
-	return object{"$ref": "#/components/schemas/" + name}
-}
-
-func (s schemas) ofStruct(t reflect.Type) object {
-	properties, required := object{}, []string{}
-	// Breadth first, since a field hides one of its name that is embedded deeper.
-	for queue := []reflect.Type{t}; len(queue) > 0; queue = queue[1:] {
-		for field := range queue[0].Fields() {
-			name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
-			if field.Anonymous && name == "" {
-				queue = append(queue, field.Type)
-			}
-			if name == "" || name == "-" || properties[name] != nil {
-				continue
-			}
-			key := goName(queue[0]) + "." + field.Name
-			if key == "api.TaskDetail.Story" { // Its package cannot name the type.
-				field.Type = reflect.TypeFor[explain.Explanation]()
-			}
-			properties[name] = s.describe(s.of(field.Type), key)
-			if options == "" {
-				required = append(required, name)
-			}
-		}
-	}
-	schema := object{"type": "object", "properties": properties}
-	if len(required) > 0 {
-		schema["required"] = required
-	}
-	return s.describe(schema, goName(t))
-}
-
-// describe leaves a reference alone, which may have nothing beside it.
-func (s schemas) describe(schema object, key string) object {
-	if comment := s.comments[key]; comment != "" && schema["$ref"] == nil {
-		schema["description"] = comment
-	}
-	return schema
+// qualifiedName is like "api.List", with no type argument.
+func qualifiedName(goType reflect.Type) string {
+	name, _, _ := strings.Cut(goType.Name(), "[")
+	return path.Base(goType.PkgPath()) + "." + name
 }
