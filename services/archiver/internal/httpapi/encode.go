@@ -5,58 +5,64 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"sync"
 )
 
-// object is a JSON object whose lists of documents are sent as Postgres wrote
-// them. Checking and compacting those would take longer than the query.
-type object map[string]any
+// rawObject is a JSON object whose fields of type []json.RawMessage are sent just
+// as Postgres wrote them.
+//
+// encoding/json would validate and compact each of those documents. For the 2.7 MB
+// of the largest task in `make bench BENCH=Queries` that takes 17 ms of CPU, of the
+// 50 ms that the whole answer may take. Copying them takes 0.3 ms.
+type rawObject map[string]any
 
-// buffers spare the collector the megabytes of a large task's answer.
-var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
-
-func encode(out *bytes.Buffer, body any) error {
-	fields, ok := body.(object)
-	if !ok {
-		return encodeValue(out, body)
+// encodeAnswer appends the JSON of a handler's answer to out.
+func encodeAnswer(out *bytes.Buffer, answer any) error {
+	if object, ok := answer.(rawObject); ok {
+		return encodeRawObject(out, object)
 	}
+	return encodeValue(out, answer)
+}
+
+func encodeRawObject(out *bytes.Buffer, object rawObject) error {
 	out.WriteByte('{')
-	for i, name := range slices.Sorted(maps.Keys(fields)) {
+	for i, name := range slices.Sorted(maps.Keys(object)) {
 		if i > 0 {
 			out.WriteByte(',')
 		}
-		_ = encodeValue(out, name) // A string always has a JSON form.
+		if err := encodeValue(out, name); err != nil {
+			return err
+		}
 		out.WriteByte(':')
-		if documents, ok := fields[name].([]json.RawMessage); ok {
-			encodeArray(out, documents)
-		} else if err := encodeValue(out, fields[name]); err != nil {
+
+		if documents, ok := object[name].([]json.RawMessage); ok {
+			writeRawArray(out, documents)
+			continue
+		}
+		if err := encodeValue(out, object[name]); err != nil {
 			return err
 		}
 	}
-	return out.WriteByte('}')
+	out.WriteByte('}')
+	return nil
 }
 
+// encodeValue appends a value as encoding/json writes it.
 func encodeValue(out *bytes.Buffer, value any) error {
-	err := json.NewEncoder(out).Encode(value)
-	if err == nil {
-		out.Truncate(out.Len() - 1) // The encoder ends with a newline.
+	if err := json.NewEncoder(out).Encode(value); err != nil {
+		return err
 	}
-	return err
+	out.Truncate(out.Len() - 1) // The encoder ends with a newline.
+	return nil
 }
 
-func encodeArray(out *bytes.Buffer, documents []json.RawMessage) {
+// writeRawArray appends the documents as a JSON array, without checking them.
+func writeRawArray(out *bytes.Buffer, documents []json.RawMessage) {
 	out.WriteByte('[')
-	for i, doc := range documents {
+	for i, document := range documents {
 		if i > 0 {
 			out.WriteByte(',')
 		}
-		out.Write(doc)
+		out.Write(document)
 	}
 	out.WriteByte(']')
-}
-
-func decodeArray(documents []json.RawMessage, into any) error {
-	var array bytes.Buffer
-	encodeArray(&array, documents)
-	return json.Unmarshal(array.Bytes(), into)
 }

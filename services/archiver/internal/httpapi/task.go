@@ -1,7 +1,7 @@
 package httpapi
 
 import (
-	"context"
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,48 +14,86 @@ import (
 	"github.com/taskwire/taskwire/services/archiver/internal/store"
 )
 
-func (s server) getTask(r *http.Request) (any, error) {
-	q, err := detailParams.parse(r.URL.RawQuery)
+// taskDetail answers with an [api.TaskDetail].
+func (s server) taskDetail(r *http.Request) (any, error) {
+	query, err := taskDetailParams.parse(r.URL.RawQuery)
 	if err != nil {
 		return nil, err
 	}
-	return s.task(r.Context(), storable.Key(r.PathValue("id")), q.Filters["view"] == "brief", q.Now)
-}
+	id := storable.Key(r.PathValue("id"))
+	brief := query.Filters["view"] == "brief"
 
-// task gives the fields of an [api.TaskDetail], and those that a newer watcher has added.
-func (s server) task(ctx context.Context, id string, brief bool, now time.Time) (object, error) {
-	d, err := s.db.Task(ctx, id, brief)
+	detail, err := s.db.Task(r.Context(), id, brief)
 	if errors.Is(err, store.ErrNotFound) {
-		return nil, &api.Error{Status: http.StatusNotFound, Message: fmt.Sprintf("no task has the id %q: find ids at %s?name=NAME", id, api.TasksPath)}
+		return nil, &api.Error{
+			Status:  http.StatusNotFound,
+			Message: fmt.Sprintf("no task has the id %q: find ids at %s?name=NAME", id, api.TasksPath),
+		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	var fields map[string]json.RawMessage
-	if err := json.Unmarshal(d.Task, &fields); err != nil {
+
+	body, err := taskDetailBody(&detail)
+	if err != nil {
 		return nil, err
 	}
-	detail := object{}
-	for name, value := range fields {
-		detail[name] = value
+	if !brief {
+		body["pods"] = detail.Pods
+		return body, nil
 	}
-	if d.PodsOmitted > 0 {
-		detail["podsOmitted"] = d.PodsOmitted
+
+	explanation, err := explainTask(&detail, query.Now)
+	if err != nil {
+		return nil, err
 	}
-	if d.TimelineTruncated {
-		detail["timelineTruncated"] = true
-	}
-	detail["pods"], detail["timeline"], detail["position"] = d.Pods, d.Timeline, d.Position
-	detail["logs"], detail["nodeTrouble"] = d.Logs, d.NodeTrouble
-	if brief {
-		detail["pods"] = d.BriefPods
-		detail["story"], err = tell(&d, now)
-	}
-	return detail, err
+	body["pods"] = detail.BriefPods
+	body["story"] = explanation
+	return body, nil
 }
 
-func tell(d *store.Detail, now time.Time) (explain.Explanation, error) {
-	task := api.TaskDetail{Pods: d.BriefPods, PodsOmitted: d.PodsOmitted}
-	err := errors.Join(json.Unmarshal(d.Task, &task.Task), decodeArray(d.Logs, &task.Logs), decodeArray(d.NodeTrouble, &task.NodeTrouble))
-	return explain.Explain(task, now), err
+// taskDetailBody returns the fields that the full and the brief view share. It does
+// not go through the type [api.TaskDetail], which would drop any field of the task
+// that a newer watcher has added.
+func taskDetailBody(detail *store.TaskDetail) (rawObject, error) {
+	var taskFields map[string]json.RawMessage
+	if err := json.Unmarshal(detail.Task, &taskFields); err != nil {
+		return nil, err
+	}
+	body := rawObject{}
+	for name, value := range taskFields {
+		body[name] = value
+	}
+
+	body["timeline"] = detail.Timeline
+	body["logs"] = detail.Logs
+	body["nodeTrouble"] = detail.NodeTrouble
+	body["position"] = detail.Position
+	if detail.PodsOmitted > 0 {
+		body["podsOmitted"] = detail.PodsOmitted
+	}
+	if detail.TimelineTruncated {
+		body["timelineTruncated"] = true
+	}
+	return body, nil
+}
+
+// explainTask returns what `taskwire why` would say about a task, from its brief detail.
+func explainTask(detail *store.TaskDetail, now time.Time) (explain.Explanation, error) {
+	task := api.TaskDetail{Pods: detail.BriefPods, PodsOmitted: detail.PodsOmitted}
+	err := errors.Join(
+		json.Unmarshal(detail.Task, &task.Task),
+		decodeEvents(detail.Logs, &task.Logs),
+		decodeEvents(detail.NodeTrouble, &task.NodeTrouble),
+	)
+	if err != nil {
+		return explain.Explanation{}, err
+	}
+	return explain.Explain(task, now), nil
+}
+
+func decodeEvents(documents []json.RawMessage, into *[]api.Event) error {
+	var array bytes.Buffer
+	writeRawArray(&array, documents)
+	return json.Unmarshal(array.Bytes(), into)
 }

@@ -11,79 +11,91 @@ import (
 )
 
 const (
-	// A batch is full at a number of messages between these two, or at batchBytes.
-	fewestMessages = 500
-	mostMessages   = 5000
-	batchBytes     = 8 << 20
-	// brisk is how long a write may take for the next batch to be larger.
-	brisk = 3 * time.Second
-	// sip is how many messages are taken at a time, and so how far a batch can overflow.
-	sip = 64
-	// linger bounds the wait for messages that the stream has said are there.
-	linger = 20 * time.Millisecond
+	// A batch is full at a number of messages that varies between minBatchSize and
+	// maxBatchSize, or at maxBatchBytes.
+	minBatchSize  = 500
+	maxBatchSize  = 5000
+	maxBatchBytes = 8 << 20
+	// fastWrite is the time within which a write must finish for batches to grow.
+	fastWrite = 3 * time.Second
+	// readChunk is how many messages are taken from the stream at a time, and so
+	// how far a batch can exceed its size.
+	readChunk = 64
+	// backlogWait limits the wait for messages that the stream has said are pending.
+	backlogWait = 20 * time.Millisecond
 )
 
-// reader parses the next batch while Postgres stores the last.
+// reader reads and parses the next batch in a goroutine of its own, while Postgres
+// stores the previous one.
 type reader struct {
-	// batches is closed when the reader ends, and err then says why.
+	// batches is closed when the goroutine ends. Only then may err be read, which says why.
 	batches chan []store.Entry
 	err     error
-	stop    context.CancelFunc
-	limit   atomic.Int64
+	cancel  context.CancelFunc
+	// batchSize is the number of messages at which a batch is full.
+	batchSize atomic.Int64
 }
 
-// pace sizes the batches by how long the last took to write, so that a slow
-// database is not sent one that would time out again and again.
-func (r *reader) pace(took time.Duration) {
-	if took < brisk {
-		r.limit.Store(min(2*r.limit.Load(), mostMessages))
-	} else {
-		r.limit.Store(max(r.limit.Load()/2, fewestMessages))
-	}
-}
-
-func newReader(ctx context.Context, source *journal.Reader) *reader {
-	ctx, stop := context.WithCancel(ctx)
-	r := &reader{batches: make(chan []store.Entry), stop: stop}
-	r.limit.Store(fewestMessages)
+// startReader reads from source until close is called, and then closes source.
+func startReader(ctx context.Context, source *journal.Reader) *reader {
+	ctx, cancel := context.WithCancel(ctx)
+	r := &reader{batches: make(chan []store.Entry), cancel: cancel}
+	r.batchSize.Store(minBatchSize)
 	go func() {
 		defer close(r.batches)
 		defer source.Close()
-		for r.err == nil {
-			var batch []store.Entry
-			if batch, r.err = r.gather(ctx, source); r.err == nil {
-				select {
-				case r.batches <- batch:
-				case <-ctx.Done():
-					r.err = ctx.Err()
-				}
-			}
-		}
+		r.err = r.sendBatches(ctx, source)
 	}()
 	return r
 }
 
-// gather waits for one message, and for more only while the stream has a backlog.
-func (r *reader) gather(ctx context.Context, source *journal.Reader) (batch []store.Entry, err error) {
-	messages, err := source.Next(ctx, sip)
-	for size := 0; err == nil; {
-		for _, msg := range messages {
-			batch, size = append(batch, store.Parse(msg)), size+len(msg.Data)
+func (r *reader) sendBatches(ctx context.Context, source *journal.Reader) error {
+	for {
+		batch, err := r.readBatch(ctx, source)
+		if err != nil {
+			return err
 		}
-		if int64(len(batch)) >= r.limit.Load() || size >= batchBytes || len(messages) < sip && batch[len(batch)-1].Pending == 0 {
-			break
+		select {
+		case r.batches <- batch:
+		case <-ctx.Done():
+			return ctx.Err()
 		}
-		wait, cancel := context.WithTimeout(ctx, linger)
-		messages, err = source.Next(wait, sip)
-		cancel()
 	}
-	if len(batch) > 0 && errors.Is(err, context.DeadlineExceeded) {
-		return batch, nil
-	}
-	return batch, err
 }
 
-// next returns no batch if none comes within a poll.
+// readBatch waits for one message, and for more only while the stream has a backlog.
+func (r *reader) readBatch(ctx context.Context, source *journal.Reader) ([]store.Entry, error) {
+	messages, err := source.Next(ctx, readChunk)
+	if err != nil {
+		return nil, err
+	}
+
+	var batch []store.Entry
+	batchBytes := 0
+	for {
+		for _, msg := range messages {
+			batch = append(batch, store.Parse(msg))
+			batchBytes += len(msg.Data)
+		}
+		full := int64(len(batch)) >= r.batchSize.Load() || batchBytes >= maxBatchBytes
+		caughtUp := len(messages) < readChunk && batch[len(batch)-1].Pending == 0
+		if full || caughtUp {
+			return batch, nil
+		}
+
+		waitCtx, cancel := context.WithTimeout(ctx, backlogWait)
+		messages, err = source.Next(waitCtx, readChunk)
+		cancel()
+		if errors.Is(err, context.DeadlineExceeded) {
+			return batch, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+// next returns the next batch, or an empty one if none comes within pollInterval.
 func (r *reader) next(ctx context.Context) ([]store.Entry, error) {
 	select {
 	case batch, open := <-r.batches:
@@ -91,15 +103,28 @@ func (r *reader) next(ctx context.Context) ([]store.Entry, error) {
 			return nil, r.err
 		}
 		return batch, nil
-	case <-time.After(poll):
+	case <-time.After(pollInterval):
 		return nil, nil
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
 }
 
+// adjustBatchSize doubles the size of batches after a fast write and halves it
+// after a slow one. A slow database is thus not sent, again and again, a batch that
+// it cannot store in time.
+func (r *reader) adjustBatchSize(writeTook time.Duration) {
+	size := r.batchSize.Load()
+	if writeTook < fastWrite {
+		r.batchSize.Store(min(2*size, maxBatchSize))
+	} else {
+		r.batchSize.Store(max(size/2, minBatchSize))
+	}
+}
+
+// close stops the goroutine, and waits until it has closed the source.
 func (r *reader) close() {
-	r.stop()
-	for range r.batches { // It is closed once the source is.
+	r.cancel()
+	for range r.batches { // Discard what it had already read.
 	}
 }

@@ -15,100 +15,130 @@ import (
 	"github.com/taskwire/taskwire/services/archiver/internal/repair"
 )
 
-const streamPoll = time.Second
+// streamPollInterval is how often the end of the stream is looked up.
+const streamPollInterval = time.Second
 
 // status is what the archiver tells its operators: metrics and readiness.
 type status struct {
-	written, setAside prometheus.Counter
-	gaps              *prometheus.CounterVec
-	repairs           repair.Metrics
+	eventsWritten prometheus.Counter
+	setAside      prometheus.Counter
+	streamGaps    prometheus.Counter
+	databaseGaps  prometheus.Counter
+	repairs       repair.Metrics
 
 	mu sync.Mutex
-	// archived is the position, and end the stream's last message.
-	archived, end journal.Cursor
-	// problem is the writer's, and streamProblem the stream's.
-	problem, streamProblem error
+	// position is the last message archived, and streamEnd the last one on the stream.
+	position  journal.Cursor
+	streamEnd journal.Cursor
+	// writerErr says why nothing can be written, and streamErr why nothing can be
+	// read. The archiver is ready while both are nil.
+	writerErr error
+	streamErr error
 }
 
+// newStatus registers the metrics and the readiness check.
 func newStatus(env services.Env) *status {
 	metrics := promauto.With(prometheus.WrapRegistererWithPrefix("taskwire_archiver_", env.Metrics))
-	counter := func(name, help string) prometheus.Counter {
-		return metrics.NewCounter(prometheus.CounterOpts{Name: name, Help: help})
-	}
-	s := &status{
-		written:  counter("events_written_total", "Events that this process added to the archive."),
-		setAside: counter("set_aside_total", "Messages that this process could not read or store, and set aside."),
-		gaps:     metrics.NewCounterVec(prometheus.CounterOpts{Name: "gaps_total", Help: "Losses that this process found, by where they happened."}, []string{"resource"}),
-		repairs: repair.Metrics{
-			Pending: metrics.NewGauge(prometheus.GaugeOpts{Name: "repairs_pending", Help: "Watchers and notifiers whose next snapshot the archive needs."}),
-			Applied: counter("snapshots_applied_total", "Snapshots that this process applied."),
-		},
-		problem: errors.New("the archiver is starting"),
-	}
-	s.gaps.WithLabelValues("stream") // From zero, so that the first shows as an increase.
-	s.gaps.WithLabelValues("database")
-	metrics.NewGaugeFunc(prometheus.GaugeOpts{Name: "lag_messages", Help: "Messages on the stream after the archive's position."}, s.lag)
+	s := &status{writerErr: errors.New("the archiver is starting")}
+
+	s.eventsWritten = metrics.NewCounter(prometheus.CounterOpts{
+		Name: "events_written_total",
+		Help: "Events that this process added to the archive.",
+	})
+	s.setAside = metrics.NewCounter(prometheus.CounterOpts{
+		Name: "set_aside_total",
+		Help: "Messages that this process could not read or store, and set aside.",
+	})
+	// Both series exist from the start, so that the first gap shows as an increase.
+	gaps := metrics.NewCounterVec(prometheus.CounterOpts{
+		Name: "gaps_total",
+		Help: "Losses that this process found, by where they happened.",
+	}, []string{"resource"})
+	s.streamGaps = gaps.WithLabelValues("stream")
+	s.databaseGaps = gaps.WithLabelValues("database")
+	s.repairs.Pending = metrics.NewGauge(prometheus.GaugeOpts{
+		Name: "repairs_pending",
+		Help: "Watchers and notifiers whose next snapshot the archive needs.",
+	})
+	s.repairs.Applied = metrics.NewCounter(prometheus.CounterOpts{
+		Name: "snapshots_applied_total",
+		Help: "Snapshots that this process applied.",
+	})
+	metrics.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "lag_messages",
+		Help: "Messages on the stream after the archive's position.",
+	}, s.lag)
+
 	env.Ready(s.ready)
 	return s
 }
 
-// lag compares sequences only where they mean the same. Until the position has
-// been read, and on a new stream, nothing counts as archived.
+// lag is the number of messages that are not archived yet.
 func (s *status) lag() float64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch later := s.end.Stamp > s.archived.Stamp; {
-	case s.end.Stream == s.archived.Stream && s.end.Seq > s.archived.Seq:
-		return float64(s.end.Seq - s.archived.Seq)
-	case later && s.end.Stream != s.archived.Stream:
-		return float64(s.end.Seq)
-	case later:
-		return 1 // The stream was restored, and has at least this one that is new.
-	}
-	return 0
-}
 
-func (s *status) archivedTo(position journal.Cursor) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.archived = position
+	sameStream := s.streamEnd.Stream == s.position.Stream
+	if sameStream && s.streamEnd.Seq > s.position.Seq {
+		return float64(s.streamEnd.Seq - s.position.Seq)
+	}
+	if s.streamEnd.Stamp <= s.position.Stamp {
+		return 0
+	}
+	if sameStream {
+		// The stream was restored and reuses sequences. At least its last message is new.
+		return 1
+	}
+	// The stream is a new one, or the position has not been read yet. Either way
+	// none of its messages counts as archived.
+	return float64(s.streamEnd.Seq)
 }
 
 func (s *status) ready() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return errors.Join(s.problem, s.streamProblem)
+	return errors.Join(s.writerErr, s.streamErr)
 }
 
-// set records why the writer cannot work, or nil if it can.
-func (s *status) set(problem error) {
+func (s *status) setPosition(position journal.Cursor) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.problem = problem
+	s.position = position
 }
 
-// watch follows the stream's end until ctx ends. It runs apart from the writer
-// so that the lag goes on rising while Postgres is away.
-func (s *status) watch(ctx context.Context, stream *journal.Stream) {
+// setWriterError records why nothing can be written, or nil if all is well.
+func (s *status) setWriterError(err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.writerErr = err
+}
+
+// watchStream follows the end of the stream until ctx ends. It runs apart from the
+// main loop, so that the lag keeps rising while Postgres is unavailable.
+func (s *status) watchStream(ctx context.Context, stream *journal.Stream) {
 	for {
-		s.look(ctx, stream)
-		if retry.Sleep(ctx, streamPoll) != nil {
+		end, err := lastMessage(ctx, stream)
+		s.mu.Lock()
+		s.streamErr = err
+		if err == nil {
+			s.streamEnd = end
+		}
+		s.mu.Unlock()
+
+		if retry.Sleep(ctx, streamPollInterval) != nil {
 			return
 		}
 	}
 }
 
-func (s *status) look(ctx context.Context, stream *journal.Stream) {
-	var end journal.Cursor
-	problem := stream.Connected()
-	if problem == nil {
-		if end, problem = stream.Last(ctx, ">"); problem != nil {
-			problem = errors.New("the stream does not answer")
-		}
+// lastMessage looks up the end of the stream. Its error is worded for the readiness check.
+func lastMessage(ctx context.Context, stream *journal.Stream) (journal.Cursor, error) {
+	if err := stream.Connected(); err != nil {
+		return journal.Cursor{}, err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.streamProblem = problem; problem == nil {
-		s.end = end
+	last, err := stream.Last(ctx, ">")
+	if err != nil {
+		return journal.Cursor{}, errors.New("the stream does not answer")
 	}
+	return last, nil
 }

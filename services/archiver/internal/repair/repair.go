@@ -1,14 +1,19 @@
-// Package repair reports what the archive has lost, and mends it from snapshots.
+// Package repair reports the gaps in the archive, and brings its records up to
+// date from the snapshots that watchers and the notifier keep in NATS.
 //
-// An archive knows the stream only from some point on: where it began to read,
-// or the latest break. Each role owes it one snapshot from after that point. The
-// debt is kept in the database, so it outlives a restart, and any replica can
-// settle it.
+// An archive has read the stream continuously only since some point: where it
+// began, or the end of the latest gap. What changed before that is unknown, so it
+// needs one snapshot of each role from after that point. Which snapshots are still
+// needed is kept in the database, so a restart does not forget it and any replica
+// can apply them.
 //
-// A snapshot is applied only once the archive has read past it. No message can
-// then be older than the snapshot, and a row's stamp protects it from a snapshot
-// that is older than the row. So this runs beside the reading, and never holds it
-// up for longer than one batch.
+// A snapshot is applied only once the archive has read past it, so no message that
+// arrives later is older than the snapshot. And each row has a stamp, which
+// protects it from a snapshot that is older than the row. Repairs can therefore run
+// while events are being ingested, and hold that up for at most one batch at a time.
+//
+// repair.go finds the roles that need a snapshot, choose.go picks the snapshot, and
+// apply.go writes it.
 package repair
 
 import (
@@ -27,14 +32,18 @@ import (
 )
 
 const (
-	poll = time.Second
-	// idlePoll is how often to look for a new role's snapshots while none is owed.
-	idlePoll = 10 * time.Second
+	// pollInterval is how often the database is checked for work.
+	pollInterval = time.Second
+	// idleInterval is how often NATS is checked for a new role's snapshots while no
+	// known role needs one.
+	idleInterval = 10 * time.Second
 )
 
-// Metrics are those that a repairer keeps.
+// Metrics are the metrics that repairs update.
 type Metrics struct {
+	// Pending is the number of roles of which a snapshot is still needed.
 	Pending prometheus.Gauge
+	// Applied counts the snapshots applied.
 	Applied prometheus.Counter
 }
 
@@ -44,76 +53,110 @@ type repairer struct {
 	log     zerolog.Logger
 	metrics Metrics
 
-	// headers has each stored snapshot that was checked, and nil for an unusable one.
+	// headers caches, by name, the header of each snapshot that has been verified.
+	// It holds nil for a snapshot that cannot be used.
 	headers map[string]*journal.Snapshot
-	// settled is the ledger when nothing was owed, last confirmed at settledAt.
-	settled   store.Ledger
-	settledAt time.Time
+	// idleState is the last state in which no snapshot was needed, and
+	// idleConfirmedAt is when that was last checked against NATS.
+	idleState       store.RepairState
+	idleConfirmedAt time.Time
 }
 
-// Run works until ctx ends. It keeps quiet about its own failures while healthy
-// returns an error, since that outage has been reported.
-func Run(ctx context.Context, db *store.Store, stream *journal.Stream, log zerolog.Logger, metrics Metrics, healthy func() error) {
-	r := &repairer{db: db, stream: stream, log: log, metrics: metrics, headers: map[string]*journal.Snapshot{}}
-	for warned := false; ; {
-		err := errors.Join(db.ReportGaps(ctx, func(gap store.Gap) error { return r.report(ctx, gap) }), r.mend(ctx))
+// Run reports gaps and applies snapshots until ctx ends. It does not log its own
+// failures while healthy returns an error, since that outage is already reported.
+func Run(
+	ctx context.Context, db *store.Store, stream *journal.Stream,
+	log zerolog.Logger, metrics Metrics, healthy func() error,
+) {
+	r := &repairer{
+		db:      db,
+		stream:  stream,
+		log:     log,
+		metrics: metrics,
+		headers: map[string]*journal.Snapshot{},
+	}
+	warned := false // A run of failures is logged once.
+	for {
+		err := errors.Join(r.reportGaps(ctx), r.applySnapshots(ctx))
 		if err == nil {
 			warned = false
 		} else if !warned && ctx.Err() == nil && healthy() == nil {
 			warned = true
 			log.Warn().Err(err).Msg("cannot report gaps or apply snapshots; trying again")
 		}
-		if retry.Sleep(ctx, poll) != nil {
+		if retry.Sleep(ctx, pollInterval) != nil {
 			return
 		}
 	}
 }
 
-func (r *repairer) report(ctx context.Context, gap store.Gap) error {
-	if gap.From == 0 { // An emptied database does not say since when it had been filled.
-		gap.From = gap.To
-	}
-	return r.stream.ReportGap(ctx, "archiver", gap.Resource, gap.Reason, time.Unix(0, gap.From), time.Unix(0, gap.To))
+// reportGaps publishes an event for each gap that has not been reported yet.
+func (r *repairer) reportGaps(ctx context.Context) error {
+	return r.db.ReportGaps(ctx, func(gap store.Gap) error {
+		from := time.Unix(0, gap.FromStamp)
+		to := time.Unix(0, gap.ToStamp)
+		if gap.FromStamp == 0 {
+			from = to // An emptied database cannot say how far back its contents went.
+		}
+		return r.stream.ReportGap(ctx, "archiver", gap.Resource, gap.Reason, from, to)
+	})
 }
 
-// mend applies what it can of the snapshots that are owed.
-func (r *repairer) mend(ctx context.Context) error {
-	ledger, err := r.db.Ledger(ctx)
+// applySnapshots applies a snapshot of each role that needs one and has one.
+func (r *repairer) applySnapshots(ctx context.Context) error {
+	state, err := r.db.RepairState(ctx)
 	if err != nil {
 		return err
 	}
-	if ledger.WholeSince == r.settled.WholeSince && maps.Equal(ledger.Applied, r.settled.Applied) && time.Since(r.settledAt) < idlePoll {
+	if r.isStillIdle(state) {
 		return nil
 	}
-	stored, err := r.stream.Snapshots(ctx)
-	checked := map[string]*journal.Snapshot{}
-	for role, names := range stored {
-		if role != store.NotifierRole && !strings.HasPrefix(role, store.WatcherRole) {
+
+	// Errors are collected, so that one role's trouble does not hold up the others.
+	namesByRole, err := r.stream.Snapshots(ctx)
+	for role, names := range namesByRole {
+		if !describesRecords(role) {
 			continue
 		}
-		applied := ledger.Applied[role]
-		if ledger.Owes(role) {
-			var roleErr error // One role's trouble must not hold up the others.
-			applied, roleErr = r.mendRole(ctx, names, applied, ledger.Position)
+		applied := state.Applied[role]
+		if state.NeedsSnapshot(role) {
+			var roleErr error
+			applied, roleErr = r.applyNewest(ctx, names, applied, state.Position)
 			err = errors.Join(err, roleErr)
 		}
-		ledger.Applied[role] = applied
-		for _, name := range names {
-			if header, ok := r.headers[name]; ok {
-				checked[name] = header
-			}
-		}
+		state.Applied[role] = applied // This also adds a role that the database does not know yet.
 	}
-	r.headers = checked
+	r.forgetDeletedSnapshots(namesByRole)
 
-	owed := 0
-	for role := range ledger.Applied {
-		if ledger.Owes(role) {
-			owed++
-		}
-	}
-	if r.metrics.Pending.Set(float64(owed)); owed == 0 && err == nil {
-		r.settled, r.settledAt = ledger, time.Now()
+	pending := countPending(state)
+	r.metrics.Pending.Set(float64(pending))
+	if pending == 0 && err == nil {
+		r.idleState = state
+		r.idleConfirmedAt = time.Now()
 	}
 	return err
+}
+
+// isStillIdle reports whether this same state was recently found to need no snapshot.
+func (r *repairer) isStillIdle(state store.RepairState) bool {
+	return state.ContinuousSince == r.idleState.ContinuousSince &&
+		maps.Equal(state.Applied, r.idleState.Applied) &&
+		time.Since(r.idleConfirmedAt) < idleInterval
+}
+
+// describesRecords reports whether a role's snapshots hold objects that the archive
+// keeps: a watcher's tasks, pods and nodes, or the notifier's alerts.
+func describesRecords(role string) bool {
+	return role == journal.NotifierRole || strings.HasPrefix(role, journal.WatcherRolePrefix)
+}
+
+// countPending counts the roles of which a snapshot is still needed.
+func countPending(state store.RepairState) int {
+	pending := 0
+	for role := range state.Applied {
+		if state.NeedsSnapshot(role) {
+			pending++
+		}
+	}
+	return pending
 }

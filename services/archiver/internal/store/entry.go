@@ -9,28 +9,29 @@ import (
 	"github.com/taskwire/taskwire/services/archiver/internal/storable"
 )
 
-// Entry is a message on its way into the archive.
+// Entry is a parsed message on its way into the archive.
 type Entry struct {
 	journal.Message
-	// Refusal, if set, is why the message goes to the set-aside table instead.
-	Refusal error
+	// SetAsideReason, if set, is why the message cannot be archived. It is then
+	// stored in the table set_aside.
+	SetAsideReason error
 
 	// event is nil for a message that only moves the position.
 	event *events.Event
-	// heard is the cluster whose watcher sent the message, if one did.
-	heard string
-	// data and its parts are the JSON as published, with what this version's
-	// types would drop.
-	data  json.RawMessage
-	parts struct{ Task, Pod, Node, Alert, Cause json.RawMessage }
+	// watcherCluster is the cluster whose watcher sent the message, if a watcher did.
+	watcherCluster string
+	// rawData is the event's "data" as it was published, and raw is its parts. They
+	// are stored instead of event, which lacks the fields that a newer watcher adds.
+	rawData json.RawMessage
+	raw     struct{ Task, Pod, Node, Alert, Cause json.RawMessage }
 }
 
-// Parse reads a message. Private records and heartbeats give an entry that
-// stores no event.
+// Parse reads a message. Private records and heartbeats give an entry that stores
+// no event, and a malformed message gives one with a SetAsideReason.
 func Parse(msg journal.Message) Entry {
 	entry := Entry{Message: msg}
 	if !msg.Private() {
-		entry.Refusal = entry.decode()
+		entry.SetAsideReason = entry.decode()
 	}
 	return entry
 }
@@ -40,51 +41,84 @@ func (e *Entry) decode() error {
 	if err != nil {
 		return err
 	}
-	if event.Type.Kind() != events.KindAlert && event.Data.Cluster != events.AllClusters {
-		e.heard = event.Data.Cluster
+	fromWatcher := event.Type.Kind() != events.KindAlert && event.Data.Cluster != events.AllClusters
+	if fromWatcher {
+		e.watcherCluster = event.Data.Cluster
 	}
 	if event.Type == events.WatcherHeartbeat {
 		return nil
 	}
+
 	var envelope struct{ Data json.RawMessage }
 	if err := json.Unmarshal(e.Data, &envelope); err != nil {
 		return err
 	}
-	if e.data, err = storable.JSON(envelope.Data); err != nil {
+	e.rawData, err = storable.JSON(envelope.Data)
+	if err != nil {
 		return err
 	}
 	e.event = &event
-	return json.Unmarshal(e.data, &e.parts)
+	return json.Unmarshal(e.rawData, &e.raw)
 }
 
-// task is the task that the event is about or refers to, or nil.
+// The methods below are only for an entry that has an event.
+
+// kind is what the event is about: a pod, a task, a node and so on.
+func (e *Entry) kind() events.Kind { return e.event.Type.Kind() }
+
+// task returns the task that the event is about or refers to, or nil.
 func (e *Entry) task() *events.Task {
-	if task := e.event.Data.Task; task != nil && task.ID != "" {
-		return task
+	task := e.event.Data.Task
+	if task == nil || task.ID == "" {
+		return nil
 	}
-	return nil
+	return task
 }
 
-func (e *Entry) cluster() string    { return storable.Key(e.event.Data.Cluster) }
-func (e *Entry) namespace() *string { return optionalKey(e.event.Data.Namespace) }
+// objectUID identifies the Kubernetes object that the event concerns, other than
+// its task. It is empty if there is none.
+func (e *Entry) objectUID() string {
+	data := &e.event.Data
+	switch {
+	case data.Event != nil:
+		return data.Event.Object.UID
+	case data.Log != nil:
+		return data.Log.PodUID
+	case data.Service != nil:
+		return data.Service.UID
+	case data.Resource != nil:
+		return data.Resource.UID
+	case data.Pod != nil:
+		return data.Pod.UID
+	case data.Node != nil:
+		return data.Node.UID
+	}
+	return ""
+}
+
+// The rest give the values of columns that several tables have. Nil is NULL.
+
+func (e *Entry) cluster() string { return storable.Key(e.event.Data.Cluster) }
+
+func (e *Entry) namespace() *string { return nullableKey(e.event.Data.Namespace) }
 
 func (e *Entry) taskID() *string {
 	if task := e.task(); task != nil {
-		return optionalKey(task.ID)
+		return nullableKey(task.ID)
 	}
 	return nil
 }
 
 func (e *Entry) causeCode() *string {
 	if cause := e.event.Data.Cause; cause != nil {
-		return optionalKey(string(cause.Code))
+		return nullableKey(string(cause.Code))
 	}
 	return nil
 }
 
 func (e *Entry) causeFault() *string {
 	if cause := e.event.Data.Cause; cause != nil {
-		return optionalKey(string(cause.Fault))
+		return nullableKey(string(cause.Fault))
 	}
 	return nil
 }

@@ -12,65 +12,105 @@ import (
 )
 
 var (
-	// ErrMoved says that the stored position is not the one expected: another
-	// archiver has written, or the database was emptied or restored.
-	ErrMoved = errors.New("the stored position has moved")
+	// ErrPositionMoved says that the stored position is not the one expected:
+	// another archiver has written, or the database was emptied or restored.
+	ErrPositionMoved = errors.New("the stored position has moved")
 	// ErrNotFound says that there is no such record.
 	ErrNotFound = errors.New("no such record")
 )
 
-// Refused reports that Postgres objects to the data itself, so that sending it
-// again would be no use.
-func Refused(err error) bool {
-	return hasCode(err, "22", "23", "54") // data exception, constraint violation, program limit
+// These are Postgres's error codes (SQLSTATEs). A class is the first two characters of a code.
+const (
+	classDataException        = "22"
+	classConstraintViolation  = "23"
+	classInvalidAuthorization = "28"
+	classSyntaxOrAccess       = "42"
+	classProgramLimit         = "54"
+	classInternalError        = "XX"
+
+	codeProtocolViolation     = "08P01"
+	codeInvalidParameterValue = "22023"
+	codeUndefinedDatabase     = "3D000"
+	codeInsufficientPrivilege = "42501"
+	codeUndefinedObject       = "42704"
+	codeUndefinedTable        = "42P01"
+)
+
+// IsDataError reports whether Postgres refused the data itself, so that sending it
+// again would fail again.
+func IsDataError(err error) bool {
+	return hasCode(err, classDataException, classConstraintViolation, classProgramLimit)
 }
 
-// Away reports that the database is down, too busy or not migrated yet, as
-// opposed to finding fault with a query.
-func Away(err error) bool {
-	const noTable = "42P01"
-	return hasCode(err, noTable) || !Refused(err) && !hasCode(err, "42", "XX") // syntax or access, internal error
+// IsUnavailable reports whether err means that the database is down, too busy or
+// not migrated yet, and not that something is wrong with the query.
+func IsUnavailable(err error) bool {
+	if hasCode(err, codeUndefinedTable) {
+		return true
+	}
+	queryIsWrong := IsDataError(err) || hasCode(err, classSyntaxOrAccess, classInternalError)
+	return !queryIsWrong
 }
 
-// hasCode reports whether a statement failed with one of the SQLSTATEs or classes.
-func hasCode(err error, prefixes ...string) bool {
-	pg, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && !connecting(err) && slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(pg.Code, p) })
+// hasCode reports whether a statement failed with one of the codes or classes. A
+// failure to connect never counts, whatever its code.
+func hasCode(err error, codes ...string) bool {
+	pgErr, ok := errors.AsType[*pgconn.PgError](err)
+	if !ok || isConnectError(err) {
+		return false
+	}
+	return slices.ContainsFunc(codes, func(code string) bool { return strings.HasPrefix(pgErr.Code, code) })
 }
 
-func connecting(err error) bool { return errors.As(err, new(*pgconn.ConnectError)) }
+func isConnectError(err error) bool {
+	return errors.As(err, new(*pgconn.ConnectError))
+}
 
 // Diagnose turns an error that a wrong setting explains into a usage error, and
-// returns any other as it is. It is for a first contact only: a database that
-// worked and is now missing is being restored, and worth waiting for.
+// returns any other unchanged. Use it only on the first contact with the database:
+// one that has worked and is then missing is being restored, and is worth waiting for.
 func Diagnose(err error) error {
-	if pg, ok := errors.AsType[*pgconn.PgError](err); ok {
-		if fix := fixFor(pg, connecting(err)); fix != "" {
-			return usage.Errorf("--database-url: Postgres says %q: %s", pg.Message, fix)
+	if err == nil {
+		return nil
+	}
+	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok {
+		fix := suggestFix(pgErr, isConnectError(err))
+		if fix == "" {
+			return err
 		}
-		return err
+		return usage.Errorf("--database-url: Postgres says %q: %s", pgErr.Message, fix)
 	}
-	if cert, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return usage.Errorf("--database-url: the server's certificate is not trusted (%w): correct the host name or sslrootcert", cert)
+	if certErr, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return usage.Errorf("--database-url: the server's certificate is not trusted (%w): "+
+			"correct the host name or sslrootcert", certErr)
 	}
-	// pgx has no type for this one. With sslmode=prefer it is only the first of two tries.
-	if err != nil && strings.HasSuffix(err.Error(), "server refused TLS connection") {
-		return usage.Errorf("--database-url asks for TLS, which the server does not offer: turn it on there, or change sslmode")
+	// pgx has no type for this error. It must be the end of the message: with
+	// sslmode=prefer, TLS is only the first of two tries.
+	if strings.HasSuffix(err.Error(), "server refused TLS connection") {
+		return usage.Errorf("--database-url asks for TLS, which the server does not offer: " +
+			"turn it on there, or change sslmode")
 	}
 	return err
 }
 
-func fixFor(pg *pgconn.PgError, atLogin bool) string {
-	// PgBouncer gives one code for everything, so only its words tell the cases apart.
-	pooler := func(words string) bool { return pg.Code == "08P01" && strings.Contains(pg.Message, words) }
+// suggestFix says what the user should change, or "" if no setting explains the error.
+func suggestFix(err *pgconn.PgError, whileConnecting bool) string {
+	// PgBouncer uses one code for everything, so only its message tells the cases apart.
+	pgBouncerSays := func(words string) bool {
+		return err.Code == codeProtocolViolation && strings.Contains(err.Message, words)
+	}
+	loginRefused := strings.HasPrefix(err.Code, classInvalidAuthorization)
+	badParameter := err.Code == codeUndefinedObject || err.Code == codeInvalidParameterValue
+
 	switch {
-	case strings.HasPrefix(pg.Code, "28"), pooler("authentication failed"), pooler("no such user"):
+	case loginRefused, pgBouncerSays("authentication failed"), pgBouncerSays("no such user"):
 		return "give a user and password that may log in, like " + exampleURL
-	case pg.Code == "3D000", pooler("no such database"):
+	case err.Code == codeUndefinedDatabase, pgBouncerSays("no such database"):
 		return "create it with CREATE DATABASE, or name one that exists"
-	case pg.Code == "42501":
-		return "grant the role CONNECT and CREATE on the database, or make it the owner of schema taskwire and all in it"
-	case atLogin && (pg.Code == "42704" || pg.Code == "22023"), pooler("unsupported startup parameter"):
+	case err.Code == codeInsufficientPrivilege:
+		return "grant the role CONNECT and CREATE on the database, " +
+			"or make it the owner of schema taskwire and all in it"
+	case whileConnecting && badParameter, pgBouncerSays("unsupported startup parameter"):
 		return "correct or remove that parameter of the URL"
 	}
 	return ""

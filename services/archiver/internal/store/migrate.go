@@ -17,33 +17,32 @@ import (
 	"github.com/taskwire/taskwire/internal/util/usage"
 )
 
+// migrations are applied by goose, in the order of their numbers. Never edit one
+// that has been released: add another.
+//
 //go:embed migrations/*.sql
 var migrations embed.FS
 
 const (
 	versionTable = "taskwire.schema_versions"
-	// migrationLock is "taskwire" in ASCII.
-	migrationLock int64 = 0x7461736b77697265
-	lockPoll            = 100 * time.Millisecond
+	// migrationLockKey identifies the advisory lock. It is "taskwire" in ASCII.
+	migrationLockKey int64 = 0x7461736b77697265
+	lockPollInterval       = 100 * time.Millisecond
 )
 
 // Migrate brings the schema up to date. Archivers that start together take turns.
 func (s *Store) Migrate(ctx context.Context) error {
 	db := stdlib.OpenDB(*s.writer.Config().ConnConfig)
 	defer func() { _ = db.Close() }()
-	files, err := fs.Sub(migrations, "migrations")
-	if err != nil {
-		return err
-	}
-	provider, err := goose.NewProvider(goose.DialectPostgres, db, files,
-		goose.WithTableName(versionTable), goose.WithDisableGlobalRegistry(true),
-		goose.WithLogger(gooseLog{s.log}), goose.WithVerbose(true))
+	provider, err := newGooseProvider(db, s.log)
 	if err != nil {
 		return err
 	}
 	sources := provider.ListSources()
 	latest := sources[len(sources)-1].Version
-	if current, err := upToDate(ctx, db, latest); current || err != nil {
+
+	upToDate, err := isUpToDate(ctx, db, latest)
+	if err != nil || upToDate {
 		return err
 	}
 
@@ -52,9 +51,13 @@ func (s *Store) Migrate(ctx context.Context) error {
 		return err
 	}
 	defer func() { _ = lock.Rollback() }()
-	if current, err := upToDate(ctx, db, latest); current || err != nil {
+
+	// Another archiver may have migrated while this one waited for the lock.
+	upToDate, err = isUpToDate(ctx, db, latest)
+	if err != nil || upToDate {
 		return err
 	}
+
 	if err := createSchema(ctx, db); err != nil {
 		return fmt.Errorf("create schema taskwire: %w", err)
 	}
@@ -65,63 +68,85 @@ func (s *Store) Migrate(ctx context.Context) error {
 	return nil
 }
 
-// upToDate compares the schema with the latest that this program knows.
-func upToDate(ctx context.Context, db *sql.DB, latest int64) (bool, error) {
-	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+func newGooseProvider(db *sql.DB, log zerolog.Logger) (*goose.Provider, error) {
+	files, err := fs.Sub(migrations, "migrations")
+	if err != nil {
+		return nil, err
+	}
+	return goose.NewProvider(goose.DialectPostgres, db, files,
+		goose.WithTableName(versionTable),
+		goose.WithDisableGlobalRegistry(true),
+		goose.WithLogger(gooseLogger{log: log}),
+		goose.WithVerbose(true),
+	)
+}
+
+// isUpToDate reports whether the schema is at the latest version that this program
+// knows. It returns a usage error if the version is unknown or later.
+func isUpToDate(ctx context.Context, db *sql.DB, latest int64) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	var exists bool
-	if err := db.QueryRowContext(ctx, `SELECT to_regclass($1) IS NOT NULL`, versionTable).Scan(&exists); err != nil || !exists {
+
+	var tableExists bool
+	err := db.QueryRowContext(ctx, `SELECT to_regclass($1) IS NOT NULL`, versionTable).Scan(&tableExists)
+	if err != nil || !tableExists {
 		return false, err
 	}
+
 	var version sql.NullInt64
-	switch err := db.QueryRowContext(ctx, `SELECT max(version_id) FROM `+versionTable).Scan(&version); {
-	case err != nil:
+	if err := db.QueryRowContext(ctx, `SELECT max(version_id) FROM `+versionTable).Scan(&version); err != nil {
 		return false, err
-	case !version.Valid:
+	}
+	if !version.Valid {
 		return false, usage.Errorf("--database-url: table %s has been emptied, so the schema's version is unknown: "+
 			"restore it, or run DROP SCHEMA taskwire CASCADE to refill the archive from the stream", versionTable)
-	case version.Int64 > latest:
+	}
+	if version.Int64 > latest {
 		return false, usage.Errorf("--database-url: a newer Taskwire has migrated this database to schema version %d, "+
 			"and this one knows only %d: upgrade Taskwire, or name another database", version.Int64, latest)
 	}
 	return version.Int64 == latest, nil
 }
 
-// lockMigrations holds a lock until the returned transaction ends; goose's own
-// lock needs a session. It polls, because waiters that each held a connection
-// could leave a pooler none for the migration.
+// lockMigrations takes a lock that is held until the returned transaction ends.
+// goose has a lock of its own, but that needs a session, which PgBouncer does not give.
+//
+// It polls instead of blocking. Waiters that each held a connection could leave
+// PgBouncer with none for the migration itself.
 func lockMigrations(ctx context.Context, db *sql.DB) (*sql.Tx, error) {
 	for {
 		tx, err := db.BeginTx(ctx, nil)
 		if err != nil {
 			return nil, err
 		}
-		var won bool
-		if err = tx.QueryRowContext(ctx, `SELECT pg_try_advisory_xact_lock($1)`, migrationLock).Scan(&won); won {
+		var locked bool
+		err = tx.QueryRowContext(ctx, `SELECT pg_try_advisory_xact_lock($1)`, migrationLockKey).Scan(&locked)
+		if locked {
 			return tx, nil
 		}
 		if err := errors.Join(err, tx.Rollback()); err != nil {
 			return nil, err
 		}
-		if err := retry.Sleep(ctx, lockPoll); err != nil {
+		if err := retry.Sleep(ctx, lockPollInterval); err != nil {
 			return nil, err
 		}
 	}
 }
 
-// createSchema looks first: IF NOT EXISTS would demand the right to create
-// schemas even of a role that has been given this one.
+// createSchema looks before it creates. CREATE SCHEMA IF NOT EXISTS would demand
+// the right to create schemas even from a role that has been given this one.
 func createSchema(ctx context.Context, db *sql.DB) error {
 	var exists bool
-	if err := db.QueryRowContext(ctx, `SELECT to_regnamespace('taskwire') IS NOT NULL`).Scan(&exists); err != nil || exists {
+	err := db.QueryRowContext(ctx, `SELECT to_regnamespace('taskwire') IS NOT NULL`).Scan(&exists)
+	if err != nil || exists {
 		return err
 	}
-	_, err := db.ExecContext(ctx, `CREATE SCHEMA taskwire`)
+	_, err = db.ExecContext(ctx, `CREATE SCHEMA taskwire`)
 	return err
 }
 
-// gooseLog logs at debug level, because goose prints every statement.
-type gooseLog struct{ log zerolog.Logger }
+// gooseLogger logs at debug level, because goose prints every statement.
+type gooseLogger struct{ log zerolog.Logger }
 
-func (g gooseLog) Printf(format string, args ...any) { g.log.Debug().Msgf(format, args...) }
-func (g gooseLog) Fatalf(format string, args ...any) { g.log.Error().Msgf(format, args...) }
+func (g gooseLogger) Printf(format string, args ...any) { g.log.Debug().Msgf(format, args...) }
+func (g gooseLogger) Fatalf(format string, args ...any) { g.log.Error().Msgf(format, args...) }

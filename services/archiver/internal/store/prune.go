@@ -2,146 +2,103 @@ package store
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 )
 
-// Cutoffs are the times before which things go. A record must have been deleted
-// from its cluster, and last been written, before its cutoff.
+// Cutoffs are the times before which things are removed. A record goes only if its
+// object was deleted from the cluster, and the record last written, before its cutoff.
 type Cutoffs struct {
-	// Events is for routine events, Pods for pods, alerts, nodes and the other
-	// events, and Tasks for tasks, their last lines and usage.
-	Events, Pods, Tasks time.Time
+	// Events is for routine events.
+	Events time.Time
+	// Pods is for pods, alerts, nodes and all other events.
+	Pods time.Time
+	// Tasks is for tasks, their last log lines and usage.
+	Tasks time.Time
 }
 
-const (
-	// pruneBatch keeps each transaction short, since some hold up the writer.
-	pruneBatch = 1000
-	// idsOutlive covers the time for which an event waits for its whole day to go.
-	idsOutlive = 2 * day
-)
+// routineIDMargin is how much longer than its cutoff a routine event's id is kept.
+// The event itself stays until its whole day can be dropped, and must not be stored
+// a second time until then.
+const routineIDMargin = 2 * day
 
-// oldest chooses a batch of a table's rows.
-func oldest(table, condition string) string {
-	return fmt.Sprintf(`ctid = ANY(ARRAY(SELECT ctid FROM taskwire.%s r WHERE %s LIMIT %d))`, table, condition, pruneBatch)
-}
-
-func remove(table, condition string) string {
-	return `DELETE FROM taskwire.` + table + ` WHERE ` + oldest(table, condition)
-}
-
-// lastLines are the logs that a task's page shows: those of the pods that it
-// blames, or else of the last pod to leave any.
-const lastLines = `type = 'taskwire.log.captured' AND EXISTS (
-	SELECT FROM taskwire.task_records t WHERE t.id = r.task_id AND (
-		r.object_uid = t.task->'firstFailure'->>'uid' OR r.name = t.cause->>'pod' OR
-		t.task->'firstFailure' IS NULL AND t.cause->'pod' IS NULL AND NOT EXISTS (
-			SELECT FROM taskwire.event_log later WHERE later.tier <> 'routine' AND later.type = 'taskwire.log.captured'
-				AND later.task_id = r.task_id AND later.time > r.time)))`
-
-// nodeAsItWas is the event that gives a node's state from the cutoff until its next one.
-const nodeAsItWas = `type LIKE 'taskwire.node.%' AND type <> 'taskwire.node.deleted' AND NOT EXISTS (
-	SELECT FROM taskwire.event_log_trouble later WHERE later.type LIKE 'taskwire.node.%' AND later.cluster = r.cluster AND later.name = r.name
-		AND (later.time, later.stored_at, later.stream_seq) > (r.time, r.stored_at, r.stream_seq) AND later.stored_at < @pods
-) AND EXISTS (SELECT FROM taskwire.node_records n WHERE n.cluster = r.cluster AND n.name = r.name)`
-
-// anyGrain lets the primary key of usage_steps find a time.
-const anyGrain = `grain IN ('all', 'owner', 'cause')`
-
-// pruning is a statement that is repeated until it affects no row. It gives one
-// row for each that it removes.
-type pruning struct {
-	what, sql string
-	// exclusive is for what the writer may be changing, or counting on.
-	exclusive bool
-}
-
-var prunings = []pruning{
-	{what: "events", sql: remove("event_log_other", "stored_at < @events")},
-	{sql: `WITH moved AS (` + remove("event_log_trouble", "stored_at < @pods AND "+lastLines) + ` RETURNING *)
-		INSERT INTO taskwire.event_log_lasting
-		SELECT id, 'lasting', stream, stream_seq, stored_at, type, subject, cluster, namespace, name, task_id, object_uid, time, terms, data FROM moved`},
-	{what: "events", sql: remove("event_log_trouble", "stored_at < @pods AND NOT ("+nodeAsItWas+")")},
-	{what: "events", sql: remove("event_log_lasting", "stored_at < @tasks")},
-	{sql: remove("event_ids", "routine AND stored_at < @routine_ids")},
-	{sql: remove("event_ids", "NOT routine AND stored_at < @pods")},
-	{what: "pods", exclusive: true, sql: `WITH gone AS (` + remove("pod_records",
-		`deleted_at < @pods AND ended_at < @pods AND stamp < @pods_stamp`) + ` RETURNING ended_at
-	), settled AS (
-		UPDATE taskwire.usage_horizon SET horizon = greatest(horizon, (SELECT max(ended_at) + interval '1 microsecond' FROM gone))
-	) SELECT FROM gone`},
-	{what: "alerts", exclusive: true, sql: remove("alert_records", "coalesce(resolved_at, 'infinity') < @pods AND stamp < @pods_stamp")},
-	{what: "nodes", exclusive: true, sql: remove("node_records", "deleted_at < @pods AND stamp < @pods_stamp")},
-	{what: "tasks", exclusive: true, sql: `WITH gone AS (` + remove("task_records",
-		`(ended_at < @tasks AND deleted_at < @tasks OR ended_at = 'infinity' AND placeholder) AND stamp < @tasks_stamp
-		AND NOT EXISTS (SELECT FROM taskwire.pod_records p WHERE p.task_id = r.id)`) + ` RETURNING id
-	), attempts AS (
-		DELETE FROM taskwire.failed_attempts WHERE task_id = ANY(ARRAY(SELECT id FROM gone))
-	) SELECT FROM gone`},
-	{sql: `UPDATE taskwire.usage_horizon SET exact_from = greatest(exact_from, @pods_day::bigint), kept_from = greatest(kept_from, @tasks_day::bigint)
-		WHERE exact_from < @pods_day::bigint OR kept_from < @tasks_day::bigint`},
-	{exclusive: true, sql: remove("usage_seconds", "grain = 'all' AND start < @pods_day::bigint")},
-	{exclusive: true, sql: remove("usage_hours", anyGrain+" AND start < @pods_day::bigint")},
-	{exclusive: true, sql: remove("usage_days", anyGrain+" AND start < @tasks_day::bigint")},
-	{exclusive: true, sql: remove("usage_days", anyGrain+" AND start = taskwire.seconds('infinity') AND (gpu, cpu, waiting, lost_gpu, lost_cpu) = (0, 0, 0, 0, 0)")},
-	{sql: remove("set_aside", "stored_at < @pods")},
-	{sql: remove("feeds", "heard_at < @tasks")},
-}
-
-// Prune removes what is past its retention, and counts it by kind, even if it
-// fails halfway. Archivers may prune at the same time.
-func (s *Store) Prune(ctx context.Context, c Cutoffs) (map[string]int64, error) {
-	args := pgx.NamedArgs{
-		"events": c.Events, "routine_ids": c.Events.Add(-idsOutlive), "pods": c.Pods, "pods_stamp": c.Pods.UnixNano(),
-		"tasks": c.Tasks, "tasks_stamp": c.Tasks.UnixNano(),
-		"pods_day": floorTo(c.Pods.Unix(), dayWide), "tasks_day": floorTo(c.Tasks.Unix(), dayWide),
+// args returns the arguments that the SQL of pruneSteps uses.
+func (c Cutoffs) args() pgx.NamedArgs {
+	return pgx.NamedArgs{
+		"events_cutoff":      c.Events,
+		"routine_ids_cutoff": c.Events.Add(-routineIDMargin),
+		"pods_cutoff":        c.Pods,
+		"tasks_cutoff":       c.Tasks,
+		// These are the same times as stamps.
+		"pods_stamp":  c.Pods.UnixNano(),
+		"tasks_stamp": c.Tasks.UnixNano(),
+		// These are the midnights before them, in the Unix seconds of the usage tables.
+		"pods_midnight":  roundDown(c.Pods.Unix(), secondsPerDay),
+		"tasks_midnight": roundDown(c.Tasks.Unix(), secondsPerDay),
 	}
+}
+
+// Prune removes what is past its retention. It returns how much it removed of each
+// kind, even if it fails halfway. Several archivers may prune at the same time.
+func (s *Store) Prune(ctx context.Context, cutoffs Cutoffs) (map[string]int64, error) {
+	args := cutoffs.args()
 	removed := map[string]int64{}
-	for _, p := range prunings {
-		for rows := int64(pruneBatch); rows > 0; {
-			var err error
-			if rows, err = s.prune(ctx, p, args); err != nil {
+	for _, step := range pruneSteps {
+		for {
+			rows, err := s.pruneBatch(ctx, step, args)
+			if err != nil {
 				return removed, err
 			}
-			if p.what != "" && rows > 0 {
-				removed[p.what] += rows
+			if rows == 0 {
+				break
+			}
+			if step.countAs != "" {
+				removed[step.countAs] += rows
 			}
 		}
 	}
-	days, err := s.dropEventDays(ctx, c.Events)
+
+	days, err := s.dropDayPartitions(ctx, cutoffs.Events)
 	if days > 0 {
 		removed["days of events"] = days
 	}
-	if err == nil && len(removed) > 0 {
-		_, err = s.readers.Exec(ctx, revise)
+	if err != nil || len(removed) == 0 {
+		return removed, err
 	}
+	_, err = s.pool.Exec(ctx, bumpRevision)
 	return removed, err
 }
 
-// With a LIMIT the planner hopes to find its rows early, and reads a whole table that has none.
+// beginPrune forbids sequential scans. Given a LIMIT, the planner expects such a
+// scan to find its rows early, and so reads the whole of a table that has none.
 const beginPrune = beginWrite + `; SET LOCAL enable_seqscan = off`
 
-func (s *Store) prune(ctx context.Context, p pruning, args pgx.NamedArgs) (rows int64, err error) {
+// pruneBatch runs a step once, and returns the number of rows that it affected.
+func (s *Store) pruneBatch(ctx context.Context, step pruneStep, args pgx.NamedArgs) (int64, error) {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	err = pgx.BeginTxFunc(ctx, s.readers, pgx.TxOptions{BeginQuery: beginPrune}, func(tx pgx.Tx) error {
-		if p.exclusive {
+
+	var rows int64
+	err := transact(ctx, s.pool, beginPrune, func(tx pgx.Tx) error {
+		if step.locksWriters {
 			if _, err := tx.Exec(ctx, lockPosition); err != nil {
 				return err
 			}
 		}
-		tag, err := tx.Exec(ctx, p.sql, args)
-		rows = tag.RowsAffected()
+		result, err := tx.Exec(ctx, step.sql, args)
+		rows = result.RowsAffected()
 		return err
 	})
 	return rows, err
 }
 
-func (s *Store) dropEventDays(ctx context.Context, before time.Time) (days int64, err error) {
+// dropDayPartitions drops the routine events of the days that ended by the cutoff,
+// and returns the number of days.
+func (s *Store) dropDayPartitions(ctx context.Context, cutoff time.Time) (int64, error) {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	err = s.readers.QueryRow(ctx, `SELECT taskwire.drop_event_days($1::timestamptz)`, before).Scan(&days)
+	var days int64
+	err := s.pool.QueryRow(ctx, `SELECT taskwire.drop_event_days($1::timestamptz)`, cutoff).Scan(&days)
 	return days, err
 }

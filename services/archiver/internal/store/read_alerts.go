@@ -3,72 +3,103 @@ package store
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/taskwire/taskwire/internal/alerting"
 	"github.com/taskwire/taskwire/internal/archive/api"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
+// alertJSON is an [api.Alert].
 const alertJSON = `alert || jsonb_strip_nulls(jsonb_build_object(
-	'id', id, 'cluster', cluster, 'namespace', namespace, 'taskId', task_id, 'state', state)) || ` + causeJSON
+	'id', id,
+	'cluster', cluster,
+	'namespace', namespace,
+	'taskId', task_id,
+	'state', state
+)) || ` + causeJSON
 
-// alertVisible includes the cluster-wide alerts that list a task in scope.
-const alertVisible = `(` + inScope + ` OR namespace IS NULL AND
-	jsonb_path_query_array(alert, '$.tasks[*].namespace') ?| @scope::text[])`
+// alertInScope also shows a cluster-wide alert, such as a lost node's, if it lists
+// a task in scope.
+const alertInScope = `(
+	` + namespaceInScope + `
+	OR (namespace IS NULL AND jsonb_path_query_array(alert, '$.tasks[*].namespace') ?| @scope::text[])
+)`
 
 var alertListing = listing{
-	from: "taskwire.alert_records", item: alertJSON, at: "coalesce(opened_at, 'epoch')", id: "id", visible: alertVisible,
-	filters: home.and(conditions{
-		"state": "state = @state", "task": "task_id = @task",
-		"since": "coalesce(resolved_at, 'infinity') >= @since", "until": "coalesce(opened_at, 'epoch') < @until",
+	table:    "taskwire.alert_records",
+	alias:    "a",
+	itemJSON: alertJSON,
+	sortTime: "coalesce(opened_at, 'epoch')",
+	sortID:   "id",
+	inScope:  alertInScope,
+	filters: commonFilters.with(filterSQL{
+		"state": "state = @state",
+		"task":  "task_id = @task",
+		// These two keep the alerts that were open at some time between them.
+		"since": "coalesce(resolved_at, 'infinity') >= @since",
+		"until": "coalesce(opened_at, 'epoch') < @until",
 	}),
 }
 
 // Alerts lists items of type [api.Alert].
 func (s *Store) Alerts(ctx context.Context, q Query) (Page, error) {
 	page, err := s.list(ctx, alertListing, q, pgx.NamedArgs{})
-	namespaces, limited := scopeOf(ctx)
-	if err != nil || !limited {
-		return page, err
+	if err != nil {
+		return Page{}, err
 	}
+	namespaces, limited := scopeOf(ctx)
+	if !limited {
+		return page, nil
+	}
+
 	for i, item := range page.Items {
 		var alert api.Alert
 		if err := json.Unmarshal(item, &alert); err != nil {
 			return Page{}, err
 		}
-		if alert.Namespace == "" {
-			if page.Items[i], err = json.Marshal(narrow(alert, namespaces)); err != nil {
-				return Page{}, err
-			}
+		if alert.Namespace != "" {
+			continue
+		}
+		page.Items[i], err = json.Marshal(redactAlert(alert, namespaces))
+		if err != nil {
+			return Page{}, err
 		}
 	}
 	return page, nil
 }
 
-// narrow leaves of a cluster-wide alert only what concerns the namespaces.
-func narrow(a api.Alert, namespaces []string) api.Alert {
-	a.Title = strings.TrimSuffix(a.Title, affected(a.TaskCount))
-	if c := a.Cause; c != nil && c.Pod != "" { // The pod, and so the wording, may be another team's.
-		a.Cause = &events.Cause{Code: c.Code, Fault: c.Fault, At: c.At, Node: c.Node, Summary: "Pods are in trouble: " + string(c.Code) + "."}
-		a.Title = a.Name + ": " + a.Cause.Summary
-	}
-	a.Tasks = slices.DeleteFunc(a.Tasks, func(t events.AlertTask) bool { return !slices.Contains(namespaces, t.Namespace) })
-	a.TaskID, a.Sinks, a.Pods, a.TaskCount = "", nil, 0, len(a.Tasks)
-	for _, task := range a.Tasks {
-		a.Pods += task.Pods
-	}
-	a.Title += affected(a.TaskCount)
-	return a
-}
+// redactAlert removes from a cluster-wide alert all that concerns other namespaces.
+// At least one task remains, or alertInScope would have hidden the alert.
+func redactAlert(alert api.Alert, namespaces []string) api.Alert {
+	title := strings.TrimSuffix(alert.Title, alerting.TasksSuffix(alert.TaskCount))
 
-// affected is how the notifier ends the title of an alert that lists tasks.
-func affected(tasks int) string {
-	if tasks == 1 {
-		return " 1 task is affected."
+	// A cause that names a pod may be another team's, and so may its wording.
+	if cause := alert.Cause; cause != nil && cause.Pod != "" {
+		alert.Cause = &events.Cause{
+			Code:    cause.Code,
+			Fault:   cause.Fault,
+			At:      cause.At,
+			Node:    cause.Node,
+			Summary: "Pods are in trouble: " + string(cause.Code) + ".",
+		}
+		title = alert.Name + ": " + alert.Cause.Summary
 	}
-	return fmt.Sprintf(" %d tasks are affected.", tasks)
+
+	alert.Tasks = slices.DeleteFunc(alert.Tasks, func(task events.AlertTask) bool {
+		return !slices.Contains(namespaces, task.Namespace)
+	})
+	alert.TaskCount = len(alert.Tasks)
+	alert.Pods = 0
+	for _, task := range alert.Tasks {
+		alert.Pods += task.Pods
+	}
+
+	alert.TaskID = ""
+	alert.Sinks = nil
+	alert.Title = title + alerting.TasksSuffix(alert.TaskCount)
+	return alert
 }

@@ -11,75 +11,128 @@ import (
 	"github.com/taskwire/taskwire/internal/archive/api"
 )
 
-// failureWindow is how far back failures are counted by default.
-const failureWindow = 7 * day
+const (
+	// defaultFailureWindow is how far back a node's failures are counted if the query does not say.
+	defaultFailureWindow = 7 * day
+	// maxClusterNodes is how many nodes Kubernetes supports. It only sizes a map.
+	maxClusterNodes = 5000
+)
 
-// largestCluster is how many nodes Kubernetes supports.
-const largestCluster = 5000
+// failureFilters choose failed tasks or pods by when they ended.
+var failureFilters = commonFilters.with(filterSQL{
+	"since": "ended_at >= @since",
+	"until": "ended_at < @until",
+})
 
-var endedWithin = conditions{"since": "ended_at >= @since", "until": "ended_at < @until"}
-
-// NodeFailures ranks the nodes on which pods failed. It gives one more than the
-// limit if there is another page.
-func (s *Store) NodeFailures(ctx context.Context, q Query) (list api.List[api.NodeFailures], err error) {
-	q.Since = cmp.Or(q.Since, cmp.Or(q.Until, q.Now).Add(-failureWindow))
+// NodeFailures ranks the nodes by how many pods failed on them. It returns one item
+// more than the limit if there is another page.
+func (s *Store) NodeFailures(ctx context.Context, q Query) (api.List[api.NodeFailures], error) {
+	windowEnd := cmp.Or(q.Until, q.Now)
+	q.Since = cmp.Or(q.Since, windowEnd.Add(-defaultFailureWindow))
 	args := pgx.NamedArgs{}
-	failed := ` FROM taskwire.pod_records WHERE state = 'failed' AND node IS NOT NULL AND ` + q.where(home.and(endedWithin), args) + scoped(ctx, inScope, args)
-	err = s.view(ctx, &list.Position, func(tx pgx.Tx) error {
-		worst, err := worstNodes(ctx, tx, failed, args, q.Offset+q.Limit+1)
+	isFailedPod := `state = 'failed' AND node IS NOT NULL AND ` +
+		q.where(failureFilters, args) + andInScope(ctx, namespaceInScope, args)
+
+	var list api.List[api.NodeFailures]
+	err := s.read(ctx, &list.Position, func(tx pgx.Tx) error {
+		ranking, err := rankNodes(ctx, tx, isFailedPod, args, q.Offset+q.Limit+1)
 		if err != nil {
 			return err
 		}
-		var clusters, nodes []string
-		for _, n := range worst[min(q.Offset, len(worst)):] {
-			clusters, nodes = append(clusters, n.cluster), append(nodes, n.node)
-		}
-		args["clusters"], args["nodes"] = clusters, nodes
-		list.Items, err = collect(ctx, tx, pgx.RowToStructByPos[api.NodeFailures], `
-			SELECT cluster, node, sum(pods)::bigint, json_object_agg(code, pods), max(last_at)
-			FROM unnest(@clusters::text[], @nodes::text[]) WITH ORDINALITY worst (cluster, node, place), LATERAL (
-				SELECT coalesce(cause_code, 'unknown') AS code, count(*) AS pods, max(ended_at) AS last_at`+failed+`
-					AND cluster = worst.cluster AND node = worst.node GROUP BY 1
-			) causes GROUP BY place, cluster, node ORDER BY place`, args)
+		page := ranking[min(q.Offset, len(ranking)):]
+		list.Items, err = countByCause(ctx, tx, isFailedPod, args, page)
 		return err
 	})
-	for i := range list.Items {
-		list.Items[i].LastAt = list.Items[i].LastAt.UTC()
-	}
 	return list, err
 }
 
 type rankedNode struct {
-	cluster, node string
-	failures      int
+	cluster  string
+	name     string
+	failures int
 }
 
-func worseFirst(a, b rankedNode) int {
+// mostFailuresFirst is the order of the ranking. Names break ties, so that pages fit together.
+func mostFailuresFirst(a, b rankedNode) int {
 	if a.failures != b.failures {
 		return b.failures - a.failures
 	}
-	return cmp.Or(strings.Compare(a.cluster, b.cluster), strings.Compare(a.node, b.node))
+	return cmp.Or(strings.Compare(a.cluster, b.cluster), strings.Compare(a.name, b.name))
 }
 
-// worstNodes does its own counting, since Postgres is slow to make thousands of small groups.
-func worstNodes(ctx context.Context, tx pgx.Tx, failed string, args pgx.NamedArgs, most int) (worst []rankedNode, err error) {
-	rows, err := tx.Query(ctx, `SELECT cluster, string_agg(node, '/')`+failed+` GROUP BY cluster`, args) // No node's name has a slash.
+// rankNodes returns up to limit nodes, those with the most failed pods first.
+//
+// It counts here and not with GROUP BY node, because Postgres is slow to make
+// thousands of small groups. For each cluster, Postgres sends the node of every
+// failed pod in one string, separated by slashes, which no node's name has.
+func rankNodes(
+	ctx context.Context, tx pgx.Tx, isFailedPod string, args pgx.NamedArgs, limit int,
+) ([]rankedNode, error) {
+	sql := `
+SELECT cluster, string_agg(node, '/')
+FROM taskwire.pod_records
+WHERE ` + isFailedPod + `
+GROUP BY cluster`
+	rows, err := tx.Query(ctx, sql, args)
 	if err != nil {
 		return nil, err
 	}
-	var cluster, nodes string
-	_, err = pgx.ForEachRow(rows, []any{&cluster, &nodes}, func() error {
-		counts := make(map[string]int, min(strings.Count(nodes, "/"), largestCluster))
-		for node := range strings.SplitSeq(nodes, "/") {
-			counts[node]++
+
+	var ranking []rankedNode
+	var cluster, nodeNames string
+	_, err = pgx.ForEachRow(rows, []any{&cluster, &nodeNames}, func() error {
+		failuresByNode := make(map[string]int, min(strings.Count(nodeNames, "/"), maxClusterNodes))
+		for name := range strings.SplitSeq(nodeNames, "/") {
+			failuresByNode[name]++
 		}
-		for node, failures := range counts {
-			if n := (rankedNode{cluster, node, failures}); len(worst) < most || worseFirst(n, worst[most-1]) < 0 {
-				place, _ := slices.BinarySearchFunc(worst, n, worseFirst)
-				worst = slices.Insert(worst[:min(len(worst), most-1)], place, n)
-			}
+		for name, failures := range failuresByNode {
+			ranking = addToRanking(ranking, rankedNode{cluster: cluster, name: name, failures: failures}, limit)
 		}
 		return nil
 	})
-	return worst, err
+	return ranking, err
+}
+
+// addToRanking inserts a node in its place, and keeps only the first limit nodes.
+func addToRanking(ranking []rankedNode, node rankedNode, limit int) []rankedNode {
+	if len(ranking) == limit {
+		if mostFailuresFirst(node, ranking[limit-1]) >= 0 {
+			return ranking
+		}
+		ranking = ranking[:limit-1]
+	}
+	i, _ := slices.BinarySearchFunc(ranking, node, mostFailuresFirst)
+	return slices.Insert(ranking, i, node)
+}
+
+// countByCause returns the failures of each of the nodes by cause, in the same order.
+func countByCause(
+	ctx context.Context, tx pgx.Tx, isFailedPod string, args pgx.NamedArgs, nodes []rankedNode,
+) ([]api.NodeFailures, error) {
+	var clusters, names []string
+	for _, node := range nodes {
+		clusters = append(clusters, node.cluster)
+		names = append(names, node.name)
+	}
+	args["clusters"] = clusters
+	args["nodes"] = names
+	sql := `
+SELECT cluster, node, sum(pods)::bigint, json_object_agg(code, pods), max(last_at)
+FROM unnest(@clusters::text[], @nodes::text[]) WITH ORDINALITY ranked (cluster, node, place)
+CROSS JOIN LATERAL (
+	SELECT coalesce(cause_code, 'unknown') AS code, count(*) AS pods, max(ended_at) AS last_at
+	FROM taskwire.pod_records
+	WHERE ` + isFailedPod + `
+		AND cluster = ranked.cluster
+		AND node = ranked.node
+	GROUP BY code
+) causes
+GROUP BY place, cluster, node
+ORDER BY place`
+
+	items, err := queryRows(ctx, tx, sql, args, pgx.RowToStructByPos[api.NodeFailures])
+	for i := range items {
+		items[i].LastAt = items[i].LastAt.UTC()
+	}
+	return items, err
 }

@@ -5,58 +5,95 @@ import (
 	"encoding/json"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/taskwire/taskwire/internal/archive/api"
 )
 
-// listing is the SQL of a list that has the newest first.
+// Page is one page of a list, with each record as the API's JSON.
+type Page struct {
+	Items []json.RawMessage
+	// Last is where the next page starts after, or nil if this is the last page.
+	Last     *SortKey
+	Position api.Position
+}
+
+// listing is the pieces of SQL that define a list of records, newest first.
 type listing struct {
-	from, item string
-	// at and id give the order.
-	at, id  string
-	filters conditions
-	// visible is the condition that a scope sets.
-	visible string
+	// table is a table or a subquery. The other pieces can refer to its row by alias.
+	table string
+	alias string
+	// itemJSON is the expression for a row's JSON.
+	itemJSON string
+	// sortTime and sortID are the expressions of the [SortKey]. They must match an index.
+	sortTime string
+	sortID   string
+	filters  filterSQL
+	// inScope is the condition for a caller with a scope to see a row.
+	inScope string
 }
 
-func (l listing) order() string { return " ORDER BY " + l.at + " DESC, " + l.id + " DESC" }
-
-type listed struct {
-	place Place
-	item  json.RawMessage
+type listItem struct {
+	key SortKey
+	doc []byte
 }
 
-// read gives the first rows of a FROM clause. Only those are made into JSON.
-func (l listing) read(ctx context.Context, tx pgx.Tx, from string, args pgx.NamedArgs) ([]listed, error) {
-	return collect(ctx, tx, func(row pgx.CollectableRow) (r listed, err error) {
-		err = row.Scan(&r.place.At, &r.place.ID, (*[]byte)(&r.item))
-		return r, err
-	}, "SELECT "+l.at+", "+l.id+", ("+l.item+")::text FROM (SELECT *"+from+l.order()+" LIMIT @limit) n"+l.order(), args)
-}
-
+// list reads one page. args has any arguments that the listing needs besides its filters.
 func (s *Store) list(ctx context.Context, l listing, q Query, args pgx.NamedArgs) (Page, error) {
-	from := " FROM " + l.from + " WHERE " + q.where(l.filters, args) + scoped(ctx, l.visible, args)
+	filtered := `
+FROM ` + l.table + ` ` + l.alias + `
+WHERE ` + q.where(l.filters, args) + andInScope(ctx, l.inScope, args)
 	if q.After != nil {
-		from += " AND (" + l.at + ", " + l.id + ") < (@after_at::timestamptz, @after_id::text)"
-		args["after_at"], args["after_id"] = q.After.At, q.After.ID
+		filtered += ` AND (` + l.sortTime + `, ` + l.sortID + `) < (@after_time::timestamptz, @after_id::text)`
+		args["after_time"] = q.After.Time
+		args["after_id"] = q.After.ID
 	}
-	want := q.Limit + 1 // One more shows whether there is another page.
-	args["limit"] = want
+	limit := q.Limit + 1 // The extra item shows whether there is another page.
+	args["limit"] = limit
 
 	var page Page
-	var rows []listed
-	err := s.view(ctx, &page.Position, func(tx pgx.Tx) (err error) {
+	var items []listItem
+	err := s.read(ctx, &page.Position, func(tx pgx.Tx) error {
+		var err error
 		if len(q.Terms) == 0 {
-			rows, err = l.read(ctx, tx, from, args)
+			items, err = l.newestItems(ctx, tx, filtered, args)
 		} else {
-			rows, err = l.search(ctx, tx, from, args, q.Terms, want)
+			items, err = search{listing: l, tx: tx, filtered: filtered, args: args, limit: limit}.run(ctx, q.Terms)
 		}
 		return err
 	})
-	if len(rows) == want {
-		rows, page.Last = rows[:q.Limit], &rows[q.Limit-1].place
+	if err != nil {
+		return Page{}, err
 	}
-	page.Items = make([]json.RawMessage, len(rows))
-	for i, r := range rows {
-		page.Items[i] = r.item
+
+	if len(items) > q.Limit {
+		items = items[:q.Limit]
+		page.Last = &items[q.Limit-1].key
 	}
-	return page, err
+	page.Items = make([]json.RawMessage, len(items))
+	for i, item := range items {
+		page.Items[i] = item.doc
+	}
+	return page, nil
 }
+
+// newestItems reads the newest @limit rows of fromWhere, which is a FROM clause and
+// perhaps a WHERE clause. The limit is in a subquery, so that JSON is built for
+// those rows only.
+func (l listing) newestItems(ctx context.Context, tx pgx.Tx, fromWhere string, args pgx.NamedArgs) ([]listItem, error) {
+	sql := `
+SELECT ` + l.sortTime + `, ` + l.sortID + `, (` + l.itemJSON + `)::text
+FROM (
+	SELECT * ` + fromWhere + `
+	ORDER BY ` + l.newestFirst() + `
+	LIMIT @limit
+) ` + l.alias + `
+ORDER BY ` + l.newestFirst()
+
+	return queryRows(ctx, tx, sql, args, func(row pgx.CollectableRow) (listItem, error) {
+		var item listItem
+		err := row.Scan(&item.key.Time, &item.key.ID, &item.doc)
+		return item, err
+	})
+}
+
+func (l listing) newestFirst() string { return l.sortTime + " DESC, " + l.sortID + " DESC" }

@@ -7,70 +7,197 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-const nodeState = `CASE WHEN deleted_at IS NOT NULL THEN 'deleted' WHEN NOT ready THEN 'notready' WHEN cordoned THEN 'cordoned' ELSE 'ready' END`
+// In this file's SQL, n is the node that is being listed and p is a pod.
 
-const nodesNow = `(SELECT * FROM taskwire.node_records WHERE deleted_at IS NULL OR @state = 'deleted') n`
-
-// nodesThen takes each node from its last event up to the time. That can tell of
-// later trouble: node.added is dated at the node's creation, and shows it as first seen.
-const nodesThen = `(
-	SELECT r.cluster, r.name, r.id, r.created_at, CASE WHEN r.deleted_at <= @at THEN r.deleted_at END AS deleted_at,
-		was.node, was.cause, was.node @> '{"ready": true}' AS ready, was.node @> '{"cordoned": true}' AS cordoned
-	FROM taskwire.node_records r LEFT JOIN LATERAL (
-		SELECT data::jsonb, ` + troubleBegan + ` > @at AS early FROM taskwire.event_log_trouble
-		WHERE type LIKE 'taskwire.node.%' AND cluster = r.cluster AND name = r.name AND coalesce(object_uid, '') = r.uid AND time <= @at
-		ORDER BY time DESC, stored_at DESC, stream_seq DESC LIMIT 1
-	) e ON true, LATERAL (
-		SELECT CASE WHEN e.data IS NULL THEN r.node WHEN e.early THEN (e.data->'node') - 'problems' || '{"ready": true}' ELSE e.data->'node' END AS node,
-			CASE WHEN e.data IS NULL THEN r.cause WHEN NOT e.early THEN e.data->'cause' END AS cause
-	) was
-	WHERE coalesce(r.created_at, 'epoch') <= @at AND (r.deleted_at IS NULL OR r.deleted_at > @at OR @state = 'deleted')
-) n`
-
-// The pods p that are on node n, now or at a time.
-const (
-	onNode     = `p.cluster = n.cluster AND p.node = n.name AND n.deleted_at IS NULL`
-	onNodeNow  = onNode + ` AND p.ended_at = 'infinity'`
-	onNodeThen = onNode + ` AND p.ended_at > @at AND p.scheduled_at <= @at`
-)
-
-// tenantJSON is one of an [api.Node]'s pods. A part that is NULL is left out.
-const tenantJSON = `concat('{"uid": ', to_json(uid), ', "namespace": ' || to_json(namespace)::text, ', "name": ', to_json(name),
-	', "state": ', to_json(state), ', "rank": ' || rank, ', "requests": ' || requests::text, ', "user": ' || to_json(coalesce(user_name, owner))::text,
-	', "task": {"name": ' || to_json(task)::text || concat(', "id": ', to_json(task_id), ', "kind": ' || to_json(kind)::text, ', "attempt": ' || attempt, '}'), '}')`
-
-// nodeJSON is an [api.Node], given the conditions for its pods and for the failures that count.
-func nodeJSON(tenants, failures string) string {
-	return `concat(left(node::text, -1), ', "cluster": ', to_json(cluster), ', "state": "', ` + nodeState + `, '", "failures": ', (
-		SELECT count(*) FROM taskwire.pod_records p WHERE p.state = 'failed' AND p.cluster = n.cluster AND p.node = n.name AND ` + failures + `
-	), (
-		SELECT concat(', "pods": [', all_pods, '], "inUse": ', (
-			SELECT coalesce(json_object_agg(resource, (SELECT coalesce(sum((asked->>resource)::numeric), 0) FROM (SELECT unnest(all_requests) AS asked) each_pod)), '{}')
-			FROM (SELECT jsonb_path_query(n.node, '$.accelerators[*].resource')#>>'{}' AS resource) resources
-		)) FROM (
-			SELECT string_agg(` + tenantJSON + `, ', ' ORDER BY namespace, task, rank, name) AS all_pods, array_agg(requests) AS all_requests
-			FROM taskwire.pod_records p LEFT JOIN LATERAL (SELECT name AS task, user_name AS owner FROM taskwire.task_records WHERE id = p.task_id OFFSET 0) t ON true
-			WHERE ` + tenants + `
-		) tenants
-	), ', "cause": ' || cause::text, '}')`
-}
-
-// Nodes lists items of type [api.Node]. It gives deleted nodes only if asked for
-// that state, and with a namespace only its pods and their nodes.
+// Nodes lists items of type api.Node, as they are now or as they were at q.At. It
+// includes deleted nodes only if asked for that state. Given a namespace, it lists
+// only the nodes that have its pods, and shows only those pods.
 func (s *Store) Nodes(ctx context.Context, q Query) (Page, error) {
-	l := listing{from: nodesNow, at: "coalesce(created_at, 'epoch')", id: "id", visible: "true"}
-	args := pgx.NamedArgs{"at": q.At, "since": cmp.Or(q.Since, cmp.Or(q.At, q.Now).Add(-failureWindow))}
-	tenants, failures := onNodeNow, "p.ended_at >= @since"
-	// This only spares a look at every node.
-	hosts := "name = ANY(ARRAY(SELECT node FROM taskwire.pod_records WHERE namespace = @namespace AND ended_at = 'infinity')) AND "
+	asOf := cmp.Or(q.At, q.Now)
+	args := pgx.NamedArgs{
+		"at":    q.At,
+		"since": cmp.Or(q.Since, asOf.Add(-defaultFailureWindow)),
+	}
+	view := nodesNow
 	if !q.At.IsZero() {
-		l.from, tenants, failures, hosts = nodesThen, onNodeThen, failures+" AND p.ended_at <= @at", ""
+		view = nodesAtTime
 	}
-	theirs := " AND (@namespace = '' OR namespace = @namespace)" + scoped(ctx, inScope, args)
-	l.item = nodeJSON(tenants+theirs, failures+theirs)
-	l.filters = conditions{
-		"cluster": "cluster = @cluster", "name": "name = @name", "state": nodeState + " = @state",
-		"namespace": hosts + "EXISTS (SELECT FROM taskwire.pod_records p WHERE " + tenants + theirs + ")",
+
+	// Everyone may see every node, but not every pod on it.
+	andPodIsVisible := ` AND (@namespace = '' OR namespace = @namespace)` + andInScope(ctx, namespaceInScope, args)
+	podIsShown := view.podIsOnNode + andPodIsVisible
+	failureIsCounted := view.failedInWindow + andPodIsVisible
+	hasShownPod := `EXISTS (SELECT FROM taskwire.pod_records p WHERE ` + podIsShown + `)`
+
+	nodes := listing{
+		table:    view.table,
+		alias:    "n",
+		itemJSON: nodeJSON(podIsShown, failureIsCounted),
+		sortTime: "coalesce(created_at, 'epoch')",
+		sortID:   "id",
+		inScope:  "true",
+		filters: filterSQL{
+			"cluster":   "cluster = @cluster",
+			"name":      "name = @name",
+			"state":     nodeState + " = @state",
+			"namespace": view.mayHostNamespace + " AND " + hasShownPod,
+		},
 	}
-	return s.list(ctx, l, q, args)
+	return s.list(ctx, nodes, q, args)
 }
+
+// nodeView is the SQL that differs between listing nodes now and at a past time.
+type nodeView struct {
+	table string
+	// podIsOnNode and failedInWindow are conditions on the pod p.
+	podIsOnNode    string
+	failedInWindow string
+	// mayHostNamespace is a quick test that rules out nodes with no pod of @namespace.
+	// It changes no answer, and only saves looking at every node's pods.
+	mayHostNamespace string
+}
+
+const podWasPlacedOnNode = `p.cluster = n.cluster AND p.node = n.name AND n.deleted_at IS NULL`
+
+var nodesNow = nodeView{
+	table:          `(SELECT * FROM taskwire.node_records WHERE deleted_at IS NULL OR @state = 'deleted')`,
+	podIsOnNode:    podWasPlacedOnNode + ` AND p.ended_at = 'infinity'`,
+	failedInWindow: `p.ended_at >= @since`,
+	mayHostNamespace: `name = ANY(ARRAY(
+		SELECT node FROM taskwire.pod_records WHERE namespace = @namespace AND ended_at = 'infinity'
+	))`,
+}
+
+var nodesAtTime = nodeView{
+	table:            nodeRecordsAtTime,
+	podIsOnNode:      podWasPlacedOnNode + ` AND p.ended_at > @at AND p.scheduled_at <= @at`,
+	failedInWindow:   `p.ended_at >= @since AND p.ended_at <= @at`,
+	mayHostNamespace: `true`,
+}
+
+// nodeRecordsAtTime rebuilds the records of the nodes as of @at, each from its last
+// event up to then. A node with no such event is shown as it is on record.
+//
+// That event can describe trouble that began after @at (see nodeTroubleBegan). The
+// node is then shown as ready, with no problems and no cause.
+const nodeRecordsAtTime = `(
+	SELECT
+		r.cluster,
+		r.name,
+		r.id,
+		r.created_at,
+		CASE WHEN r.deleted_at <= @at THEN r.deleted_at END AS deleted_at,
+		past.node,
+		past.cause,
+		past.node @> '{"ready": true}' AS ready,
+		past.node @> '{"cordoned": true}' AS cordoned
+	FROM taskwire.node_records r
+	LEFT JOIN LATERAL (
+		SELECT data::jsonb, ` + nodeTroubleBegan + ` > @at AS trouble_is_later
+		FROM taskwire.event_log_trouble
+		WHERE type LIKE 'taskwire.node.%'
+			AND cluster = r.cluster
+			AND name = r.name
+			AND coalesce(object_uid, '') = r.uid
+			AND time <= @at
+		ORDER BY time DESC, stored_at DESC, stream_seq DESC
+		LIMIT 1
+	) last_event ON true
+	CROSS JOIN LATERAL (
+		SELECT
+			CASE
+				WHEN last_event.data IS NULL THEN r.node
+				WHEN last_event.trouble_is_later THEN ((last_event.data->'node') - 'problems') || '{"ready": true}'
+				ELSE last_event.data->'node'
+			END AS node,
+			CASE
+				WHEN last_event.data IS NULL THEN r.cause
+				WHEN NOT last_event.trouble_is_later THEN last_event.data->'cause'
+			END AS cause
+	) past
+	WHERE coalesce(r.created_at, 'epoch') <= @at
+		AND (r.deleted_at IS NULL OR r.deleted_at > @at OR @state = 'deleted')
+)`
+
+// nodeTroubleBegan is when the trouble in a node's event began. That can be after
+// the event's own time: node.added is dated at the node's creation, but carries the
+// cause that the node had when the watcher first saw it. The LIKE keeps most values
+// that are no date from failing the cast.
+const nodeTroubleBegan = `greatest(
+	time,
+	CASE WHEN data#>>'{cause,at}' LIKE '2%' THEN (data#>>'{cause,at}')::timestamptz END
+)`
+
+const nodeState = `CASE
+	WHEN deleted_at IS NOT NULL THEN 'deleted'
+	WHEN NOT ready THEN 'notready'
+	WHEN cordoned THEN 'cordoned'
+	ELSE 'ready'
+END`
+
+// nodeJSON returns the SQL of an api.Node: the stored document without its closing
+// brace, and then more fields. It takes the conditions for a pod to be shown on the
+// node, and to count among its failures.
+//
+// It is built as text, as podJSON is. With jsonb_build_object and jsonb_agg, a page
+// of nodes from the archive of `make bench BENCH=Queries` takes 7.5 ms of CPU instead of 5.1.
+func nodeJSON(podIsShown, failureIsCounted string) string {
+	return `concat(
+	left(node::text, -1),
+	', "cluster": ', to_json(cluster),
+	', "state": "', ` + nodeState + `, '"',
+	', "failures": ', (
+		SELECT count(*)
+		FROM taskwire.pod_records p
+		WHERE p.state = 'failed' AND p.cluster = n.cluster AND p.node = n.name
+			AND ` + failureIsCounted + `
+	),
+	(
+		SELECT concat(
+			', "pods": [', pod_list, ']',
+			', "inUse": ', ` + acceleratorsInUseJSON + `
+		)
+		FROM (
+			SELECT
+				string_agg(` + nodePodJSON + `, ', ' ORDER BY p.namespace, t.name, p.rank, p.name) AS pod_list,
+				array_agg(p.requests) AS pod_requests
+			FROM taskwire.pod_records p
+			LEFT JOIN LATERAL (
+				SELECT name, user_name FROM taskwire.task_records WHERE id = p.task_id OFFSET 0
+			) t ON true
+			WHERE ` + podIsShown + `
+		) shown_pods
+	),
+	', "cause": ' || cause::text,
+	'}'
+)`
+}
+
+// nodePodJSON is the api.NodePod of pod p, whose task is t. A line that is joined
+// with || is NULL if its column is, and concat leaves it out.
+const nodePodJSON = `concat(
+	'{"uid": ', to_json(p.uid),
+	', "namespace": ' || to_json(p.namespace)::text,
+	', "name": ', to_json(p.name),
+	', "state": ', to_json(p.state),
+	', "rank": ' || p.rank,
+	', "requests": ' || p.requests::text,
+	', "user": ' || to_json(coalesce(p.user_name, t.user_name))::text,
+	', "task": {"name": ' || to_json(t.name)::text || concat(
+		', "id": ', to_json(p.task_id),
+		', "kind": ' || to_json(p.kind)::text,
+		', "attempt": ' || p.attempt,
+		'}'
+	),
+	'}'
+)`
+
+// acceleratorsInUseJSON sums the array pod_requests for each kind of accelerator
+// that node n has, as in {"nvidia.com/gpu": 6}.
+const acceleratorsInUseJSON = `(
+	SELECT coalesce(json_object_agg(resource, (
+		SELECT coalesce(sum((requests->>resource)::numeric), 0)
+		FROM (SELECT unnest(pod_requests) AS requests) each_pod
+	)), '{}')
+	FROM (SELECT jsonb_path_query(n.node, '$.accelerators[*].resource')#>>'{}' AS resource) accelerators
+)`

@@ -10,59 +10,135 @@ import (
 )
 
 const (
-	// searchDepth is how many of the newest rows a search tries first, for each that it wants.
-	searchDepth = 15
-	// A term is common if more than commonHits of the newest commonSample rows have it.
-	commonSample, commonHits = 200, 10
+	// scanFactor is how many of the newest rows a search scans first, for each item that it needs.
+	scanFactor = 15
+	// maxWindows is how many windows of time a search tries before it looks at all time.
+	maxWindows = 2
+	// A term is common if more than commonMatches of the newest commonSampleSize rows have it.
+	commonSampleSize = 200
+	commonMatches    = 10
 )
 
-// search makes up for the planner, which cannot tell a common prefix from an absent
-// one. A common one fills the page from the newest rows. Otherwise their matches
-// tell how far back to look, and only a rare one is looked for everywhere.
-func (l listing) search(ctx context.Context, tx pgx.Tx, from string, args pgx.NamedArgs, query terms.Query, want int) ([]listed, error) {
-	// The function is what the operator @@ calls, but no index is used for it.
-	const match = "ts_match_vq(terms, @terms::tsquery)"
-	args["terms"], args["depth"] = query.String(), searchDepth*want
-	rows, err := l.read(ctx, tx, " FROM (SELECT *"+from+l.order()+" LIMIT @depth) newest WHERE "+match, args)
-	if err != nil || len(rows) == want {
-		return rows, err
-	}
-	if query, err = l.rarest(ctx, tx, from, args, query); err != nil {
-		return nil, err
-	}
-	// Bitmaps can be combined, and are once the planner knows how much more a row costs than an index entry.
-	if _, err := tx.Exec(ctx, "SET LOCAL enable_indexscan = off; SET LOCAL cpu_tuple_cost = 0.2"); err != nil {
-		return nil, err
-	}
-	args["rare"] = query.String()
-	matching := " FROM (SELECT *" + from + " AND terms @@ @rare::tsquery AND " + match
-	for range 2 {
-		found := int64(len(rows))
-		if found < 2 {
-			break
-		}
-		newest, oldest := rows[0].place.At.Unix(), rows[found-1].place.At.Unix()
-		args["back"] = time.Unix(max(newest-2*(newest-oldest+1)*int64(want)/(found-1), 0), 0)
-		if rows, err = l.read(ctx, tx, matching+" AND "+l.at+" >= @back OFFSET 0) recent", args); err != nil || len(rows) == want {
-			return rows, err
-		}
-	}
-	return l.read(ctx, tx, matching+" OFFSET 0) matching", args)
+// matchesUnindexed is true of a row that matches the whole search. ts_match_vq is
+// the function behind the operator @@, but unlike the operator it never uses an index.
+const matchesUnindexed = `ts_match_vq(terms, @terms::tsquery)`
+
+// preferBitmapScans makes the planner combine the index of terms with the others,
+// which only bitmap scans can do. It also needs to be told how much more a row
+// costs than an index entry.
+const preferBitmapScans = `SET LOCAL enable_indexscan = off; SET LOCAL cpu_tuple_cost = 0.2`
+
+// search reads one page of a list that is filtered by search terms.
+type search struct {
+	listing listing
+	tx      pgx.Tx
+	// filtered is the FROM and WHERE clauses that apply all the other filters.
+	filtered string
+	args     pgx.NamedArgs
+	// limit is the number of items needed.
+	limit int
 }
 
-// rarest leaves out the common terms, unless all are. For a prefix, the index
-// collects every row that has it before it looks at any other term.
-func (l listing) rarest(ctx context.Context, tx pgx.Tx, from string, args pgx.NamedArgs, query terms.Query) (terms.Query, error) {
+// run chooses the plan itself, because the planner cannot tell a common prefix from
+// one that no row has. It tries three, until one fills the page:
+//
+//  1. Scan the newest rows. That is enough for common terms.
+//  2. Use the index within a window of time, judged from the matches so far.
+//  3. Use the index over all time. That is quick only for rare terms.
+func (s search) run(ctx context.Context, query terms.Query) ([]listItem, error) {
+	s.args["terms"] = query.String()
+	items, err := s.scanNewest(ctx)
+	if err != nil || len(items) == s.limit {
+		return items, err
+	}
+
+	indexed, err := s.withoutCommonTerms(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	s.args["indexed_terms"] = indexed.String()
+	if _, err := s.tx.Exec(ctx, preferBitmapScans); err != nil {
+		return nil, err
+	}
+
+	for range maxWindows {
+		if len(items) < 2 {
+			break // It takes two matches to judge how frequent they are.
+		}
+		s.args["window_start"] = windowStart(items, s.limit)
+		items, err = s.useIndex(ctx, " AND "+s.listing.sortTime+" >= @window_start")
+		if err != nil || len(items) == s.limit {
+			return items, err
+		}
+	}
+	return s.useIndex(ctx, "")
+}
+
+func (s search) scanNewest(ctx context.Context) ([]listItem, error) {
+	s.args["scan_size"] = scanFactor * s.limit
+	fromWhere := `
+FROM (
+	SELECT * ` + s.filtered + `
+	ORDER BY ` + s.listing.newestFirst() + `
+	LIMIT @scan_size
+) newest
+WHERE ` + matchesUnindexed
+	return s.listing.newestItems(ctx, s.tx, fromWhere, s.args)
+}
+
+// useIndex finds all the matches, within a window if one is given, and then takes the newest.
+func (s search) useIndex(ctx context.Context, andInWindow string) ([]listItem, error) {
+	from := `
+FROM (
+	SELECT * ` + s.filtered + `
+		AND terms @@ @indexed_terms::tsquery
+		AND ` + matchesUnindexed + andInWindow + `
+	OFFSET 0
+) matches`
+	return s.listing.newestItems(ctx, s.tx, from, s.args)
+}
+
+// windowStart estimates how far back a search must look to find the number of items
+// needed, from the two or more that it has found. It goes twice as far, to be safe.
+func windowStart(found []listItem, needed int) time.Time {
+	newest := found[0].key.Time.Unix()
+	oldest := found[len(found)-1].key.Time.Unix()
+	secondsCovered := newest - oldest + 1
+	intervals := int64(len(found) - 1)
+	secondsNeeded := 2 * secondsCovered * int64(needed) / intervals
+	return time.Unix(max(newest-secondsNeeded, 0), 0)
+}
+
+// withoutCommonTerms returns the terms that are worth looking up in the index: the
+// rare ones, or all if none is rare. For a prefix, the index collects every row that
+// has it before it considers any other term, so one common prefix slows the whole search.
+func (s search) withoutCommonTerms(ctx context.Context, query terms.Query) (terms.Query, error) {
 	if len(query) == 1 {
 		return query, nil
 	}
-	args["each"], args["sample"], args["hits"] = []string(query), commonSample, commonHits
-	rare, err := collect(ctx, tx, pgx.RowTo[string], `
-		WITH newest AS MATERIALIZED (SELECT terms`+from+l.order()+` LIMIT @sample)
-		SELECT term FROM (SELECT term, term::tsquery AS query FROM unnest(@each::text[]) term OFFSET 0) parts
-		WHERE (SELECT count(*) FROM newest WHERE terms @@ query) <= @hits`, args)
-	if len(rare) == 0 {
-		return query, err
+	s.args["term_list"] = []string(query)
+	s.args["sample_size"] = commonSampleSize
+	s.args["common_matches"] = commonMatches
+	sql := `
+WITH sample AS MATERIALIZED (
+	SELECT terms ` + s.filtered + `
+	ORDER BY ` + s.listing.newestFirst() + `
+	LIMIT @sample_size
+)
+SELECT term
+FROM (
+	SELECT term, term::tsquery AS query
+	FROM unnest(@term_list::text[]) term
+	OFFSET 0
+) parsed
+WHERE (SELECT count(*) FROM sample WHERE terms @@ query) <= @common_matches`
+
+	rare, err := queryRows(ctx, s.tx, sql, s.args, pgx.RowTo[string])
+	if err != nil {
+		return nil, err
 	}
-	return rare, err
+	if len(rare) == 0 {
+		return query, nil
+	}
+	return rare, nil
 }

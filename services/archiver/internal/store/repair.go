@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"encoding/json"
-	"math"
 	"strings"
 	"time"
 
@@ -13,140 +12,161 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// The roles whose snapshots describe records.
-const (
-	// WatcherRole is followed by the cluster's name.
-	WatcherRole  = "watcher_"
-	NotifierRole = "notifier"
-)
-
-// Ledger says which snapshots the archive still needs.
-type Ledger struct {
-	Position journal.Cursor
-	// WholeSince is the stamp from which the stream was read with no break.
-	WholeSince int64
-	// Applied has the stamp of each known role's last snapshot that was applied.
-	Applied map[string]int64
-}
-
-// Owes reports whether the role has yet to have a snapshot from after the break applied.
-func (l Ledger) Owes(role string) bool { return l.Applied[role] < l.WholeSince }
-
-// Ledger reads the state of the repairs.
-func (s *Store) Ledger(ctx context.Context) (Ledger, error) {
-	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
-	defer cancel()
-	var l Ledger
-	err := s.readers.QueryRow(ctx, `
-		SELECT coalesce(stream, ''), coalesce(stream_seq, 0), coalesce(stamp, 0), coalesce(whole_since, $1), roles
-		FROM (SELECT coalesce(jsonb_object_agg(role, applied), '{}') AS roles FROM taskwire.repairs) r LEFT JOIN taskwire.read_position ON true`,
-		int64(math.MaxInt64)).Scan(&l.Position.Stream, &l.Position.Seq, &l.Position.Stamp, &l.WholeSince, &l.Applied)
-	return l, err
-}
-
-// Repair applies one snapshot, in as many transactions as its size needs. Each
-// returns [ErrMoved] if the database was restored meanwhile, or another archiver
-// has begun on a later snapshot.
+// Repair applies one snapshot: call Write for each batch of its objects, and then
+// Finish. Each call is one transaction. It returns [ErrPositionMoved] if the
+// database was restored meanwhile, or another archiver has begun a later snapshot.
 type Repair struct {
 	store *Store
+	// role and stamp identify the snapshot.
 	role  string
 	stamp int64
 }
 
-// BeginRepair starts on a snapshot. The archive must be at a position, given
-// here, after which the stream has nothing older than the snapshot.
+// claimRepair notes that the snapshot of role $1 with stamp $2 is being applied. It
+// affects no row if the position is before stamp $3, or if a snapshot at least as
+// new has been applied.
+const claimRepair = `
+INSERT INTO taskwire.repairs AS old (role, applying)
+SELECT $1::text, $2::bigint
+WHERE coalesce((SELECT stamp FROM taskwire.read_position), 0) >= $3
+ON CONFLICT (role) DO UPDATE SET applying = excluded.applying
+WHERE old.applied < excluded.applying`
+
+// BeginRepair starts to apply a snapshot. The caller must have seen the archive at
+// position reached, after which the stream has nothing older than the snapshot.
 func (s *Store) BeginRepair(ctx context.Context, snapshot journal.Snapshot, reached journal.Cursor) (Repair, error) {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	r := Repair{s, snapshot.Role, snapshot.Cursor.Stamp}
-	begun, err := s.readers.Exec(ctx, `
-		INSERT INTO taskwire.repairs AS old (role, applying)
-		SELECT $1::text, $2::bigint WHERE coalesce((SELECT stamp FROM taskwire.read_position), 0) >= $3
-		ON CONFLICT (role) DO UPDATE SET applying = excluded.applying WHERE old.applied < excluded.applying`, r.role, r.stamp, reached.Stamp)
-	if err == nil && begun.RowsAffected() == 0 {
-		err = ErrMoved
+
+	result, err := s.pool.Exec(ctx, claimRepair, snapshot.Role, snapshot.Cursor.Stamp, reached.Stamp)
+	if err != nil {
+		return Repair{}, err
 	}
-	return r, err
+	if result.RowsAffected() == 0 {
+		return Repair{}, ErrPositionMoved
+	}
+	return Repair{store: s, role: snapshot.Role, stamp: snapshot.Cursor.Stamp}, nil
 }
 
-// Write brings the records of some of the snapshot's objects up to the snapshot.
-// Their events are not history, and are not stored.
+// Write updates the records of some of the snapshot's objects, and skips any that
+// is malformed. Each object comes as an event with its state. Those events never
+// happened, so they are not added to the event log.
 func (r Repair) Write(ctx context.Context, objects []*events.Event) error {
 	entries := make([]*Entry, 0, len(objects))
 	for _, object := range objects {
 		body, err := json.Marshal(object)
-		if entry := Parse(journal.Message{Data: body, Cursor: journal.Cursor{Stamp: r.stamp}}); err == nil && entry.Refusal == nil && entry.event != nil {
+		if err != nil {
+			continue
+		}
+		entry := Parse(journal.Message{Data: body, Cursor: journal.Cursor{Stamp: r.stamp}})
+		if entry.SetAsideReason == nil && entry.event != nil {
 			entries = append(entries, &entry)
 		}
 	}
 	return r.transact(ctx, func(ctx context.Context, tx pgx.Tx) error {
-		_, err := run(ctx, tx, recordSteps(entries)...)
-		return err
+		return execBulk(ctx, tx, recordStatements(entries)...)
 	})
 }
 
-// Every object that the snapshot has now bears its stamp or a later one, so an
-// older row's object is gone. An outcome that is on record stands.
+// Once a snapshot is written, each of its objects has the snapshot's stamp or a
+// later one. So the object of an older record is gone, and these statements end
+// that record, both in its columns and in its stored document.
 const (
-	unknownUnlessEnded = `CASE WHEN state IN ` + ended + ` THEN state ELSE 'unknown' END`
-	lacking            = ` stamp = @stamp WHERE cluster = @cluster AND deleted_at IS NULL AND stamp < @stamp`
+	// finalState keeps an outcome that is on record. Otherwise nobody saw how it ended.
+	finalState    = `CASE WHEN state IN ` + endedStates + ` THEN state ELSE 'unknown' END`
+	notInSnapshot = `cluster = @cluster AND deleted_at IS NULL AND stamp < @stamp`
 
-	closeTasks = `UPDATE taskwire.task_records SET state = ` + unknownUnlessEnded + `, deleted_at = @at,
-		task = task || jsonb_build_object('state', ` + unknownUnlessEnded + `, 'deletedAt', @text::text),` + lacking
-	closePods = `UPDATE taskwire.pod_records SET state = ` + unknownUnlessEnded + `, deleted_at = @at,
-		pod = (pod::jsonb || jsonb_build_object('state', ` + unknownUnlessEnded + `, 'deletedAt', @text::text))::json,` + lacking
-	closeNodes  = `UPDATE taskwire.node_records SET deleted_at = @at, node = node || jsonb_build_object('deletedAt', @text::text),` + lacking
-	closeAlerts = `UPDATE taskwire.alert_records SET state = 'resolved', resolved_at = @at,
-		alert = alert || jsonb_build_object('resolution', 'expired', 'resolvedAt', @text::text), stamp = @stamp
-		WHERE state = 'open' AND stamp < @stamp`
+	endMissingTasks = `
+UPDATE taskwire.task_records
+SET state = ` + finalState + `,
+	deleted_at = @time,
+	task = task || jsonb_build_object('state', ` + finalState + `, 'deletedAt', @time_text::text),
+	stamp = @stamp
+WHERE ` + notInSnapshot
+
+	endMissingPods = `
+UPDATE taskwire.pod_records
+SET state = ` + finalState + `,
+	deleted_at = @time,
+	pod = (pod::jsonb || jsonb_build_object('state', ` + finalState + `, 'deletedAt', @time_text::text))::json,
+	stamp = @stamp
+WHERE ` + notInSnapshot
+
+	endMissingNodes = `
+UPDATE taskwire.node_records
+SET deleted_at = @time,
+	node = node || jsonb_build_object('deletedAt', @time_text::text),
+	stamp = @stamp
+WHERE ` + notInSnapshot
+
+	endMissingAlerts = `
+UPDATE taskwire.alert_records
+SET state = 'resolved',
+	resolved_at = @time,
+	alert = alert || jsonb_build_object('resolution', 'expired', 'resolvedAt', @time_text::text),
+	stamp = @stamp
+WHERE state = 'open' AND stamp < @stamp`
 )
 
-// Finish ends the records that the snapshot lacks, and returns how many there were.
-func (r Repair) Finish(ctx context.Context) (closed int64, err error) {
-	statements := []string{closeAlerts}
-	cluster, watcher := strings.CutPrefix(r.role, WatcherRole)
-	if watcher {
-		statements = []string{closeTasks, closePods, closeNodes}
+// endedStates is the SQL list of the states for which [events.State.Ended] is true.
+const endedStates = `('succeeded', 'failed', 'stopped', 'unknown')`
+
+const markRepairApplied = `UPDATE taskwire.repairs SET applied = applying, applying = 0 WHERE role = $1`
+
+// Finish ends the records of the objects that the snapshot lacks, and returns how
+// many there were.
+func (r Repair) Finish(ctx context.Context) (int64, error) {
+	statements := []string{endMissingAlerts}
+	cluster, isWatcher := strings.CutPrefix(r.role, journal.WatcherRolePrefix)
+	if isWatcher {
+		statements = []string{endMissingTasks, endMissingPods, endMissingNodes}
 	}
-	at := time.Unix(0, r.stamp).UTC().Truncate(time.Microsecond)
-	args := pgx.NamedArgs{"cluster": cluster, "stamp": r.stamp, "at": at, "text": at.Format(time.RFC3339Nano)}
-	err = r.transact(ctx, func(ctx context.Context, tx pgx.Tx) error {
+	// Postgres keeps microseconds, and the column and the document must agree.
+	takenAt := time.Unix(0, r.stamp).UTC().Truncate(time.Microsecond)
+	args := pgx.NamedArgs{
+		"cluster":   cluster,
+		"stamp":     r.stamp,
+		"time":      takenAt,
+		"time_text": takenAt.Format(time.RFC3339Nano),
+	}
+
+	var ended int64
+	err := r.transact(ctx, func(ctx context.Context, tx pgx.Tx) error {
 		for _, sql := range statements {
-			tag, err := tx.Exec(ctx, sql, args)
+			result, err := tx.Exec(ctx, sql, args)
 			if err != nil {
 				return err
 			}
-			closed += tag.RowsAffected()
+			ended += result.RowsAffected()
 		}
-		_, err := tx.Exec(ctx, `UPDATE taskwire.repairs SET applied = applying, applying = 0 WHERE role = $1`, r.role)
+		_, err := tx.Exec(ctx, markRepairApplied, r.role)
 		return err
 	})
-	return closed, err
+	return ended, err
 }
 
-// beginRepair turns on the guard in whenNewer.
+// beginRepair is beginWrite with the setting that makes mayOverwrite compare stamps.
 const beginRepair = beginWrite + `; SET LOCAL taskwire.snapshot = 'on'`
 
-// lockPosition keeps out other writes, which all begin at the position, and no read.
-const lockPosition = `LOCK TABLE taskwire.read_position IN EXCLUSIVE MODE`
+const lockRepairClaim = `SELECT FROM taskwire.repairs WHERE role = $1 AND applying = $2 FOR UPDATE`
 
-const revise = `UPDATE taskwire.read_position SET revision = revision + 1`
-
+// transact runs write while all other writers are locked out, provided that this
+// is still the snapshot that is being applied.
 func (r Repair) transact(ctx context.Context, write func(context.Context, pgx.Tx) error) error {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	return pgx.BeginTxFunc(ctx, r.store.readers, pgx.TxOptions{BeginQuery: beginRepair}, func(tx pgx.Tx) error {
+	return transact(ctx, r.store.pool, beginRepair, func(tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, lockPosition); err != nil {
 			return err
 		}
-		ours, err := tx.Exec(ctx, `SELECT FROM taskwire.repairs WHERE role = $1 AND applying = $2 FOR UPDATE`, r.role, r.stamp)
+		claim, err := tx.Exec(ctx, lockRepairClaim, r.role, r.stamp)
 		if err != nil {
 			return err
 		}
-		if ours.RowsAffected() == 0 {
-			return ErrMoved
+		if claim.RowsAffected() == 0 {
+			return ErrPositionMoved
 		}
-		if _, err := tx.Exec(ctx, revise); err != nil {
+		if _, err := tx.Exec(ctx, bumpRevision); err != nil {
 			return err
 		}
 		return write(ctx, tx)

@@ -1,6 +1,18 @@
-// Package store is the archive in Postgres: its schema, writes and queries.
+// Package store is the archive in Postgres: its schema, its writes and its queries.
 //
-// Nothing here outlives a transaction (no prepared statement, setting or
+// Read migrations/0001_records.sql first, which explains the tables. The archive has
+// a log of events, and a record with the latest state of each task, pod, node and
+// alert. Then:
+//
+//   - write.go stores a batch of messages, using a write_*.go file for each table.
+//   - read.go has what the queries share, and each read_*.go file answers a question.
+//   - gaps.go and repair.go record lost events and recover from them.
+//   - prune.go removes what is past its retention.
+//
+// A stamp, here as in the journal, is the time at which NATS stored a message, in
+// Unix nanoseconds.
+//
+// Nothing here outlives a transaction (no named prepared statement, setting or
 // session lock), so it works through PgBouncer in transaction mode.
 package store
 
@@ -20,52 +32,69 @@ import (
 )
 
 const (
-	exampleURL     = "postgres://user:password@host:5432/taskwire"
+	exampleURL = "postgres://user:password@host:5432/taskwire"
+	day        = 24 * time.Hour
+)
+
+// These time-outs make a server that hangs count as unavailable.
+const (
 	connectTimeout = 5 * time.Second
-	closeTimeout   = 500 * time.Millisecond
+	// lookupTimeout is for a statement that touches about one row.
+	lookupTimeout = 10 * time.Second
+	// writeTimeout is for a transaction that writes a whole batch.
+	writeTimeout = 30 * time.Second
+	closeTimeout = 500 * time.Millisecond
 )
 
 // Store is one database. It is safe for concurrent use.
 type Store struct {
-	// The writer has a connection of its own so that slow queries cannot starve it.
-	writer, readers *pgxpool.Pool
-	log             zerolog.Logger
+	// writer is one connection reserved for ingestion, so that slow queries cannot starve it.
+	writer *pgxpool.Pool
+	// pool is for everything else: queries, repairs and pruning.
+	pool *pgxpool.Pool
+	log  zerolog.Logger
 }
 
-// Open checks the URL. It does not connect: every call does so as needed.
+// Open checks the URL. It does not connect: each method does so when it needs to.
 func Open(databaseURL string, log zerolog.Logger) (*Store, error) {
-	cfg, err := parseURL(databaseURL)
+	poolConfig, err := parseURL(databaseURL)
 	if err != nil {
 		return nil, err
 	}
-	single := cfg.Copy()
-	single.MinConns, single.MinIdleConns, single.MaxConns = 0, 0, 1
-	s := &Store{log: log}
-	if s.writer, err = pgxpool.NewWithConfig(context.Background(), single); err != nil {
+	writerConfig := poolConfig.Copy()
+	writerConfig.MinConns = 0
+	writerConfig.MinIdleConns = 0
+	writerConfig.MaxConns = 1
+
+	writer, err := pgxpool.NewWithConfig(context.Background(), writerConfig)
+	if err != nil {
 		return nil, err
 	}
-	if s.readers, err = pgxpool.NewWithConfig(context.Background(), cfg); err != nil {
-		s.writer.Close()
+	pool, err := pgxpool.NewWithConfig(context.Background(), poolConfig)
+	if err != nil {
+		writer.Close()
 		return nil, err
 	}
-	return s, nil
+	return &Store{writer: writer, pool: pool, log: log}, nil
 }
 
-// parseURL never quotes the URL or the parser's error: either may show a password.
+// parseURL never quotes the URL or the parser's error, because either may show a password.
 func parseURL(databaseURL string) (*pgxpool.Config, error) {
 	if strings.TrimSpace(databaseURL) == "" {
 		return nil, usage.Errorf("--database-url is missing: give one like %s", exampleURL)
 	}
 	cfg, err := pgxpool.ParseConfig(databaseURL)
-	if file, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, usage.Errorf("--database-url names a file that cannot be read (%w): correct its path or permissions", file)
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, usage.Errorf("--database-url names a file that cannot be read (%w): "+
+			"correct its path or permissions", pathErr)
 	}
-	if err != nil || spilledPassword(cfg.ConnConfig) {
+	if err != nil || hasMisparsedPassword(cfg.ConnConfig) {
 		return nil, usage.Errorf("--database-url is not a valid Postgres URL: write it like %s?sslmode=prefer, "+
 			"and percent-encode any punctuation in the password", exampleURL)
 	}
+
 	conn := cfg.ConnConfig
-	conn.DefaultQueryExecMode = pgx.QueryExecModeExec
+	conn.DefaultQueryExecMode = pgx.QueryExecModeExec // The default mode keeps prepared statements.
 	if conn.ConnectTimeout == 0 {
 		conn.ConnectTimeout = connectTimeout
 	}
@@ -75,11 +104,12 @@ func parseURL(databaseURL string) (*pgxpool.Config, error) {
 	return cfg, nil
 }
 
-// spilledPassword spots a password whose unescaped punctuation has put its end
-// into the host or the database's name, which errors would then show.
-func spilledPassword(conn *pgx.ConnConfig) bool {
-	socket := strings.HasPrefix(conn.Host, "/")
-	return !socket && strings.Contains(conn.Host+conn.Database, "@")
+// hasMisparsedPassword detects a password with unescaped punctuation, whose end the
+// parser has taken for part of the host or the database's name. Connection errors
+// would then show it.
+func hasMisparsedPassword(conn *pgx.ConnConfig) bool {
+	isUnixSocket := strings.HasPrefix(conn.Host, "/")
+	return !isUnixSocket && strings.Contains(conn.Host+conn.Database, "@")
 }
 
 // Address is the server's address without credentials, for logs.
@@ -90,16 +120,22 @@ func (s *Store) Address() string {
 }
 
 // Close ends the connections. It waits only briefly, because a server that has
-// stopped answering would hold up a shutdown for a quarter of a minute.
+// stopped answering would hold up a shutdown for 15 seconds.
 func (s *Store) Close() {
 	closed := make(chan struct{})
 	go func() {
 		defer close(closed)
 		s.writer.Close()
-		s.readers.Close()
+		s.pool.Close()
 	}()
 	select {
 	case <-closed:
 	case <-time.After(closeTimeout):
 	}
+}
+
+// transact runs work in a transaction, which the SQL in begin opens. It commits if
+// work returns nil.
+func transact(ctx context.Context, pool *pgxpool.Pool, begin string, work func(pgx.Tx) error) error {
+	return pgx.BeginTxFunc(ctx, pool, pgx.TxOptions{BeginQuery: begin}, work)
 }

@@ -6,29 +6,62 @@ import (
 )
 
 const upsertNodes = `
-INSERT INTO taskwire.node_records AS old (cluster, name, uid, ready, cordoned, cause_code, created_at, deleted_at, node, cause, stamp, id)
-SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::boolean[], $5::boolean[], $6::text[],
-	$7::timestamptz[], $8::timestamptz[], $9::jsonb[], $10::jsonb[], $11::bigint[], $12::text[])
+INSERT INTO taskwire.node_records AS old (
+	id, cluster, name, uid,
+	ready, cordoned, cause_code,
+	created_at, deleted_at,
+	node, cause, stamp
+)
+SELECT *
+FROM unnest(
+	$1::text[], $2::text[], $3::text[], $4::text[],
+	$5::boolean[], $6::boolean[], $7::text[],
+	$8::timestamptz[], $9::timestamptz[],
+	$10::jsonb[], $11::jsonb[], $12::bigint[]
+)
 ON CONFLICT (cluster, name, uid) DO UPDATE SET
-	ready = excluded.ready, cordoned = excluded.cordoned, cause_code = excluded.cause_code,
-	created_at = excluded.created_at, deleted_at = excluded.deleted_at, node = excluded.node, cause = excluded.cause,
+	ready = excluded.ready,
+	cordoned = excluded.cordoned,
+	cause_code = excluded.cause_code,
+	created_at = excluded.created_at,
+	deleted_at = excluded.deleted_at,
+	node = excluded.node,
+	cause = excluded.cause,
 	stamp = excluded.stamp
-WHERE ` + whenNewer
+WHERE ` + mayOverwrite
 
+// nodeKey includes the UID, because a node that comes back under its old name is
+// another machine and gets another record.
+type nodeKey struct{ cluster, name, uid string }
+
+// nodeRows returns the latest state of each node among the entries.
 func nodeRows(entries []*Entry) []row {
-	type key struct{ cluster, name, uid string }
-	return fold(entries, func(e *Entry) key {
-		if e.event.Type.Kind() != events.KindNode {
-			return key{}
+	keyOf := func(e *Entry) nodeKey {
+		if e.kind() != events.KindNode {
+			return nodeKey{}
 		}
-		return key{e.event.Data.Cluster, e.event.Data.Node.Name, e.event.Data.Node.UID}
-	}, func(h history) row {
-		e := h.latest()
-		n := e.event.Data.Node
-		return row{
-			e.cluster(), storable.Key(n.Name), storable.Key(n.UID), n.Ready, n.Cordoned, e.causeCode(),
-			optionalTime(n.CreatedAt), optionalTime(n.DeletedAt), optionalJSON(e.parts.Node), optionalJSON(e.parts.Cause), e.Cursor.Stamp,
-			storable.Key(e.event.Data.Cluster + "/" + n.Name + "/" + n.UID),
-		}
-	})
+		data := &e.event.Data
+		return nodeKey{cluster: data.Cluster, name: data.Node.Name, uid: data.Node.UID}
+	}
+	return rowsByKey(entries, keyOf, nodeRow)
+}
+
+func nodeRow(h history) row {
+	e := h.latest()
+	node := e.event.Data.Node
+	id := e.event.Data.Cluster + "/" + node.Name + "/" + node.UID
+	return row{
+		storable.Key(id),             // id
+		e.cluster(),                  // cluster
+		storable.Key(node.Name),      // name
+		storable.Key(node.UID),       // uid
+		node.Ready,                   // ready
+		node.Cordoned,                // cordoned
+		e.causeCode(),                // cause_code
+		nullableTime(node.CreatedAt), // created_at
+		nullableTime(node.DeletedAt), // deleted_at
+		nullableJSON(e.raw.Node),     // node
+		nullableJSON(e.raw.Cause),    // cause
+		e.Cursor.Stamp,               // stamp
+	}
 }

@@ -3,108 +3,187 @@ package store
 import (
 	"cmp"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/taskwire/taskwire/pkg/events"
 	"github.com/taskwire/taskwire/services/archiver/internal/storable"
 	"github.com/taskwire/taskwire/services/archiver/internal/terms"
 )
 
+// insertTasks is the start of both upsertTasks and insertPlaceholderTasks.
 const insertTasks = `
-INSERT INTO taskwire.task_records AS old (id, cluster, namespace, kind, name, user_name, attempt, state, cause_code,
-	created_at, started_at, finished_at, deleted_at, listed_at, task, cause, stamp, placeholder, terms)
-SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::integer[], $8::text[], $9::text[],
-	$10::timestamptz[], $11::timestamptz[], $12::timestamptz[], $13::timestamptz[], $14::timestamptz[], $15::jsonb[], $16::jsonb[],
-	$17::bigint[], $18::boolean[], $19::tsvector[])`
+INSERT INTO taskwire.task_records AS old (
+	id, cluster, namespace, kind, name, user_name,
+	attempt, state, cause_code,
+	created_at, started_at, finished_at, deleted_at, listed_at,
+	task, cause, stamp, placeholder, terms
+)
+SELECT *
+FROM unnest(
+	$1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[],
+	$7::integer[], $8::text[], $9::text[],
+	$10::timestamptz[], $11::timestamptz[], $12::timestamptz[], $13::timestamptz[], $14::timestamptz[],
+	$15::jsonb[], $16::jsonb[], $17::bigint[], $18::boolean[], $19::tsvector[]
+)`
 
 const upsertTasks = insertTasks + `
 ON CONFLICT (id) DO UPDATE SET
-	cluster = excluded.cluster, namespace = excluded.namespace, kind = excluded.kind, name = excluded.name,
-	user_name = excluded.user_name, attempt = excluded.attempt, state = excluded.state, cause_code = excluded.cause_code,
-	created_at = excluded.created_at, started_at = excluded.started_at, finished_at = excluded.finished_at,
-	deleted_at = excluded.deleted_at, listed_at = coalesce(excluded.created_at, old.listed_at),
-	task = excluded.task, cause = excluded.cause, stamp = excluded.stamp, placeholder = false, terms = excluded.terms
-WHERE old.placeholder OR ` + whenNewer
+	cluster = excluded.cluster,
+	namespace = excluded.namespace,
+	kind = excluded.kind,
+	name = excluded.name,
+	user_name = excluded.user_name,
+	attempt = excluded.attempt,
+	state = excluded.state,
+	cause_code = excluded.cause_code,
+	created_at = excluded.created_at,
+	started_at = excluded.started_at,
+	finished_at = excluded.finished_at,
+	deleted_at = excluded.deleted_at,
+	-- A task with no time of creation keeps its place in lists.
+	listed_at = coalesce(excluded.created_at, old.listed_at),
+	task = excluded.task,
+	cause = excluded.cause,
+	stamp = excluded.stamp,
+	placeholder = false,
+	terms = excluded.terms
+WHERE old.placeholder OR ` + mayOverwrite
 
-const insertPlaceholders = insertTasks + ` ON CONFLICT (id) DO NOTHING`
-
-// taskRows has the latest state of each task that a task event describes.
+// taskRows returns the latest state of each task that has a task event among the entries.
 func taskRows(entries []*Entry) []row {
-	return fold(entries, func(e *Entry) string {
-		if e.event.Type.Kind() != events.KindTask {
+	taskID := func(e *Entry) string {
+		if e.kind() != events.KindTask {
 			return ""
 		}
 		return e.task().ID
-	}, func(h history) row {
-		e := h.latest()
-		return taskRow(e, e.causeCode(), optionalJSON(e.parts.Cause))
-	})
+	}
+	return rowsByKey(entries, taskID, func(h history) row { return taskRow(h.latest()) })
 }
 
-// placeholderRows stand in for tasks that other events refer to, until a task
-// event comes. The cause on such an event is not the task's. An alert makes none:
-// it can outlive its task, which nothing would then ever end.
-func placeholderRows(entries []*Entry) []row {
+// A placeholder is the record of a task that so far has only been referred to by
+// other events, such as its pods'. The first task event replaces it.
+const insertPlaceholderTasks = insertTasks + `
+ON CONFLICT (id) DO NOTHING`
+
+// placeholderTaskRows returns a placeholder for each task that the entries refer to.
+func placeholderTaskRows(entries []*Entry) []row {
+	// A task event in the same batch makes a placeholder needless, unless it lacks the
+	// time of creation. The task is then listed at the time of its first mention.
 	described := map[string]bool{}
 	for _, e := range entries {
-		if e.event.Type.Kind() == events.KindTask && !e.task().CreatedAt.IsZero() {
+		if e.kind() == events.KindTask && !e.task().CreatedAt.IsZero() {
 			described[e.task().ID] = true
 		}
 	}
-	return fold(entries, func(e *Entry) string {
-		if kind := e.event.Type.Kind(); kind == events.KindTask || kind == events.KindAlert || e.task() == nil || described[e.task().ID] {
+
+	referredTaskID := func(e *Entry) string {
+		// An alert makes no placeholder. It can outlive its task, and nothing would
+		// ever end a record that was made then.
+		if kind := e.kind(); kind == events.KindTask || kind == events.KindAlert {
 			return ""
 		}
-		return e.task().ID
-	}, func(h history) row { return taskRow(h[0], nil, nil) })
+		task := e.task()
+		if task == nil || described[task.ID] {
+			return ""
+		}
+		return task.ID
+	}
+	return rowsByKey(entries, referredTaskID, func(h history) row { return taskRow(h.first()) })
 }
 
-func taskRow(e *Entry, causeCode, cause *string) row {
-	t := e.task()
+// taskRow makes a task's row from a task event, or a placeholder from any other.
+func taskRow(e *Entry) row {
+	task := e.task()
+	isPlaceholder := e.kind() != events.KindTask
+
+	// The cause on another object's event is that object's, not the task's.
+	var causeCode, causeDoc *string
+	if !isPlaceholder {
+		causeCode = e.causeCode()
+		causeDoc = nullableJSON(e.raw.Cause)
+	}
+	state := cmp.Or(task.State, events.StateUnknown)
+	listedAt := cmp.Or(nullableTime(task.CreatedAt), nullableTime(e.event.Time))
+
 	return row{
-		e.taskID(), e.cluster(), e.namespace(), storable.Key(t.Kind), storable.Key(t.Name), optionalKey(t.User),
-		t.Attempt, storable.Key(string(cmp.Or(t.State, events.StateUnknown))), causeCode,
-		optionalTime(t.CreatedAt), optionalTime(t.StartedAt), optionalTime(t.FinishedAt), optionalTime(t.DeletedAt),
-		cmp.Or(optionalTime(t.CreatedAt), optionalTime(e.event.Time)), optionalJSON(e.parts.Task), cause,
-		e.Cursor.Stamp, e.event.Type.Kind() != events.KindTask, taskTerms(e, cause != nil),
+		e.taskID(),                    // id
+		e.cluster(),                   // cluster
+		e.namespace(),                 // namespace
+		storable.Key(task.Kind),       // kind
+		storable.Key(task.Name),       // name
+		nullableKey(task.User),        // user_name
+		task.Attempt,                  // attempt
+		storable.Key(string(state)),   // state
+		causeCode,                     // cause_code
+		nullableTime(task.CreatedAt),  // created_at
+		nullableTime(task.StartedAt),  // started_at
+		nullableTime(task.FinishedAt), // finished_at
+		nullableTime(task.DeletedAt),  // deleted_at
+		listedAt,                      // listed_at
+		nullableJSON(e.raw.Task),      // task
+		causeDoc,                      // cause
+		e.Cursor.Stamp,                // stamp
+		isPlaceholder,                 // placeholder
+		taskTerms(e, causeDoc != nil), // terms
 	}
 }
 
-func taskTerms(e *Entry, withCause bool) string {
-	t := e.task()
-	texts := []string{t.Name, e.event.Data.Namespace, t.Kind, t.User, t.ID, t.ExternalID}
-	if t.Parent != nil {
-		texts = append(texts, t.Parent.Name)
+// taskTerms returns the words and labels by which a task can be found.
+func taskTerms(e *Entry, includeCause bool) string {
+	task := e.task()
+	texts := []string{task.Name, e.event.Data.Namespace, task.Kind, task.User, task.ID, task.ExternalID}
+	if task.Parent != nil {
+		texts = append(texts, task.Parent.Name)
 	}
-	if cause := e.event.Data.Cause; withCause && cause != nil {
+	if cause := e.event.Data.Cause; includeCause && cause != nil {
 		texts = append(texts, string(cause.Code), cause.Summary)
 	}
-	return terms.Vector(t.Labels, texts...)
+	return terms.Vector(task.Labels, texts...)
 }
 
-// upsertFailures passes an attempt's root cause on to its pods, but only when it
-// is news: each later event of a large task would otherwise read them all.
-const upsertFailures = `
-WITH news AS (
+// upsertFailedAttempts records the root cause of each failed attempt, and copies it
+// to the attempt's pods so that their usage counts as lost to it. It copies only a
+// cause that is new or has changed. Otherwise each later event of a large task
+// would read all of its pods.
+const upsertFailedAttempts = `
+WITH changed AS (
 	INSERT INTO taskwire.failed_attempts AS old (task_id, attempt, code, fault, stamp)
-	SELECT * FROM unnest($1::text[], $2::integer[], $3::text[], $4::text[], $5::bigint[])
-	ON CONFLICT (task_id, attempt) DO UPDATE SET code = excluded.code, fault = excluded.fault, stamp = excluded.stamp
-	WHERE (old.code, old.fault) <> (excluded.code, excluded.fault) AND ` + whenNewer + `
+	SELECT *
+	FROM unnest($1::text[], $2::integer[], $3::text[], $4::text[], $5::bigint[])
+	ON CONFLICT (task_id, attempt) DO UPDATE SET
+		code = excluded.code,
+		fault = excluded.fault,
+		stamp = excluded.stamp
+	WHERE (old.code, old.fault) <> (excluded.code, excluded.fault)
+		AND ` + mayOverwrite + `
 	RETURNING task_id, attempt, code, fault
 )
-UPDATE taskwire.pod_records p SET root_code = news.code, root_fault = news.fault
-FROM news WHERE p.task_id = news.task_id AND p.attempt = news.attempt AND p.task_id = ANY($1::text[])`
+UPDATE taskwire.pod_records p
+SET root_code = changed.code, root_fault = changed.fault
+FROM changed
+WHERE p.task_id = changed.task_id
+	AND p.attempt = changed.attempt
+	AND p.task_id = ANY($1::text[]) -- This follows from the join, but steers the planner to the index.`
 
-func failureRows(entries []*Entry) []row {
-	type key struct {
-		id      string
-		attempt int
-	}
-	return fold(entries, func(e *Entry) key {
-		if e.event.Type.Kind() != events.KindTask || e.task().State != events.StateFailed {
-			return key{}
+type attemptKey struct {
+	taskID  string
+	attempt int
+}
+
+// failedAttemptRows returns the latest root cause of each failed attempt among the entries.
+func failedAttemptRows(entries []*Entry) []row {
+	keyOf := func(e *Entry) attemptKey {
+		if e.kind() != events.KindTask || e.task().State != events.StateFailed {
+			return attemptKey{}
 		}
-		return key{e.task().ID, e.task().Attempt}
-	}, func(h history) row {
-		e, unknown := h.latest(), new(string(events.CauseUnknown))
-		return row{e.taskID(), e.task().Attempt, cmp.Or(e.causeCode(), unknown), cmp.Or(e.causeFault(), unknown), e.Cursor.Stamp}
-	})
+		return attemptKey{taskID: e.task().ID, attempt: e.task().Attempt}
+	}
+	return rowsByKey(entries, keyOf, failedAttemptRow)
+}
+
+func failedAttemptRow(h history) row {
+	e := h.latest()
+	code := ptr.Deref(e.causeCode(), string(events.CauseUnknown))
+	fault := ptr.Deref(e.causeFault(), string(events.FaultUnknown))
+	return row{e.taskID(), e.task().Attempt, code, fault, e.Cursor.Stamp}
 }

@@ -1,0 +1,167 @@
+package store
+
+import "fmt"
+
+// pruneStep is a statement that [Store.Prune] repeats until it affects no row. Its
+// arguments are those of [Cutoffs.args].
+type pruneStep struct {
+	// sql must affect, or return, one row for each that it removes.
+	sql string
+	// countAs is the kind under which Prune reports the rows. If it is empty they are not reported.
+	countAs string
+	// locksWriters is for rows that a writer may be changing, or relying on.
+	locksWriters bool
+}
+
+// pruneSteps run in this order.
+var pruneSteps = []pruneStep{
+	// Events. The table event_log_other has the routine ones whose day has no partition.
+	{countAs: "events", sql: deleteBatch("event_log_other", "stored_at < @events_cutoff")},
+	{sql: moveLastLinesToLasting},
+	{countAs: "events", sql: deleteOldTroubleEvents},
+	{countAs: "events", sql: deleteBatch("event_log_lasting", "stored_at < @tasks_cutoff")},
+	{sql: deleteBatch("event_ids", "routine AND stored_at < @routine_ids_cutoff")},
+	{sql: deleteBatch("event_ids", "NOT routine AND stored_at < @pods_cutoff")},
+
+	// Records. Pods go before tasks, because a task stays while it has any.
+	{countAs: "pods", locksWriters: true, sql: deleteOldPods},
+	{countAs: "alerts", locksWriters: true, sql: deleteOldAlerts},
+	{countAs: "nodes", locksWriters: true, sql: deleteOldNodes},
+	{countAs: "tasks", locksWriters: true, sql: deleteOldTasks},
+
+	// Usage. The limits move first, so that no query relies on rows that are going.
+	{sql: advanceUsageLimits},
+	{locksWriters: true, sql: deleteBatch("usage_seconds", "grain = 'all' AND start < @pods_midnight::bigint")},
+	{locksWriters: true, sql: deleteBatch("usage_hours", anyGrain+" AND start < @pods_midnight::bigint")},
+	{locksWriters: true, sql: deleteBatch("usage_days", anyGrain+" AND start < @tasks_midnight::bigint")},
+	{locksWriters: true, sql: deleteEmptyLiveUsage},
+
+	{sql: deleteBatch("set_aside", "stored_at < @pods_cutoff")},
+	{sql: deleteBatch("feeds", "heard_at < @tasks_cutoff")},
+}
+
+// pruneBatchSize keeps each transaction short, since some of them hold up the writer.
+const pruneBatchSize = 1000
+
+// deleteBatch returns SQL that deletes up to pruneBatchSize of the rows that meet a
+// condition. The condition can refer to the row as "candidate". DELETE has no LIMIT,
+// so the rows are chosen by their physical address, ctid.
+func deleteBatch(table, condition string) string {
+	return fmt.Sprintf(`
+DELETE FROM taskwire.%[1]s
+WHERE ctid = ANY(ARRAY(
+	SELECT ctid
+	FROM taskwire.%[1]s candidate
+	WHERE %[2]s
+	LIMIT %[3]d
+))`, table, condition, pruneBatchSize)
+}
+
+// isShownOnTaskPage is true of the log lines that a task's page shows: those of
+// the pods that it blames or, if it blames none, of the last pod to leave any.
+const isShownOnTaskPage = `type = 'taskwire.log.captured' AND EXISTS (
+	SELECT FROM taskwire.task_records t
+	WHERE t.id = candidate.task_id AND (
+		candidate.object_uid = t.task->'firstFailure'->>'uid'
+		OR candidate.name = t.cause->>'pod'
+		OR (t.task->'firstFailure' IS NULL AND t.cause->'pod' IS NULL AND NOT EXISTS (
+			SELECT FROM taskwire.event_log later
+			WHERE later.tier <> 'routine'
+				AND later.type = 'taskwire.log.captured'
+				AND later.task_id = candidate.task_id
+				AND later.time > candidate.time
+		))
+	)
+)`
+
+// moveLastLinesToLasting saves those lines before the rest of their tier is
+// deleted, so that they are kept as long as their task.
+var moveLastLinesToLasting = `
+WITH moved AS (
+	` + deleteBatch("event_log_trouble", "stored_at < @pods_cutoff AND "+isShownOnTaskPage) + `
+	RETURNING *
+)
+INSERT INTO taskwire.event_log_lasting
+SELECT
+	id, 'lasting', stream, stream_seq, stored_at,
+	type, subject, cluster, namespace, name,
+	task_id, object_uid, time, terms, data
+FROM moved`
+
+// isNodeStateAtCutoff is true of a node's last event before the cutoff, while the
+// node is on record. That event gives the node's state from the cutoff until its
+// next event, so questions about that time still need it.
+const isNodeStateAtCutoff = `
+	type LIKE 'taskwire.node.%'
+	AND type <> 'taskwire.node.deleted'
+	AND NOT EXISTS (
+		SELECT FROM taskwire.event_log_trouble later
+		WHERE later.type LIKE 'taskwire.node.%'
+			AND later.cluster = candidate.cluster
+			AND later.name = candidate.name
+			AND (later.time, later.stored_at, later.stream_seq)
+				> (candidate.time, candidate.stored_at, candidate.stream_seq)
+			AND later.stored_at < @pods_cutoff
+	)
+	AND EXISTS (
+		SELECT FROM taskwire.node_records n
+		WHERE n.cluster = candidate.cluster AND n.name = candidate.name
+	)`
+
+var deleteOldTroubleEvents = deleteBatch("event_log_trouble",
+	"stored_at < @pods_cutoff AND NOT ("+isNodeStateAtCutoff+")")
+
+const isOldPod = `deleted_at < @pods_cutoff AND ended_at < @pods_cutoff AND stamp < @pods_stamp`
+
+// deleteOldPods also moves the usage horizon past the deleted pods. Their usage stays,
+// and must not be counted again if their events are read again.
+var deleteOldPods = `
+WITH deleted AS (
+	` + deleteBatch("pod_records", isOldPod) + `
+	RETURNING ended_at
+), advanced AS (
+	UPDATE taskwire.usage_horizon
+	SET horizon = greatest(horizon, (SELECT max(ended_at) + interval '1 microsecond' FROM deleted))
+)
+SELECT FROM deleted`
+
+var deleteOldAlerts = deleteBatch("alert_records",
+	"coalesce(resolved_at, 'infinity') < @pods_cutoff AND stamp < @pods_stamp")
+
+var deleteOldNodes = deleteBatch("node_records", "deleted_at < @pods_cutoff AND stamp < @pods_stamp")
+
+const isOldTask = `
+	(
+		(ended_at < @tasks_cutoff AND deleted_at < @tasks_cutoff)
+		OR (ended_at = 'infinity' AND placeholder) -- No task event ever came that could end it.
+	)
+	AND stamp < @tasks_stamp
+	AND NOT EXISTS (SELECT FROM taskwire.pod_records p WHERE p.task_id = candidate.id)`
+
+var deleteOldTasks = `
+WITH deleted AS (
+	` + deleteBatch("task_records", isOldTask) + `
+	RETURNING id
+), deleted_attempts AS (
+	DELETE FROM taskwire.failed_attempts
+	WHERE task_id = ANY(ARRAY(SELECT id FROM deleted))
+)
+SELECT FROM deleted`
+
+// advanceUsageLimits records from when usage is exact to the second, and from when
+// it is kept at all, in whole days.
+const advanceUsageLimits = `
+UPDATE taskwire.usage_horizon
+SET exact_from = greatest(exact_from, @pods_midnight::bigint),
+	kept_from = greatest(kept_from, @tasks_midnight::bigint)
+WHERE exact_from < @pods_midnight::bigint OR kept_from < @tasks_midnight::bigint`
+
+// anyGrain is true of every row of usage. The primary key begins with the grain, so
+// it can be searched by time only if the grains are listed.
+const anyGrain = `grain IN ('all', 'owner', 'cause')`
+
+// deleteEmptyLiveUsage tidies the rows at the end of time, which hold the pods that
+// have not ended. A group's row is all zeros once it has no such pod.
+var deleteEmptyLiveUsage = deleteBatch("usage_days", anyGrain+`
+	AND start = taskwire.seconds('infinity')
+	AND (gpu, cpu, waiting, lost_gpu, lost_cpu) = (0, 0, 0, 0, 0)`)

@@ -1,0 +1,129 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/taskwire/taskwire/internal/archive/api"
+)
+
+// A task can have any number of pods and events, so an answer needs limits.
+const (
+	maxPods          = 2000
+	maxTimeline      = 1000
+	maxBriefTimeline = 300
+	maxLogsPerPod    = 8
+	maxTroubledNodes = 1000
+)
+
+// TaskDetail is the parts of an [api.TaskDetail], whose fields describe them.
+type TaskDetail struct {
+	// Task is an [api.Task].
+	Task json.RawMessage
+	// A full detail has Pods, and a brief one has BriefPods.
+	Pods              []json.RawMessage
+	BriefPods         []api.Pod
+	PodsOmitted       int
+	Timeline          []json.RawMessage
+	TimelineTruncated bool
+	Logs              []json.RawMessage
+	NodeTrouble       []json.RawMessage
+	Position          api.Position
+}
+
+// Task returns one task with its pods and events, or [ErrNotFound]. A brief detail
+// has less of each pod, and only warnings and restarts in its timeline.
+func (s *Store) Task(ctx context.Context, id string, brief bool) (TaskDetail, error) {
+	var detail TaskDetail
+	err := s.read(ctx, &detail.Position, func(tx pgx.Tx) error {
+		args := pgx.NamedArgs{"task": id}
+		reader := detailReader{
+			tx:         tx,
+			args:       args,
+			andInScope: andInScope(ctx, namespaceInScope, args),
+			brief:      brief,
+			detail:     &detail,
+		}
+		return reader.readAll(ctx)
+	})
+	if errors.Is(err, pgx.ErrNoRows) {
+		return TaskDetail{}, ErrNotFound
+	}
+	return detail, err
+}
+
+// detailReader fills in a TaskDetail with several queries. Its methods for pods are
+// in read_detail_pods.go, and those for events in read_detail_events.go.
+type detailReader struct {
+	tx pgx.Tx
+	// args is shared by the queries. It has @task, and after readTask also @blamed_pods.
+	args pgx.NamedArgs
+	// andInScope applies the caller's scope. Pods and events need it as well as the
+	// task, because a cluster-wide owner can have pods in several namespaces.
+	andInScope string
+	brief      bool
+	detail     *TaskDetail
+}
+
+func (r detailReader) readAll(ctx context.Context) error {
+	podCount, err := r.readTask(ctx)
+	if err != nil {
+		return err
+	}
+	if err := r.readPods(ctx, podCount); err != nil {
+		return err
+	}
+	if err := r.readLogs(ctx); err != nil {
+		return err
+	}
+	if err := r.readNodeTrouble(ctx); err != nil {
+		return err
+	}
+	return r.readTimeline(ctx)
+}
+
+// selectTask returns a task's number of pods, its JSON, and the UIDs of the pods
+// that it blames: the one that failed first, and the one that its cause names.
+const selectTask = `
+SELECT
+	pods,
+	` + taskJSON + `,
+	array_remove(ARRAY[task->'firstFailure'->>'uid', ` + causePodUID + `], NULL)
+FROM taskwire.task_records t
+WHERE id = @task`
+
+// causePodUID finds the pod that the cause of task t names. Once the pod's record
+// has been pruned, its last log lines still have the UID.
+const causePodUID = `coalesce(
+	(
+		SELECT uid
+		FROM taskwire.pod_records
+		WHERE task_id = t.id AND name = t.cause->>'pod'
+		ORDER BY created_at DESC NULLS LAST
+		LIMIT 1
+	),
+	(
+		SELECT object_uid
+		FROM taskwire.event_log_lasting
+		WHERE task_id = t.id AND name = t.cause->>'pod'
+		ORDER BY time DESC
+		LIMIT 1
+	)
+)`
+
+// readTask reads the task itself, and returns how many pods it has had.
+func (r detailReader) readTask(ctx context.Context) (int, error) {
+	var podCount int
+	var task []byte
+	var blamedPods []string
+	err := r.tx.QueryRow(ctx, selectTask+r.andInScope, r.args).Scan(&podCount, &task, &blamedPods)
+	if err != nil {
+		return 0, err
+	}
+	r.detail.Task = task
+	r.args["blamed_pods"] = blamedPods
+	return podCount, nil
+}

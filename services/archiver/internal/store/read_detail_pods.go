@@ -1,0 +1,122 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/taskwire/taskwire/internal/archive/api"
+	"github.com/taskwire/taskwire/pkg/events"
+)
+
+// readPods reads up to maxPods of the task's podCount pods.
+func (r detailReader) readPods(ctx context.Context, podCount int) error {
+	r.args["max_pods"] = maxPods
+	var err error
+	if r.brief {
+		r.detail.BriefPods, err = r.queryBriefPods(ctx, podCount)
+	} else {
+		r.detail.Pods, err = queryDocuments(ctx, r.tx, r.selectPods(podJSON, podCount), r.args)
+	}
+	podsRead := len(r.detail.Pods) + len(r.detail.BriefPods)
+	r.detail.PodsOmitted = max(podCount-podsRead, 0)
+	return err
+}
+
+// selectPods returns SQL that reads the columns of the task's pods. If there are too
+// many it prefers the blamed ones, then those with a cause, then the newest.
+func (r detailReader) selectPods(columns string, podCount int) string {
+	fromWhere := `FROM taskwire.pod_records WHERE task_id = @task` + r.andInScope
+	if podCount > maxPods {
+		fromWhere = `FROM (
+		SELECT * ` + fromWhere + `
+		ORDER BY uid = ANY(@blamed_pods::text[]) DESC, cause IS NULL, created_at DESC NULLS LAST, uid
+		LIMIT @max_pods
+	) preferred`
+	}
+
+	// The subquery sorts before the columns are computed. Postgres can then send each
+	// row as soon as it is built, and this process reads it while the next is built.
+	return `
+SELECT ` + columns + `
+FROM (
+	SELECT * ` + fromWhere + `
+	ORDER BY attempt, rank, created_at, name, uid
+	OFFSET 0
+) sorted
+ORDER BY attempt, rank, created_at, name, uid`
+}
+
+// briefPodColumns are what a timeline draws of a pod, in the order of scanBriefPod.
+//
+// The last is more of the pod, as JSON. It is the whole document and cause for the
+// blamed pods, which the explanation may quote. For a pod with no node it is the reason.
+const briefPodColumns = `
+	uid, name, state, coalesce(node, ''), rank, coalesce(role, ''),
+	exit_code, restarts, coalesce(attempt, 0), cluster, coalesce(namespace, ''),
+	created_at, scheduled_at, started_at, finished_at, deleted_at,
+	cause_code, coalesce(cause_fault, ''), coalesce(cause->>'summary', ''), (cause->>'exitCode')::bigint,
+	CASE
+		WHEN uid = ANY(@blamed_pods::text[])
+			THEN pod::jsonb || ` + causeJSON + `
+		WHEN node IS NULL
+			THEN jsonb_build_object('unscheduled', jsonb_build_object('reason', pod#>'{unscheduled,reason}'))
+	END`
+
+func (r detailReader) queryBriefPods(ctx context.Context, podCount int) ([]api.Pod, error) {
+	rows, err := r.tx.Query(ctx, r.selectPods(briefPodColumns, podCount), r.args)
+	if err != nil {
+		return nil, err
+	}
+	// An api.Pod is large, so growing the slice step by step would copy a lot.
+	expected := min(max(podCount, 0), maxPods)
+	return pgx.AppendRows(make([]api.Pod, 0, expected), rows, scanBriefPod)
+}
+
+func scanBriefPod(row pgx.CollectableRow) (api.Pod, error) {
+	pod := api.Pod{Pod: events.Pod{Containers: []events.Container{}}}
+	var times struct{ created, scheduled, started, finished, deleted *time.Time }
+	var causeCode *string
+	var cause events.Cause
+	var moreJSON []byte
+	// pgx scans into a *string without reflection, hence the conversions.
+	err := row.Scan(
+		&pod.UID, &pod.Name, (*string)(&pod.State), &pod.Node, &pod.Rank, &pod.Role,
+		&pod.ExitCode, &pod.Restarts, &pod.Attempt, &pod.Cluster, &pod.Namespace,
+		&times.created, &times.scheduled, &times.started, &times.finished, &times.deleted,
+		&causeCode, (*string)(&cause.Fault), &cause.Summary, &cause.ExitCode,
+		&moreJSON,
+	)
+	if err != nil {
+		return api.Pod{}, err
+	}
+
+	pod.CreatedAt = utcOrZero(times.created)
+	pod.ScheduledAt = utcOrZero(times.scheduled)
+	pod.StartedAt = utcOrZero(times.started)
+	pod.FinishedAt = utcOrZero(times.finished)
+	pod.DeletedAt = utcOrZero(times.deleted)
+	if causeCode != nil {
+		cause.Code = events.CauseCode(*causeCode)
+		pod.Cause = &cause
+	}
+	if moreJSON != nil {
+		if err := json.Unmarshal(moreJSON, &pod); err != nil {
+			return api.Pod{}, err
+		}
+	}
+	// The SQL gives every pod with no node an "unscheduled", even if no reason is known.
+	if pod.Unscheduled != nil && pod.Unscheduled.Reason == "" {
+		pod.Unscheduled = nil
+	}
+	return pod, nil
+}
+
+func utcOrZero(t *time.Time) time.Time {
+	if t == nil {
+		return time.Time{}
+	}
+	return t.UTC()
+}

@@ -1,0 +1,19 @@
+package store
+
+import "github.com/taskwire/taskwire/services/archiver/internal/storable"
+
+// upsertLastHeard records when each cluster's watcher last published an event or a
+// heartbeat. The overview uses it to say whether a cluster's records are fresh.
+const upsertLastHeard = `
+INSERT INTO taskwire.feeds (cluster, heard_at)
+SELECT *
+FROM unnest($1::text[], $2::timestamptz[])
+ON CONFLICT (cluster) DO UPDATE SET heard_at = excluded.heard_at`
+
+func lastHeardRows(entries []*Entry) []row {
+	cluster := func(e *Entry) string { return e.watcherCluster }
+	return rowsByKey(entries, cluster, func(h history) row {
+		e := h.latest()
+		return row{storable.Key(e.watcherCluster), e.Stored()}
+	})
+}
