@@ -9,13 +9,16 @@ import (
 	"github.com/taskwire/taskwire/internal/archive/api"
 )
 
-// Two things recur in the queries of the read_*.go files:
+// Three things recur in the queries of the read_*.go files:
 //
 // Postgres builds the API's JSON, starting from the stored document. An answer thus
 // has the fields that a newer watcher adds, and Go never has to decode it.
 //
 // OFFSET 0 in a subquery skips nothing. It stops the planner from merging the
 // subquery into the query around it, and so fixes what is done first.
+//
+// Long queries nest subqueries, which are named in Go, instead of using WITH. The
+// plan is the same, but WITH measured up to a millisecond slower.
 
 const beginRead = `
 BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;

@@ -29,28 +29,29 @@ func (r detailReader) readTimeline(ctx context.Context) error {
 }
 
 func selectTimeline(condition string) string {
-	return `
-WITH latest_with_ties AS (
-	-- The partitions' indexes can order by time, but by nothing after it.
+	// The partitions' indexes can order by time but by nothing after it, so ties are
+	// broken in a second step.
+	latest := `
+SELECT *
+FROM (
 	SELECT *
 	FROM taskwire.event_log
 	WHERE ` + condition + `
 	ORDER BY time DESC
 	FETCH FIRST (@max_events) ROWS WITH TIES
-), latest AS (
+) latest_with_ties
+ORDER BY time DESC, stored_at DESC, stream_seq DESC
+LIMIT @max_events`
+
+	// Sorting before the JSON is built lets Postgres send each row as soon as it has it.
+	return `
+SELECT ` + eventJSON + `
+FROM (
 	SELECT *
-	FROM latest_with_ties
-	ORDER BY time DESC, stored_at DESC, stream_seq DESC
-	LIMIT @max_events
-), oldest_first AS (
-	-- Sorting before the JSON is built lets Postgres send each row as soon as it has it.
-	SELECT *
-	FROM latest
+	FROM (` + latest + `) latest
 	ORDER BY time, stored_at, stream_seq
 	OFFSET 0
-)
-SELECT ` + eventJSON + `
-FROM oldest_first
+) oldest_first
 ORDER BY time, stored_at, stream_seq`
 }
 
@@ -94,28 +95,32 @@ func (r detailReader) readNodeTrouble(ctx context.Context) error {
 	return err
 }
 
-const selectNodeTrouble = `
-WITH nodes_used AS (
-	SELECT
-		cluster AS node_cluster,
-		node AS node_name,
-		min(coalesce(scheduled_at, created_at, '-infinity')) AS used_from,
-		max(coalesce(finished_at, deleted_at, 'infinity')) + @slack_seconds * interval '1 second' AS used_until
-	FROM taskwire.pod_records
-	WHERE task_id = @task AND node IS NOT NULL
-	GROUP BY cluster, node
-), nodes_ever_troubled AS (
-	-- Most nodes have never had a cause, and one look at a small index rules those out.
-	SELECT *
-	FROM nodes_used
-	WHERE EXISTS (
-		` + selectEventsOfNode + ` AND data->>'cause' IS NOT NULL AND time <= used_until
-		OFFSET 0
-	)
+// selectNodesUsed returns each node that the task had pods on, and for what time.
+const selectNodesUsed = `
+SELECT
+	cluster AS node_cluster,
+	node AS node_name,
+	min(coalesce(scheduled_at, created_at, '-infinity')) AS used_from,
+	max(coalesce(finished_at, deleted_at, 'infinity')) + @slack_seconds * interval '1 second' AS used_until
+FROM taskwire.pod_records
+WHERE task_id = @task AND node IS NOT NULL
+GROUP BY cluster, node`
+
+// selectNodesEverTroubled leaves out the nodes that have never had a cause. Those
+// are most, and one look at a small index rules them out.
+const selectNodesEverTroubled = `
+SELECT *
+FROM (` + selectNodesUsed + `) nodes_used
+WHERE EXISTS (
+	` + selectEventsOfNode + ` AND data->>'cause' IS NOT NULL AND time <= used_until
 	OFFSET 0
 )
+OFFSET 0`
+
+// selectNodeTrouble picks, for each of those nodes, the worse of two events.
+const selectNodeTrouble = `
 SELECT ` + eventJSON + `
-FROM nodes_ever_troubled
+FROM (` + selectNodesEverTroubled + `) nodes_ever_troubled
 CROSS JOIN LATERAL (
 	SELECT *
 	FROM (
@@ -140,7 +145,7 @@ CROSS JOIN LATERAL (
 ORDER BY time, name
 LIMIT @max_nodes`
 
-// selectEventsOfNode is for a subquery about one of the nodes_used in selectNodeTrouble.
+// selectEventsOfNode is for a subquery about one row of selectNodesUsed.
 const selectEventsOfNode = `
 	SELECT *
 	FROM taskwire.event_log_trouble

@@ -95,8 +95,7 @@ func chooseGrain(groupBy []string, filtersByOwner bool) string {
 	}
 }
 
-// The next four methods build one query, each from the one after it. They nest as
-// subqueries, because Postgres takes measurably longer to plan the same thing as CTEs.
+// The next four methods build one query, each from the one after it.
 
 // selectUsageByPeriod returns SQL for the usage of each group in each period. Its
 // columns are the groupColumns, period_start and the amounts.
