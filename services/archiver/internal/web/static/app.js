@@ -1,160 +1,156 @@
-// Shows the view that the address names, and keeps it live.
+// The page's entry point. It maps each path to a view, and handles links and the browser's history, so that moving
+// between views never reloads the page.
+//
+// Where things are:
+//   live.js  loads the current view, and refreshes it when the archive changes.
+//   views/   has one file for each view. A view is a function from a URL to a title and some elements.
+//   ui/      has the components that views are built from.
+//   lib/     has the API client, the DOM helpers and the formatting. Read lib/dom.js first.
+//
+// A view keeps no state of its own. Its filters, page and selection are all in the URL.
 
 /** @import {View} from './lib/types.js' */
-import { ApiError, get, setToken, token } from './lib/api.js';
 import { byId, h } from './lib/dom.js';
-import { scope, to } from './lib/links.js';
+import { buildUrl, readScope } from './lib/links.js';
 import { patch } from './lib/patch.js';
-import { offerTheme } from './lib/theme.js';
-import { followFilters, resetFilters } from './ui/filters.js';
-import { followTokenForm, tokenForm, trouble } from './ui/trouble.js';
-import { alerts } from './views/alerts.js';
-import { events } from './views/events.js';
-import { nodes } from './views/nodes.js';
-import { overview } from './views/overview.js';
-import { task } from './views/task.js';
-import { tasks } from './views/tasks.js';
-import { usage } from './views/usage.js';
+import { setUpThemeButton } from './lib/theme.js';
+import { forgetToken } from './lib/token.js';
+import { LiveView } from './live.js';
+import { listenToFilters, resetFilters } from './ui/filter-events.js';
+import { listenToTokenForm } from './ui/token-form.js';
+import { alertsView } from './views/alerts.js';
+import { eventsView } from './views/events.js';
+import { nodesView } from './views/nodes.js';
+import { overviewView } from './views/overview.js';
+import { taskView } from './views/task.js';
+import { tasksView } from './views/tasks.js';
+import { usageView } from './views/usage.js';
 
-/** @type {[path: string, name: string, view: View][]} */
-const views = [
-  ['/', 'Overview', overview],
-  ['/tasks', 'Tasks', tasks],
-  ['/nodes', 'Nodes', nodes],
-  ['/usage', 'Usage', usage],
-  ['/alerts', 'Alerts', alerts],
-  ['/events', 'Events', events],
+/**
+ * The views in the navigation bar, in order. The archiver serves the page only at the paths that web.go lists, so a
+ * new path must be added there too.
+ * @type {{path: string, name: string, view: View}[]}
+ */
+const routes = [
+  { path: '/', name: 'Overview', view: overviewView },
+  { path: '/tasks', name: 'Tasks', view: tasksView },
+  { path: '/nodes', name: 'Nodes', view: nodesView },
+  { path: '/usage', name: 'Usage', view: usageView },
+  { path: '/alerts', name: 'Alerts', view: alertsView },
+  { path: '/events', name: 'Events', view: eventsView },
 ];
 
-const pollEvery = 2000;
-/** Ages, open bars and a feed's freshness change with no new record. */
-const redrawEvery = 15_000;
-
 const main = byId('view');
-/** Counts the loads begun, so that a slow one cannot draw over a later one. */
-let turn = 0;
-let timer = 0;
-/** What is on screen. */
-let shown = { path: '', revision: '', at: 0 };
+const liveView = new LiveView(main, renderView);
 
 /**
- * Loads the present address, and then goes on polling.
- * @param {boolean} always even if the archive has not changed
- * @returns {Promise<boolean>} false if a later load, or the token form, took its place
+ * Runs the view for a URL. The only path that is not in `routes` is /tasks/ID.
+ * @type {View}
  */
-async function load(always) {
-  clearTimeout(timer);
-  const mine = ++turn;
-  const url = new URL(location.href);
-  const began = performance.now();
-  try {
-    /** @type {{revision: string}} */
-    const { revision } = await get('changes');
-    if (always || revision !== shown.revision || began - shown.at > redrawEvery) {
-      const view = views.find(([path]) => path === url.pathname)?.[2] ?? task;
-      const { title, content } = await view(url);
-      if (mine !== turn) return false;
-      if (shown.path !== url.pathname) main.replaceChildren();
-      patch(main, content);
-      document.title = `${title} · Taskwire`;
-      shown = { path: url.pathname, revision, at: began };
-    }
-    if (mine !== turn) return false;
-    report(url, undefined);
-  } catch (error) {
-    if (mine !== turn) return false;
-    report(url, error);
-    if (error instanceof ApiError && error.status === 401) return false; // Only a token will help.
-  }
-  // A view that is slow to load is loaded less often.
-  timer = setTimeout(poll, Math.min(Math.max(pollEvery, 5 * (performance.now() - began)), redrawEvery));
-  return true;
-}
-
-function poll() {
-  if (!document.hidden) load(false);
+function renderView(url) {
+  const route = routes.find(({ path }) => path === url.pathname);
+  return route ? route.view(url) : taskView(url);
 }
 
 /**
- * Says whether the view is live. One that could not be refreshed stays, dimmed.
+ * Draws the navigation bar. Its links keep the chosen cluster and namespace.
  * @param {URL} url
- * @param {unknown} error
+ * @returns {void}
  */
-function report(url, error) {
-  const locked = error instanceof ApiError && error.status === 401;
-  if (error && !(error instanceof ApiError)) console.error(error);
-  if (error) shown.revision = '';
-  if (locked && shown.path !== 'token') {
-    shown.path = 'token';
-    main.replaceChildren(tokenForm(Boolean(token())));
-    main.querySelector('input')?.focus();
-    setToken('');
-  } else if (error && !locked && shown.path !== url.pathname) {
-    shown.path = '';
-    main.replaceChildren();
-  }
-  main.ariaBusy = 'false';
-  main.classList.toggle('stale', Boolean(error) && !locked);
-  patch(byId('trouble'), Boolean(error) && !locked && trouble(error, url));
-  patch(byId('live'), h(error ? 'span.off' : 'span.on', error ? 'Not live' : 'Live'));
-  byId('forget').hidden = !token();
+function drawNavigationBar(url) {
+  const currentSection = `/${url.pathname.split('/')[1]}`; // "/tasks" for "/tasks/ID".
+  const links = routes.map(({ path, name }) => {
+    const href = buildUrl(path, readScope(url));
+    return h('a', { href, 'aria-current': path === currentSection && 'page' }, name);
+  });
+  patch(byId('nav'), links);
 }
 
 /**
- * @typedef {object} Arrival
- * @property {string} [filter] the control that asked for it, which may still be in use
- * @property {number} [scroll]
+ * @typedef {object} NavigationOptions
+ * @property {string} [filter] the name of the filter whose change caused the navigation
+ * @property {number} [scroll] the position to scroll to; by default the top of a new view, and no change within a view
+ * @property {boolean} [isPageLoad] whether the browser has just opened the page
  */
 
 /**
- * Shows a new address.
- * @param {Arrival} how
+ * Shows the view for the URL in the address bar, then sets the focus and the scroll position.
+ * @param {NavigationOptions} [options]
+ * @returns {Promise<void>}
  */
-async function arrive({ filter, scroll }) {
+async function showCurrentUrl({ filter, scroll, isPageLoad } = {}) {
   const url = new URL(location.href);
-  const elsewhere = shown.path !== url.pathname;
-  const first = turn === 0;
-  const section = `/${url.pathname.split('/')[1]}`;
-  patch(byId('nav'), views.map(([path, name]) => h('a', { href: to(path, scope(url)), 'aria-current': path === section && 'page' }, name)));
+  const isNewView = !liveView.isShowing(url);
+  drawNavigationBar(url);
+
   main.ariaBusy = 'true';
-  if (!(await load(true))) return;
+  const finished = await liveView.load({ force: true });
+  if (!finished) return;
+
+  // After a change to a filter the user may still be typing, so the controls are left alone.
   if (!filter) resetFilters(main);
-  if (elsewhere && !first) main.focus({ preventScroll: true });
-  if (scroll !== undefined || elsewhere) scrollTo(0, scroll ?? 0);
+  if (isNewView && !isPageLoad) main.focus({ preventScroll: true });
+  if (isNewView || scroll !== undefined) scrollTo(0, scroll ?? 0);
 }
 
 /**
- * @param {string} address
- * @param {Arrival} [how]
+ * Puts a URL in the address bar and shows its view.
+ * @param {string} href a path and a query
+ * @param {NavigationOptions} options
+ * @returns {void}
  */
-function go(address, how = {}) {
-  // Changes to one filter, such as the letters of a search, make one step back.
-  if (address === location.pathname + location.search || (how.filter && how.filter === history.state?.filter)) {
-    history.replaceState(history.state, '', address);
+function navigate(href, options) {
+  const isSameUrl = href === location.pathname + location.search;
+  // Successive changes to one filter, such as the letters of a search, share one entry in the history.
+  const isSameFilter = Boolean(options.filter) && options.filter === history.state?.filter;
+
+  if (isSameUrl || isSameFilter) {
+    history.replaceState(history.state, '', href);
   } else {
-    history.replaceState({ scroll: scrollY }, '');
-    history.pushState({ filter: how.filter }, '', address);
+    history.replaceState({ scroll: scrollY }, ''); // The Back button returns to this position.
+    history.pushState({ filter: options.filter }, '', href);
   }
-  arrive(how);
+  showCurrentUrl(options);
 }
 
-document.addEventListener('click', (event) => {
+/**
+ * Follows a link to a view. The browser still handles links to a fragment or to the API, and clicks with a modifier
+ * key, which open a new tab or window.
+ * @param {MouseEvent} event
+ * @returns {void}
+ */
+function onClick(event) {
   const link = event.target instanceof Element && event.target.closest('a');
-  if (!link || link.hash || link.pathname.startsWith('/api/') || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+  if (!link) return;
+
+  const leadsToView = !link.hash && !link.pathname.startsWith('/api/');
+  const hasModifierKey = event.ctrlKey || event.metaKey || event.shiftKey || event.altKey;
+  if (!leadsToView || hasModifierKey) return;
+
   event.preventDefault();
-  go(link.pathname + link.search, { scroll: link.rel === 'next' ? 0 : undefined });
-});
-addEventListener('popstate', () => arrive({ scroll: history.state?.scroll }));
-document.addEventListener('visibilitychange', poll);
-byId('forget').addEventListener('click', () => {
-  setToken('');
-  arrive({});
-});
-followFilters(main, go);
-followTokenForm(main, () => {
-  shown.path = '';
-  arrive({});
-});
-offerTheme(byId('theme'));
+  const isNextPage = link.rel === 'next';
+  navigate(link.pathname + link.search, { scroll: isNextPage ? 0 : undefined });
+}
+
+/** @returns {void} */
+function onForgetToken() {
+  forgetToken();
+  showCurrentUrl();
+}
+
+/** @returns {void} */
+function onTokenSaved() {
+  liveView.invalidate();
+  showCurrentUrl();
+}
+
+document.addEventListener('click', onClick);
+document.addEventListener('visibilitychange', () => liveView.poll());
+addEventListener('popstate', () => showCurrentUrl({ scroll: history.state?.scroll }));
+byId('forget').addEventListener('click', onForgetToken);
+listenToFilters(main, navigate);
+listenToTokenForm(main, onTokenSaved);
+setUpThemeButton(byId('theme'));
 byId('zone').textContent = `Times are in ${Intl.DateTimeFormat().resolvedOptions().timeZone}.`;
-arrive({});
+
+showCurrentUrl({ isPageLoad: true });

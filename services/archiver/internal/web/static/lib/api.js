@@ -1,11 +1,23 @@
-// Asks the archiver's API, with the reader's token if there is one.
+// The client for the archiver's HTTP API.
 
-import { setClock } from './format.js';
+/** @import {Params} from './links.js' */
+import { encodeQuery } from './links.js';
+import { second, setServerTime } from './time.js';
+import { savedToken } from './token.js';
 
-const tokenKey = 'taskwire.token';
-const timeout = 20_000;
+const requestTimeout = 20 * second;
 
-/** An answer that is not 200. Status 0 means that there was none. */
+/** The statuses that the page treats specially. `noAnswer` is for a network error or a timeout. */
+export const httpStatus = {
+  noAnswer: 0,
+  unauthorized: 401,
+  forbidden: 403,
+  notFound: 404,
+  tooManyRequests: 429,
+  serviceUnavailable: 503,
+};
+
+/** A failed request. Its message is the archiver's, and is empty if the archiver did not answer. */
 export class ApiError extends Error {
   /**
    * @param {number} status
@@ -14,47 +26,53 @@ export class ApiError extends Error {
   constructor(status, body) {
     super(body.error ?? '');
     this.status = status;
+    /** The query parameter that was refused, if any. */
     this.parameter = body.parameter;
+    /** A valid value for that parameter. */
     this.example = body.example;
   }
 }
 
-export function token() {
-  return sessionStorage.getItem(tokenKey) ?? localStorage.getItem(tokenKey);
-}
-
 /**
- * Keeps a token for this tab, or for this browser. An empty one forgets it.
- * @param {string} secret
- * @param {boolean} [lasting]
+ * Reports whether a request failed for want of a valid token.
+ * @param {unknown} error
+ * @returns {boolean}
  */
-export function setToken(secret, lasting) {
-  sessionStorage.removeItem(tokenKey);
-  localStorage.removeItem(tokenKey);
-  if (secret) (lasting ? localStorage : sessionStorage).setItem(tokenKey, secret);
+export function isUnauthorized(error) {
+  return error instanceof ApiError && error.status === httpStatus.unauthorized;
 }
 
 /**
+ * Fetches a JSON answer from the API, or throws an ApiError.
  * @template T
  * @param {string} route what follows /api/v1/
- * @param {Record<string, string | number | undefined>} [parameters] empty ones are left out
+ * @param {Params} [params] empty ones are left out
  * @returns {Promise<T>}
  */
-export async function get(route, parameters = {}) {
-  const query = new URLSearchParams();
-  for (const [name, value] of Object.entries(parameters)) {
-    if (value) query.set(name, String(value));
-  }
-  const secret = token();
-  const response = await fetch(`/api/v1/${route}?${query}`, {
-    headers: secret ? { Authorization: `Bearer ${secret}` } : {},
-    cache: 'no-store',
-    signal: AbortSignal.timeout(timeout),
-  }).catch(() => {
-    throw new ApiError(0, {});
-  });
-  const body = await response.json().catch(() => null); // A proxy may answer in its own way.
+export async function get(route, params = {}) {
+  const response = await send(`/api/v1/${route}?${encodeQuery(params)}`);
+  const body = await response.json().catch(() => null); // A proxy's error page may not be JSON.
   if (!response.ok || !body) throw new ApiError(response.status, body ?? {});
-  setClock(Date.parse(response.headers.get('Date') ?? ''));
+
+  setServerTime(Date.parse(response.headers.get('Date') ?? ''));
   return body;
+}
+
+/**
+ * Sends a GET request, with the user's token if there is one.
+ * @param {string} url
+ * @returns {Promise<Response>}
+ */
+async function send(url) {
+  const token = savedToken();
+  const request = fetch(url, {
+    headers: token ? { Authorization: `Bearer ${token}` } : {},
+    cache: 'no-store',
+    signal: AbortSignal.timeout(requestTimeout),
+  });
+  try {
+    return await request;
+  } catch {
+    throw new ApiError(httpStatus.noAnswer, {});
+  }
 }

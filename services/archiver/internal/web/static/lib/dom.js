@@ -1,65 +1,116 @@
-// Builds elements. Strings only ever become text nodes and attribute values.
+// Builds DOM elements. A string only ever becomes a text node or an attribute's value, and is never parsed as HTML,
+// so text that comes from the cluster cannot inject markup.
 
-/** @typedef {{[name: string]: string | number | boolean | undefined | Record<string, string>}} Attributes */
-/** @typedef {Node | string | number | false | null | undefined | Attributes | Parts} Part */
-/** @typedef {Part[]} Parts */
+import { clamp } from './math.js';
 
+/**
+ * An element's attributes. `true` sets an empty attribute, and `false` or `undefined` sets none. `style` takes an
+ * object of CSS properties.
+ * @typedef {{[name: string]: string | number | boolean | undefined | Record<string, string>}} Attributes
+ */
+
+/**
+ * Anything that can be given to h(). Arrays are flattened. `false`, `null`, `undefined` and '' add nothing, so
+ * `condition && h(...)` is an optional child. The number 0 is shown, so the condition must not be a number.
+ * @typedef {Node | string | number | false | null | undefined | Attributes | ContentList} Content
+ */
+
+/** @typedef {Content[]} ContentList */
+
+const svgNamespace = 'http://www.w3.org/2000/svg';
 const svgTags = new Set(['svg', 'path']);
 
 /**
- * Makes an element from "tag.class.class", attributes and children. A `data-key`
- * attribute keeps it the same element across live updates.
- * @param {string} selector
- * @param {Parts} parts
+ * Creates an element. For example, h('a.name', { href: '/tasks' }, 'Tasks') gives
+ * <a class="name" href="/tasks">Tasks</a>.
+ *
+ * Give the items of a list a `data-key` attribute, so that patch() recognizes them when their order changes.
+ * @param {string} selector a tag and its classes, as in "span.badge.good"
+ * @param {Content[]} content attributes and children, in any order
+ * @returns {Element}
  */
-export function h(selector, ...parts) {
+export function h(selector, ...content) {
   const [tag, ...classes] = selector.split('.');
-  const element = svgTags.has(tag) ? document.createElementNS('http://www.w3.org/2000/svg', tag) : document.createElement(tag);
+  const element = svgTags.has(tag) ? document.createElementNS(svgNamespace, tag) : document.createElement(tag);
   if (classes.length > 0) element.classList.add(...classes);
-  add(element, parts);
+  addContent(element, content);
   return element;
 }
 
 /**
  * @param {HTMLElement | SVGElement} element
- * @param {Part} part
+ * @param {Content} content
+ * @returns {void}
  */
-function add(element, part) {
-  if (part === false || part === null || part === undefined || part === '') return;
-  if (Array.isArray(part)) part.forEach((each) => add(element, each));
-  else if (part instanceof Node) element.append(part);
-  else if (typeof part !== 'object') element.append(String(part));
-  else {
-    for (const [name, value] of Object.entries(part)) {
-      // The content security policy refuses a style attribute, but not the style object.
-      if (typeof value === 'object') Object.entries(value).forEach(([key, text]) => element.style.setProperty(key, text));
-      else if (value !== undefined && value !== false) element.setAttribute(name, value === true ? '' : String(value));
+function addContent(element, content) {
+  if (content === false || content === null || content === undefined || content === '') return;
+
+  if (Array.isArray(content)) {
+    for (const item of content) addContent(element, item);
+  } else if (content instanceof Node) {
+    element.append(content);
+  } else if (typeof content === 'object') {
+    setAttributes(element, content);
+  } else {
+    element.append(String(content));
+  }
+}
+
+/**
+ * @param {HTMLElement | SVGElement} element
+ * @param {Attributes} attributes
+ * @returns {void}
+ */
+function setAttributes(element, attributes) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (value === undefined || value === false) continue;
+
+    if (typeof value === 'object') {
+      setStyle(element, value);
+    } else {
+      element.setAttribute(name, value === true ? '' : String(value));
     }
   }
 }
 
 /**
- * Finds an element of index.html.
+ * Sets CSS properties through the style object, because the content security policy refuses a style attribute.
+ * @param {HTMLElement | SVGElement} element
+ * @param {Record<string, string>} properties
+ * @returns {void}
+ */
+function setStyle(element, properties) {
+  for (const [name, value] of Object.entries(properties)) {
+    element.style.setProperty(name, value);
+  }
+}
+
+/**
+ * Finds an element that index.html is known to have.
  * @param {string} id
+ * @returns {HTMLElement}
  */
 export function byId(id) {
   return /** @type {HTMLElement} */ (document.getElementById(id));
 }
 
 /**
- * Puts a separator between the parts that are there.
- * @param {Parts} parts
+ * Is like Array.join for content, and leaves out the items that are empty.
+ * @param {Content[]} items
  * @param {string} separator
- * @returns {Parts}
+ * @returns {Content[]}
  */
-export function joined(parts, separator) {
-  return parts.filter(Boolean).flatMap((part, i) => (i === 0 ? [part] : [separator, part]));
+export function joinContent(items, separator) {
+  const present = items.filter(Boolean);
+  return present.flatMap((item, i) => (i === 0 ? [item] : [separator, item]));
 }
 
 /**
- * A fraction as a CSS length, kept between nothing and the whole.
+ * Turns a fraction into a CSS length from 0% to 100%. NaN, which comes of dividing 0 by 0, gives 0%.
  * @param {number} fraction
+ * @returns {string}
  */
-export function share(fraction) {
-  return `${(100 * Math.min(Math.max(fraction || 0, 0), 1)).toFixed(2)}%`;
+export function cssPercent(fraction) {
+  const percent = 100 * clamp(fraction || 0, 0, 1);
+  return `${percent.toFixed(2)}%`;
 }

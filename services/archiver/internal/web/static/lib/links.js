@@ -1,56 +1,98 @@
-// Addresses. All that a view shows follows from its address.
+// Reads and builds the page's URLs. Everything that a view shows follows from its URL, so any view can be shared as
+// a link.
 
-/** @typedef {Record<string, string | number | undefined>} Changes */
+import { day, hour } from './time.js';
 
 /**
- * A path with parameters. Empty ones are left out.
- * @param {string} path
- * @param {Changes} [parameters]
+ * Query parameters. Those that are '', 0 or undefined are left out of a URL.
+ * @typedef {Record<string, string | number | undefined>} Params
  */
-export function to(path, parameters = {}) {
-  const given = Object.entries(parameters).filter(([, value]) => value);
-  const query = new URLSearchParams(given.map(([name, value]) => [name, String(value)])).toString();
+
+/**
+ * Encodes a query string, without the "?".
+ * @param {Params} params
+ * @returns {string}
+ */
+export function encodeQuery(params) {
+  const query = new URLSearchParams();
+  for (const [name, value] of Object.entries(params)) {
+    if (value) query.set(name, String(value));
+  }
+  return query.toString();
+}
+
+/**
+ * Builds a link from a path and its query parameters.
+ * @param {string} path
+ * @param {Params} params
+ * @returns {string}
+ */
+export function buildUrl(path, params) {
+  const query = encodeQuery(params);
   return query ? `${path}?${query}` : path;
 }
 
 /**
- * The same view with some parameters changed, and back on its first page.
+ * Builds a link to the same view with some parameters changed; '' removes one. The link leads to the first page of a
+ * list, unless the changes include a cursor.
  * @param {URL} url
- * @param {Changes} changes
+ * @param {Params} changes
+ * @returns {string}
  */
-export function changed(url, changes) {
-  return to(url.pathname, { ...Object.fromEntries(url.searchParams), cursor: '', ...changes });
+export function withParams(url, changes) {
+  const current = Object.fromEntries(url.searchParams);
+  return buildUrl(url.pathname, { ...current, cursor: '', ...changes });
+}
+
+/**
+ * Builds the link to one task's view.
+ * @param {string} id
+ * @returns {string}
+ */
+export function taskUrl(id) {
+  return `/tasks/${encodeURIComponent(id)}`;
+}
+
+/**
+ * @param {URL} url
+ * @param {string} name
+ * @returns {string} '' if the URL has no such parameter
+ */
+export function readParam(url, name) {
+  return url.searchParams.get(name) ?? '';
 }
 
 /**
  * @param {URL} url
  * @param {string[]} names
+ * @returns {Record<string, string>} a value for every name, as readParam gives it
+ */
+export function readParams(url, names) {
+  return Object.fromEntries(names.map((name) => [name, readParam(url, name)]));
+}
+
+/**
+ * Reads the cluster and the namespace, the two filters that stay set when the user moves to another view.
+ * @param {URL} url
  * @returns {Record<string, string>}
  */
-export function pick(url, ...names) {
-  return Object.fromEntries(names.map((name) => [name, url.searchParams.get(name) ?? '']));
+export function readScope(url) {
+  return readParams(url, ['cluster', 'namespace']);
 }
 
 /**
- * The parameters that follow the reader from view to view.
- * @param {URL} url
- */
-export function scope(url) {
-  return pick(url, 'cluster', 'namespace');
-}
-
-/**
- * Where a period such as 7d starts. It counts back from its end, if it has one.
+ * Returns the `since` to send to the API. The API counts a period such as "7d" back from now, but on the page it counts
+ * back from `until`. So if `until` is a time, the period becomes a time too. Anything else is passed on as it is.
  * @param {string} since
  * @param {string} until
+ * @returns {string}
  */
-export function startOf(since, until) {
-  const [, n, unit] = /^(\d{1,4})([hd])$/.exec(since) ?? [];
-  const start = Date.parse(until) - Number(n) * (unit === 'h' ? 3_600_000 : 86_400_000);
-  return Number.isNaN(start) ? since : new Date(start).toISOString();
-}
+export function periodStart(since, until) {
+  const period = /^(\d{1,4})([hd])$/.exec(since);
+  const end = Date.parse(until);
+  if (!period || Number.isNaN(end)) return since;
 
-/** @param {string} id */
-export function toTask(id) {
-  return `/tasks/${encodeURIComponent(id)}`;
+  const [, amount, unit] = period;
+  const length = Number(amount) * (unit === 'h' ? hour : day);
+  return new Date(end - length).toISOString();
 }

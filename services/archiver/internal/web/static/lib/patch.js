@@ -1,82 +1,144 @@
-// Brings the document up to date by changing only what differs, so that focus,
-// selection, scroll and half-typed text survive a live update.
+// Updates the document in place. A view builds all its elements again on every refresh, and patch() copies over only
+// what differs, so that the focus, the selection, the scroll position and half-typed text survive.
 
-/** @import {Part} from './dom.js' */
+/** @import {Content} from './dom.js' */
 import { h } from './dom.js';
 
 /**
+ * Makes the children of an element equal to new content.
  * @param {Element} parent
- * @param {Part} content
+ * @param {Content} content
+ * @returns {void}
  */
 export function patch(parent, content) {
   patchChildren(parent, h('div', [content]));
 }
 
 /**
- * @param {Element} parent
- * @param {Element} fresh
+ * Makes the children of `parent` equal to those of `newParent`. A child whose key is in both is kept and updated.
+ * @param {Element} parent an element in the document
+ * @param {Element} newParent an element that was just built; its children may be moved out of it
+ * @returns {void}
  */
-function patchChildren(parent, fresh) {
-  const present = keyed(parent);
-  const wanted = [...keyed(fresh)].map(([key, node]) => {
-    const old = present.get(key);
-    present.delete(key);
-    return old ? update(old, node) : node;
-  });
-  present.forEach((stale) => stale.remove());
-
-  let place = parent.firstChild;
-  for (const node of wanted) {
-    // Moving a node drops its focus and selection, so the others make way for it.
-    while (place && place !== node && node.parentNode === parent && inUse(node)) {
-      place = place.nextSibling;
-      place?.previousSibling?.remove();
-    }
-    if (place === node) place = place.nextSibling;
-    else parent.insertBefore(node, place);
+function patchChildren(parent, newParent) {
+  const unmatched = childrenByKey(parent);
+  const children = [];
+  for (const [key, newChild] of childrenByKey(newParent)) {
+    const oldChild = unmatched.get(key);
+    unmatched.delete(key);
+    if (oldChild) patchNode(oldChild, newChild);
+    children.push(oldChild ?? newChild);
   }
-}
 
-/** @param {Node} node */
-function inUse(node) {
-  return node.contains(document.activeElement) || node.contains(getSelection()?.anchorNode ?? null);
+  for (const oldChild of unmatched.values()) oldChild.remove();
+  arrangeChildren(parent, children);
 }
 
 /**
- * Names each child by its tag, its key or else its first class, and its place among its like.
+ * Gives each child a key that is unique among its siblings: its kind, and how many of that kind there have been so far.
+ * The second <span class="bar"> is "SPAN bar 2".
  * @param {Element} parent
+ * @returns {Map<string, ChildNode>} in the order of the children
  */
-function keyed(parent) {
+function childrenByKey(parent) {
   /** @type {Map<string, ChildNode>} */
   const children = new Map();
   /** @type {Map<string, number>} */
-  const seen = new Map();
-  for (const node of parent.childNodes) {
-    const like = `${node.nodeName} ${node instanceof Element ? (node.getAttribute('data-key') ?? node.classList[0]) : ''}`;
-    seen.set(like, (seen.get(like) ?? 0) + 1);
-    children.set(`${like} ${seen.get(like)}`, node);
+  const countByKind = new Map();
+
+  for (const child of parent.childNodes) {
+    const kind = kindOf(child);
+    const count = (countByKind.get(kind) ?? 0) + 1;
+    countByKind.set(kind, count);
+    children.set(`${kind} ${count}`, child);
   }
   return children;
 }
 
 /**
- * @param {ChildNode} old
- * @param {ChildNode} fresh
+ * Returns a node's tag, followed by its `data-key` or else its first class.
+ * @param {Node} node
+ * @returns {string}
  */
-function update(old, fresh) {
-  if (old.isEqualNode(fresh)) return old;
-  if (!(old instanceof Element && fresh instanceof Element)) {
-    old.nodeValue = fresh.nodeValue;
-    return old;
+function kindOf(node) {
+  if (!(node instanceof Element)) return node.nodeName;
+  return `${node.nodeName} ${node.getAttribute('data-key') ?? node.classList[0]}`;
+}
+
+/**
+ * Makes a node in the document equal to a new one with the same key.
+ * @param {ChildNode} node
+ * @param {ChildNode} newNode
+ * @returns {void}
+ */
+function patchNode(node, newNode) {
+  if (node.isEqualNode(newNode)) return;
+
+  if (node instanceof Element && newNode instanceof Element) {
+    patchAttributes(node, newNode);
+    patchChildren(node, newNode);
+  } else {
+    node.nodeValue = newNode.nodeValue;
   }
-  for (const name of old.getAttributeNames()) {
-    if (!fresh.hasAttribute(name) && name !== 'open') old.removeAttribute(name); // The reader opened it.
+}
+
+/**
+ * @param {Element} element
+ * @param {Element} newElement
+ * @returns {void}
+ */
+function patchAttributes(element, newElement) {
+  for (const name of element.getAttributeNames()) {
+    if (name === 'open') continue; // A <details> that the user has opened stays open.
+    if (!newElement.hasAttribute(name)) element.removeAttribute(name);
   }
-  for (const { name, value } of fresh.attributes) {
-    if (old.getAttribute(name) === value) continue;
-    if (name === 'style') /** @type {HTMLElement} */ (old).style.cssText = value;
-    else old.setAttribute(name, value);
+
+  for (const { name, value } of newElement.attributes) {
+    if (element.getAttribute(name) === value) continue;
+
+    if (name === 'style') {
+      // The content security policy refuses a style attribute, but not the style object.
+      /** @type {HTMLElement} */ (element).style.cssText = value;
+    } else {
+      element.setAttribute(name, value);
+    }
   }
-  patchChildren(old, fresh);
-  return old;
+}
+
+/**
+ * Puts the children in order, and inserts those that are new.
+ * @param {Element} parent has no children other than some of `children`
+ * @param {ChildNode[]} children
+ * @returns {void}
+ */
+function arrangeChildren(parent, children) {
+  // Everything before `next` is already in its final place.
+  let next = parent.firstChild;
+
+  for (const child of children) {
+    // Moving a node drops its focus and selection. So such a node stays, and those in front of it are taken out.
+    // Each of them is inserted again when the loop reaches it.
+    while (next && next !== child && mustNotMove(child, parent)) {
+      const inTheWay = next;
+      next = next.nextSibling;
+      inTheWay.remove();
+    }
+
+    if (next === child) {
+      next = child.nextSibling;
+    } else {
+      parent.insertBefore(child, next);
+    }
+  }
+}
+
+/**
+ * Reports whether a node is already in its parent, and holds the focus or the start of the selected text.
+ * @param {Node} node
+ * @param {Element} parent
+ * @returns {boolean}
+ */
+function mustNotMove(node, parent) {
+  if (node.parentNode !== parent) return false;
+  return node.contains(document.activeElement) || node.contains(getSelection()?.anchorNode ?? null);
 }

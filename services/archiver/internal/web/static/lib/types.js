@@ -1,84 +1,268 @@
-// The API's answers, as far as the page reads them. Times are in RFC 3339.
+// The types of the API's answers, with only the fields that the page reads. The archiver's openapi.json describes them
+// in full. Times are RFC 3339 strings. This file holds no code, and the browser never loads it.
 
 /**
- * @typedef {{
- *   code: string, fault: string, summary: string, at?: string, pod?: string, node?: string, rank?: number,
- *   container?: string, exitCode?: number, reason?: string, message?: string,
- * }} Cause
- *
- * @typedef {{id: string, kind: string, name: string, attempt: number, user?: string}} TaskRef
- *
- * @typedef {TaskRef & {
- *   cluster: string, namespace?: string, state: string, cause?: Cause, restarts: number,
- *   parent?: {kind: string, name: string}, labels?: Record<string, string>,
- *   podCounts?: {total: number, running?: number, succeeded?: number, failed?: number},
- *   firstFailure?: {uid: string, pod: string, at?: string},
- *   createdAt?: string, startedAt?: string, finishedAt?: string, deletedAt?: string,
- * }} TaskFacts
- *
- * @typedef {TaskFacts & {pods: number}} Task
- *
- * @typedef {TaskFacts & {
- *   pods: Pod[], podsOmitted?: number, timeline: StreamEvent[], timelineTruncated?: boolean,
- *   logs: StreamEvent[], nodeTrouble: StreamEvent[], story?: Story,
- * }} TaskDetail
- *
- * @typedef {{
- *   summary: string, advice?: string[], followed?: {summary: string}[], waits?: {summary: string}[],
- *   nodes?: {name: string, at: string, cause: Cause}[], nodesOmitted?: number,
- *   pod?: {
- *     uid?: string, name: string, first?: boolean, node?: string, rank?: number, role?: string, at?: string,
- *     container?: string, lastLines?: string[], linesFrom?: string, signature?: {line: string},
- *   },
- * }} Story
- *
- * @typedef {{
- *   uid: string, name: string, state: string, attempt: number, node?: string, rank?: number, role?: string,
- *   restarts?: number, exitCode?: number, cause?: Cause,
- *   createdAt?: string, scheduledAt?: string, startedAt?: string, finishedAt?: string, deletedAt?: string,
- * }} Pod
- *
- * @typedef {{name: string, podUid: string, container: string, lines: string[], signature?: {line: string}}} Log
- *
- * @typedef {{uid: string, reason: string, message: string, count: number, object: {kind: string, name: string, uid?: string}}} KubeEvent
- *
- * @typedef {{
- *   id: string, type: string, time: string,
- *   data: {cluster: string, namespace?: string, task?: TaskRef, pod?: Pod, node?: {name: string}, event?: KubeEvent, log?: Log, cause?: Cause},
- * }} StreamEvent
- *
- * @typedef {{uid: string, name: string, namespace?: string, task?: TaskRef}} Tenant
- *
- * @typedef {{
- *   uid: string, name: string, cluster: string, state: string, group?: string, cause?: Cause, pods: Tenant[], failures: number,
- *   accelerators?: {resource: string, count: number, model?: string}[], inUse?: Record<string, number>,
- * }} ClusterNode
- *
- * @typedef {{cluster: string, node: string, failures: number, causes: Record<string, number>, lastAt: string}} NodeFailures
- *
- * @typedef {{
- *   id: string, name: string, cluster: string, namespace?: string, taskId?: string, rule: string, severity: string,
- *   title: string, state: string, cause?: Cause, openedAt?: string, resolvedAt?: string, resolution?: string,
- * }} Alert
- *
- * @typedef {{
- *   since: string, until: string, running: number, waiting: number, failed: number, openAlerts: number, stepSeconds: number,
- *   failures: {at: string, causes: Record<string, number> | null}[], clusters: {cluster: string, heardAt: string, fresh: boolean}[],
- * }} Overview
- *
- * @typedef {{gpuHours: number, cpuHours: number, lostGpuHours: number, lostCpuHours: number, waitingHours: number}} Hours
- * @typedef {Hours & {cluster?: string, namespace?: string, user?: string, kind?: string, cause?: string, fault?: string, day?: string}} UsageRow
- * @typedef {List<UsageRow> & {total: Hours, since: string, until: string}} Usage
+ * A view fetches what a URL asks for, and builds the elements that show it.
+ * @typedef {(url: URL) => Promise<{title: string, content: import('./dom.js').Content}>} View
  */
 
 /**
+ * One page of a list. `next` is the cursor of the following page, or '' on the last one.
  * @template T
  * @typedef {{items: T[], next: string}} List
  */
 
 /**
- * A view loads what an address asks for, and draws it.
- * @typedef {(url: URL) => Promise<{title: string, content: import('./dom.js').Part}>} View
+ * Why a task, a pod or a node is in trouble.
+ * @typedef {object} Cause
+ * @property {string} code such as "oom_killed"
+ * @property {string} fault "user", "infrastructure" or "unknown"
+ * @property {string} summary one sentence, written by Taskwire
+ * @property {string} [at]
+ * @property {string} [pod]
+ * @property {string} [node]
+ * @property {number} [rank]
+ * @property {string} [container]
+ * @property {number} [exitCode]
+ * @property {string} [reason]
+ * @property {string} [message] what Kubernetes or the container said
+ */
+
+/**
+ * A task, as a pod or an event refers to it.
+ * @typedef {object} TaskRef
+ * @property {string} id
+ * @property {string} kind
+ * @property {string} name
+ * @property {number} attempt
+ * @property {string} [user]
+ */
+
+/**
+ * The fields that Task and TaskDetail share.
+ * @typedef {TaskRef & {
+ *   cluster: string,
+ *   namespace?: string,
+ *   state: string,
+ *   cause?: Cause,
+ *   restarts: number,
+ *   parent?: {kind: string, name: string},
+ *   labels?: Record<string, string>,
+ *   podCounts?: {total: number, running?: number, succeeded?: number, failed?: number},
+ *   firstFailure?: {uid: string, pod: string, at?: string},
+ *   createdAt?: string,
+ *   startedAt?: string,
+ *   finishedAt?: string,
+ *   deletedAt?: string,
+ * }} TaskBase
+ */
+
+/**
+ * An item of /api/v1/tasks. Here `pods` is a count.
+ * @typedef {TaskBase & {pods: number}} Task
+ */
+
+/**
+ * The answer of /api/v1/tasks/ID. `podsOmitted` counts the pods that are missing from `pods`, because there are too
+ * many or because they have passed their retention.
+ * @typedef {TaskBase & {
+ *   pods: Pod[],
+ *   podsOmitted?: number,
+ *   timeline: StreamEvent[],
+ *   timelineTruncated?: boolean,
+ *   logs: StreamEvent[],
+ *   nodeTrouble: StreamEvent[],
+ *   story?: Explanation,
+ * }} TaskDetail
+ */
+
+/**
+ * What happened to a task, as `taskwire why` tells it. The API's schema calls it Story.
+ * @typedef {object} Explanation
+ * @property {string} summary
+ * @property {string[]} [advice]
+ * @property {{summary: string}[]} [followed] what then happened to the other pods
+ * @property {{summary: string}[]} [waits] what the task had to wait for
+ * @property {{name: string, at: string, cause: Cause}[]} [nodes] those of its nodes that had trouble
+ * @property {number} [nodesOmitted]
+ * @property {FocusPod} [pod]
+ */
+
+/**
+ * The pod that an explanation is about.
+ * @typedef {object} FocusPod
+ * @property {string} [uid]
+ * @property {string} name
+ * @property {boolean} [first] whether it was the first to fail
+ * @property {string} [node]
+ * @property {number} [rank]
+ * @property {string} [role]
+ * @property {string} [at]
+ * @property {string} [container]
+ * @property {string[]} [lastLines]
+ * @property {string} [linesFrom] where the lines were found, such as "log"
+ * @property {{line: string}} [signature] the line that matched a failure signature
+ */
+
+/**
+ * @typedef {object} Pod
+ * @property {string} uid
+ * @property {string} name
+ * @property {string} state
+ * @property {number} attempt
+ * @property {string} [node]
+ * @property {number} [rank]
+ * @property {string} [role]
+ * @property {number} [restarts]
+ * @property {number} [exitCode]
+ * @property {Cause} [cause]
+ * @property {string} [createdAt]
+ * @property {string} [scheduledAt]
+ * @property {string} [startedAt]
+ * @property {string} [finishedAt]
+ * @property {string} [deletedAt]
+ */
+
+/**
+ * A container's last log lines.
+ * @typedef {object} Log
+ * @property {string} name
+ * @property {string} podUid
+ * @property {string} container
+ * @property {string[]} lines
+ * @property {{line: string}} [signature] the line that matched a failure signature
+ */
+
+/**
+ * A Kubernetes Event.
+ * @typedef {object} KubeEvent
+ * @property {string} uid
+ * @property {string} reason
+ * @property {string} message
+ * @property {number} count how many times it has occurred so far
+ * @property {{kind: string, name: string, uid?: string}} object
+ */
+
+/**
+ * One of Taskwire's own events. Its type, such as "taskwire.pod.failed", decides which fields of `data` are set.
+ * @typedef {object} StreamEvent
+ * @property {string} id
+ * @property {string} type
+ * @property {string} time
+ * @property {{
+ *   cluster: string,
+ *   namespace?: string,
+ *   task?: TaskRef,
+ *   pod?: Pod,
+ *   node?: {name: string},
+ *   event?: KubeEvent,
+ *   log?: Log,
+ *   cause?: Cause,
+ * }} data
+ */
+
+/**
+ * An item of /api/v1/nodes. The name Node is taken by the DOM.
+ * @typedef {object} ClusterNode
+ * @property {string} uid
+ * @property {string} name
+ * @property {string} cluster
+ * @property {string} state
+ * @property {string} [group] its node pool
+ * @property {Cause} [cause]
+ * @property {NodePod[]} pods
+ * @property {number} failures how many pods failed on it in the period
+ * @property {Accelerator[]} [accelerators]
+ * @property {Record<string, number>} [inUse] how many accelerators are requested, by resource name
+ */
+
+/**
+ * A pod on a node. The API's schema calls it Tenant.
+ * @typedef {{uid: string, name: string, namespace?: string, task?: TaskRef}} NodePod
+ */
+
+/**
+ * A node's accelerators of one resource, such as "nvidia.com/gpu".
+ * @typedef {{resource: string, count: number, model?: string}} Accelerator
+ */
+
+/**
+ * An item of /api/v1/nodes/failures.
+ * @typedef {object} NodeFailures
+ * @property {string} cluster
+ * @property {string} node
+ * @property {number} failures
+ * @property {Record<string, number>} causes the number of failed pods, by cause code
+ * @property {string} lastAt
+ */
+
+/**
+ * An item of /api/v1/alerts.
+ * @typedef {object} Alert
+ * @property {string} id
+ * @property {string} name the name of the task, node or other object that it is about
+ * @property {string} cluster
+ * @property {string} [namespace]
+ * @property {string} [taskId]
+ * @property {string} rule
+ * @property {string} severity
+ * @property {string} title
+ * @property {string} state
+ * @property {Cause} [cause]
+ * @property {string} [openedAt]
+ * @property {string} [resolvedAt]
+ * @property {string} [resolution]
+ */
+
+/**
+ * The answer of /api/v1/overview.
+ * @typedef {object} Overview
+ * @property {string} since
+ * @property {string} until
+ * @property {number} running
+ * @property {number} waiting
+ * @property {number} failed
+ * @property {number} openAlerts
+ * @property {number} stepSeconds the length of each step in `failures`
+ * @property {FailureStep[]} failures
+ * @property {ClusterStatus[]} clusters
+ */
+
+/**
+ * The number of tasks that failed in one step of time, by cause code.
+ * @typedef {{at: string, causes: Record<string, number> | null}} FailureStep
+ */
+
+/**
+ * When a cluster's watcher was last heard from. The API's schema calls it Feed.
+ * @typedef {{cluster: string, heardAt: string, fresh: boolean}} ClusterStatus
+ */
+
+/**
+ * @typedef {object} Hours
+ * @property {number} gpuHours
+ * @property {number} cpuHours
+ * @property {number} lostGpuHours the part of `gpuHours` that was lost to failures
+ * @property {number} lostCpuHours the part of `cpuHours` that was lost to failures
+ * @property {number} waitingHours
+ */
+
+/**
+ * An item of /api/v1/usage. Of the optional fields it has only those that the request grouped by.
+ * @typedef {Hours & {
+ *   cluster?: string,
+ *   namespace?: string,
+ *   user?: string,
+ *   kind?: string,
+ *   cause?: string,
+ *   fault?: string,
+ *   day?: string,
+ * }} UsageRow
+ */
+
+/**
+ * The answer of /api/v1/usage.
+ * @typedef {List<UsageRow> & {total: Hours, since: string, until: string}} Usage
  */
 
 export {};

@@ -1,81 +1,140 @@
-// Filters. Each control stands for one parameter of the address.
+// Draws a view's filters. Each control shows one query parameter of the URL, and has that parameter's name.
+// filter-events.js updates the URL when a control changes.
 
-/** @import {Part} from '../lib/dom.js' */
+/** @import {Content} from '../lib/dom.js' */
 import { h } from '../lib/dom.js';
-import { stamp } from '../lib/format.js';
-import { changed } from '../lib/links.js';
+import { formatDateTime } from '../lib/format.js';
+import { readParam } from '../lib/links.js';
 
-const typingPause = 250;
+/** @typedef {[value: string, label: string]} Option */
 
-/** @type {[string, string][]} */
-export const periods = [['1h', 'Last hour'], ['6h', 'Last 6 hours'], ['24h', 'Last 24 hours'], ['7d', 'Last 7 days'], ['14d', 'Last 14 days'], ['30d', 'Last 30 days'], ['90d', 'Last 90 days']];
+/** @type {Option[]} */
+export const periodsOfADayOrMore = [
+  ['24h', 'Last 24 hours'],
+  ['7d', 'Last 7 days'],
+  ['14d', 'Last 14 days'],
+  ['30d', 'Last 30 days'],
+  ['90d', 'Last 90 days'],
+];
+
+/** @type {Option[]} */
+export const periods = [['1h', 'Last hour'], ['6h', 'Last 6 hours'], ...periodsOfADayOrMore];
+
+/** @type {Option[]} */
+export const periodsOrAnyTime = [['', 'Any time'], ...periods];
 
 /**
- * Makes the controls for an address.
+ * Draws a link to the same view with no filters.
  * @param {URL} url
+ * @returns {Element}
  */
-export function filtersOf(url) {
-  /** @param {string} name */
-  const value = (name) => url.searchParams.get(name) ?? '';
-  /** @type {(name: string, label: string, ...control: Part[]) => Element} */
-  const field = (name, label, ...control) => h('label.field', { 'data-key': name, 'data-set': value(name) !== '' }, h('span', label), control);
-  return {
-    /** @param {Part[]} controls */
-    form: (...controls) => h('form.filters', { role: 'search' }, controls, url.search && h('a.clear', { href: url.pathname }, 'Clear')),
-
-    /** @type {(label: string, placeholder: string, name?: string) => Element} */
-    search: (label, placeholder, name = 'q') => field(name, label, h('input', { type: 'search', name, value: value(name), placeholder, autocomplete: 'off', spellcheck: 'false' })),
-
-    /** @type {(name: string, label: string, suggestions?: (string | undefined)[]) => Element} */
-    text: (name, label, suggestions = []) => field(name, label,
-      h('input', { name, value: value(name), placeholder: 'Any', list: `all-${name}`, autocomplete: 'off', autocapitalize: 'off', spellcheck: 'false' }),
-      h('datalist', { id: `all-${name}` }, [...new Set(suggestions)].sort().map((each) => each && h('option', { value: each })))),
-
-    /** @type {(name: string, label: string, options: [string, string][], usual?: string) => Element} */
-    choice: (name, label, options, usual = '') => {
-      const chosen = value(name) || usual;
-      const all = options.some(([option]) => option === chosen) ? options : [...options, [chosen, chosen]];
-      return field(name, label, h('select', { name }, all.map(([option, text]) => h('option', { value: option === usual ? '' : option, selected: option === chosen }, text))));
-    },
-
-    /** @type {(name: string, label: string) => Element} */
-    moment: (name, label) => field(name, label,
-      h('input', { type: 'datetime-local', name, step: 1, value: Date.parse(value(name)) ? stamp(value(name)).replace(' ', 'T') : '' })),
-  };
+export function clearFiltersLink(url) {
+  return h('a', { href: url.pathname }, 'Clear the filters');
 }
 
-/**
- * Puts the controls back to what the address says.
- * @param {HTMLElement} root
- */
-export function resetFilters(root) {
-  root.querySelectorAll('form').forEach((form) => form.reset());
-}
+/** Builds filter controls whose values come from one URL. */
+export class Filters {
+  #url;
 
-/**
- * Goes to a new address whenever a control changes. A search does so as it is typed.
- * @param {HTMLElement} root
- * @param {(address: string, how: {filter: string}) => void} go
- */
-export function followFilters(root, go) {
-  let timer = 0;
-  /** @param {Event} event */
-  const follow = ({ target: control, type }) => {
-    if (!(control instanceof HTMLInputElement || control instanceof HTMLSelectElement) || !control.closest('.filters')) return;
-    const path = location.pathname;
-    const apply = () => {
-      const url = new URL(location.href);
-      const isTime = control.type === 'datetime-local' && control.value !== '';
-      const value = isTime ? new Date(control.value).toISOString().replace('.000', '') : control.value.trim();
-      if (url.pathname === path && value !== (url.searchParams.get(control.name) ?? '')) go(changed(url, { [control.name]: value, page: '' }), { filter: control.name });
-    };
-    if (type === 'change' || control.type === 'search') {
-      clearTimeout(timer);
-      if (type === 'change') apply();
-      else timer = setTimeout(apply, typingPause);
-    }
-  };
-  root.addEventListener('input', follow);
-  root.addEventListener('change', follow);
-  root.addEventListener('submit', (event) => event.preventDefault());
+  /** @param {URL} url */
+  constructor(url) {
+    this.#url = url;
+  }
+
+  /**
+   * Puts controls in a form, with a "Clear" link if the URL has any parameter.
+   * @param {Content[]} controls
+   * @returns {Element}
+   */
+  form(...controls) {
+    const clearLink = this.#url.search && h('a.clear', { href: this.#url.pathname }, 'Clear');
+    return h('form.filters', { role: 'search' }, controls, clearLink);
+  }
+
+  /**
+   * Draws a search box, which takes effect while the user types.
+   * @param {string} name
+   * @param {string} label
+   * @param {string} placeholder
+   * @returns {Element}
+   */
+  search(name, label, placeholder) {
+    const input = h('input', {
+      type: 'search',
+      name,
+      value: readParam(this.#url, name),
+      placeholder,
+      autocomplete: 'off',
+      spellcheck: 'false',
+    });
+    return this.#field(name, label, input);
+  }
+
+  /**
+   * Draws a text box, which takes effect on Enter or when it loses the focus.
+   * @param {string} name
+   * @param {string} label
+   * @param {(string | undefined)[]} [suggestions] in any order; empty and repeated ones are dropped
+   * @returns {Element}
+   */
+  text(name, label, suggestions = []) {
+    const listId = `all-${name}`;
+    const input = h('input', {
+      name,
+      value: readParam(this.#url, name),
+      placeholder: 'Any',
+      list: listId,
+      autocomplete: 'off',
+      autocapitalize: 'off',
+      spellcheck: 'false',
+    });
+
+    const values = [...new Set(suggestions)].filter(Boolean).sort();
+    const list = h('datalist', { id: listId }, values.map((value) => h('option', { value })));
+    return this.#field(name, label, [input, list]);
+  }
+
+  /**
+   * Draws a drop-down list. If the URL has a value that is not among the options, it is added to them.
+   * @param {string} name
+   * @param {string} label
+   * @param {Option[]} options
+   * @param {string} [defaultValue] the option that applies if the URL has no such parameter
+   * @returns {Element}
+   */
+  select(name, label, options, defaultValue = '') {
+    const selectedValue = readParam(this.#url, name) || defaultValue;
+    const isListed = options.some(([value]) => value === selectedValue);
+    const allOptions = isListed ? options : [...options, [selectedValue, selectedValue]];
+
+    const elements = allOptions.map(([value, text]) => {
+      const valueInUrl = value === defaultValue ? '' : value; // Choosing the default removes the parameter.
+      return h('option', { value: valueInUrl, selected: value === selectedValue }, text);
+    });
+    return this.#field(name, label, h('select', { name }, elements));
+  }
+
+  /**
+   * Draws a picker for a date and a time, in the browser's time zone. It is empty if the URL's value is not a time.
+   * @param {string} name
+   * @param {string} label
+   * @returns {Element}
+   */
+  dateTime(name, label) {
+    const time = readParam(this.#url, name);
+    const value = Date.parse(time) ? formatDateTime(time).replace(' ', 'T') : '';
+    return this.#field(name, label, h('input', { type: 'datetime-local', name, step: 1, value }));
+  }
+
+  /**
+   * Labels a control. `data-set` highlights a filter that is in use.
+   * @param {string} name
+   * @param {string} label
+   * @param {Content} control
+   * @returns {Element}
+   */
+  #field(name, label, control) {
+    const isSet = readParam(this.#url, name) !== '';
+    return h('label.field', { 'data-key': name, 'data-set': isSet }, h('span', label), control);
+  }
 }

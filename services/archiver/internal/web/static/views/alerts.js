@@ -1,31 +1,68 @@
-// The list of alerts.
+// The view at /alerts: a list of alerts, by default the open ones.
 
 /** @import {Alert, List, View} from '../lib/types.js' */
+/** @import {Option} from '../ui/filters.js' */
 import { get } from '../lib/api.js';
 import { h } from '../lib/dom.js';
-import { pick } from '../lib/links.js';
-import { filtersOf, periods } from '../ui/filters.js';
-import { alertList } from '../ui/lists.js';
-import { empty, pager } from '../ui/parts.js';
+import { readParams } from '../lib/links.js';
+import { alertList } from '../ui/alert-list.js';
+import { emptyState, pager } from '../ui/components.js';
+import { Filters, periodsOrAnyTime } from '../ui/filters.js';
+
+const pageSize = 50;
+const defaultState = 'open';
+
+/**
+ * A URL with no state means the open alerts, so "Any" needs a value of its own. The API does not know that value.
+ * @type {Option[]}
+ */
+const stateOptions = [
+  ['open', 'Open'],
+  ['resolved', 'Resolved'],
+  ['all', 'Any'],
+];
 
 /** @type {View} */
-export async function alerts(url) {
-  const query = pick(url, 'cluster', 'namespace', 'state', 'since', 'cursor');
-  const state = query.state || 'open';
+export async function alertsView(url) {
+  const query = readParams(url, ['cluster', 'namespace', 'state', 'since', 'cursor']);
+  const state = query.state || defaultState;
   /** @type {List<Alert>} */
-  const { items, next } = await get('alerts', { ...query, state: state === 'all' ? '' : state, limit: 50 });
-  const f = filtersOf(url);
-  const nothing = empty(url.search ? 'No alert matches.' : 'No alert is open.', 'The notifier opens one for each problem, and resolves it when the problem ends.');
+  const { items: alerts, next } = await get('alerts', {
+    ...query,
+    state: state === 'all' ? '' : state,
+    limit: pageSize,
+  });
+
   return {
     title: 'Alerts',
     content: [
-      h('div.heading', h('h1', 'Alerts'), f.form(
-        f.choice('state', 'State', [['open', 'Open'], ['resolved', 'Resolved'], ['all', 'Any']], 'open'),
-        f.text('cluster', 'Cluster', items.map((alert) => alert.cluster)),
-        f.text('namespace', 'Namespace', items.map((alert) => alert.namespace)),
-        f.choice('since', 'Open in', [['', 'Any time'], ...periods]))),
-      h('div.card', items.length > 0 ? alertList(items) : nothing),
+      h('div.heading', h('h1', 'Alerts'), filterForm(url, alerts)),
+      h('div.card', alerts.length > 0 ? alertList(alerts) : noAlerts(url)),
       pager(url, next),
     ],
   };
+}
+
+/**
+ * @param {URL} url
+ * @param {Alert[]} alerts the source of the suggestions
+ * @returns {Element}
+ */
+function filterForm(url, alerts) {
+  const filters = new Filters(url);
+  return filters.form(
+    filters.select('state', 'State', stateOptions, defaultState),
+    filters.text('cluster', 'Cluster', alerts.map((alert) => alert.cluster)),
+    filters.text('namespace', 'Namespace', alerts.map((alert) => alert.namespace)),
+    filters.select('since', 'Open in', periodsOrAnyTime),
+  );
+}
+
+/**
+ * @param {URL} url
+ * @returns {Element}
+ */
+function noAlerts(url) {
+  const title = url.search ? 'No alert matches.' : 'No alert is open.';
+  return emptyState(title, 'The notifier opens one for each problem, and resolves it when the problem ends.');
 }

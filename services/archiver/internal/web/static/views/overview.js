@@ -1,110 +1,225 @@
-// The overview: what needs attention now, and what has been failing.
+// The view at /: what needs attention now, and what has been failing.
 
-/** @import {Alert, List, Overview, Task, View} from '../lib/types.js' */
+/** @import {Content} from '../lib/dom.js' */
+/** @import {Alert, ClusterStatus, List, Overview, Task, View} from '../lib/types.js' */
 import { get } from '../lib/api.js';
 import { h } from '../lib/dom.js';
-import { clock, count, day, instant, number, stamp } from '../lib/format.js';
-import { changed, pick, scope, to } from '../lib/links.js';
-import { causeName } from '../lib/words.js';
-import { chart, swatch } from '../ui/chart.js';
-import { filtersOf, periods } from '../ui/filters.js';
-import { alertList, taskList } from '../ui/lists.js';
-import { badge } from '../ui/marks.js';
-import { card, empty, tile, when } from '../ui/parts.js';
+import { formatDateTime, formatNumber } from '../lib/format.js';
+import { buildUrl, readParam, readScope, withParams } from '../lib/links.js';
+import { parseTime } from '../lib/time.js';
+import { waitingStates } from '../lib/words.js';
+import { alertList } from '../ui/alert-list.js';
+import { badge } from '../ui/badges.js';
+import { card, emptyState, tile, timeAgo } from '../ui/components.js';
+import { failureChart } from '../ui/failure-chart.js';
+import { Filters, periods } from '../ui/filters.js';
+import { taskList } from '../ui/task-list.js';
 
-const limit = 6;
-/** So many causes get a fill of their own. The rest share one. */
-const fills = 5;
-const waits = 'pending,suspended';
+/** The period in which failures are counted, unless the URL gives one. */
+const defaultPeriod = '24h';
+
+/** The most tasks or alerts in one card. */
+const maxRows = 6;
+
+/** How many alerts and failed tasks are fetched. The page sorts them in its own order before it takes the first few. */
+const maxCandidates = 100;
+
+/** Severities that are not listed come below these. */
+const severitiesLowestFirst = ['warning', 'critical'];
+
+/**
+ * The links to the full lists behind the overview's figures.
+ * @typedef {{running: string, waiting: string, failed: string, alerts: string}} ListUrls
+ */
 
 /** @type {View} */
-export async function overview(url) {
-  const within = scope(url);
-  const since = pick(url, 'since').since || '24h';
+export async function overviewView(url) {
+  const scope = readScope(url);
+  const since = readParam(url, 'since') || defaultPeriod;
+  const failedQuery = { ...scope, state: 'failed', since };
+  const waitingQuery = { ...scope, state: waitingStates };
   /** @type {[Overview, List<Alert>, List<Task>, List<Task>]} */
-  const [all, alerts, failed, waiting] = await Promise.all([
-    get('overview', { ...within, since }),
-    get('alerts', { ...within, state: 'open', limit: 100 }),
-    get('tasks', { ...within, state: 'failed', since, limit: 100 }),
-    get('tasks', { ...within, state: waits, limit }),
+  const [overview, alerts, failed, waiting] = await Promise.all([
+    get('overview', { ...scope, since }),
+    get('alerts', { ...scope, state: 'open', limit: maxCandidates }),
+    get('tasks', { ...failedQuery, limit: maxCandidates }),
+    get('tasks', { ...waitingQuery, limit: maxRows }),
   ]);
-  const links = {
-    running: to('/tasks', { ...within, state: 'running' }),
-    waiting: to('/tasks', { ...within, state: waits }),
-    failed: to('/tasks', { ...within, state: 'failed', since }),
-    alerts: to('/alerts', within),
+
+  const period = describePeriod(since, overview);
+  const listUrls = {
+    running: buildUrl('/tasks', { ...scope, state: 'running' }),
+    waiting: buildUrl('/tasks', waitingQuery),
+    failed: buildUrl('/tasks', failedQuery),
+    alerts: buildUrl('/alerts', scope),
   };
-  const period = periods.find(([value]) => value === since)?.[1].toLowerCase() ?? `since ${stamp(all.since)}`;
-  /** @param {Alert} alert */
-  const urgency = (alert) => ['warning', 'critical'].indexOf(alert.severity);
-  const gravest = alerts.items.toSorted((a, b) => urgency(b) - urgency(a)).slice(0, limit);
-  // The API lists by creation, and a long job that has just failed matters most.
-  const latest = failed.items.toSorted((a, b) => (instant(b.finishedAt) ?? 0) - (instant(a.finishedAt) ?? 0)).slice(0, limit);
-  /** @param {string} href */
-  const more = (href) => h('a', { href }, 'See all');
-  const f = filtersOf(url);
+  const leftColumn = h('div',
+    card({ title: 'Failures by cause', aside: period }, failureChart(overview, failedQuery)),
+    failedTasksCard(failed.items, listUrls.failed),
+  );
+  const rightColumn = h('div',
+    card({ title: 'Feeds' }, clusterList(overview.clusters, url)),
+    openAlertsCard(alerts.items, listUrls.alerts),
+    waitingTasksCard(waiting.items, listUrls.waiting),
+  );
 
   return {
     title: 'Overview',
     content: [
-      h('div.heading', h('h1', 'Overview'), f.form(
-        f.text('cluster', 'Cluster', all.clusters.map((feed) => feed.cluster)),
-        f.text('namespace', 'Namespace', [...failed.items, ...waiting.items].map((task) => task.namespace)),
-        f.choice('since', 'Failures in', periods, '24h'))),
-      h('div.tiles',
-        tile({ label: badge('running'), figure: number(all.running), note: 'tasks now', href: links.running }),
-        tile({ label: badge('pending', 'Waiting'), figure: number(all.waiting), note: 'pending or suspended', href: links.waiting }),
-        tile({ label: badge('failed'), figure: number(all.failed), note: period, href: links.failed }),
-        tile({ label: badge('warning', 'Open alerts'), figure: number(all.openAlerts), note: 'one for each problem', href: links.alerts })),
-      h('div.columns',
-        h('div',
-          card('Failures by cause', period, all.failed > 0 ? failures(all, links.failed, url) : empty('No task has failed in this time.')),
-          latest.length > 0 && card('Failed tasks', more(links.failed), taskList(latest))),
-        h('div',
-          card('Feeds', '', feeds(all, url)),
-          card('Open alerts', more(links.alerts), gravest.length > 0 ? alertList(gravest) : empty('No alert is open.')),
-          card('Waiting tasks', more(links.waiting), waiting.items.length > 0 ? taskList(waiting.items) : empty('Nothing is waiting.')))),
+      h('div.heading', h('h1', 'Overview'), filterForm(url, overview, [...failed.items, ...waiting.items])),
+      totalTiles(overview, period, listUrls),
+      h('div.columns', leftColumn, rightColumn),
     ],
   };
 }
 
 /**
- * @param {Overview} all
- * @param {string} list the address of the failed tasks
- * @param {URL} url
+ * Returns "last 24 hours" for a period that the filter offers, and "since 2026-12-25 03:12:09" for any other.
+ * @param {string} since
+ * @param {Overview} overview
+ * @returns {string}
  */
-function failures(all, list, url) {
-  /** @type {Map<string, number>} */
-  const totals = new Map();
-  for (const step of all.failures) {
-    for (const [code, n] of Object.entries(step.causes ?? {})) totals.set(code, (totals.get(code) ?? 0) + n);
-  }
-  const codes = [...totals].sort((a, b) => b[1] - a[1] || a[0].localeCompare(b[0])).map(([code]) => code);
-  /** @param {string} code */
-  const series = (code) => `series-${Math.min(codes.indexOf(code), fills)}`;
-  const inDays = Date.parse(all.until) - Date.parse(all.since) > 2 * 86_400_000;
-  return [
-    chart('Failed tasks over time', all.failures.map(({ at, causes }) => {
-      const here = codes.map((code) => ({ code, series: series(code), value: causes?.[code] ?? 0 })).filter((part) => part.value > 0);
-      const told = here.map((part) => `${causeName(part.code)} ${part.value}`).join(', ');
-      return { label: inDays ? day(at) : clock(at, false), title: `From ${day(at)} ${clock(at, false)}: ${told || 'none'}`, parts: here };
-    })),
-    h('ul.legend', codes.map((code) => h('li', { 'data-key': code },
-      h('a.plain', { href: changed(new URL(list, url), { cause: code }), title: count(totals.get(code) ?? 0, 'task') },
-        swatch(series(code)), causeName(code), ' ', h('strong', number(totals.get(code) ?? 0)))))),
-  ];
+function describePeriod(since, overview) {
+  const label = new Map(periods).get(since);
+  return label ? label.toLowerCase() : `since ${formatDateTime(overview.since)}`;
 }
 
 /**
- * @param {Overview} all
  * @param {URL} url
+ * @param {Overview} overview the source of the suggested clusters
+ * @param {Task[]} tasks the source of the suggested namespaces
+ * @returns {Element}
  */
-function feeds(all, url) {
-  if (all.clusters.length === 0) {
-    return empty('No cluster has been heard from.', ['Start ', h('code', 'taskwire watcher'), ' on the same NATS, and its cluster appears here.']);
+function filterForm(url, overview, tasks) {
+  const filters = new Filters(url);
+  return filters.form(
+    filters.text('cluster', 'Cluster', overview.clusters.map((status) => status.cluster)),
+    filters.text('namespace', 'Namespace', tasks.map((task) => task.namespace)),
+    filters.select('since', 'Failures in', periods, defaultPeriod),
+  );
+}
+
+/**
+ * @param {Overview} overview
+ * @param {string} period as describePeriod gives it
+ * @param {ListUrls} listUrls
+ * @returns {Element}
+ */
+function totalTiles(overview, period, listUrls) {
+  return h('div.tiles',
+    tile({
+      label: badge('running'),
+      figure: formatNumber(overview.running),
+      note: 'tasks now',
+      href: listUrls.running,
+    }),
+    tile({
+      label: badge('pending', 'Waiting'),
+      figure: formatNumber(overview.waiting),
+      note: 'pending or suspended',
+      href: listUrls.waiting,
+    }),
+    tile({
+      label: badge('failed'),
+      figure: formatNumber(overview.failed),
+      note: period,
+      href: listUrls.failed,
+    }),
+    tile({
+      label: badge('warning', 'Open alerts'),
+      figure: formatNumber(overview.openAlerts),
+      note: 'one for each problem',
+      href: listUrls.alerts,
+    }),
+  );
+}
+
+/**
+ * Shows the tasks that failed most recently. The API lists tasks by creation, but a long job that has just failed
+ * matters most.
+ * @param {Task[]} tasks
+ * @param {string} listUrl
+ * @returns {Content}
+ */
+function failedTasksCard(tasks, listUrl) {
+  if (tasks.length === 0) return null;
+
+  const latest = tasks.toSorted((a, b) => finishTime(b) - finishTime(a)).slice(0, maxRows);
+  return card({ title: 'Failed tasks', aside: seeAllLink(listUrl) }, taskList(latest));
+}
+
+/**
+ * @param {Task} task
+ * @returns {number} 0 if it is not known
+ */
+function finishTime(task) {
+  return parseTime(task.finishedAt) ?? 0;
+}
+
+/**
+ * Shows the most severe open alerts.
+ * @param {Alert[]} alerts
+ * @param {string} listUrl
+ * @returns {Element}
+ */
+function openAlertsCard(alerts, listUrl) {
+  const mostSevere = alerts.toSorted((a, b) => severityRank(b) - severityRank(a)).slice(0, maxRows);
+  const content = mostSevere.length > 0 ? alertList(mostSevere) : emptyState('No alert is open.');
+  return card({ title: 'Open alerts', aside: seeAllLink(listUrl) }, content);
+}
+
+/**
+ * @param {Alert} alert
+ * @returns {number} higher for a more severe alert
+ */
+function severityRank(alert) {
+  return severitiesLowestFirst.indexOf(alert.severity);
+}
+
+/**
+ * @param {Task[]} tasks
+ * @param {string} listUrl
+ * @returns {Element}
+ */
+function waitingTasksCard(tasks, listUrl) {
+  const content = tasks.length > 0 ? taskList(tasks) : emptyState('Nothing is waiting.');
+  return card({ title: 'Waiting tasks', aside: seeAllLink(listUrl) }, content);
+}
+
+/**
+ * @param {string} href
+ * @returns {Element}
+ */
+function seeAllLink(href) {
+  return h('a', { href }, 'See all');
+}
+
+/**
+ * Lists the clusters, each with when its watcher was last heard from.
+ * @param {ClusterStatus[]} clusters
+ * @param {URL} url
+ * @returns {Element}
+ */
+function clusterList(clusters, url) {
+  if (clusters.length === 0) {
+    const hint = ['Start ', h('code', 'taskwire watcher'), ' on the same NATS, and its cluster appears here.'];
+    return emptyState('No cluster has been heard from.', hint);
   }
-  return h('ul.rows', all.clusters.map(({ cluster, fresh, heardAt }) => h('li', { 'data-key': cluster },
+  return h('ul.rows', clusters.map((status) => clusterRow(status, url)));
+}
+
+/**
+ * @param {ClusterStatus} status
+ * @param {URL} url
+ * @returns {Element}
+ */
+function clusterRow({ cluster, fresh, heardAt }, url) {
+  const name = h('a.name', { href: withParams(url, { cluster }) }, cluster);
+  const warning = !fresh && h('p', 'Its watcher is not being heard, so its records may be out of date.');
+
+  return h('li', { 'data-key': cluster },
     badge(fresh ? 'fresh' : 'silent'),
-    h('div', h('a.name', { href: changed(url, { cluster }) }, cluster), !fresh && h('p', 'Its watcher is not being heard, so its records may be out of date.')),
-    h('span.muted', 'heard ', when(heardAt)))));
+    h('div', name, warning),
+    h('span.muted', 'heard ', timeAgo(heardAt)),
+  );
 }

@@ -1,104 +1,198 @@
-// One task: its cause, its timeline, and its last lines.
+// The view at /tasks/ID: one task's cause, timeline, last log lines and warnings.
 
-/** @import {List, StreamEvent, Story, TaskDetail, View} from '../lib/types.js' */
+/** @import {Content} from '../lib/dom.js' */
+/** @import {Cause, Explanation, FocusPod, List, StreamEvent, TaskDetail, View} from '../lib/types.js' */
 import { get } from '../lib/api.js';
-import { h, joined } from '../lib/dom.js';
-import { clock, count, stamp } from '../lib/format.js';
-import { changed, to } from '../lib/links.js';
-import { causeName, rankOf } from '../lib/words.js';
-import { duration, eventTable } from '../ui/lists.js';
-import { lastLines, nodeLink } from '../ui/pod.js';
-import { badge, lookOf } from '../ui/marks.js';
-import { card, empty, facts } from '../ui/parts.js';
-import { timeline } from '../ui/timeline.js';
+import { h, joinContent } from '../lib/dom.js';
+import { formatCount, formatDateTime, formatTime } from '../lib/format.js';
+import { buildUrl, withParams } from '../lib/links.js';
+import { causeName, faultDescriptions, rankName } from '../lib/words.js';
+import { badge, stateStyle } from '../ui/badges.js';
+import { card, definitionList, emptyState } from '../ui/components.js';
+import { groupedEventTable } from '../ui/event-table.js';
+import { logLines, nodeLink } from '../ui/pod.js';
+import { taskDuration } from '../ui/task-list.js';
+import { timelineCard } from '../ui/timeline/timeline.js';
 
-const mostWarnings = 8;
-
-const faults = new Map([
-  ['user', 'Looks like the task’s own code or settings'],
-  ['infrastructure', 'Looks like the infrastructure, not the task'],
-]);
+const maxWarningRows = 8;
+const maxLogEvents = 200;
 
 /** @type {View} */
-export async function task(url) {
-  const route = url.pathname.slice(1);
+export async function taskView(url) {
+  const route = url.pathname.slice(1); // "tasks/ID", as in the API.
   /** @type {TaskDetail} */
-  const detail = await get(route, { view: 'brief' });
-  /** @type {List<StreamEvent> | false} */
-  const captured = url.searchParams.has('pod') && (await get('events', { task: detail.id, type: 'taskwire.log.captured', limit: 200 }));
-  const story = detail.story ?? { summary: detail.cause?.summary ?? '' };
-  const warnings = [...Map.groupBy(detail.timeline.filter((e) => e.data.event).reverse(), ({ data: { event } }) => `${event?.reason} ${event?.message}`).values()];
-  const allEvents = h('a', { href: to('/events', { task: detail.id }) }, 'Search all');
+  const task = await get(route, { view: 'brief' });
+  const logEvents = await loadLogEvents(task, url);
+  const explanation = task.story ?? { summary: task.cause?.summary ?? '' };
 
   return {
-    title: `${detail.name} (${detail.state})`,
+    title: `${task.name} (${task.state})`,
     content: [
-      heading(detail),
-      verdict(detail, story, url),
-      timeline(detail, [...(captured ? captured.items : []), ...detail.logs], url),
-      lastWords(detail, story),
-      warnings.length > 0 && card('Warnings', allEvents, eventTable(warnings.slice(0, mostWarnings), false)),
-      h('p.muted.ending', 'In a terminal: ', h('code', `taskwire why ${detail.id}`)),
+      heading(task),
+      causeCard(task, explanation, url),
+      timelineCard(task, logEvents, url),
+      lastLinesCard(task, explanation.pod),
+      warningsCard(task),
+      h('p.muted.ending', 'In a terminal: ', h('code', `taskwire why ${task.id}`)),
     ],
   };
 }
 
-/** @param {TaskDetail} detail */
-function heading(detail) {
-  /** @param {'cluster' | 'namespace' | 'user' | 'kind'} name */
-  const like = (name) => detail[name] && h('a.plain', { href: to('/tasks', { [name]: detail[name] }) }, detail[name]);
-  return h('div.heading.task',
-    h('div.title', h('h1', detail.name), badge(detail.state)),
-    facts([
-      ['Kind', like('kind')],
-      ['Started by', detail.parent && `${detail.parent.kind} ${detail.parent.name}`],
-      ['Cluster', like('cluster')],
-      ['Namespace', like('namespace')],
-      ['User', like('user')],
-      ['Attempt', detail.attempt > 1 && detail.attempt],
-      ['Created', detail.createdAt && stamp(detail.createdAt)],
-      ['Duration', duration(detail)],
-      ['Deleted', detail.deletedAt && stamp(detail.deletedAt)],
-    ]));
-}
-
 /**
- * @param {TaskDetail} detail
- * @param {Story} story
+ * Returns the task's log.captured events. The task comes with only some of them, so more are fetched while a pod's
+ * details are open.
+ * @param {TaskDetail} task
  * @param {URL} url
+ * @returns {Promise<StreamEvent[]>}
  */
-function verdict(detail, story, url) {
-  const { cause, state } = detail;
-  const { pod } = story;
-  const tone = cause && state !== 'failed' ? 'warn' : lookOf(state).tone;
-  /** @param {{summary: string}[] | undefined} all */
-  const told = (all) => all?.map((each) => each.summary).join('; ');
-  const said = cause?.message && !story.summary.includes(cause.message) && cause.message;
-  return h(`section.card.verdict.${tone}`, { 'aria-label': 'Cause' },
-    h('p.sentence', story.summary),
-    facts([
-      ['Cause', cause && joined([h('a', { href: to('/tasks', { cause: cause.code }) }, causeName(cause.code)), faults.get(cause.fault)], '. ')],
-      [pod?.first ? 'First to fail' : 'Pod', pod && joined([
-        h('a', { href: changed(url, { pod: pod.uid }) }, pod.name), rankOf(pod),
-        pod.node && ['on ', nodeLink(detail.cluster, pod.node, pod.at)], pod.at && `at ${clock(pod.at)}`,
-      ], ', ')],
-      ['Then', told(story.followed)],
-      ['Node', [told(story.nodes?.map((node) => node.cause)), story.nodesOmitted ? ` ${count(story.nodesOmitted, 'other node')} had trouble too.` : '']],
-      ['Waited', told(story.waits)],
-      ['Try', story.advice?.join(' ')],
-      ['Message', said && h('code.said', { tabindex: 0 }, said)],
-    ]));
+async function loadLogEvents(task, url) {
+  if (!url.searchParams.has('pod')) return task.logs;
+
+  /** @type {List<StreamEvent>} */
+  const fetched = await get('events', { task: task.id, type: 'taskwire.log.captured', limit: maxLogEvents });
+  return [...fetched.items, ...task.logs];
 }
 
 /**
- * @param {TaskDetail} detail
- * @param {Story} story
+ * @param {TaskDetail} task
+ * @returns {Element}
  */
-function lastWords(detail, { pod }) {
+function heading(task) {
+  return h('div.heading.task',
+    h('div.title', h('h1', task.name), badge(task.state)),
+    definitionList([
+      ['Kind', similarTasksLink(task, 'kind')],
+      ['Started by', task.parent && `${task.parent.kind} ${task.parent.name}`],
+      ['Cluster', similarTasksLink(task, 'cluster')],
+      ['Namespace', similarTasksLink(task, 'namespace')],
+      ['User', similarTasksLink(task, 'user')],
+      ['Attempt', task.attempt > 1 && task.attempt],
+      ['Created', task.createdAt && formatDateTime(task.createdAt)],
+      ['Duration', taskDuration(task)],
+      ['Deleted', task.deletedAt && formatDateTime(task.deletedAt)],
+    ]),
+  );
+}
+
+/**
+ * Shows one field of a task as a link to all the tasks that have the same value.
+ * @param {TaskDetail} task
+ * @param {'cluster' | 'namespace' | 'user' | 'kind'} field
+ * @returns {Content}
+ */
+function similarTasksLink(task, field) {
+  const value = task[field];
+  return value && h('a.plain', { href: buildUrl('/tasks', { [field]: value }) }, value);
+}
+
+/**
+ * Draws the card that says what happened to the task, and why.
+ * @param {TaskDetail} task
+ * @param {Explanation} explanation
+ * @param {URL} url
+ * @returns {Element}
+ */
+function causeCard(task, explanation, url) {
+  const { cause } = task;
+  const { pod } = explanation;
+  const hasCauseWithoutFailing = cause && task.state !== 'failed';
+  const tone = hasCauseWithoutFailing ? 'warn' : stateStyle(task.state).tone;
+
+  return h(`section.card.verdict.${tone}`, { 'aria-label': 'Cause' },
+    h('p.sentence', explanation.summary),
+    definitionList([
+      ['Cause', cause && describeCause(cause)],
+      [pod?.first ? 'First to fail' : 'Pod', pod && describePod(pod, task.cluster, url)],
+      ['Then', joinSummaries(explanation.followed)],
+      ['Node', describeNodeTrouble(explanation)],
+      ['Waited', joinSummaries(explanation.waits)],
+      ['Try', explanation.advice?.join(' ')],
+      ['Message', originalMessage(cause, explanation)],
+    ]),
+  );
+}
+
+/**
+ * Names a cause, as a link to all the tasks that have it, and says whose fault it seems to be.
+ * @param {Cause} cause
+ * @returns {Content}
+ */
+function describeCause(cause) {
+  const link = h('a', { href: buildUrl('/tasks', { cause: cause.code }) }, causeName(cause.code));
+  return joinContent([link, faultDescriptions.get(cause.fault)], '. ');
+}
+
+/**
+ * Returns a phrase such as "train-7, rank 7, on gpu-08, at 03:12:09". The pod's name opens its details.
+ * @param {FocusPod} pod
+ * @param {string} cluster
+ * @param {URL} url
+ * @returns {Content}
+ */
+function describePod(pod, cluster, url) {
+  const name = h('a', { href: withParams(url, { pod: pod.uid }) }, pod.name);
+  const node = pod.node && ['on ', nodeLink(cluster, pod.node, pod.at)];
+  const time = pod.at && `at ${formatTime(pod.at)}`;
+  return joinContent([name, rankName(pod), node, time], ', ');
+}
+
+/**
+ * @param {Explanation} explanation
+ * @returns {Content}
+ */
+function describeNodeTrouble({ nodes, nodesOmitted }) {
+  const causes = nodes?.map((node) => node.cause);
+  const others = nodesOmitted ? ` ${formatCount(nodesOmitted, 'other node')} had trouble too.` : '';
+  return [joinSummaries(causes), others];
+}
+
+/**
+ * @param {{summary: string}[] | undefined} items
+ * @returns {string | undefined}
+ */
+function joinSummaries(items) {
+  return items?.map((item) => item.summary).join('; ');
+}
+
+/**
+ * Shows what Kubernetes or the container said, unless the summary already quotes it.
+ * @param {Cause | undefined} cause
+ * @param {Explanation} explanation
+ * @returns {Content}
+ */
+function originalMessage(cause, explanation) {
+  if (!cause?.message || explanation.summary.includes(cause.message)) return null;
+  return h('code.said', { tabindex: 0 }, cause.message);
+}
+
+/**
+ * Shows the last log lines of the pod that explains the task. For a failed task with none, it says why that can be.
+ * @param {TaskDetail} task
+ * @param {FocusPod | undefined} pod
+ * @returns {Content}
+ */
+function lastLinesCard(task, pod) {
+  const title = 'Last lines';
   if (pod?.lastLines) {
-    const source = joined([pod.name, pod.container && `container ${pod.container}`, `from its ${pod.linesFrom}`], ' · ');
-    return card('Last lines', h('span', source), lastLines(pod.lastLines, pod.signature?.line));
+    const container = pod.container && `container ${pod.container}`;
+    const source = joinContent([pod.name, container, `from its ${pod.linesFrom}`], ' · ');
+    return card({ title, aside: h('span', source) }, logLines(pod.lastLines, pod.signature?.line));
   }
-  return detail.state === 'failed' && card('Last lines', '',
-    empty('No last lines are on record.', 'They are kept when a container ends badly and the watcher can still read its log.'));
+
+  if (task.state !== 'failed') return null;
+  const hint = 'They are kept when a container ends badly and the watcher can still read its log.';
+  return card({ title }, emptyState('No last lines are on record.', hint));
+}
+
+/**
+ * Shows the task's latest Kubernetes Events, if it has any.
+ * @param {TaskDetail} task
+ * @returns {Content}
+ */
+function warningsCard(task) {
+  const warnings = task.timeline.filter((event) => event.data.event);
+  if (warnings.length === 0) return null;
+
+  const searchLink = h('a', { href: buildUrl('/events', { task: task.id }) }, 'Search all');
+  return card({ title: 'Warnings', aside: searchLink }, groupedEventTable(warnings, maxWarningRows));
 }

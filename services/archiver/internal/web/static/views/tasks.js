@@ -1,69 +1,120 @@
-// The list of tasks, with its search and filters.
+// The view at /tasks: a table of tasks, with a search and filters.
 
+/** @import {Content} from '../lib/dom.js' */
 /** @import {List, Task, View} from '../lib/types.js' */
 import { get } from '../lib/api.js';
-import { h, joined } from '../lib/dom.js';
-import { count, number } from '../lib/format.js';
-import { pick, startOf } from '../lib/links.js';
-import { causes, ended } from '../lib/words.js';
-import { filtersOf, periods } from '../ui/filters.js';
-import { duration, taskLink } from '../ui/lists.js';
-import { badge } from '../ui/marks.js';
-import { empty, pager, table, when } from '../ui/parts.js';
+import { h, joinContent } from '../lib/dom.js';
+import { formatCount, formatNumber } from '../lib/format.js';
+import { periodStart, readParam, readParams } from '../lib/links.js';
+import { causeNames, hasEnded, taskStateNames } from '../lib/words.js';
+import { badge } from '../ui/badges.js';
+import { emptyState, pager, table, timeAgo } from '../ui/components.js';
+import { clearFiltersLink, Filters, periodsOrAnyTime } from '../ui/filters.js';
+import { taskDuration, taskLink } from '../ui/task-list.js';
 
-/** @type {[string, string][]} */
-const states = [
-  ['', 'Any'], ['running', 'Running'], ['pending,suspended', 'Waiting'], ['failed', 'Failed'],
-  ['succeeded', 'Succeeded'], ['stopped', 'Stopped'], ['unknown', 'Unknown'],
+const pageSize = 50;
+
+/** The parameters of the view's URL that are passed on to the API. */
+const paramNames = [
+  'q', 'cluster', 'namespace', 'user', 'kind', 'state', 'cause', 'node', 'selector', 'since', 'until', 'cursor',
 ];
 
 /** @type {View} */
-export async function tasks(url) {
-  const query = pick(url, 'q', 'cluster', 'namespace', 'user', 'kind', 'state', 'cause', 'node', 'selector', 'since', 'until', 'cursor');
+export async function tasksView(url) {
+  const query = readParams(url, paramNames);
+  const since = periodStart(query.since, query.until);
   /** @type {List<Task>} */
-  const { items, next } = await get('tasks', { ...query, since: startOf(query.since, query.until), limit: 50 });
-  const f = filtersOf(url);
-  const clusters = items.map((task) => task.cluster);
-  const nothing = url.search
-    ? empty('No task matches.', h('a', { href: url.pathname }, 'Clear the filters'))
-    : empty('There are no tasks yet.', 'A Job, a Deployment or any other workload appears here as soon as a watcher sees it.');
+  const { items: tasks, next } = await get('tasks', { ...query, since, limit: pageSize });
 
   return {
     title: 'Tasks',
     content: [
       h('div.heading', h('h1', 'Tasks')),
-      f.form(
-        f.search('Search', 'Name, user, id or cause'),
-        f.choice('since', 'Active in', [['', 'Any time'], ...periods]),
-        f.moment('until', 'Until'),
-        f.choice('state', 'State', states),
-        f.choice('cause', 'Cause', [['', 'Any'], ...causes]),
-        f.text('cluster', 'Cluster', clusters),
-        f.text('namespace', 'Namespace', items.map((task) => task.namespace)),
-        f.text('user', 'User', items.map((task) => task.user)),
-        f.text('kind', 'Kind', items.map((task) => task.kind)),
-        f.text('node', 'Node'),
-        query.selector && f.text('selector', 'Labels')),
-      h('div.card', items.length === 0 ? nothing : table(items, (task) => task.id, [
-        ['State', (task) => badge(task.state)],
-        ['Task', (task) => [taskLink(task), h('p.muted', joined([task.kind, task.namespace], ' · ')), h('p.narrow', task.cause?.summary)], 'subject'],
-        ['Cause', (task) => task.cause?.summary, 'grow wide'],
-        new Set(clusters).size > 1 && ['Cluster', (task) => task.cluster, 'wide'],
-        ['User', (task) => task.user, 'wide'],
-        ['Pods', pods, 'num wide'],
-        ['Duration', duration, 'num wide'],
-        ['Created', (task) => when(task.createdAt), 'num muted'],
-      ])),
+      filterForm(url, tasks),
+      h('div.card', tasks.length > 0 ? taskTable(tasks) : noTasks(url)),
       pager(url, next),
     ],
   };
 }
 
-/** @param {Task} task */
-function pods(task) {
-  const running = task.podCounts?.running ?? 0;
+/**
+ * Draws the filters. The label selector appears only when the URL has one.
+ * @param {URL} url
+ * @param {Task[]} tasks the source of the suggestions
+ * @returns {Element}
+ */
+function filterForm(url, tasks) {
+  const filters = new Filters(url);
+  return filters.form(
+    filters.search('q', 'Search', 'Name, user, id or cause'),
+    filters.select('since', 'Active in', periodsOrAnyTime),
+    filters.dateTime('until', 'Until'),
+    filters.select('state', 'State', [['', 'Any'], ...taskStateNames]),
+    filters.select('cause', 'Cause', [['', 'Any'], ...causeNames]),
+    filters.text('cluster', 'Cluster', tasks.map((task) => task.cluster)),
+    filters.text('namespace', 'Namespace', tasks.map((task) => task.namespace)),
+    filters.text('user', 'User', tasks.map((task) => task.user)),
+    filters.text('kind', 'Kind', tasks.map((task) => task.kind)),
+    filters.text('node', 'Node'),
+    readParam(url, 'selector') && filters.text('selector', 'Labels'),
+  );
+}
+
+/**
+ * @param {URL} url
+ * @returns {Element}
+ */
+function noTasks(url) {
+  if (url.search) return emptyState('No task matches.', clearFiltersLink(url));
+  return emptyState(
+    'There are no tasks yet.',
+    'A Job, a Deployment or any other workload appears here as soon as a watcher sees it.',
+  );
+}
+
+/**
+ * @param {Task[]} tasks
+ * @returns {Element}
+ */
+function taskTable(tasks) {
+  const hasSeveralClusters = new Set(tasks.map((task) => task.cluster)).size > 1;
+  return table(tasks, (task) => task.id, [
+    { heading: 'State', cell: (task) => badge(task.state) },
+    { heading: 'Task', cell: nameCell, classes: 'subject' },
+    { heading: 'Cause', cell: (task) => task.cause?.summary, classes: 'grow wide' },
+    hasSeveralClusters && { heading: 'Cluster', cell: (task) => task.cluster, classes: 'wide' },
+    { heading: 'User', cell: (task) => task.user, classes: 'wide' },
+    { heading: 'Pods', cell: podsCell, classes: 'num wide' },
+    { heading: 'Duration', cell: taskDuration, classes: 'num wide' },
+    { heading: 'Created', cell: (task) => timeAgo(task.createdAt), classes: 'num muted' },
+  ]);
+}
+
+/**
+ * Shows a task's name, kind and namespace. On a phone, which has no room for the Cause column, it shows the cause too.
+ * @param {Task} task
+ * @returns {Content}
+ */
+function nameCell(task) {
   return [
-    ended(task.state) || running === task.pods ? number(task.pods) : `${number(running)} of ${number(task.pods)}`,
-    task.restarts > 0 && h('p.muted', count(task.restarts, 'restart')),
+    taskLink(task),
+    h('p.muted', joinContent([task.kind, task.namespace], ' · ')),
+    h('p.narrow', task.cause?.summary),
+  ];
+}
+
+/**
+ * Shows the number of pods, or "3 of 8" if only three pods of an unfinished task are running, and any restarts.
+ * @param {Task} task
+ * @returns {Content}
+ */
+function podsCell(task) {
+  const running = task.podCounts?.running ?? 0;
+  const isPartlyRunning = !hasEnded(task.state) && running !== task.pods;
+  const total = formatNumber(task.pods);
+
+  return [
+    isPartlyRunning ? `${formatNumber(running)} of ${total}` : total,
+    task.restarts > 0 && h('p.muted', formatCount(task.restarts, 'restart')),
   ];
 }

@@ -1,0 +1,28 @@
+// Stores the user's API token, in sessionStorage for one tab or in localStorage for the whole browser.
+
+const storageKey = 'taskwire.token';
+
+/** @returns {string | null} */
+export function savedToken() {
+  return sessionStorage.getItem(storageKey) ?? localStorage.getItem(storageKey);
+}
+
+/**
+ * Replaces the saved token.
+ * @param {string} token
+ * @param {{remember: boolean}} options `remember` keeps it after the tab is closed
+ * @returns {void}
+ */
+export function saveToken(token, { remember }) {
+  forgetToken();
+  if (!token) return;
+
+  const storage = remember ? localStorage : sessionStorage;
+  storage.setItem(storageKey, token);
+}
+
+/** @returns {void} */
+export function forgetToken() {
+  sessionStorage.removeItem(storageKey);
+  localStorage.removeItem(storageKey);
+}

@@ -1,0 +1,45 @@
+// A list of alerts, for the Overview and Alerts views.
+
+/** @import {Alert} from '../lib/types.js' */
+import { h, joinContent } from '../lib/dom.js';
+import { buildUrl, taskUrl } from '../lib/links.js';
+import { badge } from './badges.js';
+import { timeAgo } from './components.js';
+
+/**
+ * @param {Alert[]} alerts
+ * @returns {Element}
+ */
+export function alertList(alerts) {
+  return h('ul.rows', alerts.map(alertRow));
+}
+
+/**
+ * @param {Alert} alert
+ * @returns {Element}
+ */
+function alertRow(alert) {
+  const href = subjectUrl(alert);
+  const title = href ? h('a.plain', { href }, alert.title) : h('span', alert.title);
+  const resolution = alert.resolvedAt && [alert.resolution ?? 'resolved', ' ', timeAgo(alert.resolvedAt)];
+  const details = joinContent([alert.cluster, `rule ${alert.rule}`, resolution], ' · ');
+
+  return h('li', { 'data-key': alert.id },
+    badge(alert.severity),
+    h('div', title, h('p.muted', details)),
+    h('span.muted', timeAgo(alert.openedAt)),
+  );
+}
+
+/**
+ * Returns the link to the task or the node that an alert is about.
+ * @param {Alert} alert
+ * @returns {string | undefined} undefined if it is about anything else, such as a Service
+ */
+function subjectUrl(alert) {
+  if (alert.taskId) return taskUrl(alert.taskId);
+
+  const isAboutNode = alert.cause?.node === alert.name;
+  if (isAboutNode) return buildUrl('/nodes', { cluster: alert.cluster, name: alert.name });
+  return undefined;
+}

@@ -1,0 +1,77 @@
+// The banner that says why a view could not be loaded, and what the user can do about it.
+
+/** @import {Content} from '../lib/dom.js' */
+import { ApiError, httpStatus } from '../lib/api.js';
+import { h } from '../lib/dom.js';
+import { withParams } from '../lib/links.js';
+import { capitalize } from '../lib/words.js';
+import { icon } from './badges.js';
+import { clearFiltersLink } from './filters.js';
+
+/** @typedef {{title: string, detail: Content}} ErrorText */
+
+/**
+ * @param {unknown} error
+ * @param {URL} url the URL of the view that failed
+ * @returns {Element}
+ */
+export function errorBanner(error, url) {
+  const { title, detail } = describeError(error, url);
+  return h('div.trouble', icon('warning'), h('p', h('strong', title), ' ', detail));
+}
+
+/**
+ * @param {unknown} error
+ * @param {URL} url
+ * @returns {ErrorText}
+ */
+function describeError(error, url) {
+  if (!(error instanceof ApiError)) return { title: 'This view could not be drawn.', detail: String(error) };
+
+  // The archiver's errors always have a message. One that has none came from a proxy or from the network.
+  return error.message ? describeArchiverError(error, url) : describeNoAnswer(error);
+}
+
+/**
+ * @param {ApiError} error
+ * @returns {ErrorText}
+ */
+function describeNoAnswer({ status }) {
+  const otherAnswer = status !== httpStatus.noAnswer && `Something else answered, with status ${status}. `;
+  return { title: 'The archiver is not answering.', detail: [otherAnswer, 'This page keeps trying.'] };
+}
+
+/**
+ * @param {ApiError} error
+ * @param {URL} url
+ * @returns {ErrorText}
+ */
+function describeArchiverError({ status, message, parameter, example }, url) {
+  const sentence = `${capitalize(message)}. `;
+
+  switch (status) {
+    case httpStatus.serviceUnavailable:
+      return {
+        title: 'The database is not answering.',
+        detail: 'The archiver cannot reach Postgres. This page will go on by itself when it is back.',
+      };
+    case httpStatus.notFound:
+      return {
+        title: 'There is no such task.',
+        detail: [
+          'It may be past its retention, or outside what your token may read. ',
+          h('a', { href: '/tasks' }, 'See all tasks'),
+        ],
+      };
+    case httpStatus.tooManyRequests:
+      return { title: 'The archiver is busy.', detail: 'This page keeps trying.' };
+    case httpStatus.forbidden:
+      return { title: 'You may not read this.', detail: [sentence, url.search && clearFiltersLink(url)] };
+  }
+
+  if (parameter) {
+    const removeLink = h('a', { href: withParams(url, { [parameter]: '' }) }, 'Remove it');
+    return { title: 'A filter is not valid.', detail: [sentence, example && `Example: ${example}. `, removeLink] };
+  }
+  return { title: `The archiver answered with status ${status}.`, detail: sentence };
+}

@@ -1,0 +1,156 @@
+// The table of the Nodes view: each node's state, its accelerators, and the tasks that run on it.
+
+/** @import {Content} from '../lib/dom.js' */
+/** @import {Accelerator, ClusterNode, NodePod} from '../lib/types.js' */
+import { h, joinContent } from '../lib/dom.js';
+import { formatNumber } from '../lib/format.js';
+import { buildUrl, taskUrl } from '../lib/links.js';
+import { causeName } from '../lib/words.js';
+import { badge } from './badges.js';
+import { meter, table, timeAgo } from './components.js';
+
+/** A node with more accelerators than this gets one bar, and not a box for each. */
+const maxAcceleratorBoxes = 16;
+
+/** A node's further tasks are folded away under "N more". */
+const maxVisibleTasks = 4;
+
+/** Sorts "gpu-2" before "gpu-10". */
+const naturalOrder = new Intl.Collator('en', { numeric: true });
+
+/**
+ * Builds the link to the tasks that failed on a node.
+ * @typedef {(cluster: string, node: string) => string} FailedTasksUrl
+ */
+
+/**
+ * @param {ClusterNode[]} nodes in any order
+ * @param {{isPast: boolean, failedTasksUrl: FailedTasksUrl}} options `isPast` says that the nodes are shown as they
+ *   were at an earlier time
+ * @returns {Element}
+ */
+export function nodeTable(nodes, { isPast, failedTasksUrl }) {
+  const hasSeveralClusters = new Set(nodes.map((node) => node.cluster)).size > 1;
+  return table(nodes.toSorted(compareNodes), (node) => `${node.cluster}/${node.uid}`, [
+    { heading: 'Node', cell: nameCell },
+    hasSeveralClusters && { heading: 'Cluster', cell: (node) => node.cluster, classes: 'wide' },
+    { heading: 'State', cell: stateCell },
+    { heading: 'Pool', cell: (node) => node.group, classes: 'muted wide' },
+    { heading: 'Accelerators in use', cell: acceleratorsCell },
+    { heading: isPast ? 'Ran there' : 'Runs there', cell: tasksCell, classes: 'grow' },
+    { heading: 'Failed pods', cell: (node) => failuresCell(node, failedTasksUrl), classes: 'num wide' },
+  ]);
+}
+
+/**
+ * Sorts unhealthy nodes first, then nodes with accelerators, then by cluster and name.
+ * @param {ClusterNode} a
+ * @param {ClusterNode} b
+ * @returns {number}
+ */
+function compareNodes(a, b) {
+  if (isHealthy(a) !== isHealthy(b)) return isHealthy(a) ? 1 : -1;
+  if (Boolean(a.accelerators) !== Boolean(b.accelerators)) return a.accelerators ? -1 : 1;
+  return naturalOrder.compare(a.cluster, b.cluster) || naturalOrder.compare(a.name, b.name);
+}
+
+/**
+ * @param {ClusterNode} node
+ * @returns {boolean}
+ */
+function isHealthy(node) {
+  return node.state === 'ready' && !node.cause;
+}
+
+/**
+ * @param {ClusterNode} node
+ * @returns {Element}
+ */
+function nameCell(node) {
+  const href = buildUrl('/tasks', { cluster: node.cluster, node: node.name });
+  return h('a.name', { href, title: 'Tasks that have run on it' }, node.name);
+}
+
+/**
+ * Shows a node's state. A node that is ready but has a cause, such as memory pressure, shows the cause as a warning.
+ * @param {ClusterNode} node
+ * @returns {Element}
+ */
+function stateCell(node) {
+  if (node.state === 'ready' && node.cause) return badge('warning', causeName(node.cause.code));
+  return badge(node.state);
+}
+
+/**
+ * @param {ClusterNode} node
+ * @returns {Content}
+ */
+function acceleratorsCell(node) {
+  return node.accelerators?.map((accelerator) => {
+    const used = node.inUse?.[accelerator.resource] ?? 0;
+    return acceleratorUsage(accelerator, used);
+  });
+}
+
+/**
+ * Shows how many accelerators of one resource are in use, as a picture and as "6 of 8".
+ * @param {Accelerator} accelerator
+ * @param {number} used
+ * @returns {Element}
+ */
+function acceleratorUsage({ resource, count, model }, used) {
+  const picture = count > maxAcceleratorBoxes ? meter(used / count) : acceleratorBoxes(count, used);
+  return h('p.slots', { title: resource },
+    h('span.boxes', picture),
+    `${formatNumber(used)} of ${count}`,
+    h('span.muted.wide', model),
+  );
+}
+
+/**
+ * Draws a box for each accelerator, filled if it is in use.
+ * @param {number} count
+ * @param {number} used
+ * @returns {Element[]}
+ */
+function acceleratorBoxes(count, used) {
+  return Array.from({ length: count }, (_, i) => h(i < used ? 'i.used' : 'i'));
+}
+
+/**
+ * Shows the node's cause, if it has one, and the tasks that have pods on it.
+ * @param {ClusterNode} node
+ * @returns {Content}
+ */
+function tasksCell({ cause, pods }) {
+  const podsByTask = Map.groupBy(pods, (pod) => pod.task?.id ?? pod.uid);
+  const labels = [...podsByTask.values()].map(taskLabel);
+  const visible = labels.slice(0, maxVisibleTasks);
+  const folded = labels.slice(maxVisibleTasks);
+
+  return [
+    cause && h('p.cause', cause.summary, ' ', h('span.muted', timeAgo(cause.at))),
+    joinContent(visible, ', '),
+    folded.length > 0 && h('details', h('summary', `${folded.length} more`), joinContent(folded, ', ')),
+  ];
+}
+
+/**
+ * Shows a link to a task, followed by "×3" if it has three pods on the node. A pod with no task shows its own name.
+ * @param {NodePod[]} pods the pods that one task has on the node
+ * @returns {Element}
+ */
+function taskLabel(pods) {
+  const { task, name, namespace } = pods[0];
+  const label = task ? h('a', { href: taskUrl(task.id), title: `${task.kind} in ${namespace}` }, task.name) : name;
+  return h('span.tenant', label, pods.length > 1 && h('span.muted', ` ×${pods.length}`));
+}
+
+/**
+ * @param {ClusterNode} node
+ * @param {FailedTasksUrl} failedTasksUrl
+ * @returns {Content}
+ */
+function failuresCell(node, failedTasksUrl) {
+  return node.failures > 0 && h('a', { href: failedTasksUrl(node.cluster, node.name) }, formatNumber(node.failures));
+}

@@ -1,0 +1,103 @@
+// The lane that shows all the pods of a large task at once, each as a hairline. It is one SVG with a path for each
+// phase, so that the number of elements does not grow with the number of pods.
+
+/** @import {Pod} from '../../lib/types.js' */
+/** @import {Axis} from './axis.js' */
+/** @import {Interval, Phase} from './phases.js' */
+import { h } from '../../lib/dom.js';
+import { formatCount, formatNumber } from '../../lib/format.js';
+import { clamp } from '../../lib/math.js';
+import { laneCells } from './lanes.js';
+import { phases, podEnd, podIntervals } from './phases.js';
+import { podOutcome } from './pod-lane.js';
+
+/** The width of the SVG in its own units. Each pod's row is one unit high, and CSS stretches the SVG over the track. */
+const svgWidth = 1000;
+
+const maxOutcomes = 8;
+
+/**
+ * @param {Axis} axis
+ * @param {Pod[]} pods from top to bottom
+ * @returns {Element}
+ */
+export function allPodsLane(axis, pods) {
+  const cells = laneCells({
+    label: [h('strong', `All ${formatCount(pods.length, 'pod')}`), h('span.muted', 'one line each, by rank')],
+    track: hairlines(axis, pods),
+    note: outcomeCounts(pods),
+  });
+  return h('div.lane.crowd', cells);
+}
+
+/**
+ * @param {Axis} axis
+ * @param {Pod[]} pods
+ * @returns {Element}
+ */
+function hairlines(axis, pods) {
+  const rows = pods.map(podIntervals);
+  const attributes = { viewBox: `0 0 ${svgWidth} ${pods.length}`, preserveAspectRatio: 'none', 'aria-hidden': 'true' };
+  return h('svg', attributes,
+    phases.map((phase) => phasePath(axis, rows, phase)),
+    failuresPath(axis, pods),
+  );
+}
+
+/**
+ * Draws a rectangle in each row whose pod went through a phase.
+ * @param {Axis} axis
+ * @param {Interval[][]} rows the intervals of each pod
+ * @param {Phase} phase
+ * @returns {Element}
+ */
+function phasePath(axis, rows, phase) {
+  const rectangles = rows.map((intervals, row) => {
+    const interval = intervals.find((candidate) => candidate.phase === phase);
+    if (!interval) return '';
+
+    const left = xOf(axis, interval.from);
+    const right = xOf(axis, interval.until);
+    return `M${left} ${row}H${right}v1H${left}z`;
+  });
+  return h(`path.${phase}`, { d: rectangles.join('') });
+}
+
+/**
+ * Draws a dot where each failed pod ended. A dot is a line of no length, to which task.css gives round ends.
+ * @param {Axis} axis
+ * @param {Pod[]} pods
+ * @returns {Element}
+ */
+function failuresPath(axis, pods) {
+  const dots = pods.map((pod, row) => {
+    const end = podEnd(pod);
+    const hasDot = pod.state === 'failed' && end !== undefined && axis.contains(end);
+    return hasDot ? `M${xOf(axis, end)} ${row + 0.5}h0` : '';
+  });
+  return h('path.failures', { d: dots.join('') });
+}
+
+/**
+ * Returns a time's x coordinate in the SVG. A time that is off the axis is put at the nearer edge.
+ * @param {Axis} axis
+ * @param {number} time
+ * @returns {string}
+ */
+function xOf(axis, time) {
+  const x = svgWidth * clamp(axis.fractionAt(time), 0, 1);
+  return x.toFixed(1);
+}
+
+/**
+ * Lists the most common outcomes, as in "980 Succeeded" and "20 Out of memory".
+ * @param {Pod[]} pods
+ * @returns {Element[]}
+ */
+function outcomeCounts(pods) {
+  return [...Map.groupBy(pods, podOutcome)]
+    .map(([outcome, group]) => ({ outcome, count: group.length }))
+    .sort((a, b) => b.count - a.count)
+    .slice(0, maxOutcomes)
+    .map(({ outcome, count }) => h('span', h('strong', formatNumber(count)), ' ', outcome));
+}

@@ -1,0 +1,128 @@
+// A lane is one row of the timeline: a label, a track along the shared axis, and a note. This file has the parts of any
+// lane, and the lanes above the pods: the axis, trouble on nodes, and Kubernetes warnings.
+
+/** @import {Content} from '../../lib/dom.js' */
+/** @import {StreamEvent} from '../../lib/types.js' */
+/** @import {Axis} from './axis.js' */
+import { cssPercent, h } from '../../lib/dom.js';
+import { formatCount, formatTime } from '../../lib/format.js';
+import { causeName } from '../../lib/words.js';
+import { icon } from '../badges.js';
+import { nodeTroubleStart } from './phases.js';
+
+/** The most lanes for nodes, and the most for warnings. The last lane takes all that do not fit. */
+const maxLanes = 4;
+
+/**
+ * Draws the three cells of a lane.
+ * @param {{label?: Content, track: Content, note?: Content}} cells
+ * @returns {Content}
+ */
+export function laneCells({ label, track, note }) {
+  return [h('span.label', label), h('span.track', track), h('span.note', note)];
+}
+
+/**
+ * Places an element on a track at a time.
+ * @param {Axis} axis
+ * @param {number} time
+ * @param {string} selector as for h()
+ * @param {Content[]} content as for h()
+ * @returns {Element | null} null if the time is off the axis
+ */
+export function placeAt(axis, time, selector, ...content) {
+  if (!axis.contains(time)) return null;
+  return h(selector, { style: { left: cssPercent(axis.fractionAt(time)) } }, content);
+}
+
+/**
+ * Draws the labels of the axis.
+ * @param {Axis} axis
+ * @returns {Element}
+ */
+export function axisLane(axis) {
+  const labels = axis.ticks().map(({ time, label }) => placeAt(axis, time, 'span.tick', label));
+  return h('div.lane.axis', { 'aria-hidden': 'true' }, laneCells({ track: labels }));
+}
+
+/**
+ * Draws a lane for each event that tells of trouble on one of the task's nodes.
+ * @param {Axis} axis
+ * @param {StreamEvent[]} events
+ * @param {string | undefined} firstFailedNode the node of the pod that failed first, which gets the top lane
+ * @returns {Element[]}
+ */
+export function nodeLanes(axis, events, firstFailedNode) {
+  const ordered = [
+    ...events.filter((event) => event.data.node?.name === firstFailedNode),
+    ...events.filter((event) => event.data.node?.name !== firstFailedNode),
+  ];
+
+  const lanes = ordered.slice(0, maxLanes - 1).map((event) => nodeLane(axis, [event]));
+  const rest = ordered.slice(maxLanes - 1);
+  if (rest.length > 0) lanes.push(nodeLane(axis, rest));
+  return lanes;
+}
+
+/**
+ * @param {Axis} axis
+ * @param {StreamEvent[]} events one node's event, or those of all the nodes that share the last lane
+ * @returns {Element}
+ */
+function nodeLane(axis, events) {
+  const label = events.length > 1 ? formatCount(events.length, 'other node') : `Node ${events[0].data.node?.name}`;
+  const track = events.map((event) => nodeTroubleIcon(axis, event));
+  const causes = new Set(events.map((event) => causeName(event.data.cause?.code ?? 'unknown')));
+  return h('div.lane.node', laneCells({ label, track, note: [...causes].join(', ') }));
+}
+
+/**
+ * Marks when a node's trouble began. Trouble that began before the axis is marked at its start.
+ * @param {Axis} axis
+ * @param {StreamEvent} event
+ * @returns {Content}
+ */
+function nodeTroubleIcon(axis, event) {
+  const start = nodeTroubleStart(event);
+  const title = `${formatTime(start)} ${event.data.cause?.summary}`;
+  return placeAt(axis, Math.max(start, axis.from), 'span.mark.bad', { title }, icon('warning'));
+}
+
+/**
+ * Draws a lane for each reason among a task's Kubernetes Events, such as FailedScheduling.
+ * @param {Axis} axis
+ * @param {StreamEvent[]} taskEvents the task's events of all kinds
+ * @returns {Element[]}
+ */
+export function warningLanes(axis, taskEvents) {
+  const warnings = taskEvents.filter((event) => event.data.event);
+  const reasonsWithOwnLane = [...new Set(warnings.map(reasonOf))].slice(0, maxLanes - 1);
+
+  const byLabel = Map.groupBy(warnings, (warning) => {
+    const reason = reasonOf(warning);
+    return reasonsWithOwnLane.includes(reason) ? reason : 'Other warnings';
+  });
+  return [...byLabel].map(([label, group]) => warningLane(axis, label, group));
+}
+
+/**
+ * @param {StreamEvent} warning
+ * @returns {string}
+ */
+function reasonOf(warning) {
+  return warning.data.event?.reason ?? '';
+}
+
+/**
+ * @param {Axis} axis
+ * @param {string} label
+ * @param {StreamEvent[]} warnings
+ * @returns {Element}
+ */
+function warningLane(axis, label, warnings) {
+  const track = warnings.map(({ time, data }) => {
+    const title = `${formatTime(time)} ${data.event?.object.name}: ${data.event?.message}`;
+    return placeAt(axis, Date.parse(time), 'span.diamond', { title });
+  });
+  return h('div.lane.warning', laneCells({ label, track, note: formatCount(warnings.length, 'warning') }));
+}

@@ -1,0 +1,129 @@
+// One pod's row of the timeline: a bar for each phase of its life, a mark for each restart, and an icon at its end.
+
+/** @import {Content} from '../../lib/dom.js' */
+/** @import {Pod, TaskDetail} from '../../lib/types.js' */
+/** @import {Axis} from './axis.js' */
+/** @import {Interval} from './phases.js' */
+import { cssPercent, h, joinContent } from '../../lib/dom.js';
+import { formatCount, formatDuration, formatTime } from '../../lib/format.js';
+import { capitalize, causeName, rankName } from '../../lib/words.js';
+import { icon, stateStyle } from '../badges.js';
+import { laneCells, placeAt } from './lanes.js';
+import { podEnd, podIntervals } from './phases.js';
+
+/** A pod's name is shortened if it has more characters than this. */
+const maxNameLength = 16;
+
+/**
+ * Draws a pod's lane. The whole lane is a link that opens or closes the pod's details.
+ * @param {Axis} axis
+ * @param {Pod} pod
+ * @param {TaskDetail} task
+ * @param {{href: string, isOpen: boolean}} link
+ * @returns {Element}
+ */
+export function podLane(axis, pod, task, { href, isOpen }) {
+  const failedFirst = pod.uid === task.firstFailure?.uid;
+  const intervals = podIntervals(pod);
+
+  const attributes = {
+    'data-key': pod.uid,
+    href,
+    'aria-expanded': String(isOpen),
+    title: `${pod.name}: ${describeIntervals(intervals) || pod.state}`,
+  };
+  const cells = laneCells({
+    label: [h('span.who', rankName(pod) || shortName(pod, task)), h('span.muted.wide', pod.node)],
+    track: [phaseBars(axis, intervals), restartMarks(axis, pod, task), endIcon(axis, pod)],
+    note: [podNote(pod, task), failedFirst && h('span.unseen', ', the first to fail')],
+  });
+  return h(failedFirst ? 'a.lane.first' : 'a.lane', attributes, cells);
+}
+
+/**
+ * Says in a few words how a pod stands: its exit code, or else its cause, or else its state.
+ * @param {Pod} pod
+ * @returns {string}
+ */
+export function podOutcome(pod) {
+  if (!pod.cause) return capitalize(pod.state);
+  if (pod.cause.code === 'exit_code' && pod.exitCode !== undefined) return `Exit code ${pod.exitCode}`;
+  return causeName(pod.cause.code);
+}
+
+/**
+ * Returns a note such as "Out of memory · 2 restarts · attempt 1".
+ * @param {Pod} pod
+ * @param {TaskDetail} task
+ * @returns {Content}
+ */
+function podNote(pod, task) {
+  const restarts = pod.restarts ? formatCount(pod.restarts, 'restart') : '';
+  const attempt = task.attempt > 1 ? `attempt ${pod.attempt}` : '';
+  return joinContent([podOutcome(pod), restarts, attempt], ' · ');
+}
+
+/**
+ * Shortens a long name by dropping the task's name, which all its pods share, and keeping the end, which tells them
+ * apart: "tokenize-books-x7k2p" becomes "…-x7k2p".
+ * @param {Pod} pod
+ * @param {TaskDetail} task
+ * @returns {string}
+ */
+function shortName({ name }, task) {
+  const canShorten = name.length > maxNameLength && name.startsWith(`${task.name}-`);
+  return canShorten ? `…${name.slice(task.name.length)}` : name;
+}
+
+/**
+ * Returns a text such as "waiting 5 s, running 3 h, in trouble 10 min".
+ * @param {Interval[]} intervals
+ * @returns {string}
+ */
+function describeIntervals(intervals) {
+  const phrases = intervals.map(({ phase, from, until }) => {
+    const name = phase === 'troubled' ? 'in trouble' : phase;
+    return `${name} ${formatDuration(until - from)}`;
+  });
+  return phrases.join(', ');
+}
+
+/**
+ * Draws a bar for each interval that overlaps the axis.
+ * @param {Axis} axis
+ * @param {Interval[]} intervals
+ * @returns {Content}
+ */
+function phaseBars(axis, intervals) {
+  return intervals.map(({ phase, from, until }) => {
+    const start = axis.fractionAt(from);
+    const end = axis.fractionAt(until);
+    const isVisible = end > 0 && start < 1;
+    return isVisible && h(`span.bar.${phase}`, { style: { left: cssPercent(start), right: cssPercent(1 - end) } });
+  });
+}
+
+/**
+ * @param {Axis} axis
+ * @param {Pod} pod
+ * @param {TaskDetail} task
+ * @returns {Content}
+ */
+function restartMarks(axis, pod, task) {
+  return task.timeline
+    .filter((event) => event.type === 'taskwire.pod.restarted' && event.data.pod?.uid === pod.uid)
+    .map(({ time }) => placeAt(axis, Date.parse(time), 'span.restart', { title: `Restarted at ${formatTime(time)}` }));
+}
+
+/**
+ * @param {Axis} axis
+ * @param {Pod} pod
+ * @returns {Content}
+ */
+function endIcon(axis, pod) {
+  const end = podEnd(pod);
+  if (end === undefined) return null;
+
+  const { tone, shape } = stateStyle(pod.state);
+  return placeAt(axis, end, `span.mark.end.${tone}`, icon(shape));
+}

@@ -1,0 +1,95 @@
+// Chooses which pods of a large task get a lane of their own: one page of those that match a search. The search is the
+// URL's `find` parameter, and the page is its `page` parameter.
+
+/** @import {Pod} from '../../lib/types.js' */
+import { h } from '../../lib/dom.js';
+import { formatNumber } from '../../lib/format.js';
+import { readParam, withParams } from '../../lib/links.js';
+import { clamp } from '../../lib/math.js';
+import { parseTime } from '../../lib/time.js';
+import { causeName, rankName } from '../../lib/words.js';
+import { Filters } from '../filters.js';
+
+const pageSize = 20;
+
+/**
+ * @typedef {object} PodPage
+ * @property {Pod[]} pods the pods on this page
+ * @property {number} number which page it is, counted from 1
+ * @property {number} pageCount at least 1
+ * @property {number} offset how many pods are on earlier pages
+ * @property {number} matchCount how many pods are on all pages
+ */
+
+/**
+ * Returns the page that the URL asks for. Pods in trouble come first, in the order in which their trouble began.
+ * @param {Pod[]} pods
+ * @param {Pod | undefined} firstFailedPod
+ * @param {URL} url
+ * @returns {PodPage}
+ */
+export function searchPods(pods, firstFailedPod, url) {
+  const search = readParam(url, 'find').toLowerCase();
+  const matches = pods
+    .filter((pod) => matchesSearch(pod, search))
+    .sort((a, b) => sortKey(a, firstFailedPod) - sortKey(b, firstFailedPod));
+
+  const pageCount = Math.max(Math.ceil(matches.length / pageSize), 1);
+  const requestedPage = parseInt(readParam(url, 'page'), 10) || 1;
+  const number = clamp(requestedPage, 1, pageCount);
+  const offset = (number - 1) * pageSize;
+
+  return { pods: matches.slice(offset, offset + pageSize), number, pageCount, offset, matchCount: matches.length };
+}
+
+/**
+ * Draws the search box, and the links to the previous and the next page.
+ * @param {PodPage} page
+ * @param {URL} url
+ * @returns {Element}
+ */
+export function podSearchControls(page, url) {
+  const searchBox = new Filters(url).search('find', 'Find a pod', 'Name, rank, node, state or cause');
+  const previousPage = withParams(url, { page: page.number - 1 });
+  const nextPage = withParams(url, { page: page.number + 1 });
+
+  return h('div.choose',
+    h('form.filters', searchBox),
+    h('span.muted', describePage(page)),
+    page.number > 1 && h('a.earlier', { href: previousPage }, '← Previous'),
+    page.number < page.pageCount && h('a.later', { href: nextPage }, 'Next →'),
+  );
+}
+
+/**
+ * @param {PodPage} page
+ * @returns {string}
+ */
+function describePage({ pods, offset, matchCount }) {
+  if (matchCount === 0) return 'No pod matches.';
+
+  const first = formatNumber(offset + 1);
+  const last = formatNumber(offset + pods.length);
+  return `${first}–${last} of ${formatNumber(matchCount)}, earliest trouble first`;
+}
+
+/**
+ * @param {Pod} pod
+ * @param {string} search in lower case
+ * @returns {boolean}
+ */
+function matchesSearch(pod, search) {
+  const texts = [pod.name, rankName(pod), pod.node, pod.state, pod.cause && causeName(pod.cause.code)];
+  return texts.some((text) => text?.toLowerCase().includes(search));
+}
+
+/**
+ * Puts the pod that failed first before all others, and pods whose cause has no time, or that have none, last.
+ * @param {Pod} pod
+ * @param {Pod | undefined} firstFailedPod
+ * @returns {number}
+ */
+function sortKey(pod, firstFailedPod) {
+  if (pod === firstFailedPod) return 0;
+  return parseTime(pod.cause?.at) ?? Number.MAX_SAFE_INTEGER;
+}

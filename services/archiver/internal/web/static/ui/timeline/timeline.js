@@ -1,0 +1,197 @@
+// A task's timeline, put together from the other files of this directory. From top to bottom it has the time axis, the
+// trouble on its nodes, its Kubernetes warnings, and a lane for each pod. A large task gets one lane with all its pods
+// as hairlines, and below it one page of pod lanes that the user can search.
+//
+// The URL's `zoom` parameter narrows the axis to the first failure, and `pod` names the pod whose details are open.
+
+/** @import {Content} from '../../lib/dom.js' */
+/** @import {Pod, StreamEvent, TaskDetail} from '../../lib/types.js' */
+/** @import {Phase} from './phases.js' */
+import { h } from '../../lib/dom.js';
+import { formatCount, formatTime } from '../../lib/format.js';
+import { readParam, withParams } from '../../lib/links.js';
+import { parseTime } from '../../lib/time.js';
+import { rankName } from '../../lib/words.js';
+import { icon } from '../badges.js';
+import { card, emptyState, tab } from '../components.js';
+import { podDetails } from '../pod.js';
+import { allPodsLane } from './all-pods-lane.js';
+import { Axis, periodAroundFailure, wholeTaskPeriod } from './axis.js';
+import { axisLane, nodeLanes, placeAt, warningLanes } from './lanes.js';
+import { podIntervals } from './phases.js';
+import { podLane } from './pod-lane.js';
+import { podSearchControls, searchPods } from './pod-search.js';
+
+/** A task with more pods than this is large: its pods do not all get a lane. */
+const maxPodLanes = 48;
+
+/**
+ * What the parts of one timeline are drawn from.
+ * @typedef {object} Timeline
+ * @property {TaskDetail} task
+ * @property {StreamEvent[]} logEvents
+ * @property {URL} url
+ * @property {Axis} axis
+ * @property {number | undefined} failedAt the time of the task's first failure
+ * @property {Pod | undefined} firstFailedPod
+ */
+
+/**
+ * @param {TaskDetail} task
+ * @param {StreamEvent[]} logEvents the task's log.captured events, the oldest first
+ * @param {URL} url
+ * @returns {Element}
+ */
+export function timelineCard(task, logEvents, url) {
+  const message = nothingToDraw(task);
+  if (message) return card({ title: 'Timeline' }, message);
+
+  const failedAt = parseTime(task.firstFailure?.at);
+  const firstFailedPod = task.pods.find((pod) => pod.uid === task.firstFailure?.uid);
+  const canZoom = failedAt !== undefined;
+  const isZoomed = canZoom && readParam(url, 'zoom') !== '';
+  const axis = new Axis(isZoomed ? periodAroundFailure(task, failedAt) : wholeTaskPeriod(task));
+
+  return card({ title: 'Timeline', aside: [legend(task.pods), canZoom && zoomTabs(url, isZoomed)] },
+    allLanes({ task, logEvents, url, axis, failedAt, firstFailedPod }),
+    omittedPodsNote(task),
+  );
+}
+
+/**
+ * Says why a task has no timeline.
+ * @param {TaskDetail} task
+ * @returns {Element | null} null if it has one
+ */
+function nothingToDraw(task) {
+  if (task.pods.length > 0) return null;
+
+  if (task.podsOmitted) {
+    return emptyState(
+      `Its ${formatCount(task.podsOmitted, 'pod')} have passed their retention.`,
+      'A task’s cause and last lines are kept for longer than its pods.',
+    );
+  }
+  if (task.timeline.length === 0) return emptyState('No pod of this task has been seen.');
+  return null;
+}
+
+/**
+ * @param {Timeline} timeline
+ * @returns {Element}
+ */
+function allLanes(timeline) {
+  const { task, axis, firstFailedPod } = timeline;
+  const gridLines = axis.ticks().map(({ time }) => placeAt(axis, time, 'span.rule'));
+  const flag = firstFailureFlag(timeline);
+
+  return h(flag ? 'div.timeline.flagged' : 'div.timeline',
+    h('div.rules', gridLines, flag),
+    axisLane(axis),
+    h('div.context', nodeLanes(axis, task.nodeTrouble, firstFailedPod?.node), warningLanes(axis, task.timeline)),
+    podLanes(timeline),
+  );
+}
+
+/**
+ * Draws a labelled vertical line through all lanes at the time of the first failure.
+ * @param {Timeline} timeline
+ * @returns {Element | null}
+ */
+function firstFailureFlag({ task, axis, failedAt, firstFailedPod }) {
+  if (failedAt === undefined) return null;
+
+  const rank = firstFailedPod && rankName(firstFailedPod);
+  const label = h('span', `First failure: ${rank || task.firstFailure?.pod}, ${formatTime(failedAt)}`);
+  const isInRightHalf = axis.fractionAt(failedAt) > 0.5; // The label then goes to the left of the line.
+  return placeAt(axis, failedAt, isInRightHalf ? 'span.flag.late' : 'span.flag', label);
+}
+
+/**
+ * @param {Timeline} timeline
+ * @returns {Content}
+ */
+function podLanes(timeline) {
+  const { task, url, axis, firstFailedPod } = timeline;
+  const pods = task.pods.toSorted(byAttemptAndRole);
+  if (pods.length <= maxPodLanes) return pods.map((pod) => podLaneWithDetails(timeline, pod));
+
+  const page = searchPods(pods, firstFailedPod, url);
+  return [
+    allPodsLane(axis, pods),
+    podSearchControls(page, url),
+    page.pods.map((pod) => podLaneWithDetails(timeline, pod)),
+  ];
+}
+
+/**
+ * Compares pods for a sort. Within a role they keep the API's order, which is by rank.
+ * @param {Pod} a
+ * @param {Pod} b
+ * @returns {number}
+ */
+function byAttemptAndRole(a, b) {
+  if (a.attempt !== b.attempt) return a.attempt - b.attempt;
+  return (a.role ?? '').localeCompare(b.role ?? '');
+}
+
+/**
+ * Draws a pod's lane, followed by its details if the URL names the pod.
+ * @param {Timeline} timeline
+ * @param {Pod} pod
+ * @returns {Content}
+ */
+function podLaneWithDetails({ task, logEvents, url, axis }, pod) {
+  const isOpen = pod.uid === readParam(url, 'pod');
+  const href = withParams(url, { pod: isOpen ? '' : pod.uid });
+  return [podLane(axis, pod, task, { href, isOpen }), isOpen && podDetails(pod, task.cluster, logEvents)];
+}
+
+/**
+ * @param {URL} url
+ * @param {boolean} isZoomed
+ * @returns {Element[]}
+ */
+function zoomTabs(url, isZoomed) {
+  return [
+    tab({ label: 'Whole task', href: withParams(url, { zoom: '' }), isCurrent: !isZoomed }),
+    tab({ label: 'Around the failure', href: withParams(url, { zoom: 'failure' }), isCurrent: isZoomed }),
+  ];
+}
+
+/**
+ * Explains the bars and icons. "In trouble" is listed only if some pod has such a bar.
+ * @param {Pod[]} pods
+ * @returns {Element}
+ */
+function legend(pods) {
+  const hasTroubledBar = pods.flatMap(podIntervals).some(({ phase }) => phase === 'troubled');
+  return h('span.keys',
+    phaseLegend('waiting', 'Waiting'),
+    phaseLegend('starting', 'Starting'),
+    phaseLegend('running', 'Running'),
+    hasTroubledBar && phaseLegend('troubled', 'In trouble'),
+    h('span', h('span.bad', icon('cross')), 'Failed'),
+    h('span', h('span.good', icon('tick')), 'Succeeded'),
+  );
+}
+
+/**
+ * @param {Phase} phase
+ * @param {string} label
+ * @returns {Element}
+ */
+function phaseLegend(phase, label) {
+  return h('span', h('span.sample', h(`span.bar.${phase}`)), label);
+}
+
+/**
+ * @param {TaskDetail} task
+ * @returns {Content}
+ */
+function omittedPodsNote(task) {
+  if (!task.podsOmitted) return null;
+
+  const pods = formatCount(task.podsOmitted, 'pod');
+  return h('p.muted.omitted', `Not drawn: ${pods} more. Those with a cause are the last to be left out.`);
+}
