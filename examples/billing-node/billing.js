@@ -1,133 +1,224 @@
-// The billing example again, with nothing of Taskwire's but its subjects and its JSON.
+// Bills GPU-hours for each pod that ends. It is the Go example in ../billing again, in Node.js, and uses nothing of
+// Taskwire's but its subjects and its JSON.
 //
 //   node billing.js ledger.jsonl
 //
-// It keeps its own place on the stream, in a file beside the ledger, because a durable consumer passes over expired
-// messages in silence. It reads NATS_URL, TASKWIRE_SERVER and TASKWIRE_TOKEN.
+// It reads the environment variables NATS_URL, TASKWIRE_SERVER and TASKWIRE_TOKEN.
+//
+// A durable consumer skips expired messages without saying so, and their pods would never be billed. So this program
+// keeps its own position in the stream, in a file beside the ledger, and checks that the stream still has everything
+// after it. If it does not, or on the first run, the program bills every pod in the archive and goes on from there.
+// Seeing a pod twice does no harm: ledger.js never charges for the same time again.
+
 import fs from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 
 import { AckPolicy, DeliverPolicy, jetstreamManager } from "@nats-io/jetstream";
 import { connect, nanos } from "@nats-io/transport-node";
 
+import { archiverStreamId, fetchPods } from "./archiver.js";
 import { Ledger } from "./ledger.js";
 
-/** @import { Pod } from "./ledger.js" */
-/** @import { StreamInfo } from "@nats-io/jetstream" */
-/** @typedef {{cluster: string, namespace: string}} Where */
-/** @typedef {{created: string, sequence: number}} Place A stream, by when it was created, and how far it has been read. */
+/** @import { Consumer, StreamInfo } from "@nats-io/jetstream" */
+/** @import { NatsConnection, NodeConnectionOptions } from "@nats-io/transport-node" */
+/** @import { Pod, Scope } from "./ledger.js" */
+
+/**
+ * How far a stream has been read.
+ * @typedef {object} Position
+ * @property {string} created when the stream was created, which tells it from a later stream of the same name
+ * @property {number} sequence the last sequence that has been handled
+ */
 
 const STREAM = "TASKWIRE";
+const POD_SUBJECTS = "taskwire.*.*.pod.*";
+const BATCH_SIZE = 256;
+const BATCH_WAIT_MS = 1000;
+const RETRY_DELAY_MS = 1000;
+
+/** The server deletes a consumer that has not been used for this long. Each retry leaves one behind. */
+const CONSUMER_IDLE_MS = 30_000;
+
 const ledgerPath = process.argv[2] ?? "ledger.jsonl";
-const placePath = `${ledgerPath}.place`;
+const positionPath = `${ledgerPath}.place`;
 const ledger = new Ledger(ledgerPath);
+const connection = await connectToNats();
+const manager = await jetstreamManager(connection);
 
-// This client takes no login from a URL.
-const url = new URL(process.env.NATS_URL ?? "nats://127.0.0.1:4222");
-const login = url.username ? { user: decodeURIComponent(url.username), pass: decodeURIComponent(url.password) } : {};
-const nc = await connect({ servers: url.host, ...login, ...(url.protocol === "tls:" && { tls: {} }), maxReconnectAttempts: -1 });
-const manager = await jetstreamManager(nc);
-
-/**
- * Bills every pod on record.
- * @param {StreamInfo} stream
- * @returns {Promise<Place>} the place that the list's first page reflects
- */
-async function load(stream) {
-  const list = new URL("/api/v1/pods?limit=1000", process.env.TASKWIRE_SERVER ?? "http://127.0.0.1:8470");
-  const headers = new Headers(process.env.TASKWIRE_TOKEN ? { Authorization: `Bearer ${process.env.TASKWIRE_TOKEN}` } : {});
-  let first;
-  for (;;) {
-    const response = await fetch(list, { headers, signal: AbortSignal.timeout(60_000) });
-    if (!response.ok) throw new Error(`the archiver answered ${response.status}: ${await response.text()}`);
-    const page = /** @type {{items: (Pod & Where)[], next: string, position: {stream: string, sequence: number}}} */ (await response.json());
-    first ??= page.position;
-    for (const pod of page.items) ledger.bill(pod, pod);
-    if (!page.next) break;
-    list.searchParams.set("cursor", page.next);
+while (!connection.isClosed()) {
+  try {
+    const stream = await manager.streams.info(STREAM);
+    await billFromStream(stream, await startingPosition(stream));
+  } catch (error) {
+    console.error(`${error}; trying again`);
+    await sleep(RETRY_DELAY_MS);
   }
-  // A team's mirror has the stream's sequences, but was created at a time of its own.
-  if (!stream.config.mirror && first.stream !== identity(stream)) throw new Error("the archiver has not read this stream yet");
-  return { created: stream.created, sequence: first.sequence };
+}
+throw await connection.closed();
+
+/**
+ * Connects to NATS_URL. This NATS client ignores a user and a password in a URL, so they are passed as options.
+ * @returns {Promise<NatsConnection>}
+ */
+function connectToNats() {
+  const url = new URL(process.env.NATS_URL ?? "nats://127.0.0.1:4222");
+
+  /** @type {NodeConnectionOptions} */
+  const options = { servers: url.host, maxReconnectAttempts: -1 }; // -1 is no limit.
+  if (url.username) {
+    options.user = decodeURIComponent(url.username);
+    options.pass = decodeURIComponent(url.password);
+  }
+  if (url.protocol === "tls:") options.tls = {};
+  return connect(options);
 }
 
 /**
- * The archiver's name for a stream: when it was created, in nanoseconds and base 36.
+ * Returns the saved position if the stream can be read on from it. Otherwise it catches up from the archive.
  * @param {StreamInfo} stream
+ * @returns {Promise<Position>}
  */
-function identity({ created }) {
-  const [seconds, fraction = ""] = created.slice(0, -1).split(".");
-  return (BigInt(Date.parse(`${seconds}Z`)) * 1_000_000n + BigInt(fraction.padEnd(9, "0"))).toString(36);
+async function startingPosition(stream) {
+  const saved = loadPosition();
+  if (saved && canResume(stream, saved)) return saved;
+  return billFromArchive(stream);
 }
 
 /**
- * Whether the stream has everything that came after a place.
+ * Reports whether the stream still has every message that came after a position.
  * @param {StreamInfo} stream
- * @param {Place} place
+ * @param {Position} position
+ * @returns {boolean}
  */
-function goesOn({ created, state, config }, place) {
-  const rewound = !config.mirror && state.last_seq < place.sequence; // A mirror can merely be behind.
-  return created === place.created && state.first_seq <= place.sequence + 1 && !rewound;
+function canResume({ created, state, config }, position) {
+  const wasRecreated = created !== position.created;
+  const hasExpired = state.first_seq > position.sequence + 1;
+  // A stream that ends before the position has lost messages, as after a restore. A mirror may only be lagging.
+  const wasRewound = !config.mirror && state.last_seq < position.sequence;
+  return !wasRecreated && !hasExpired && !wasRewound;
 }
 
 /**
- * Bills the pods in the events after a place, until anything goes wrong.
+ * Bills every pod in the archive.
  * @param {StreamInfo} stream
- * @param {Place} place
+ * @returns {Promise<Position>} the position of the list's first page; whatever changed after it is on the stream
  */
-async function follow(stream, place) {
-  const { name } = await manager.consumers.add(STREAM, {
-    filter_subject: "taskwire.*.*.pod.*",
-    deliver_policy: DeliverPolicy.StartSequence,
-    opt_start_seq: place.sequence + 1,
-    ack_policy: AckPolicy.None,
-    inactive_threshold: nanos(30_000),
-  });
-  const consumer = await manager.jetstream().consumers.get(STREAM, name);
-  for (let received = 0; ; ) {
-    let reached = place.sequence;
-    for await (const message of await consumer.fetch({ max_messages: 256, expires: 1000 })) {
-      if (message.info.deliverySequence !== ++received) throw new Error("a delivery went missing");
-      const data = podData(message.string());
-      if (data) ledger.bill(data, data.pod);
+async function billFromArchive(stream) {
+  let page = await fetchPods();
+  const { position } = page;
+  for (;;) {
+    for (const pod of page.items) ledger.bill({ cluster: pod.cluster, namespace: pod.namespace }, pod);
+    if (!page.next) break;
+    page = await fetchPods(page.next);
+  }
+
+  // A team's mirror has the stream's sequences, but was created at a time of its own, so its id cannot be compared.
+  if (!stream.config.mirror && position.stream !== archiverStreamId(stream.created)) {
+    throw new Error("the archiver has not read this stream yet");
+  }
+  return { created: stream.created, sequence: position.sequence };
+}
+
+/**
+ * Bills the pods in the events after a position, and saves the position after each batch. It ends only by throwing.
+ * @param {StreamInfo} stream
+ * @param {Position} position
+ * @returns {Promise<never>}
+ */
+async function billFromStream(stream, position) {
+  const consumer = await createConsumer(position.sequence + 1);
+  let received = 0;
+
+  for (;;) {
+    let reached = position.sequence;
+    for await (const message of await consumer.fetch({ max_messages: BATCH_SIZE, expires: BATCH_WAIT_MS })) {
+      received++;
+      checkNoneLost(message.info.deliverySequence, received);
+      billEvent(message.string());
       reached = message.seq;
     }
-    // With nothing left to deliver, the messages of other subjects are behind us too.
+
     const { num_pending, delivered } = await consumer.info();
-    if (delivered.consumer_seq !== received) throw new Error("a delivery went missing");
+    checkNoneLost(delivered.consumer_seq, received);
+    // With no pod event left to deliver, everything that the stream had before this batch is behind us, including the
+    // messages on other subjects. Without this step, their expiry would look like missed events.
     if (num_pending === 0) reached = Math.max(reached, stream.state.last_seq);
-    // Only a stream that still goes on from the old place vouches for the round.
+
+    // Messages may have expired during the batch. It is complete only if the stream still reaches back to its start.
     stream = await manager.streams.info(STREAM);
-    if (!goesOn(stream, place)) throw new Error("events may have been missed");
-    place = { ...place, sequence: reached };
-    fs.writeFileSync(`${placePath}.new`, JSON.stringify(place), { flush: true });
-    fs.renameSync(`${placePath}.new`, placePath);
+    if (!canResume(stream, position)) throw new Error("events may have been missed");
+
+    position = { ...position, sequence: reached };
+    savePosition(position);
   }
+}
+
+/**
+ * Creates a temporary consumer of pod events. It needs no acknowledgements, because the position is kept here.
+ * @param {number} startSequence
+ * @returns {Promise<Consumer>}
+ */
+async function createConsumer(startSequence) {
+  const { name } = await manager.consumers.add(STREAM, {
+    filter_subject: POD_SUBJECTS,
+    deliver_policy: DeliverPolicy.StartSequence,
+    opt_start_seq: startSequence,
+    ack_policy: AckPolicy.None,
+    inactive_threshold: nanos(CONSUMER_IDLE_MS),
+  });
+  return manager.jetstream().consumers.get(STREAM, name);
+}
+
+/**
+ * Throws if a message was lost on its way here. Without acknowledgements, the server does not send it again.
+ * @param {number} delivered how many messages the server says that it has sent
+ * @param {number} received how many have arrived
+ * @returns {void}
+ */
+function checkNoneLost(delivered, received) {
+  if (delivered !== received) throw new Error("a delivery went missing");
+}
+
+/**
+ * Bills the pod in one message. A message that is not a pod's event is skipped, since reading it again would not help.
+ * @param {string} body
+ * @returns {void}
+ */
+function billEvent(body) {
+  const data = parsePodEvent(body);
+  if (!data) {
+    console.error("skipped a message that is not a pod's event");
+    return;
+  }
+  ledger.bill({ cluster: data.cluster, namespace: data.namespace }, data.pod);
 }
 
 /**
  * @param {string} body
- * @returns {(Where & {pod: Pod}) | undefined} nothing if the message is not a pod's event
+ * @returns {(Scope & {pod: Pod}) | undefined} the event's data, or undefined if the body is not a pod's event
  */
-function podData(body) {
+function parsePodEvent(body) {
   try {
     const { data } = JSON.parse(body);
-    if (data.pod.uid) return data;
+    return data?.pod?.uid ? data : undefined;
   } catch {
-    // Reading it again would not help.
+    return undefined;
   }
-  console.error("skipped a message that is not a pod's event");
-  return undefined;
 }
 
-while (!nc.isClosed()) {
-  try {
-    const stream = await manager.streams.info(STREAM);
-    const saved = fs.existsSync(placePath) ? /** @type {Place} */ (JSON.parse(fs.readFileSync(placePath, "utf8"))) : undefined;
-    await follow(stream, saved && goesOn(stream, saved) ? saved : await load(stream));
-  } catch (error) {
-    console.error(`${error}; trying again`);
-    await sleep(1000);
-  }
+/** @returns {Position | undefined} undefined on the first run */
+function loadPosition() {
+  if (!fs.existsSync(positionPath)) return undefined;
+  return JSON.parse(fs.readFileSync(positionPath, "utf8"));
 }
-throw await nc.closed();
+
+/**
+ * Writes a new file and renames it, so that a crash leaves either the old position or the new one.
+ * @param {Position} position
+ * @returns {void}
+ */
+function savePosition(position) {
+  const temporaryPath = `${positionPath}.new`;
+  fs.writeFileSync(temporaryPath, JSON.stringify(position), { flush: true });
+  fs.renameSync(temporaryPath, positionPath);
+}
