@@ -10,10 +10,12 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"k8s.io/utils/ptr"
 
 	"github.com/taskwire/taskwire/internal/journal/record"
 	"github.com/taskwire/taskwire/internal/replay/recording"
 	"github.com/taskwire/taskwire/internal/testenv/corpus"
+	"github.com/taskwire/taskwire/internal/util/times"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
@@ -45,27 +47,27 @@ func fold(t *testing.T, c *Core, records []record.Record) {
 
 // stateOf is everything that a core's future depends on.
 func stateOf(c *Core, now time.Time) []any {
-	c.now = now
+	c.step.now = now
 	c.forgetExpired()
 	worst := map[string]string{}
-	for id, pods := range c.troubled {
+	for id, pods := range c.pods.troubledByTask {
 		p, _ := pods.First()
 		worst[id] = p.Pod.UID
 	}
 	pods, tasks := map[string]*pod{}, map[string]*task{}
-	for p := range c.pods.All() {
+	for p := range c.pods.byUID.All() {
 		pods[p.Pod.UID] = p
 	}
-	for t := range c.tasks.All() {
+	for t := range c.tasks.byID.All() {
 		tasks[t.Task.ID] = t
 	}
-	return []any{pods, tasks, c.links, c.nodes, c.occurrences, c.clues, c.tickets, c.runs, c.namespaces, c.services, c.slices, c.plains, c.ticketFor, c.gangs, c.podAliases, c.podsOnNode, c.unseenOwners, worst, c.Due()}
+	return []any{pods, tasks, c.owners.byUID, c.nodes.byName, c.kubeEvents.byUID, c.hints.bySubject, c.queues.byUID, c.runs.byKey, c.namespaces.byName, c.services.byKey, c.endpoints.byService, c.resources.byUID, c.queues.uidByAbout, c.tasks.idByGang, c.pods.uidByAlias, c.pods.liveByNode, c.tasks.unseenOwners, worst, c.Due()}
 }
 
 func checkSameState(t *testing.T, live, refolded *Core, now time.Time) {
 	t.Helper()
-	if a, b := stateOf(live, now), stateOf(refolded, now); !same(a, b) {
-		t.Fatalf("(-live +refolded)\n%s", cmp.Diff(a, b, cmp.AllowUnexported(pod{}, task{}, taskMemo{}, node{}, service{}, plain{}, unseenOwner{})))
+	if a, b := stateOf(live, now), stateOf(refolded, now); !sameState(a, b) {
+		t.Fatalf("(-live +refolded)\n%s", cmp.Diff(a, b, cmp.AllowUnexported(pod{}, task{}, taskPrivate{}, node{}, service{}, metadataObject{}, unseenOwner{})))
 	}
 }
 
@@ -75,8 +77,8 @@ func checkSnapshot(t *testing.T, live *Core, now time.Time) {
 	loaded := New(live.cfg)
 	fold(t, loaded, slices.Collect(live.Dump()))
 	// The timer for counts starts anew, and is the last of a state's parts.
-	if a, b := stateOf(live, now), stateOf(loaded, now); !same(a[:len(a)-1], b[:len(b)-1]) || live.Due().IsZero() != loaded.Due().IsZero() {
-		t.Fatalf("(-live +loaded)\n%s", cmp.Diff(a, b, cmp.AllowUnexported(pod{}, task{}, taskMemo{}, node{}, service{}, plain{}, unseenOwner{})))
+	if a, b := stateOf(live, now), stateOf(loaded, now); !sameState(a[:len(a)-1], b[:len(b)-1]) || live.Due().IsZero() != loaded.Due().IsZero() {
+		t.Fatalf("(-live +loaded)\n%s", cmp.Diff(a, b, cmp.AllowUnexported(pod{}, task{}, taskPrivate{}, node{}, service{}, metadataObject{}, unseenOwner{})))
 	}
 }
 
@@ -93,7 +95,7 @@ func TestTheRefoldedStateEqualsTheLiveOneAfterEveryAppend(t *testing.T) {
 				for due := live.Due(); !due.IsZero() && !due.After(to); due = live.Due() {
 					store(live.Tick(due), due)
 				}
-				now = later(now, to.Truncate(time.Millisecond))
+				now = times.Latest(now, to.Truncate(time.Millisecond))
 			}
 			for _, item := range corpus.Interleave(c.Items, seed) {
 				advance(item.Time)
@@ -106,7 +108,7 @@ func TestTheRefoldedStateEqualsTheLiveOneAfterEveryAppend(t *testing.T) {
 			advance(now.Add(48 * time.Hour))
 
 			// All state has an end.
-			if empty := stateOf(New(Config{}), now); !same(stateOf(live, now), empty) {
+			if empty := stateOf(New(Config{}), now); !sameState(stateOf(live, now), empty) {
 				t.Fatalf("seed %d: state is left after everything has gone: %+v", seed, stateOf(live, now))
 			}
 		}
@@ -118,7 +120,7 @@ func TestABacklogThatWasAlreadyStoredSaysNothingAgain(t *testing.T) {
 		core := New(Config{Cluster: "test"})
 		var now time.Time
 		for _, item := range c.Items {
-			now = later(now, item.Time)
+			now = times.Latest(now, item.Time)
 			core.Observe(Observation{Object: item.Object, Deleted: item.Deleted}, now)
 		}
 		core.Flush()
@@ -129,7 +131,7 @@ func TestABacklogThatWasAlreadyStoredSaysNothingAgain(t *testing.T) {
 			item := c.Items[i]
 			if uid := string(item.Object.GetUID()); !seen[uid] {
 				seen[uid] = true
-				if again := core.Observe(Observation{Object: item.Object, Deleted: item.Deleted}, core.now); len(again) > 0 {
+				if again := core.Observe(Observation{Object: item.Object, Deleted: item.Deleted}, core.step.now); len(again) > 0 {
 					t.Errorf("%s gave %+v", item.Object.GetName(), again[0])
 				}
 			}
@@ -156,7 +158,7 @@ func lastWords(stored []record.Record) (last map[string]string, repeats int) {
 			repeats++
 		}
 		ids[e.ID] = true
-		switch cause := valueOr(e.Data.Cause, events.Cause{}); e.Type.Kind() {
+		switch cause := ptr.Deref(e.Data.Cause, events.Cause{}); e.Type.Kind() {
 		case events.KindPod:
 			last["pod "+e.Data.Pod.UID] = fmt.Sprint(e.Data.Pod.State, cause.Code, e.Data.Pod.Restarts, e.Data.Pod.DeletedAt.IsZero())
 		case events.KindTask:
@@ -178,7 +180,7 @@ func watchWithCrashes(t *testing.T, items []recording.Item, rng *rand.Rand, cras
 	var snapshotAt int
 	var now time.Time
 	for next := 0; next < len(items); {
-		now = later(now, items[next].Time)
+		now = times.Latest(now, items[next].Time)
 		for due := core.Due(); !due.IsZero() && !due.After(now); due = core.Due() {
 			queued = append(queued, core.Tick(now)...)
 		}

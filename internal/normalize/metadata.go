@@ -1,24 +1,31 @@
 package normalize
 
+// This file reads what any object's metadata says: labels, annotations and owners.
+
 import (
 	"cmp"
-	"maps"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 
 	"github.com/taskwire/taskwire/internal/util/text"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
 const (
-	maxCarried      = 24
-	maxCarriedValue = 512
-	userKey         = events.AnnotationPrefix + "user"
+	// maxSelectedKeys and maxSelectedValue bound the labels, or the annotations, on an event.
+	maxSelectedKeys  = 24
+	maxSelectedValue = 512
+
+	// userKey is the label or annotation that names a user if none of Config.UserKeys does.
+	userKey = events.AnnotationPrefix + "user"
 )
 
 // The labels and annotations that give a pod's rank and role, best first.
@@ -43,109 +50,175 @@ var (
 	}
 )
 
-// marked is the value of the first key that is a label or an annotation.
-func marked(object metav1.Object, keys ...string) string {
-	return cmp.Or(firstOf(object.GetLabels(), keys...), firstOf(object.GetAnnotations(), keys...))
-}
-
-func (c *Core) userOf(object metav1.Object) string {
-	return cmp.Or(marked(object, c.cfg.UserKeys...), marked(object, userKey))
-}
-
-// rankOf is a pod's index in its task. A JobSet numbers its Jobs, and each Job its pods.
-func (c *Core) rankOf(obj *corev1.Pod) *int {
-	index := marked(obj, rankKeys...)
-	if index == "" && obj.Labels["statefulset.kubernetes.io/pod-name"] != "" {
-		index = obj.Name[strings.LastIndexByte(obj.Name, '-')+1:]
+// firstValue returns the cleaned value of the first key that has one.
+func firstValue(values map[string]string, keys ...string) string {
+	for _, key := range keys {
+		if value := values[key]; value != "" {
+			return cleanName(value)
+		}
 	}
-	rank, job := number(index), number(marked(obj, "jobset.sigs.k8s.io/job-index"))
-	if job == nil {
+	return ""
+}
+
+// labelOrAnnotation is firstValue in an object's labels, or else in its annotations.
+func labelOrAnnotation(object metav1.Object, keys ...string) string {
+	return cmp.Or(firstValue(object.GetLabels(), keys...), firstValue(object.GetAnnotations(), keys...))
+}
+
+func userOf(object metav1.Object, userKeys []string) string {
+	return cmp.Or(labelOrAnnotation(object, userKeys...), labelOrAnnotation(object, userKey))
+}
+
+// rankOf is a pod's index in its task, or nil.
+//
+// A JobSet numbers its Jobs, and each Job its pods: pod 3 of Job 2, with 4 pods to a
+// Job, has rank 11. completionsOf gives the size of the Job with a UID, if it is known.
+func rankOf(obj *corev1.Pod, completionsOf func(uid string) (int, bool)) *int {
+	rank := indexInController(obj)
+	jobIndex := parseIndex(labelOrAnnotation(obj, "jobset.sigs.k8s.io/job-index"))
+	if jobIndex == nil {
 		return rank
 	}
-	owner := controllerOf(obj)
-	if owner == nil || c.links[owner.UID] == nil { // Without its Job's size, none is better than a wrong one.
-		return choose(*job == 0, rank, nil)
+
+	if job := controllerOf(obj); job != nil {
+		if completions, known := completionsOf(job.UID); known {
+			return new(*jobIndex*max(completions, 1) + ptr.Deref(rank, 0))
+		}
 	}
-	return new(*job*max(c.links[owner.UID].Completions, 1) + valueOr(rank, 0))
+	// Without the Job's size only the first Job's ranks are known. No rank is better
+	// than a wrong one.
+	if *jobIndex == 0 {
+		return rank
+	}
+	return nil
 }
 
-func number(s string) *int {
-	n, err := strconv.ParseUint(s, 10, 31)
+// indexInController is a pod's index among the pods of its own controller, or nil.
+func indexInController(obj *corev1.Pod) *int {
+	index := labelOrAnnotation(obj, rankKeys...)
+	if index == "" && obj.Labels["statefulset.kubernetes.io/pod-name"] != "" {
+		// An older StatefulSet gives the index only at the end of the name: web-2.
+		index = obj.Name[strings.LastIndexByte(obj.Name, '-')+1:]
+	}
+	return parseIndex(index)
+}
+
+// parseIndex reads a number from 0 up to the largest int32. It returns nil for anything else.
+func parseIndex(s string) *int {
+	const bits = 31
+	n, err := strconv.ParseUint(s, 10, bits)
 	if err != nil {
 		return nil
 	}
 	return new(int(n))
 }
 
-// carried picks the labels or annotations whose keys match, and those meant for
-// Taskwire if ours is set. kubectl's copy of the object is never carried: it
-// holds environment values, and a Secret's data.
-func carried(all map[string]string, keys *regexp.Regexp, ours bool) map[string]string {
-	var chosen []string
-	for key := range all {
-		if ours && strings.HasPrefix(key, events.AnnotationPrefix) || keys != nil && keys.MatchString(key) && !holdsACopy(key, all[key]) {
-			chosen = append(chosen, key)
+// selectKeys picks the labels or annotations whose keys match a pattern, which may be nil.
+func selectKeys(all map[string]string, pattern *regexp.Regexp) map[string]string {
+	return selectWhere(all, func(key, value string) bool { return isChosen(key, value, pattern) })
+}
+
+// selectTaskAnnotations is selectKeys, plus the annotations that are meant for Taskwire.
+func selectTaskAnnotations(all map[string]string, pattern *regexp.Regexp) map[string]string {
+	return selectWhere(all, func(key, value string) bool {
+		return strings.HasPrefix(key, events.AnnotationPrefix) || isChosen(key, value, pattern)
+	})
+}
+
+func isChosen(key, value string, pattern *regexp.Regexp) bool {
+	return pattern != nil && pattern.MatchString(key) && !holdsCopyOfObject(key, value)
+}
+
+// holdsCopyOfObject recognizes the annotations in which kubectl and other tools keep a
+// copy of the object. They are never carried, whatever the settings say: they hold
+// environment values, and a Secret's data.
+func holdsCopyOfObject(key, value string) bool {
+	return containsAny(key, "last-applied", "/original", "/applied") ||
+		containsAny(value, `"env"`, `"data"`, `"stringData"`)
+}
+
+// selectWhere returns a cleaned and bounded copy of the wanted entries, or nil if there are none.
+func selectWhere(all map[string]string, wanted func(key, value string) bool) map[string]string {
+	var keys []string
+	for key, value := range all {
+		if wanted(key, value) {
+			keys = append(keys, key)
 		}
 	}
-	if len(chosen) == 0 {
+	if len(keys) == 0 {
 		return nil
 	}
-	slices.Sort(chosen)
-	picked := map[string]string{}
-	for _, key := range chosen[:min(len(chosen), maxCarried)] {
-		picked[name(key)] = text.Clean(all[key], maxCarriedValue)
+
+	slices.Sort(keys)
+	selected := map[string]string{}
+	for _, key := range atMost(keys, maxSelectedKeys) {
+		selected[cleanName(key)] = text.Clean(all[key], maxSelectedValue)
 	}
-	return picked
+	return selected
 }
 
-// holdsACopy also knows the annotations in which other tools keep a spec.
-func holdsACopy(key, value string) bool {
-	return containsAny(key, "last-applied", "/original", "/applied") || containsAny(value, `"env"`, `"data"`, `"stringData"`)
-}
-
-// namespace holds the annotations that a namespace's tasks inherit. One that
-// has none is not kept.
-type namespace struct {
-	UID         string            `json:"uid"`
-	Name        string            `json:"name"`
-	RV          string            `json:"rv,omitempty"`
-	Annotations map[string]string `json:"annotations,omitempty"`
-}
-
-func (c *Core) observeNamespace(obj *corev1.Namespace, deleted bool) {
-	ns := &namespace{UID: string(obj.UID), Name: obj.Name, RV: obj.ResourceVersion}
-	if !deleted {
-		ns.Annotations = carried(obj.Annotations, nil, true)
+// deletionRequestedAt is when an object's deletion was asked for, or zero. Its
+// deletionTimestamp is later than that by the grace period.
+func deletionRequestedAt(object metav1.Object) time.Time {
+	deadline := optionalTime(object.GetDeletionTimestamp())
+	graceSeconds := object.GetDeletionGracePeriodSeconds()
+	if deadline.IsZero() || graceSeconds == nil {
+		return deadline
 	}
-	c.saveNamespace(ns)
+	return validTime(deadline.Add(-time.Duration(*graceSeconds) * time.Second))
 }
 
-func (c *Core) saveNamespace(ns *namespace) {
-	if same(ns.Annotations, valueOr(c.namespaces[ns.Name], namespace{}).Annotations) {
-		return
+// controllerOf returns the owner reference that is marked as the controller, or nil.
+func controllerOf(object metav1.Object) *events.ObjectRef {
+	ref := metav1.GetControllerOfNoCopy(object)
+	if ref == nil || ref.UID == "" {
+		return nil
 	}
-	c.write(nil, note{Namespace: ns})
-	c.putNamespace(ns)
-	for _, id := range slices.Sorted(c.tasks.Keys()) {
-		if t := c.tasks.Peek(id); t.Namespace == ns.Name && !t.Task.State.Ended() {
-			c.settle(t.edit(), false)
-		}
+	return &events.ObjectRef{
+		APIVersion: cleanName(ref.APIVersion),
+		Kind:       cleanName(ref.Kind),
+		Name:       cleanName(ref.Name),
+		UID:        cleanName(string(ref.UID)),
 	}
 }
 
-func (c *Core) putNamespace(ns *namespace) {
-	if c.namespaces[ns.Name] = ns; ns.Annotations == nil {
-		delete(c.namespaces, ns.Name)
+// workloadController is an object's controller, unless that cannot be a task: a
+// schedule, or the node that owns a mirror pod.
+func workloadController(object metav1.Object) *events.ObjectRef {
+	controller := controllerOf(object)
+	if controller == nil || isScheduleKind(controller.Kind) {
+		return nil
 	}
+	if controller.Kind == "Node" && controller.APIVersion == "v1" {
+		return nil
+	}
+	return controller
 }
 
-// annotationsOf is a task's own annotations over its namespace's.
-func (c *Core) annotationsOf(t *task) map[string]string {
-	ns := c.namespaces[t.Namespace]
-	if ns == nil {
-		return t.Annotations
+// scheduleOf is the controller that started an object on a schedule, or nil.
+func scheduleOf(object metav1.Object) *events.ObjectRef {
+	controller := controllerOf(object)
+	if controller == nil || !isScheduleKind(controller.Kind) {
+		return nil
 	}
-	all := maps.Clone(ns.Annotations)
-	maps.Copy(all, t.Annotations)
-	return all
+	return controller
+}
+
+// isScheduleKind recognizes a kind that only starts runs on a schedule, such as CronJob
+// or ScheduledSparkApplication. It is a task's parent, and never a task.
+func isScheduleKind(kind string) bool {
+	return strings.Contains(kind, "Cron") || strings.HasPrefix(kind, "Scheduled")
+}
+
+// isLongRunningKind recognizes the built-in kinds that are not meant to finish.
+func isLongRunningKind(kind string) bool {
+	switch kind {
+	case "Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "ReplicationController":
+		return true
+	}
+	return false
+}
+
+func groupKind(apiVersion, kind string) schema.GroupKind {
+	return schema.FromAPIVersionAndKind(apiVersion, kind).GroupKind()
 }

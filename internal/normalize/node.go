@@ -2,30 +2,36 @@ package normalize
 
 import (
 	"cmp"
-	"maps"
-	"slices"
+	"fmt"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
+	"github.com/taskwire/taskwire/internal/normalize/diagnose"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// node is what was last said of a node, and what no event says.
+// node is the data of a node's last event, and the state that no event carries. A
+// stored node is never changed: edit makes the copy to work on.
 type node struct {
 	events.Data
-	nodeMemo
+	nodePrivate
 }
 
-type nodeMemo struct {
-	RV string `json:"rv,omitempty"`
-	// Expected is how many of each accelerator it should have.
-	Expected map[string]int `json:"expected,omitempty"`
-	// Unbalanced says that it is kept out of load balancers.
-	Unbalanced bool `json:"unbalanced,omitempty"`
-	// Pending is a change of readiness that is believed at Due, if it lasts.
-	Pending *readiness `json:"pending,omitempty"`
-	Due     time.Time  `json:"due,omitzero"`
+type nodePrivate struct {
+	ResourceVersion string `json:"rv,omitempty"`
+	// ExpectedAccelerators is how many of each accelerator the node should have.
+	ExpectedAccelerators map[string]int `json:"expected,omitempty"`
+	// ExcludedFromLB says that a label keeps the node out of load balancers.
+	ExcludedFromLB bool `json:"unbalanced,omitempty"`
+	// Unconfirmed is a change of readiness that is published at ConfirmAt, if it lasts.
+	Unconfirmed *readiness `json:"pending,omitempty"`
+	ConfirmAt   time.Time  `json:"due,omitzero"`
+}
+
+// equal ignores the resourceVersion, which every heartbeat changes.
+func (p *nodePrivate) equal(other *nodePrivate) bool {
+	return p.ExcludedFromLB == other.ExcludedFromLB &&
+		sameState(p.Unconfirmed, other.Unconfirmed) &&
+		sameState(p.ExpectedAccelerators, other.ExpectedAccelerators)
 }
 
 // readiness is a node's Ready condition. It has a cause unless the node is ready.
@@ -34,147 +40,126 @@ type readiness struct {
 	Since time.Time     `json:"since,omitzero"`
 }
 
+func (r readiness) isReady() bool { return r.Cause == nil }
+
 func (n *node) edit() *node {
 	edited := *n
 	edited.Node = new(*n.Node)
 	return &edited
 }
 
-// lost reports that the node is known and has stopped responding.
-func (n *node) lost() bool {
-	return n != nil && n.Cause != nil && n.Cause.Reason == silentNode
+func (n *node) isDeleted() bool { return !n.Node.DeletedAt.IsZero() }
+
+// isSilent reports whether the node's kubelet has stopped reporting. n may be nil.
+func (n *node) isSilent() bool {
+	return n != nil && n.Cause != nil && n.Cause.Reason == reasonNodeSilent
 }
 
-func (c *Core) observeNode(obj *corev1.Node, deleted bool) {
-	facts, ready := c.readNode(obj)
-	old := c.nodes[facts.Name]
-	if old != nil && Older(obj.ResourceVersion, old.RV) && (old.Node.DeletedAt.IsZero() || !c.origin.Reconstructed) {
-		return
-	}
-	if old != nil && old.Node.UID != facts.UID { // The name was reused.
-		c.deleteNode(old)
-		old = nil
-	}
-	n := &node{Data: events.Data{Node: facts}, nodeMemo: nodeMemo{RV: obj.ResourceVersion}}
-	if old != nil && !old.Node.DeletedAt.IsZero() {
-		if deleted {
-			return
-		}
-		n.Revision, old = old.Revision, nil // It is back in the watched scope.
-	}
-	_, n.Unbalanced = obj.Labels[corev1.LabelNodeExcludeBalancers]
-	facts.Accelerators, n.Expected = readAccelerators(obj, facts.Allocatable, valueOr(old, node{}).Expected)
-	if old != nil && old.Pending != nil && (ready.Cause == nil) == old.Node.Ready && !old.Pending.Since.IsZero() &&
-		ready.Since.Sub(old.Pending.Since) > readyDebounce {
-		// A backlog can bring both ends of a long outage at once.
-		c.believeNode(old)
-		old = c.nodes[facts.Name]
-	}
+// lacksDevices reports whether the node's cause is a lost accelerator.
+func (n *node) lacksDevices() bool { return n.Cause != nil && n.Cause.Code == events.CauseDeviceLost }
 
-	if old == nil || (ready.Cause == nil) == old.Node.Ready {
-		c.setReadiness(n, ready, old)
-	} else {
-		c.setReadiness(n, readiness{Cause: old.notReady()}, old)
-		n.Pending, n.Due = &ready, cmp.Or(old.Due, c.now.Add(readyDebounce))
-	}
-	c.saveNode(n, old, ready.Since)
-	if deleted {
-		c.deleteNode(c.nodes[facts.Name])
-	}
+// takesTraffic reports whether load balancers send requests to the node. n may be nil.
+func (n *node) takesTraffic() bool {
+	return n != nil && n.Node.Ready && !n.isDeleted() && !n.ExcludedFromLB
 }
 
-func (n *node) notReady() *events.Cause {
+// publishedReadiness is the readiness that subscribers know.
+func (n *node) publishedReadiness() readiness {
 	if n.Node.Ready {
-		return nil
+		return readiness{}
 	}
-	return n.Cause
+	return readiness{Cause: n.Cause}
 }
 
-func (c *Core) setReadiness(n *node, r readiness, old *node) {
-	n.Node.Ready, n.Pending, n.Due = r.Cause == nil, nil, time.Time{}
-	if n.Cause = cmp.Or(r.Cause, nodeTrouble(n)); n.Cause == nil {
-		return
-	}
-	n.Cause = new(*n.Cause)
-	n.Cause.Node = n.Node.Name
-	if !n.Node.Ready {
+// setReadiness sets whether an edited node is ready, and its cause. old is nil for a new node.
+func (n *node) setReadiness(r readiness, old *node, now time.Time) {
+	n.Node.Ready = r.isReady()
+	n.Unconfirmed = nil
+	n.ConfirmAt = time.Time{}
+
+	if r.isReady() {
+		n.Cause = n.troubleWhileReady()
+	} else {
+		n.Cause = new(*r.Cause)
 		n.Cause.At = cmp.Or(n.Cause.At, r.Since)
 	}
-	if old != nil && old.Cause != nil && old.Cause.Code == n.Cause.Code {
+	if n.Cause == nil {
+		return
+	}
+
+	n.Cause.Node = n.Node.Name
+	sameAsBefore := old != nil && old.Cause != nil && old.Cause.Code == n.Cause.Code
+	if sameAsBefore {
 		n.Cause.At = cmp.Or(n.Cause.At, old.Cause.At)
 	}
-	n.Cause.At = cmp.Or(n.Cause.At, c.now)
+	n.Cause.At = cmp.Or(n.Cause.At, now)
 }
 
-// believeNode accepts a change of readiness that has lasted.
-func (c *Core) believeNode(old *node) {
-	n := old.edit()
-	c.setReadiness(n, *old.Pending, old)
-	c.saveNode(n, old, old.Pending.Since)
-}
-
-func (c *Core) deleteNode(old *node) {
-	if old == nil || !old.Node.DeletedAt.IsZero() {
-		return
-	}
-	if old.Pending != nil && old.Pending.Cause != nil {
-		c.believeNode(old) // It will not come back to say otherwise.
-		old = c.nodes[old.Node.Name]
-	}
-	n := old.edit()
-	n.Node.DeletedAt, n.Pending, n.Due = c.now, nil, time.Time{}
-	c.saveNode(n, old, time.Time{})
-}
-
-// saveNode publishes what is new about a node, and about the pods on it.
-func (c *Core) saveNode(n, old *node, readySince time.Time) {
-	var news []announcement
-	was := &events.Node{Ready: !n.Node.Ready}
-	if old == nil {
-		news = append(news, announcement{events.NodeAdded, n.Node.CreatedAt})
-	} else {
-		was, n.Revision = old.Node, old.Revision
-	}
-	if n.Node.Ready != was.Ready {
-		news = append(news, announcement{choose(n.Node.Ready, events.NodeReady, events.NodeNotReady), readySince})
-	}
-	if n.Node.Cordoned != was.Cordoned {
-		news = append(news, announcement{Type: choose(n.Node.Cordoned, events.NodeCordoned, events.NodeUncordoned)})
-	}
-	if !n.Node.DeletedAt.IsZero() {
-		news = append(news, announcement{events.NodeDeleted, n.Node.DeletedAt})
-	}
-	if len(news) == 0 && (!same(n.Node, was) || !same(n.Cause, old.Cause)) {
-		news = append(news, announcement{Type: events.NodeUpdated})
-	}
-	if len(news) == 0 && same(n.Pending, old.Pending) && same(n.Expected, old.Expected) && n.Unbalanced == old.Unbalanced {
-		return
-	}
-	c.publish(n.Node.UID, 0, &n.Data, note{Node: new(n.nodeMemo)}, news)
-	c.putNode(n)
-	if n.lost() != old.lost() {
-		for _, uid := range slices.Sorted(maps.Keys(c.podsOnNode[n.Node.Name])) {
-			c.rejudge(c.pods.Get(uid))
+// troubleWhileReady is the cause of a node that is ready but offers too few accelerators,
+// or reports a problem. It is nil for a healthy node.
+func (n *node) troubleWhileReady() *events.Cause {
+	name := n.Node.Name
+	for _, accelerator := range n.Node.Accelerators {
+		resource := accelerator.Resource
+		expected := n.ExpectedAccelerators[resource]
+		if lost := expected - accelerator.Count; lost > 0 {
+			return diagnose.NewCause(events.Cause{
+				Code:    events.CauseDeviceLost,
+				Fault:   events.FaultInfrastructure,
+				Summary: fmt.Sprintf("Node %s has lost %d of its %d %s", name, lost, expected, resource),
+				Reason:  resource,
+			})
 		}
 	}
-	if n.Cause != nil && n.Cause.Code == events.CauseDeviceLost && old != nil && (old.Cause == nil || old.Cause.Code != n.Cause.Code) {
-		c.blameDevices(n.Node.Name)
+
+	if len(n.Node.Problems) == 0 {
+		return nil
 	}
-	if n.takesTraffic() != old.takesTraffic() {
-		c.nodesChanged()
-	}
+	problem := n.Node.Problems[0]
+	return diagnose.NewCause(events.Cause{
+		Code:    events.CauseNodePressure,
+		Fault:   events.FaultInfrastructure,
+		Summary: fmt.Sprintf("Node %s reports %s: %s", name, problem.Type, cmp.Or(problem.Message, problem.Reason)),
+		At:      problem.Since,
+		Reason:  problem.Type,
+		Message: problem.Message,
+	})
 }
 
-func (c *Core) putNode(n *node) {
-	c.nodes[n.Node.Name] = n
-	key := timerKey{aNode, n.Node.Name}
-	c.timers.waits.set(key, n.Due, originOf(&n.Data))
-	c.timers.expiries.set(key, c.expiry(n.Node.DeletedAt, tombstoneLife), Origin{})
-}
-
-func choose[T any](first bool, a, b T) T {
-	if first {
-		return a
+// nodeTransitions lists the events that take a subscriber from old to n. old is nil for
+// a new node. readinessSince is when the node's Ready condition last changed.
+func nodeTransitions(n, old *node, readinessSince time.Time) []transition {
+	var transitions []transition
+	if old == nil {
+		transitions = append(transitions, transition{eventType: events.NodeAdded, at: n.Node.CreatedAt})
 	}
-	return b
+
+	if old == nil || n.Node.Ready != old.Node.Ready {
+		eventType := events.NodeNotReady
+		if n.Node.Ready {
+			eventType = events.NodeReady
+		}
+		transitions = append(transitions, transition{eventType: eventType, at: readinessSince})
+	}
+
+	wasCordoned := old != nil && old.Node.Cordoned
+	if n.Node.Cordoned != wasCordoned {
+		eventType := events.NodeUncordoned
+		if n.Node.Cordoned {
+			eventType = events.NodeCordoned
+		}
+		transitions = append(transitions, transition{eventType: eventType})
+	}
+
+	if n.isDeleted() {
+		transitions = append(transitions, transition{eventType: events.NodeDeleted, at: n.Node.DeletedAt})
+	}
+	if len(transitions) > 0 {
+		return transitions
+	}
+
+	if sameState(n.Node, old.Node) && sameState(n.Cause, old.Cause) {
+		return nil
+	}
+	return []transition{{eventType: events.NodeUpdated}}
 }

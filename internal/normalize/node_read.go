@@ -8,81 +8,204 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/taskwire/taskwire/internal/normalize/diagnose"
+	"github.com/taskwire/taskwire/internal/util/accelerator"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// silentNode is the reason that the node controller gives when a kubelet stops reporting.
-const silentNode = "NodeStatusUnknown"
+// reasonNodeSilent is the reason that the node controller gives when a kubelet stops reporting.
+const reasonNodeSilent = "NodeStatusUnknown"
 
-// readNode returns a node's facts, and why it is not ready if it is not.
-func (c *Core) readNode(obj *corev1.Node) (*events.Node, readiness) {
-	n := &events.Node{
-		UID: name(string(obj.UID)), Name: name(obj.Name), Cordoned: obj.Spec.Unschedulable,
-		Zone: firstOf(obj.Labels, corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone),
-		Group: firstOf(obj.Labels, c.cfg.NodeGroupLabel, "cloud.google.com/gke-nodepool", "eks.amazonaws.com/nodegroup",
-			"karpenter.sh/nodepool", "kubernetes.azure.com/agentpool", "agentpool", "alibabacloud.com/nodepool-id"),
-		Allocatable: quantities(obj.Status.Allocatable),
-		CreatedAt:   when(obj.CreationTimestamp.Time),
+// readNode returns a node's facts, but for its readiness and its accelerators, which
+// also depend on what was known of it before.
+func readNode(obj *corev1.Node, groupLabel string) *events.Node {
+	return &events.Node{
+		UID:         cleanName(string(obj.UID)),
+		Name:        cleanName(obj.Name),
+		Cordoned:    obj.Spec.Unschedulable,
+		Problems:    nodeProblems(obj),
+		Taints:      nodeTaints(obj),
+		Roles:       nodeRoles(obj),
+		Address:     nodeAddress(obj),
+		Zone:        firstValue(obj.Labels, corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone),
+		Group:       nodeGroup(obj, groupLabel),
+		Allocatable: inBaseUnits(obj.Status.Allocatable),
+		CreatedAt:   validTime(obj.CreationTimestamp.Time),
 	}
+}
+
+// nodeGroup goes by the user's own label, or else by those of the cloud providers.
+func nodeGroup(obj *corev1.Node, groupLabel string) string {
+	return firstValue(obj.Labels,
+		groupLabel,
+		"cloud.google.com/gke-nodepool",
+		"eks.amazonaws.com/nodegroup",
+		"karpenter.sh/nodepool",
+		"kubernetes.azure.com/agentpool",
+		"agentpool",
+		"alibabacloud.com/nodepool-id",
+	)
+}
+
+func nodeRoles(obj *corev1.Node) []string {
+	var roles []string
 	for _, label := range slices.Sorted(maps.Keys(obj.Labels)) {
-		if role, ok := strings.CutPrefix(label, "node-role.kubernetes.io/"); ok && len(n.Roles) < maxItems {
-			n.Roles = append(n.Roles, name(role))
+		role, isRole := strings.CutPrefix(label, "node-role.kubernetes.io/")
+		if isRole && len(roles) < maxItems {
+			roles = append(roles, cleanName(role))
 		}
 	}
-	for _, taint := range obj.Spec.Taints[:min(len(obj.Spec.Taints), maxItems)] {
-		n.Taints = append(n.Taints, name(taint.ToString()))
+	return roles
+}
+
+func nodeTaints(obj *corev1.Node) []string {
+	var taints []string
+	for _, taint := range atMost(obj.Spec.Taints, maxItems) {
+		taints = append(taints, cleanName(taint.ToString()))
 	}
-	slices.Sort(n.Taints)
+	slices.Sort(taints)
+	return taints
+}
+
+// nodeAddress is a node's first internal IP address.
+func nodeAddress(obj *corev1.Node) string {
+	var first string
 	for _, address := range obj.Status.Addresses {
 		if address.Type == corev1.NodeInternalIP {
-			n.Address = cmp.Or(n.Address, name(address.Address))
+			first = cmp.Or(first, cleanName(address.Address))
 		}
 	}
-	ready := readiness{Cause: newCause(events.CauseUnknown, events.FaultInfrastructure, "", "", "Node %s has not reported yet", n.Name)}
+	return first
+}
+
+// nodeProblems returns the bad conditions that hold, sorted by type.
+func nodeProblems(obj *corev1.Node) []events.Condition {
+	var problems []events.Condition
 	for i := range obj.Status.Conditions {
-		switch c := &obj.Status.Conditions[i]; {
-		case c.Type == corev1.NodeReady:
-			ready = readReadiness(n.Name, c)
-		case c.Status == corev1.ConditionTrue && isProblem(string(c.Type)) && len(n.Problems) < maxItems:
-			n.Problems = append(n.Problems, events.Condition{
-				Type: name(string(c.Type)), Reason: name(c.Reason), Message: name(c.Message), Since: when(c.LastTransitionTime.Time),
-			})
+		condition := &obj.Status.Conditions[i]
+		isProblem := condition.Status == corev1.ConditionTrue && isBadWhenTrue(string(condition.Type))
+		if !isProblem || len(problems) == maxItems {
+			continue
+		}
+		problems = append(problems, events.Condition{
+			Type:    cleanName(string(condition.Type)),
+			Reason:  cleanName(condition.Reason),
+			Message: cleanName(condition.Message), // Kept short, because there can be many.
+			Since:   validTime(condition.LastTransitionTime.Time),
+		})
+	}
+	slices.SortFunc(problems, func(a, b events.Condition) int { return cmp.Compare(a.Type, b.Type) })
+	return problems
+}
+
+// isBadWhenTrue goes by a condition's name. Problem detectors invent their own
+// conditions, so every one is bad unless its name shows it to be good or harmless.
+func isBadWhenTrue(conditionType string) bool {
+	if containsAny(conditionType, "NotReady", "Unhealthy") {
+		return true
+	}
+	return !containsAny(conditionType, "Ready", "Healthy", "EtcdIsVoter", "SysctlChanged", "Deprecated")
+}
+
+// readReadiness reads a node's Ready condition. name is the node's cleaned name.
+func readReadiness(obj *corev1.Node, name string) readiness {
+	var ready *corev1.NodeCondition
+	for i := range obj.Status.Conditions {
+		if obj.Status.Conditions[i].Type == corev1.NodeReady {
+			ready = &obj.Status.Conditions[i]
 		}
 	}
-	slices.SortFunc(n.Problems, func(a, b events.Condition) int { return cmp.Compare(a.Type, b.Type) })
-	return n, ready
+	if ready == nil {
+		return readiness{Cause: diagnose.NewCause(events.Cause{
+			Code:    events.CauseUnknown,
+			Fault:   events.FaultInfrastructure,
+			Summary: "Node " + name + " has not reported yet",
+		})}
+	}
+
+	since := validTime(ready.LastTransitionTime.Time)
+	if ready.Status == corev1.ConditionTrue {
+		return readiness{Since: since}
+	}
+	return readiness{Since: since, Cause: notReadyCause(ready, name)}
 }
 
-// isProblem reports whether a condition is bad when true. Problem detectors
-// invent their own, so only those that are named as good are not.
-func isProblem(condition string) bool {
-	return containsAny(condition, "NotReady", "Unhealthy") ||
-		!containsAny(condition, "Ready", "Healthy", "EtcdIsVoter", "SysctlChanged", "Deprecated")
-}
-
-func readReadiness(node string, c *corev1.NodeCondition) readiness {
-	r := readiness{Since: when(c.LastTransitionTime.Time)}
-	reason, detail := name(c.Reason), message(c.Message)
+func notReadyCause(ready *corev1.NodeCondition, name string) *events.Cause {
+	cause := events.Cause{
+		Code:    events.CauseNodeLost,
+		Fault:   events.FaultInfrastructure,
+		Reason:  cleanName(ready.Reason),
+		Message: cleanMessage(ready.Message),
+	}
 	switch {
-	case c.Status == corev1.ConditionTrue:
-		return r
-	case c.Status == corev1.ConditionUnknown:
-		r.Cause = newCause(events.CauseNodeLost, events.FaultInfrastructure, silentNode, detail, "Node %s stopped responding", node)
-	case strings.Contains(detail, "shutting down"):
-		r.Cause = newCause(events.CauseNodeShutdown, events.FaultInfrastructure, reason, detail, "Node %s is shutting down", node)
+	case ready.Status == corev1.ConditionUnknown:
+		cause.Reason = reasonNodeSilent
+		cause.Summary = "Node " + name + " stopped responding"
+	case strings.Contains(cause.Message, "shutting down"):
+		cause.Code = events.CauseNodeShutdown
+		cause.Summary = "Node " + name + " is shutting down"
 	default:
-		r.Cause = newCause(events.CauseNodeLost, events.FaultInfrastructure, reason, detail, "Node %s is not ready: %s", node, cmp.Or(detail, reason))
+		cause.Summary = "Node " + name + " is not ready: " + cmp.Or(cause.Message, cause.Reason)
 	}
-	return r
+	return diagnose.NewCause(cause)
 }
 
-// nodeTrouble is the cause of a node that is ready but unwell.
-func nodeTrouble(n *node) *events.Cause {
-	if cause := lostDevices(n); cause != nil || len(n.Node.Problems) == 0 {
-		return cause
+// expectedAccelerators is how many of each accelerator a node should have, or nil if it
+// has none. That is the most that it has had, which before holds. But if it has gained
+// some, they were made of others, as when MIG splits a GPU, and the count starts afresh.
+func expectedAccelerators(obj *corev1.Node, allocatable map[string]float64, before map[string]int) map[string]int {
+	expected := map[string]int{}
+	for resource, amount := range inBaseUnits(obj.Status.Capacity) {
+		expected[resource] = int(amount)
 	}
-	p := n.Node.Problems[0]
-	cause := newCause(events.CauseNodePressure, events.FaultInfrastructure, p.Type, p.Message, "Node %s reports %s: %s", n.Node.Name, p.Type, cmp.Or(p.Message, p.Reason))
-	cause.At = p.Since
-	return cause
+
+	gained := false
+	for resource, amount := range allocatable {
+		expected[resource] = max(expected[resource], int(amount))
+		if accelerator.Is(resource) && int(amount) > before[resource] {
+			gained = true
+		}
+	}
+	if !gained {
+		for resource, count := range before {
+			expected[resource] = max(expected[resource], count)
+		}
+	}
+
+	maps.DeleteFunc(expected, func(resource string, _ int) bool { return !accelerator.Is(resource) })
+	if len(expected) == 0 {
+		return nil
+	}
+	return expected
+}
+
+// listAccelerators says how many of each expected accelerator a node offers, which may be 0.
+func listAccelerators(obj *corev1.Node, allocatable map[string]float64, expected map[string]int) []events.Accelerator {
+	var list []events.Accelerator
+	for _, resource := range slices.Sorted(maps.Keys(expected)) {
+		list = append(list, events.Accelerator{
+			Resource: resource,
+			Count:    int(allocatable[resource]),
+			Model:    acceleratorModel(obj.Labels, resource),
+		})
+	}
+	return list
+}
+
+// acceleratorModel finds a product name in the labels of the vendor, or else of the cloud.
+func acceleratorModel(labels map[string]string, resource string) string {
+	vendor, _, _ := strings.Cut(resource, "/")
+	return firstValue(labels,
+		resource+".product",
+		resource+".product-name",
+		vendor+"/gpu.product",
+		vendor+"/gpu.product-name",
+		vendor+"/product.name",
+		"cloud.google.com/gke-accelerator",
+		"cloud.google.com/gke-tpu-accelerator",
+		"k8s.amazonaws.com/accelerator",
+		"karpenter.k8s.aws/instance-gpu-name",
+		"aliyun.accelerator/nvidia_name",
+		"accelerator",
+	)
 }

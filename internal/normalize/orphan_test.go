@@ -46,7 +46,7 @@ func TestAnOrphanEndsAndIsDeletedThoughAPodRemains(t *testing.T) {
 				s.delete("v1 Pod a").delete("v1 Pod b").podOf(job, "late", succeededAt(9)).delete("v1 Pod late").at(300)
 				s.wantVerbs(theTask, "j", tc.verbs)
 				s.at(2*3600).pod("other", "")
-				equal(t, s.live.tasks.Get("j") == nil, true)
+				equal(t, s.live.tasks.get("j") == nil, true)
 			})
 		}
 	}

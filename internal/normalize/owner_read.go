@@ -10,155 +10,230 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
 
+	"github.com/taskwire/taskwire/internal/normalize/diagnose"
+	"github.com/taskwire/taskwire/internal/normalize/logscan"
+	"github.com/taskwire/taskwire/internal/normalize/workloads"
+	"github.com/taskwire/taskwire/internal/util/times"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// owner is what a task's top-most controller says of it.
-type owner struct {
-	// Decides is false if the status is not understood, so that the pods must decide.
-	Decides bool `json:"decides,omitempty"`
-	// Verdict is an outcome, suspended, or empty while the task is meant to run.
-	Verdict events.State `json:"verdict,omitempty"`
-	At      time.Time    `json:"at,omitzero"`
-	// Cause is the owner's own account of its failure or of its trouble.
-	Cause  *events.Cause `json:"cause,omitempty"`
-	Wanted *int          `json:"wanted,omitempty"`
+const (
+	// defaultBackoffLimit is what Kubernetes gives a Job that sets none.
+	defaultBackoffLimit = 6
+	// unlimitedRetries is the retries of an owner that does not count them by the pod.
+	unlimitedRetries = 1 << 30
+)
+
+// ownerStatus is what a task's top-most controller says of it. Its JSON is a stored format.
+type ownerStatus struct {
+	// ReportsOutcome says that the status is understood. Otherwise the pods must decide.
+	ReportsOutcome bool `json:"decides,omitempty"`
+	// Verdict is an outcome, or suspended. It is empty while the task is meant to run.
+	Verdict   events.State `json:"verdict,omitempty"`
+	VerdictAt time.Time    `json:"at,omitzero"`
+	// Cause is the owner's own account of its failure, or of its trouble in creating pods.
+	Cause *events.Cause `json:"cause,omitempty"`
+	// Wanted is how many pods should be running, or nil if the owner does not say.
+	Wanted *int `json:"wanted,omitempty"`
 	// Retries is how many failed pods the owner will replace.
 	Retries int `json:"retries,omitempty"`
 
-	// Routine says that it loses pods and goes on as a matter of course.
-	Routine bool `json:"routine,omitempty"`
-	// OrFailed turns the verdict stopped into failed if a pod has failed.
-	OrFailed bool `json:"orFailed,omitempty"`
-	// Custom marks a kind that is not built in, and Odd a status that should have been understood.
+	// AlwaysRetries says that it loses pods and goes on as a matter of course.
+	AlwaysRetries bool `json:"routine,omitempty"`
+	// FailedIfPodFailed turns the verdict stopped into failed if a pod has failed.
+	FailedIfPodFailed bool `json:"orFailed,omitempty"`
+	// Custom marks a kind that is not built into Kubernetes.
 	Custom bool `json:"custom,omitempty"`
-	Odd    bool `json:"odd,omitempty"`
+	// StatusUnreadable marks a status that should have been understood, but is malformed.
+	StatusUnreadable bool `json:"odd,omitempty"`
 
+	// DeletedAt is when its deletion was asked for. Gone says that it has been carried out.
 	DeletedAt time.Time `json:"deletedAt,omitzero"`
 	Gone      bool      `json:"gone,omitempty"`
-	// Unseen says that it went during a gap, so its last state is not known.
-	Unseen bool `json:"unseen,omitempty"`
+	// GoneUnseen says that it went during a gap, so that its last state is not known.
+	GoneUnseen bool `json:"unseen,omitempty"`
 }
 
-// workload is an owner object, as read.
+// isActive reports whether the owner has neither ended nor been deleted. It may be suspended.
+func (o *ownerStatus) isActive() bool { return !o.Verdict.Ended() && o.DeletedAt.IsZero() }
+
+// workload is an owner object of any kind, as read.
 type workload struct {
-	owner
+	ownerStatus
 	apiVersion, kind string
-	template         metav1.ObjectMeta
-	completions      int
-	// serves says that it is not meant to finish.
-	serves bool
-	// unnamed marks a kind that is a task only once a pod names it as its owner.
-	unnamed bool
+	// template is the metadata of its pod template.
+	template metav1.ObjectMeta
+	// completions is a Job's size.
+	completions int
+	// longRunning says that it is not meant to finish.
+	longRunning bool
+	// needsPodToBeTask marks a kind that is a task only once a pod names it as its owner.
+	needsPodToBeTask bool
 }
 
-func (c *Core) readOwner(object metav1.Object) (workload, bool) {
-	switch o := object.(type) {
+// readWorkload reads an owner. It returns false for an object that cannot be one.
+func readWorkload(object metav1.Object, cfg *Config) (workload, bool) {
+	switch obj := object.(type) {
 	case *batchv1.Job:
-		return workload{
-			owner: readJob(o), apiVersion: "batch/v1", kind: "Job", template: o.Spec.Template.ObjectMeta, completions: int(valueOr(o.Spec.Completions, 0)),
-		}, true
-	case *unstructured.Unstructured:
-		return c.readCustom(o), true
+		return readJob(obj), true
 	case *batchv1.CronJob:
 		return workload{apiVersion: "batch/v1", kind: "CronJob"}, true
 	case *appsv1.Deployment:
-		w := serving("Deployment", o.Spec.Replicas, &o.Spec.Template)
-		for _, c := range o.Status.Conditions {
-			if c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue && c.Reason == "FailedCreate" {
-				w.Cause = cannotCreate(c.Reason, message(c.Message), when(c.LastTransitionTime.Time))
-			}
-		}
-		return w, true
+		return readDeployment(obj), true
 	case *appsv1.ReplicaSet:
-		return serving("ReplicaSet", o.Spec.Replicas, &o.Spec.Template), true
+		return readLongRunning("ReplicaSet", obj.Spec.Replicas, &obj.Spec.Template), true
 	case *appsv1.StatefulSet:
-		return serving("StatefulSet", o.Spec.Replicas, &o.Spec.Template), true
+		return readLongRunning("StatefulSet", obj.Spec.Replicas, &obj.Spec.Template), true
 	case *appsv1.DaemonSet:
-		w := serving("DaemonSet", nil, &o.Spec.Template)
-		w.Wanted = new(int(o.Status.DesiredNumberScheduled))
+		w := readLongRunning("DaemonSet", nil, &obj.Spec.Template)
+		w.Wanted = new(int(obj.Status.DesiredNumberScheduled))
 		return w, true
+	case *unstructured.Unstructured:
+		return readCustomResource(obj, cfg), true
 	}
 	return workload{}, false
 }
 
-// serving reads a workload that runs until it is deleted. Scaled to zero, it is suspended.
-func serving(kind string, replicas *int32, template *corev1.PodTemplateSpec) workload {
-	o := owner{Decides: true, Wanted: new(int(valueOr(replicas, 1)))}
-	if *o.Wanted == 0 {
-		o.Verdict = events.StateSuspended
+// readLongRunning reads a workload that runs until it is deleted. Scaled to zero, it is suspended.
+func readLongRunning(kind string, replicas *int32, template *corev1.PodTemplateSpec) workload {
+	status := ownerStatus{ReportsOutcome: true, Wanted: new(int(ptr.Deref(replicas, 1)))}
+	if *status.Wanted == 0 {
+		status.Verdict = events.StateSuspended
 	}
-	return workload{owner: o, apiVersion: "apps/v1", kind: kind, template: template.ObjectMeta, serves: true}
+	return workload{
+		ownerStatus: status,
+		apiVersion:  "apps/v1",
+		kind:        kind,
+		template:    template.ObjectMeta,
+		longRunning: true,
+	}
 }
 
-// readJob takes the outcome from the earlier of the two conditions that state
-// it: the later one waits for the pods to stop, which on a lost node is never.
-func readJob(job *batchv1.Job) owner {
-	wanted := valueOr(job.Spec.Parallelism, 1)
-	if job.Spec.Completions != nil {
-		wanted = max(0, min(wanted, *job.Spec.Completions-job.Status.Succeeded))
+func readDeployment(obj *appsv1.Deployment) workload {
+	w := readLongRunning("Deployment", obj.Spec.Replicas, &obj.Spec.Template)
+	for _, condition := range obj.Status.Conditions {
+		replicasFail := condition.Type == appsv1.DeploymentReplicaFailure && condition.Status == corev1.ConditionTrue
+		if replicasFail && condition.Reason == "FailedCreate" {
+			since := validTime(condition.LastTransitionTime.Time)
+			w.Cause = createFailedCause(condition.Reason, cleanMessage(condition.Message), since)
+		}
 	}
-	o := owner{Decides: true, Wanted: new(int(wanted)), Retries: int(valueOr(job.Spec.BackoffLimit, 6))}
-	if perIndex := job.Spec.BackoffLimitPerIndex; perIndex != nil {
-		o.Retries = min(o.Retries, int(*perIndex)*int(valueOr(job.Spec.Completions, 1)))
+	return w
+}
+
+func readJob(job *batchv1.Job) workload {
+	status := ownerStatus{ReportsOutcome: true, Wanted: new(jobPodsWanted(job)), Retries: jobRetries(job)}
+	readJobVerdict(&status, job)
+	return workload{
+		ownerStatus: status,
+		apiVersion:  "batch/v1",
+		kind:        "Job",
+		template:    job.Spec.Template.ObjectMeta,
+		completions: int(ptr.Deref(job.Spec.Completions, 0)),
 	}
+}
+
+func jobPodsWanted(job *batchv1.Job) int {
+	parallelism := ptr.Deref(job.Spec.Parallelism, 1)
+	if job.Spec.Completions == nil {
+		return int(parallelism)
+	}
+	remaining := *job.Spec.Completions - job.Status.Succeeded
+	return int(max(0, min(parallelism, remaining)))
+}
+
+func jobRetries(job *batchv1.Job) int {
+	limit := int(ptr.Deref(job.Spec.BackoffLimit, defaultBackoffLimit))
+	if job.Spec.BackoffLimitPerIndex == nil {
+		return limit
+	}
+	indexes := int(ptr.Deref(job.Spec.Completions, 1))
+	return min(limit, indexes*int(*job.Spec.BackoffLimitPerIndex))
+}
+
+// readJobVerdict takes the outcome from the earlier of the two conditions that state
+// it. The later one waits for the pods to stop, which on a lost node is never.
+func readJobVerdict(status *ownerStatus, job *batchv1.Job) {
 	var suspendedAt time.Time
-	for _, c := range job.Status.Conditions {
-		if c.Status != corev1.ConditionTrue {
+	for _, condition := range job.Status.Conditions {
+		if condition.Status != corev1.ConditionTrue {
 			continue
 		}
-		switch c.Type {
+		since := validTime(condition.LastTransitionTime.Time)
+
+		switch condition.Type {
 		case batchv1.JobFailureTarget, batchv1.JobFailed:
-			o.Verdict, o.At = events.StateFailed, earlier(o.At, when(c.LastTransitionTime.Time))
-			o.Cause = cmp.Or(o.Cause, ownerFailure("Job", name(c.Reason), message(c.Message)))
-			o.Cause.At = o.At
-		case batchv1.JobSuspended:
-			suspendedAt = when(c.LastTransitionTime.Time)
+			status.Verdict = events.StateFailed
+			status.VerdictAt = times.Earliest(status.VerdictAt, since)
+			if status.Cause == nil {
+				status.Cause = ownerFailureCause("Job", cleanName(condition.Reason), cleanMessage(condition.Message))
+			}
+			status.Cause.At = status.VerdictAt
 		case batchv1.JobSuccessCriteriaMet, batchv1.JobComplete:
-			o.Verdict, o.At = cmp.Or(o.Verdict, events.StateSucceeded), earlier(o.At, when(c.LastTransitionTime.Time))
+			status.Verdict = cmp.Or(status.Verdict, events.StateSucceeded)
+			status.VerdictAt = times.Earliest(status.VerdictAt, since)
+		case batchv1.JobSuspended:
+			suspendedAt = since
 		}
 	}
-	if o.Verdict == "" && valueOr(job.Spec.Suspend, false) {
-		o.Verdict, o.At = events.StateSuspended, suspendedAt
+
+	if status.Verdict == "" && ptr.Deref(job.Spec.Suspend, false) {
+		status.Verdict = events.StateSuspended
+		status.VerdictAt = suspendedAt
 	}
-	return o
 }
 
-func ownerFailure(kind, reason, message string) *events.Cause {
-	first, _, _ := strings.Cut(message, "\n")
-	switch {
-	case strings.Contains(reason, "DeadlineExceeded"), strings.HasPrefix(message, "Max duration limit exceeded"):
-		return newCause(events.CauseDeadlineExceeded, events.FaultUser, reason, message, "The %s ran longer than its deadline", kind)
-	case strings.Contains(reason, "Evicted"):
-		return newCause(events.CauseEvicted, events.FaultUnknown, reason, message, "The %s failed because pods were evicted: %s", kind, cmp.Or(message, reason))
-	case containsAny(reason, "BackoffLimit", "FailedIndexes", "MaxRestarts", "PodFailurePolicy"):
-		return newCause(events.CauseBackoffLimit, events.FaultUnknown, reason, message, "The %s gave up retrying: %s", kind, cmp.Or(message, reason))
+// readCustomResource reads an owner of any other kind, by the table in package workloads.
+func readCustomResource(obj *unstructured.Unstructured, cfg *Config) workload {
+	status := cfg.Workloads.Read(obj.GroupVersionKind().GroupKind(), obj.Object)
+	w := workload{
+		ownerStatus: ownerStatus{
+			Custom:            true,
+			ReportsOutcome:    status.Phase != "",
+			StatusUnreadable:  status.Unreadable,
+			Wanted:            status.Wanted,
+			AlwaysRetries:     status.AlwaysRetries,
+			FailedIfPodFailed: status.OrFailed,
+		},
+		apiVersion:       cleanName(obj.GetAPIVersion()),
+		kind:             cleanName(obj.GetKind()),
+		longRunning:      status.Phase == workloads.Serving,
+		needsPodToBeTask: !status.KindListed,
 	}
-	return newCause(events.CauseUnknown, events.FaultUnknown, reason, message, "The %s failed: %s", kind, cmp.Or(first, reason, "it does not say why"))
+	if status.Retries {
+		w.Retries = unlimitedRetries
+	}
+
+	meantToRun := status.Phase == workloads.Active || status.Phase == workloads.Serving
+	if meantToRun || !w.ReportsOutcome {
+		return w
+	}
+	w.Verdict = events.State(status.Phase)
+	w.VerdictAt = validTime(status.At)
+	if w.Verdict == events.StateFailed {
+		w.Cause = customFailureCause(w.kind, status.Reason, status.Message, cfg.Signatures)
+		w.Cause.At = w.VerdictAt
+	}
+	return w
 }
 
-func cannotCreate(reason, message string, at time.Time) *events.Cause {
-	detail := strings.TrimPrefix(message, "Error creating: ")
-	if _, why, ok := strings.Cut(detail, " is forbidden: "); ok {
-		detail = why // Before it stands the name of a pod that never existed.
+// customFailureCause is ownerFailureCause for an operator's own words, not yet cleaned.
+// Some operators put the end of the job's log in their message. So it is masked, and
+// searched for a failure signature if the reason says nothing.
+func customFailureCause(kind, reason, message string, signatures logscan.Table) *events.Cause {
+	cause := ownerFailureCause(kind, cleanName(reason), maskOutput(message))
+	if cause.Code != events.CauseUnknown {
+		return cause
 	}
-	fault := choose(containsAny(message, "is forbidden", "is invalid", "denied"), events.FaultUser, events.FaultUnknown)
-	cause := newCause(events.CauseCreateFailed, fault, reason, message, "Pods cannot be created: %s", detail)
-	cause.At = at
+
+	lines, _ := logscan.CleanLines(strings.Split(message, "\n"))
+	if signature := signatures.Recognize(lines); signature != nil {
+		cause.Signature = signature.Name
+		cause.Fault = signature.Fault
+		cause.Advice = signature.Advice
+		cause.Summary = diagnose.Sentence("The " + kind + " failed: " + signature.Summary)
+	}
 	return cause
-}
-
-// onlySchedules reports a kind that starts runs on a schedule: a task's parent,
-// never a task.
-func onlySchedules(kind string) bool {
-	return strings.Contains(kind, "Cron") || strings.HasPrefix(kind, "Scheduled")
-}
-
-func longRunning(kind string) bool {
-	switch kind {
-	case "Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "ReplicationController":
-		return true
-	}
-	return false
 }

@@ -1,54 +1,66 @@
 package normalize
 
 import (
+	"cmp"
 	"maps"
-	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/taskwire/taskwire/internal/normalize/rootcause"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// task is what was last said of a task, and what no event says. Once put, only
-// its Tally changes: edit makes the copy to work on.
+// groupTaskKind is the kind of a task that the settings make of bare pods.
+const groupTaskKind = "Group"
+
+// task is the data of a task's last event, and the state that no event carries. In a
+// stored task only PodSummary changes: edit makes the copy to work on.
+//
+// Package packedmap stores it, so every field under it must be exported or embedded.
 type task struct {
 	events.Data
-	taskMemo
+	taskPrivate
 }
 
-type taskMemo struct {
-	RV string `json:"rv,omitempty"`
-	// Annotations are its own, without its namespace's.
+// taskPrivate is a task's stored state. A map or a list belongs here, and in equal.
+// Any other field belongs in taskFacts.
+type taskPrivate struct {
+	ResourceVersion string `json:"rv,omitempty"`
+	// Annotations are the task's own, without those of its namespace.
 	Annotations map[string]string `json:"annotations,omitempty"`
 	taskFacts
 }
 
-// taskFacts can be compared with ==, which settles most comparisons at once.
+// taskFacts must stay comparable with ==. It is compared for every change to every
+// pod, and == answers most of those comparisons without reflection.
 type taskFacts struct {
-	// Owner is nil for a bare pod, and for an owner that is known by reference only.
-	Owner *owner `json:"owner,omitempty"`
-	// Orphan says that the owner which is known by reference only has gone.
-	Orphan bool  `json:"orphan,omitempty"`
-	Tally  tally `json:"tally"`
-	// First is the earliest failure among the pods that have ended.
-	First *failure `json:"first,omitempty"`
-	// Last is the latest, for an owner that loses pods as a matter of course.
-	Last *failure `json:"last,omitempty"`
-	// Mended says that every failed pod has since been replaced by one that runs.
-	Mended bool `json:"mended,omitempty"`
-	// Abandoned is a pod that was deleted while it kept crashing, which is how a
-	// Job with restartPolicy OnFailure ends.
-	Abandoned *failure `json:"abandoned,omitempty"`
-	// Due is when an outcome stops waiting for pods.
-	Due time.Time `json:"due,omitzero"`
-	// Quiet replaces quietPeriod for a group whose settings say.
-	Quiet time.Duration `json:"quiet,omitempty"`
-	// Gang is the ticket that its pods name.
+	// Owner is nil for a bare pod, for a group, and for an owner that is known only
+	// from its pods' references.
+	Owner *ownerStatus `json:"owner,omitempty"`
+	// Orphan says that the owner went before it could be seen. See Core.UnseenOwners.
+	Orphan     bool       `json:"orphan,omitempty"`
+	PodSummary podSummary `json:"tally"`
+	rootcause.Failures
+	// OutcomeDue is when an outcome that is waiting for more pods is published anyway.
+	OutcomeDue time.Time `json:"due,omitzero"`
+	// QuietPeriod replaces the constant quietPeriod for a group whose rule sets one.
+	QuietPeriod time.Duration `json:"quiet,omitempty"`
+	// Gang is the namespace/name of the queue object that the task's pods name.
 	Gang string `json:"gang,omitempty"`
-	// Noticed says that Config.Notice has heard of it.
+	// Noticed says that Config.Notice has been called for the task.
 	Noticed bool `json:"noticed,omitempty"`
-	// Dormant marks an owner of which nothing is said until a pod names it: one
+	// AwaitingFirstPod marks an owner that is not published until a pod names it: one
 	// outside the pod selector, or of a kind that may never have pods.
-	Dormant bool `json:"dormant,omitempty"`
+	AwaitingFirstPod bool `json:"dormant,omitempty"`
+}
+
+// equal ignores the resourceVersion, which alone is not worth a record.
+func (p *taskPrivate) equal(other *taskPrivate) bool {
+	if !maps.Equal(p.Annotations, other.Annotations) {
+		return false
+	}
+	return p.taskFacts == other.taskFacts || sameState(&p.taskFacts, &other.taskFacts)
 }
 
 func newTask(namespace string, ref events.TaskRef, createdAt time.Time) *task {
@@ -65,155 +77,170 @@ func (t *task) edit() *task {
 	return &edited
 }
 
-// ref is how other events refer to the task.
+// ref is the short form of the task that events about its pods carry.
 func (t *task) ref() *events.Task {
-	return &events.Task{TaskRef: t.Task.TaskRef, State: t.Task.State, Labels: t.Task.Labels, Annotations: t.Task.Annotations}
+	return &events.Task{
+		TaskRef:     t.Task.TaskRef,
+		State:       t.Task.State,
+		Labels:      t.Task.Labels,
+		Annotations: t.Task.Annotations,
+	}
 }
 
-// nextAttempt is a finished task that runs again.
-func (t *task) nextAttempt() *task {
+func (t *task) hasEnded() bool { return t.Task.State.Ended() }
+
+func (t *task) isDeleted() bool { return !t.Task.DeletedAt.IsZero() }
+
+func (t *task) isBarePod() bool { return t.Task.Kind == "Pod" && t.Task.APIVersion == "v1" }
+
+func (t *task) isGroup() bool { return t.Task.Kind == groupTaskKind && t.Task.APIVersion == "" }
+
+// hasLiveOwner reports whether the task's owner has been seen and still exists.
+func (t *task) hasLiveOwner() bool { return t.Owner != nil && !t.Owner.Gone }
+
+// hasUnseenOwner reports whether the task has an owner that may yet arrive on a watch.
+func (t *task) hasUnseenOwner() bool {
+	if t.isBarePod() || t.isGroup() {
+		return false
+	}
+	return t.Owner == nil && !t.Orphan && !t.isDeleted()
+}
+
+// completedFrom returns a copy of the task with what a new pod adds to it. fromPod is
+// the task as that pod describes it.
+func (t *task) completedFrom(fromPod *task) *task {
 	next := t.edit()
-	next.Task.Attempt++
-	next.Task.State, next.Task.FirstFailure, next.Task.Waits, next.Cause = events.StatePending, nil, nil, nil
-	next.Task.StartedAt, next.Task.FinishedAt, next.Task.DeletedAt = time.Time{}, time.Time{}, time.Time{}
-	next.First, next.Last, next.Abandoned, next.Mended, next.Due = nil, nil, nil, false, time.Time{}
-	next.Tally.restart()
+	next.AwaitingFirstPod = false
+	next.Namespace = cmp.Or(t.Namespace, fromPod.Namespace)
+	next.Task.User = cmp.Or(t.Task.User, fromPod.Task.User)
+	next.Gang = cmp.Or(fromPod.Gang, t.Gang)
+
+	// Some operators' kinds only keep Deployments and the like. The first pod shows it.
+	isFirstPod := t.PodSummary.Total == 0
+	ownerReportsOutcome := t.Owner != nil && t.Owner.ReportsOutcome
+	if fromPod.Task.LongRunning && isFirstPod && !ownerReportsOutcome {
+		next.Task.LongRunning = true
+	}
 	return next
 }
 
-// podChanged lets a task learn from one of its pods.
-func (c *Core) podChanged(p, old *pod) {
-	t := c.tasks.Get(p.Task.ID).edit()
-	wasLive := old != nil && !old.Pod.State.Ended()
-	switch state := p.Pod.State; {
-	case state == events.StateFailed && p.Task.Attempt == t.Task.Attempt:
-		if old == nil || wasLive {
-			t.Mended = false
-		}
-		if t.Owner != nil && t.Owner.Routine && (t.Last == nil || !p.Cause.At.Before(t.Last.Cause.At)) {
-			t.Last = failureOf(p)
-		}
-		if t.First == nil && !t.Mended || t.First != nil && (t.First.UID == p.Pod.UID || compareCauses(p.Cause, t.First.Cause) < 0) {
-			t.First = failureOf(p)
-		}
-	case wasLive && (state == events.StateTerminating || state == events.StateStopped):
-		if old.Cause != nil && gravityOf(old) == crashing && !t.Task.LongRunning {
-			t.Abandoned = firstFailure(t.Abandoned, failureOf(old))
-		}
+// acceptsOwnerVersion reports whether an observation of the task's owner is news.
+func (t *task) acceptsOwnerVersion(resourceVersion string, deleted bool) bool {
+	switch {
+	case Older(resourceVersion, t.ResourceVersion):
+		return false
+	case t.Owner != nil:
+		// A deletion that we saw is final. One that we inferred from a list is not.
+		return !t.Owner.Gone || t.Owner.GoneUnseen
+	case t.isDeleted():
+		// An orphan's owner can come back, with a cluster that is restored from a backup.
+		return t.Orphan && !deleted
 	}
-	c.settle(t, false)
+	return true
 }
 
-// settle judges an edited task and publishes what is new. A change in its
-// counts alone waits for the counts timer, which calls with countsDue.
-func (c *Core) settle(t *task, countsDue bool) {
-	old := c.tasks.Get(t.Task.ID)
-	if t.Task.State.Ended() && t.ownerRunsAgain() {
-		t = t.nextAttempt()
-	}
-	if !t.Dormant {
-		c.judgeTask(t)
-		c.noteFallback(t)
+// copyOwnerMetadata sets what the owner object says about the task, but for its status.
+func (t *task) copyOwnerMetadata(object metav1.Object, w *workload, cfg *Config) {
+	t.ResourceVersion = object.GetResourceVersion()
+	t.Annotations = selectTaskAnnotations(object.GetAnnotations(), cfg.Annotations)
+	t.Task.Labels = selectKeys(object.GetLabels(), cfg.Labels)
+	t.Task.CreatedAt = cmp.Or(validTime(object.GetCreationTimestamp().Time), t.Task.CreatedAt)
+	t.Task.User = cmp.Or(userOf(object, cfg.UserKeys), userOf(&w.template, cfg.UserKeys), t.Task.User)
+	t.Task.Parent = cmp.Or(scheduleOf(object), t.Task.Parent)
+	if w.longRunning {
+		t.Task.LongRunning = true
 	}
 
-	news := taskNews(t, old)
-	if len(news) == 0 && countsDue && t.countsAreStale() {
-		news = append(news, announcement{Type: events.TaskUpdated})
+	if t.AwaitingFirstPod && !w.needsPodToBeTask {
+		selected := cfg.selects(object.GetLabels()) || cfg.selects(w.template.Labels)
+		t.AwaitingFirstPod = !selected
 	}
-	if len(news) > 0 {
-		t.Task.Pods, t.Task.Replicas = new(t.Tally.PodCounts), t.replicas()
-	} else if old != nil && sameMemo(&t.taskMemo, &old.taskMemo) {
+}
+
+// replicas is how many pods the task has and wants now.
+func (t *task) replicas() *events.Replicas {
+	replicas := &events.Replicas{Current: t.PodSummary.current()}
+	if t.Owner != nil {
+		replicas.Wanted = t.Owner.Wanted
+	}
+	return replicas
+}
+
+// countsAreStale reports whether the published pod counts differ from the true ones.
+func (t *task) countsAreStale() bool {
+	if t.AwaitingFirstPod || t.isDeleted() {
+		return false
+	}
+	if t.Task.Pods == nil || *t.Task.Pods != t.PodSummary.PodCounts {
+		return true
+	}
+	return !sameState(t.Task.Replicas, t.replicas())
+}
+
+// correctCounts replaces the counts of live pods with those of a fresh count, which is
+// nil if the task has no pods.
+func (t *task) correctCounts(counted *podSummary) {
+	if counted == nil {
+		counted = &podSummary{}
+	}
+	pods := &t.PodSummary
+	pods.Pending = counted.Pending
+	pods.Running = counted.Running
+	pods.Terminating = counted.Terminating
+	pods.Present = counted.Present
+	pods.Gated = counted.Gated
+	if t.hasEnded() {
 		return
 	}
-	c.publish(t.Task.ID, t.Task.Attempt, &t.Data, note{Task: new(t.taskMemo)}, news)
-	c.putTask(t)
+
+	pods.Total = max(pods.Total, counted.live())
+	if t.Owner == nil {
+		// Only a pod can have made this task, and with a total of 0 it would never end.
+		pods.Total = max(pods.Total, 1)
+	}
 }
 
-func sameMemo(a, b *taskMemo) bool {
-	return maps.Equal(a.Annotations, b.Annotations) && (a.taskFacts == b.taskFacts || same(&a.taskFacts, &b.taskFacts))
-}
+// initialTask is what subscribers assume of a task before the first event of an attempt.
+var initialTask = &events.Task{State: events.StatePending}
 
-// These stand for what was said of an object before anything was.
-var (
-	unheardTask = &events.Task{State: events.StatePending}
-	unheardPod  = &events.Pod{State: events.StatePending}
-)
-
-// taskNews lists the events that take a subscriber from old to t.
-func taskNews(t, old *task) []announcement {
-	if t.Dormant {
+// taskTransitions lists the events that take a subscriber from old to t. old is nil
+// for a new task.
+func taskTransitions(t, old *task) []transition {
+	if t.AwaitingFirstPod {
 		return nil
 	}
-	var news []announcement
-	was := unheardTask
-	if old == nil || old.Dormant || old.Task.Attempt != t.Task.Attempt {
-		news = append(news, announcement{events.TaskCreated, choose(t.Task.Attempt == 1, t.Task.CreatedAt, time.Time{})})
+
+	var transitions []transition
+	was := initialTask
+	isNewAttempt := old == nil || old.AwaitingFirstPod || old.Task.Attempt != t.Task.Attempt
+	if isNewAttempt {
+		created := transition{eventType: events.TaskCreated}
+		if t.Task.Attempt == 1 {
+			created.at = t.Task.CreatedAt
+		}
+		transitions = append(transitions, created)
 	} else {
 		was = old.Task
 	}
-	if state := t.Task.State; state != was.State && state != events.StatePending && state != events.StateUnknown {
-		at := t.Task.FinishedAt
+
+	state := t.Task.State
+	stateHasEvent := state != events.StatePending && state != events.StateUnknown
+	if state != was.State && stateHasEvent {
+		entered := transition{eventType: events.TypeOf(events.KindTask, string(state)), at: t.Task.FinishedAt}
 		if state == events.StateRunning && was.StartedAt.IsZero() {
-			at = t.Task.StartedAt
+			entered.at = t.Task.StartedAt
 		}
-		news = append(news, announcement{events.TypeOf(events.KindTask, string(state)), at})
+		transitions = append(transitions, entered)
 	}
-	if !t.Task.DeletedAt.IsZero() && was.DeletedAt.IsZero() {
-		news = append(news, announcement{events.TaskDeleted, t.Task.DeletedAt})
+	if t.isDeleted() && was.DeletedAt.IsZero() {
+		transitions = append(transitions, transition{eventType: events.TaskDeleted, at: t.Task.DeletedAt})
 	}
-	if len(news) == 0 && (!same(t.Task, was) || !same(t.Cause, old.Cause)) {
-		news = append(news, announcement{Type: events.TaskUpdated})
+	if len(transitions) > 0 {
+		return transitions
 	}
-	return news
-}
 
-func (t *task) replicas() *events.Replicas {
-	r := &events.Replicas{Current: t.Tally.current()}
-	if t.Owner != nil {
-		r.Wanted = t.Owner.Wanted
+	if sameState(t.Task, old.Task) && sameState(t.Cause, old.Cause) {
+		return nil
 	}
-	return r
-}
-
-func (t *task) countsAreStale() bool {
-	if t.Dormant || !t.Task.DeletedAt.IsZero() {
-		return false
-	}
-	return t.Task.Pods == nil || *t.Task.Pods != t.Tally.PodCounts || !same(t.Task.Replicas, t.replicas())
-}
-
-func (c *Core) forgetTask(t *task) {
-	delete(c.unseenOwners, t.Task.ID)
-	if c.tasks.Delete(t.Task.ID); c.gangs[t.Gang] == t.Task.ID {
-		delete(c.gangs, t.Gang)
-	}
-}
-
-func (c *Core) putTask(t *task) {
-	if old := c.tasks.Get(t.Task.ID); old != nil && old.Gang != t.Gang {
-		c.forgetTask(old)
-	}
-	if t.Gang != "" && t.Task.DeletedAt.IsZero() {
-		c.gangs[t.Gang] = t.Task.ID
-	}
-	c.tasks.Put(t.Task.ID, t)
-	c.indexUnseenOwner(t)
-	c.timers.waits.set(timerKey{aTask, t.Task.ID}, t.Due, originOf(&t.Data))
-	c.scheduleTask(t, originOf(&t.Data))
-}
-
-// scheduleTask sets the timers that depend on a task's tally.
-func (c *Core) scheduleTask(t *task, origin Origin) {
-	if counts := (timerKey{aTasksCounts, t.Task.ID}); !t.countsAreStale() {
-		c.timers.waits.Delete(counts)
-	} else if !c.timers.waits.Has(counts) {
-		c.timers.waits.set(counts, c.now.Add(countsDelay), origin)
-	}
-	var deletedAt time.Time
-	if t.Dormant && t.Owner != nil && t.Owner.Gone {
-		deletedAt = t.Owner.DeletedAt
-	} else if t.Tally.Present <= 0 {
-		deletedAt = t.Task.DeletedAt
-	}
-	c.timers.expiries.set(timerKey{aTask, strings.Clone(t.Task.ID)}, c.expiry(deletedAt, tombstoneLife), Origin{})
+	return []transition{{eventType: events.TaskUpdated}}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v3"
+	"k8s.io/utils/ptr"
 
 	"github.com/taskwire/taskwire/internal/config/yamlfile"
 	"github.com/taskwire/taskwire/internal/normalize/grouping"
@@ -267,7 +268,7 @@ func TestDuplicateRuns(t *testing.T) {
 			if d.Task.ID != uid || (d.Cause != nil) != (d.Task.Duplicate != nil) {
 				t.Errorf("%+v", d)
 			}
-			return valueOr(d.Task.Duplicate, events.Duplicate{Runs: 1}).Runs
+			return ptr.Deref(d.Task.Duplicate, events.Duplicate{Runs: 1}).Runs
 		}
 		parent := ownedBy(kinds[0])
 		equal(t, []int{runs("a", parent, 0), runs("b", parent, 0), runs("c1", parent, 0)}, "[1 2 3]")

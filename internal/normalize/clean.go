@@ -1,0 +1,97 @@
+package normalize
+
+// Anyone who can create an object can put anything in it. Every value that goes from
+// an object into an event passes through one of the functions in this file.
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/taskwire/taskwire/internal/normalize/diagnose"
+	"github.com/taskwire/taskwire/internal/normalize/logscan"
+	"github.com/taskwire/taskwire/internal/util/text"
+)
+
+// These bounds keep every event far below NATS's default limit of 1 MiB.
+const (
+	maxName    = 253
+	maxMessage = diagnose.MaxMessage
+	// maxLongMessage is for a message that is parsed or masked before it is cut.
+	maxLongMessage = 4 * maxMessage
+	// maxItems bounds a list, such as a node's taints or a Service's ports.
+	maxItems = 64
+)
+
+// A time outside these years is a placeholder or a mistake.
+const (
+	firstValidYear = 2000
+	lastValidYear  = 9000
+)
+
+// cleanName makes one short line of valid text.
+func cleanName(s string) string { return text.Line(s, maxName) }
+
+// cleanMessage makes bounded, valid text, which may have several lines.
+func cleanMessage(s string) string { return text.Clean(s, maxMessage) }
+
+// maskOutput is cleanMessage for what a program may have printed, secrets and all. It
+// masks before it cuts, so that the cut leaves no half of a secret unrecognized.
+func maskOutput(s string) string {
+	if s == "" {
+		return ""
+	}
+	return text.Cut(logscan.Mask(text.Clean(s, maxLongMessage)), maxMessage)
+}
+
+// validTime returns a time in UTC, or zero for an impossible one, such as the 1970
+// start of a container that never ran.
+func validTime(t time.Time) time.Time {
+	t = t.UTC()
+	if t.Year() < firstValidYear || t.Year() > lastValidYear {
+		return time.Time{}
+	}
+	return t
+}
+
+// optionalTime is validTime for a time that may be nil.
+func optionalTime(t *metav1.Time) time.Time {
+	if t == nil {
+		return time.Time{}
+	}
+	return validTime(t.Time)
+}
+
+// inBaseUnits converts quantities to cores, bytes and counts. It leaves out those that
+// are zero, and returns nil if none is left.
+func inBaseUnits(list corev1.ResourceList) map[string]float64 {
+	const milliPerCore = 1000
+
+	var amounts map[string]float64
+	for _, resource := range slices.Sorted(maps.Keys(list)) {
+		quantity := list[resource]
+		if quantity.IsZero() || len(amounts) == maxItems {
+			continue
+		}
+		if amounts == nil {
+			amounts = make(map[string]float64, len(list))
+		}
+		if resource == corev1.ResourceCPU {
+			amounts["cpu"] = float64(quantity.MilliValue()) / milliPerCore
+		} else {
+			amounts[cleanName(string(resource))] = float64(quantity.Value())
+		}
+	}
+	return amounts
+}
+
+// atMost returns the first items of a list, up to a limit.
+func atMost[T any](list []T, limit int) []T { return list[:min(len(list), limit)] }
+
+func containsAny(s string, parts ...string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(s, part) })
+}

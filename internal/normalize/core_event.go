@@ -1,0 +1,131 @@
+package normalize
+
+import (
+	"cmp"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/taskwire/taskwire/internal/normalize/diagnose"
+	"github.com/taskwire/taskwire/pkg/events"
+)
+
+// observeEvent takes in a Kubernetes Event. It is published with the task that it is
+// about, so it waits a little if its object has not arrived yet.
+func (c *Core) observeEvent(obj *corev1.Event, deleted bool) {
+	uid := string(obj.UID)
+	if deleted {
+		// The API server has expired the Event, which says nothing about its object.
+		c.dropEvent(uid)
+		return
+	}
+
+	next := c.kubeEvents.newOccurrence(obj)
+	if next == nil {
+		return
+	}
+	// An earlier occurrence that is still waiting must go first.
+	c.publishHeldEvent(c.kubeEvents.get(uid))
+
+	p, t := c.involvedObject(next.Held)
+	if p == nil && t == nil && c.mayStillArrive(next.Held.Data.Event.Object) {
+		c.kubeEvents.hold(next)
+		return
+	}
+	c.publishHeldEvent(next)
+}
+
+// mayStillArrive reports whether an Event's object, for which no pod or task was
+// found, could yet turn up on a watch.
+func (c *Core) mayStillArrive(ref events.ObjectRef) bool {
+	if ref.Kind == "Pod" {
+		return true
+	}
+	// Owners have an API group, unlike nodes, volumes and the other core kinds.
+	mayBeOwner := strings.Contains(ref.APIVersion, "/") && ref.UID != ""
+	return mayBeOwner && !c.owners.has(ref.UID) && c.queues.get(ref.UID) == nil
+}
+
+// involvedObject finds the pod and the task that an Event is about. Either may be nil.
+func (c *Core) involvedObject(event *events.Event) (*pod, *task) {
+	ref := event.Data.Event.Object
+	if ref.Kind == "Pod" {
+		p := c.pods.involvedIn(event)
+		if p == nil {
+			return nil, nil
+		}
+		return p, c.tasks.get(p.Task.ID)
+	}
+
+	if entry := c.queues.get(ref.UID); entry != nil {
+		return nil, c.tasks.byIDOrGang(entry.About)
+	}
+	return nil, c.tasks.get(c.owners.taskIDOf(ref))
+}
+
+// publishHeldEvent publishes the occurrence that seen holds, if there is one. If that
+// gives a hint, it then judges the pod or the task again. seen may be nil.
+func (c *Core) publishHeldEvent(seen *seenEvent) {
+	if seen == nil || seen.Held == nil {
+		return
+	}
+	c.step.trigger = cmp.Or(c.step.trigger, seen.ResourceVersion)
+
+	event := seen.copyOfHeld(c.step.now)
+	kubeEvent := event.Data.Event
+	p, t := c.involvedObject(event)
+	if t != nil && !t.AwaitingFirstPod {
+		event.Data.Task = t.ref()
+	}
+	if p != nil {
+		kubeEvent.Object.UID = p.Pod.UID
+		kubeEvent.Node = cmp.Or(kubeEvent.Node, p.Pod.Node)
+	}
+
+	var hints *diagnose.Hints
+	hint, isHint := diagnose.HintFromEvent(kubeEvent, event.Time)
+	if about := hintSubject(event); isHint && about != "" {
+		hints = c.hints.add(about, hint)
+	}
+
+	// With a selector, a pod that we do not know or a task that no pod has named is
+	// outside the watched scope.
+	lacksItsTask := event.Data.Task == nil && (t != nil || kubeEvent.Object.Kind == "Pod")
+	if c.cfg.Selector != nil && lacksItsTask {
+		c.kubeEvents.finish(seen, nil, hints)
+		return
+	}
+	c.kubeEvents.finish(seen, event, hints)
+
+	if hints == nil {
+		return
+	}
+	if p != nil {
+		c.refreshPod(p)
+	} else if t != nil {
+		c.updateTask(t.edit())
+	}
+}
+
+// hintSubject is the key under which to keep the hint that an Event gives. Pods and
+// Volcano's PodGroups keep their own. Any other object's go to its task, if that is known.
+func hintSubject(event *events.Event) string {
+	object := &event.Data.Event.Object
+	keepsItsOwn := object.Kind == "Pod" || object.Kind == volcanoPodGroup.Kind
+	if keepsItsOwn || event.Data.Task == nil {
+		return object.UID
+	}
+	return event.Data.Task.ID
+}
+
+func (c *Core) markEventGone(object KnownObject) { c.dropEvent(object.UID) }
+
+// dropEvent forgets an Event, after publishing the occurrence that it may still hold.
+func (c *Core) dropEvent(uid string) {
+	seen := c.kubeEvents.get(uid)
+	if seen == nil {
+		return
+	}
+	c.publishHeldEvent(seen)
+	c.kubeEvents.drop(seen)
+}

@@ -1,0 +1,202 @@
+package normalize
+
+import (
+	"cmp"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/taskwire/taskwire/internal/normalize/diagnose"
+	"github.com/taskwire/taskwire/pkg/events"
+)
+
+// observePod takes in one version of a pod. The package comment walks through it.
+func (c *Core) observePod(obj *corev1.Pod, deleted bool) {
+	old := c.pods.get(string(obj.UID))
+	if old != nil && Older(obj.ResourceVersion, old.ResourceVersion) {
+		return
+	}
+
+	// A watch also reports a deletion for a pod that has only stopped matching its selector.
+	leftSelector := deleted && c.cfg.Selector != nil && obj.DeletionTimestamp == nil
+	if leftSelector {
+		c.loseSightOfPod(old)
+		return
+	}
+
+	if old != nil && old.isDeleted() {
+		if deleted || !c.isBackInScope(old, obj) {
+			return
+		}
+		old = c.readmitPod(old)
+	}
+
+	p := c.readPod(obj, old)
+	if deleted && p.isMirror() {
+		// A static pod's containers run on, and the kubelet makes a new mirror pod.
+		c.loseSightOfPod(old)
+		return
+	}
+	if deleted {
+		p.Pod.DeletedAt = c.step.now
+	}
+
+	// If the pod has ended and we were watching, it ended just now. Otherwise it may
+	// have ended long ago, and the last time in its status is a better guess.
+	endedBy := c.step.now
+	if old == nil || !c.step.isLive() {
+		endedBy = cmp.Or(lastStatusTime(obj), c.step.now)
+	}
+	c.diagnosePod(p, old, endedBy)
+	c.savePod(p, old)
+}
+
+// isBackInScope reports whether a pod that is on record as deleted had only gone out
+// of sight. The version that we already had shows that only if a new scope lists it.
+func (c *Core) isBackInScope(old *pod, obj *corev1.Pod) bool {
+	if old.Pod.State != events.StateUnknown {
+		return false
+	}
+	return obj.ResourceVersion != old.ResourceVersion || c.step.origin.Initial
+}
+
+// readmitPod takes back a pod that had left the watched scope, and returns it.
+func (c *Core) readmitPod(old *pod) *pod {
+	p := old.edit()
+	p.Pod.State = events.StatePending
+	p.Pod.FinishedAt = time.Time{}
+	p.Pod.DeletedAt = time.Time{}
+	c.savePod(p, old)
+	return p
+}
+
+// readPod returns the pod with the object's facts, not yet diagnosed. old is nil for
+// a new pod, whose task is then chosen, and published if that is new too.
+func (c *Core) readPod(obj *corev1.Pod, old *pod) *pod {
+	if old != nil {
+		p := old.edit()
+		p.ResourceVersion = obj.ResourceVersion
+		if !old.factsAreFinal() {
+			p.Pod = c.podReader.read(obj, old.Pod)
+		}
+		return p
+	}
+
+	p := &pod{}
+	p.ResourceVersion = obj.ResourceVersion
+	p.MirrorUID = firstValue(obj.Annotations, corev1.MirrorPodAnnotationKey)
+	p.Namespace = cleanName(obj.Namespace)
+	p.Pod = c.podReader.read(obj, &events.Pod{Rank: rankOf(obj, c.owners.completionsOf)})
+	p.Task = c.taskForNewPod(obj, p.Pod).ref()
+	return p
+}
+
+// refreshPod diagnoses a pod again, because time has passed or something else has changed.
+func (c *Core) refreshPod(old *pod) {
+	p := old.edit()
+	c.diagnosePod(p, old, c.step.now)
+	c.savePod(p, old)
+}
+
+// diagnosePod sets p's state and cause. endedBy stands in for the time of its end if
+// the containers give none.
+func (c *Core) diagnosePod(p, old *pod, endedBy time.Time) {
+	input := diagnose.Input{
+		Pod:              p.Pod,
+		Hints:            c.hints.aboutPod(p),
+		Node:             c.nodes.view(p.Pod.Node),
+		Signatures:       c.cfg.Signatures,
+		SchedulerReasons: c.cfg.SchedulerReasons,
+		Now:              c.step.now,
+		EndedBy:          endedBy,
+	}
+	if old != nil {
+		input.Previous = old.Pod
+		input.PreviousCause = old.Cause
+	}
+
+	result := diagnose.Pod(input)
+	p.Cause = result.Cause
+	p.CrashClearsAt = result.CrashClearsAt
+	if p.Pod.State == events.StateFailed && !result.CauseKept {
+		c.setRetrying(p, old)
+	}
+}
+
+// setRetrying says in a failed pod's cause whether its owner will replace it. That is
+// decided when the pod fails, and stands if the cause is corrected later.
+func (c *Core) setRetrying(p, old *pod) {
+	t := c.tasks.get(p.Task.ID)
+	if t == nil {
+		return
+	}
+	if old != nil && old.Pod.State == events.StateFailed {
+		p.Cause.Retrying = old.Cause.Retrying
+		return
+	}
+	p.Cause.Retrying = t.willRetry()
+}
+
+// savePod publishes what is new about a pod, and then what follows for its task.
+// old is nil for a new pod.
+func (c *Core) savePod(p, old *pod) {
+	transitions := podTransitions(p, old)
+	if len(transitions) == 0 && p.CrashClearsAt.Equal(old.CrashClearsAt) {
+		return
+	}
+
+	t := c.currentAttemptFor(p, old)
+	if old == nil || !old.hasEnded() {
+		// A pod that has ended stays with the attempt that it ended in.
+		p.Task = t.ref()
+	}
+	c.pods.save(p, transitions)
+
+	// The task is read again, because saving the pod has changed its counts.
+	t = c.tasks.get(p.Task.ID).edit()
+	t.rememberFailure(p, old)
+	c.updateTask(t)
+
+	if p.Cause != nil {
+		c.logs.findFailedExits(p, old, c.tasks.get(p.Task.ID).Task.FirstFailure)
+	}
+}
+
+// currentAttemptFor returns a pod's task, after starting its next attempt if the pod
+// shows that it runs again.
+func (c *Core) currentAttemptFor(p, old *pod) *task {
+	id := p.Task.ID
+	t := c.tasks.get(id)
+	if t == nil {
+		// The task's records have left the stream. Make it again from the pod's reference.
+		c.updateTask(newTask(p.Namespace, p.Task.TaskRef, p.Pod.CreatedAt))
+		t = c.tasks.get(id)
+	}
+	if t.runsAgainWith(p, old) {
+		c.updateTask(t.nextAttempt())
+		t = c.tasks.get(id)
+	}
+	return t
+}
+
+func (c *Core) markPodGone(object KnownObject) { c.loseSightOfPod(c.pods.get(object.UID)) }
+
+// loseSightOfPod records that a pod can no longer be seen. If it had not ended, its
+// outcome is unknown. old may be nil.
+func (c *Core) loseSightOfPod(old *pod) {
+	if old == nil || old.isDeleted() {
+		return
+	}
+
+	p := old.edit()
+	p.Pod.DeletedAt = c.step.now
+	p.CrashClearsAt = time.Time{}
+	if !p.hasEnded() {
+		p.Pod.State = events.StateUnknown
+		p.Pod.FinishedAt = c.step.now
+		p.Pod.TimesEstimated = true
+		p.Pod.CrashLoop = false
+		p.Cause = nil
+	}
+	c.savePod(p, old)
+}

@@ -1,0 +1,86 @@
+package diagnose
+
+import "github.com/taskwire/taskwire/pkg/events"
+
+// whyBlocked is why a container of a scheduled pod cannot start, or nil.
+func (in *Input) whyBlocked(running bool) *events.Cause {
+	started := running
+	for i := range in.Pod.Containers {
+		c := &in.Pod.Containers[i]
+		if found, ok := explainWaiting(c); ok {
+			cause := found.cause(c.Reason, c.Message)
+			cause.Container = c.Name
+			return cause
+		}
+		if c.State != events.ContainerWaiting || c.Exit != nil {
+			started = true
+		}
+	}
+	if started {
+		return nil
+	}
+	return in.whyNotSetUp()
+}
+
+// whyNotSetUp explains a pod that cannot get its volumes or its network. Its status
+// says only ContainerCreating, so the reason has to come from Events.
+func (in *Input) whyNotSetUp() *events.Cause {
+	// The kubelet mounts the volumes first, so a sandbox error means that they are done.
+	if hint := in.Hints.Find(events.CauseSandbox, ""); hint != nil {
+		summary := "The pod's sandbox or network cannot be set up: " + lastClauses(hint.Message)
+		return hint.cause(events.FaultInfrastructure, summary)
+	}
+	if hint := in.Hints.Find(events.CauseVolume, ""); hint != nil {
+		return hint.cause(volumeFault(hint.Message), "A volume cannot be mounted: "+hint.Message)
+	}
+	return nil
+}
+
+// explainWaiting explains a container that waits for a reason which is trouble.
+func explainWaiting(c *events.Container) (finding, bool) {
+	switch c.Reason {
+	case "ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "ImageInspectError",
+		"RegistryUnavailable", "SignatureValidationFailed":
+		summary := "Image " + c.Image + " cannot be pulled"
+		if c.Message != "" {
+			summary += ": " + lastClauses(c.Message)
+		}
+		return finding{code: events.CauseImagePull, fault: pullFault(c), summary: summary}, true
+
+	case "CreateContainerConfigError":
+		return userFault(events.CauseConfigError, "%s cannot be configured: %s", describe(c), c.Message), true
+
+	case "CreateContainerError", "RunContainerError", "PreCreateHookError", "PreStartHookError", "PostStartHookError":
+		detail := lastClauses(c.Message)
+		return unknownFault(events.CauseStartError, "%s could not be started: %s", describe(c), detail), true
+	}
+	return finding{}, false
+}
+
+// The words in a failed pull's message that show whose fault it is.
+var (
+	wrongImageWords = []string{
+		"not found", "NotFound", "manifest unknown", "unauthorized", "Unauthorized", "denied", "Forbidden",
+	}
+	brokenRegistryWords = []string{
+		"timeout", "connection refused", "no space left", "toomanyrequests", "Service Unavailable",
+	}
+)
+
+func pullFault(c *events.Container) events.Fault {
+	switch {
+	case c.Reason == "InvalidImageName", c.Reason == "ErrImageNeverPull", containsAny(c.Message, wrongImageWords...):
+		return events.FaultUser
+	case c.Reason == "RegistryUnavailable", containsAny(c.Message, brokenRegistryWords...):
+		return events.FaultInfrastructure
+	}
+	return events.FaultUnknown
+}
+
+// volumeFault blames the user for naming something that does not exist.
+func volumeFault(message string) events.Fault {
+	if containsAny(message, `" not found`, "non-existent", "hostPath type check failed") {
+		return events.FaultUser
+	}
+	return events.FaultInfrastructure
+}

@@ -1,0 +1,188 @@
+package diagnose
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/taskwire/taskwire/internal/util/times"
+	"github.com/taskwire/taskwire/pkg/events"
+)
+
+const (
+	// maxHints bounds the hints about one object.
+	maxHints = 8
+	// hintLife is how long the API server keeps the Event that gave a hint.
+	hintLife = time.Hour
+	// newEpisodeAfter is the pause after which the same hint is about new trouble.
+	newEpisodeAfter = 2 * healthyRun
+	// persistentMountFailures is how often a mount must fail for a passing reason to count.
+	persistentMountFailures = 3
+
+	// signatureHintCode is the code of a hint that a container's last log lines gave.
+	signatureHintCode events.CauseCode = "signature"
+)
+
+// Hint is a cause that shows only in a Kubernetes Event or in a log, and not in any
+// object's status. Its JSON is a stored format.
+type Hint struct {
+	Code      events.CauseCode `json:"code"`
+	Container string           `json:"container,omitempty"`
+	Reason    string           `json:"reason,omitempty"`
+	Message   string           `json:"message,omitempty"`
+	// Signature is what the log of the container's run number Run showed.
+	Run       int               `json:"run,omitempty"`
+	Signature *events.Signature `json:"signature,omitempty"`
+	// First and Last are when the Event first and last occurred.
+	First time.Time `json:"first"`
+	Last  time.Time `json:"last"`
+}
+
+// Hints is all the hints about one object, at most one for each code and container.
+// It is never changed once made, and nil is a valid empty set. Its JSON is a stored format.
+type Hints struct {
+	// About is the UID of a pod or a queue entry, or the id of a task.
+	About   string    `json:"about"`
+	List    []Hint    `json:"list"`
+	Expires time.Time `json:"expires"`
+}
+
+// Find returns the hint with a code about a container, or nil. The container is
+// empty for a hint about the whole object.
+func (h *Hints) Find(code events.CauseCode, container string) *Hint {
+	if h == nil {
+		return nil
+	}
+	for i := range h.List {
+		hint := &h.List[i]
+		if hint.Code == code && hint.Container == container {
+			return hint
+		}
+	}
+	return nil
+}
+
+// With returns a copy of the hints that includes one more, and expires later.
+func (h *Hints) With(about string, hint Hint, now time.Time) *Hints {
+	next := &Hints{About: about, Expires: now.Add(hintLife)}
+	if h != nil {
+		next.List = slices.Clone(h.List)
+	}
+
+	if known := next.Find(hint.Code, hint.Container); known != nil {
+		known.merge(hint)
+	} else if len(next.List) < maxHints {
+		next.List = append(next.List, hint)
+	}
+	return next
+}
+
+// merge takes in a repeat of a hint. It keeps the first message, so that a cause does
+// not change with every generated name in it. Only a scheduler's reasons are kept fresh.
+func (h *Hint) merge(repeat Hint) {
+	isNewEpisode := repeat.First.Sub(h.Last) > newEpisodeAfter
+	isLaterRun := repeat.Run > h.Run
+	if isNewEpisode || isLaterRun {
+		*h = repeat
+		return
+	}
+
+	if repeat.Code == events.CauseUnschedulable {
+		h.Message = repeat.Message
+	}
+	h.First = times.Earliest(h.First, repeat.First)
+	h.Last = times.Latest(h.Last, repeat.Last)
+}
+
+func (h *Hint) cause(fault events.Fault, summary string) *events.Cause {
+	return NewCause(events.Cause{
+		Code:    h.Code,
+		Fault:   fault,
+		Summary: summary,
+		At:      h.First,
+		Reason:  h.Reason,
+		Message: h.Message,
+	})
+}
+
+// HintFromLog is the hint that a log with a failure signature gives.
+func HintFromLog(log *events.Log) Hint {
+	signature := new(*log.Signature)
+	signature.Line = "" // The line itself is only for those who may read logs.
+	return Hint{Code: signatureHintCode, Container: log.Container, Run: log.Run, Signature: signature}
+}
+
+// HintFromEvent reads a Kubernetes Event that last occurred at the given time. It
+// returns false for an Event that explains nothing.
+func HintFromEvent(event *events.KubeEvent, at time.Time) (Hint, bool) {
+	code := hintCodeOf(event)
+	if code == "" {
+		return Hint{}, false
+	}
+
+	hint := Hint{
+		Code:    code,
+		Reason:  event.Reason,
+		Message: event.Message,
+		First:   times.Earliest(event.FirstAt, at),
+		Last:    at,
+	}
+	if code == events.CauseProbeFailed {
+		hint.Container, hint.Reason = readProbeKill(event)
+	}
+	return hint, true
+}
+
+// hintCodeOf is the cause that an Event points to, or empty.
+func hintCodeOf(event *events.KubeEvent) events.CauseCode {
+	if event.Object.Kind == "Pod" {
+		return podHintCodeOf(event)
+	}
+	if event.Reason == "FailedCreate" {
+		return events.CauseCreateFailed
+	}
+	// Volcano tells of a full queue only in an Event about the PodGroup.
+	if event.Object.Kind == "PodGroup" && containsAny(event.Message, "queue resource quota", "is overused") {
+		return events.CauseUnschedulable
+	}
+	return ""
+}
+
+func podHintCodeOf(event *events.KubeEvent) events.CauseCode {
+	switch event.Reason {
+	case "FilteringFailed":
+		// A vGPU scheduler lists the nodes after each reason: "CardInsufficientMemory(a,b)".
+		if strings.Contains(event.Message, "(") {
+			return events.CauseUnschedulable
+		}
+	case "FailedMount", "FailedAttachVolume", "FailedMapVolume":
+		// A busy kubelet says this once or twice of pods that are fine.
+		mayPass := containsAny(event.Message, "failed to sync", "not registered")
+		if !mayPass || event.Count >= persistentMountFailures {
+			return events.CauseVolume
+		}
+	case "FailedCreatePodSandBox", "NetworkNotReady":
+		return events.CauseSandbox
+	case "NodeNotReady":
+		return events.CauseNodeLost
+	case "Killing":
+		if strings.Contains(event.Message, " probe") {
+			return events.CauseProbeFailed
+		}
+	}
+	return ""
+}
+
+// readProbeKill reads "Container NAME failed liveness probe, will be restarted".
+func readProbeKill(event *events.KubeEvent) (container, probe string) {
+	container = event.Container
+	words := strings.Fields(event.Message)
+	if container == "" && len(words) > 1 {
+		container = words[1]
+	}
+
+	if strings.Contains(event.Message, "startup probe") {
+		return container, "startup"
+	}
+	return container, "liveness"
+}

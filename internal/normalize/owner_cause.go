@@ -1,0 +1,56 @@
+package normalize
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/taskwire/taskwire/internal/normalize/diagnose"
+	"github.com/taskwire/taskwire/pkg/events"
+)
+
+// ownerFailureCause explains a failure by the reason and the message in an owner's status.
+func ownerFailureCause(kind, reason, message string) *events.Cause {
+	cause := events.Cause{Fault: events.FaultUnknown, Reason: reason, Message: message}
+	detail := cmp.Or(message, reason)
+
+	switch {
+	case strings.Contains(reason, "DeadlineExceeded"), strings.HasPrefix(message, "Max duration limit exceeded"):
+		cause.Code = events.CauseDeadlineExceeded
+		cause.Fault = events.FaultUser
+		cause.Summary = "The " + kind + " ran longer than its deadline"
+	case strings.Contains(reason, "Evicted"):
+		cause.Code = events.CauseEvicted
+		cause.Summary = "The " + kind + " failed because pods were evicted: " + detail
+	case containsAny(reason, "BackoffLimit", "FailedIndexes", "MaxRestarts", "PodFailurePolicy"):
+		cause.Code = events.CauseBackoffLimit
+		cause.Summary = "The " + kind + " gave up retrying: " + detail
+	default:
+		firstLine, _, _ := strings.Cut(message, "\n")
+		cause.Code = events.CauseUnknown
+		cause.Summary = "The " + kind + " failed: " + cmp.Or(firstLine, reason, "it does not say why")
+	}
+	return diagnose.NewCause(cause)
+}
+
+// createFailedCause explains an owner whose pods the API server refuses, with a message
+// such as: Error creating: pods "train-x7" is forbidden: exceeded quota.
+func createFailedCause(reason, message string, at time.Time) *events.Cause {
+	detail := strings.TrimPrefix(message, "Error creating: ")
+	if _, why, ok := strings.Cut(detail, " is forbidden: "); ok {
+		detail = why // What comes before it is the name of a pod that never existed.
+	}
+
+	fault := events.FaultUnknown
+	if containsAny(message, "is forbidden", "is invalid", "denied") {
+		fault = events.FaultUser
+	}
+	return diagnose.NewCause(events.Cause{
+		Code:    events.CauseCreateFailed,
+		Fault:   fault,
+		Summary: "Pods cannot be created: " + detail,
+		At:      at,
+		Reason:  reason,
+		Message: message,
+	})
+}

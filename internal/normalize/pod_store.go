@@ -1,0 +1,262 @@
+package normalize
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/taskwire/taskwire/internal/journal/record"
+	"github.com/taskwire/taskwire/internal/normalize/packedmap"
+	"github.com/taskwire/taskwire/internal/normalize/rootcause"
+	"github.com/taskwire/taskwire/internal/util/keyedheap"
+	"github.com/taskwire/taskwire/pkg/events"
+)
+
+var podKind = schema.GroupKind{Kind: "Pod"}
+
+// podStore holds the pods, and the indexes that save a walk through all of them.
+//
+// A pod's strings share the memory of its packed form. An index therefore clones the
+// strings that it keeps, or it would keep old versions of the pod alive.
+type podStore struct {
+	step   *step
+	timers *timers
+	// afterPut is called whenever a pod is stored, in a fold too. old is nil for a new pod.
+	afterPut func(p, old *pod)
+
+	byUID *packedmap.Map[pod]
+
+	// uidByAlias finds a pod by namespace/name, or by its MirrorUID.
+	uidByAlias map[string]string
+	// liveByNode holds the UIDs of the pods that have not ended, by node name.
+	liveByNode map[string]map[string]bool
+	// troubledByTask holds the pods that have a cause and have not ended, worst first.
+	troubledByTask map[string]*keyedheap.Map[string, *pod]
+}
+
+func newPodStore(step *step, timers *timers, afterPut func(p, old *pod)) *podStore {
+	return &podStore{
+		step:           step,
+		timers:         timers,
+		afterPut:       afterPut,
+		byUID:          packedmap.New[pod](),
+		uidByAlias:     map[string]string{},
+		liveByNode:     map[string]map[string]bool{},
+		troubledByTask: map[string]*keyedheap.Map[string, *pod]{},
+	}
+}
+
+// get returns a pod, or nil.
+func (s *podStore) get(uid string) *pod { return s.byUID.Get(uid) }
+
+// taskOf returns a reference to a pod's task, or nil if the UID is no known pod's.
+func (s *podStore) taskOf(uid string) *events.ObjectRef {
+	p := s.get(uid)
+	if p == nil {
+		return nil
+	}
+	return &events.ObjectRef{APIVersion: p.Task.APIVersion, Kind: p.Task.Kind, Name: p.Task.Name, UID: p.Task.ID}
+}
+
+// involvedIn returns the pod that a Kubernetes Event is about, or nil.
+func (s *podStore) involvedIn(event *events.Event) *pod {
+	ref := &event.Data.Event.Object
+	if ref.UID != "" {
+		return cmp.Or(s.get(ref.UID), s.get(s.uidByAlias[ref.UID]))
+	}
+
+	p := s.get(s.uidByAlias[event.Data.Namespace+"/"+ref.Name])
+	if p != nil && event.Time.Before(p.Pod.CreatedAt) {
+		return nil // Names are reused. The Event is about an earlier pod of this name.
+	}
+	return p
+}
+
+// liveOnNode returns the sorted UIDs of the pods on a node that have not ended.
+func (s *podStore) liveOnNode(node string) []string {
+	return slices.Sorted(maps.Keys(s.liveByNode[node]))
+}
+
+// withPlainExitOnNode returns the pods on a node whose cause is only an exit code,
+// sorted by UID. No index holds the pods that have ended, so it searches them all.
+func (s *podStore) withPlainExitOnNode(node string) []*pod {
+	var found []*pod
+	for p := range s.byUID.MayContain(node) {
+		if p.Pod.Node == node && p.Cause != nil && p.Cause.Code == events.CauseExitCode {
+			found = append(found, p)
+		}
+	}
+	slices.SortFunc(found, func(a, b *pod) int { return cmp.Compare(a.Pod.UID, b.Pod.UID) })
+	return found
+}
+
+// worstTrouble is the worst trouble among a task's live pods. Its Kind is NoTrouble if
+// none has any.
+func (s *podStore) worstTrouble(taskID string) rootcause.Trouble {
+	worst, ok := s.troubledByTask[taskID].First()
+	if !ok {
+		return rootcause.Trouble{}
+	}
+	return worst.trouble()
+}
+
+// countByTask counts every task's pods afresh, in the states that they are in now.
+func (s *podStore) countByTask() map[string]*podSummary {
+	counted := map[string]*podSummary{}
+	for p := range s.byUID.All() {
+		if counted[p.Task.ID] == nil {
+			counted[p.Task.ID] = &podSummary{}
+		}
+		counted[p.Task.ID].adjust(p.Pod, +1)
+	}
+	return counted
+}
+
+// save publishes a pod's transitions, which may be none, and stores it.
+func (s *podStore) save(p *pod, transitions []transition) {
+	s.step.publish(change{
+		objectID:    p.Pod.UID,
+		data:        &p.Data,
+		private:     storedState{Pod: new(p.podPrivate)},
+		transitions: transitions,
+	})
+	s.put(p)
+}
+
+// put stores a pod, and brings its indexes and timers up to date.
+func (s *podStore) put(p *pod) {
+	uid := strings.Clone(p.Pod.UID)
+	old := s.get(uid)
+	s.byUID.Put(uid, p)
+
+	if old == nil {
+		s.indexAliases(p, uid)
+	}
+	s.indexByNode(p, uid)
+	s.indexTrouble(p)
+
+	key := timerKey{timerPod, uid}
+	s.timers.crashClears.set(key, p.CrashClearsAt, Origin{})
+	s.timers.expireAt(key, s.step.expiry(p.Pod.DeletedAt, podTombstoneLife))
+
+	s.afterPut(p, old)
+}
+
+func nameAlias(p *pod) string { return p.Namespace + "/" + p.Pod.Name }
+
+func (s *podStore) indexAliases(p *pod, uid string) {
+	// A deleted pod does not take the name from a newer one. In a snapshot the two
+	// come in any order.
+	alias := nameAlias(p)
+	namesake := s.get(s.uidByAlias[alias])
+	if namesake == nil || namesake.Pod.CreatedAt.Before(p.Pod.CreatedAt) || !p.isDeleted() {
+		s.uidByAlias[alias] = uid
+	}
+
+	if p.isMirror() {
+		s.uidByAlias[strings.Clone(p.MirrorUID)] = uid
+	}
+}
+
+func (s *podStore) indexByNode(p *pod, uid string) {
+	node := p.Pod.Node
+	if node == "" {
+		return
+	}
+
+	onNode := s.liveByNode[node]
+	switch {
+	case p.hasEnded():
+		delete(onNode, uid)
+		if len(onNode) == 0 {
+			delete(s.liveByNode, node)
+		}
+	case onNode == nil:
+		s.liveByNode[strings.Clone(node)] = map[string]bool{uid: true}
+	case !onNode[uid]:
+		onNode[uid] = true
+	}
+}
+
+func (s *podStore) indexTrouble(p *pod) {
+	troubled := s.troubledByTask[p.Task.ID]
+	if p.Cause != nil && !p.hasEnded() {
+		if troubled == nil {
+			troubled = keyedheap.New[string](worstTroubleFirst)
+			s.troubledByTask[p.Task.ID] = troubled
+		}
+		troubled.Put(p.Pod.UID, p)
+		return
+	}
+
+	if troubled == nil {
+		return
+	}
+	troubled.Delete(p.Pod.UID)
+	if _, anyLeft := troubled.First(); !anyLeft {
+		delete(s.troubledByTask, p.Task.ID)
+	}
+}
+
+func worstTroubleFirst(a, b *pod) int { return rootcause.CompareTrouble(a.trouble(), b.trouble()) }
+
+// pack packs the pods that are in use, if there are more than limit of them.
+func (s *podStore) pack(limit int) { s.byUID.Pack(limit) }
+
+func (s *podStore) resetVersion(object KnownObject) {
+	if old := s.get(object.UID); old != nil {
+		p := old.edit()
+		p.ResourceVersion = ""
+		s.save(p, nil)
+	}
+}
+
+func (s *podStore) apply(state *storedState, data events.Data) {
+	if state.Pod != nil && data.Pod != nil && data.Task != nil {
+		s.put(&pod{Data: data, podPrivate: *state.Pod})
+	}
+}
+
+// dump unpacks the pods one at a time, as the records are read.
+func (s *podStore) dump() iter.Seq[record.Record] {
+	pods := s.byUID.Copy()
+	return func(yield func(record.Record) bool) {
+		for p := range pods {
+			event := snapshotEvent(events.PodUpdated, p.Pod.UID, p.Data)
+			if !yield(newRecord(event, storedState{Pod: &p.podPrivate})) {
+				return
+			}
+		}
+	}
+}
+
+func (s *podStore) known(filter objectFilter, yield func(KnownObject)) {
+	if !filter.wantsKind(podKind) {
+		return
+	}
+	for uid := range s.byUID.Keys() {
+		if filter.listed[uid] {
+			continue
+		}
+		if p := s.byUID.Peek(uid); !p.isDeleted() {
+			yield(KnownObject{Kind: podKind, Namespace: p.Namespace, UID: uid, ResourceVersion: p.ResourceVersion})
+		}
+	}
+}
+
+func (s *podStore) expire(key timerKey) {
+	if key.kind != timerPod {
+		return
+	}
+	p := s.byUID.Peek(key.id)
+	s.byUID.Delete(key.id)
+	for _, alias := range []string{nameAlias(p), p.MirrorUID} {
+		if s.uidByAlias[alias] == p.Pod.UID {
+			delete(s.uidByAlias, alias)
+		}
+	}
+}
