@@ -10,70 +10,58 @@ import (
 )
 
 const (
-	// ackWait is how long the events of a process that died stay with it.
+	// ackWait is how long the server waits before it gives the events of a process
+	// that has died to another.
 	ackWait = 30 * time.Second
-	// unusedFor is how long the server keeps the consumer of a subscription with no name.
-	unusedFor = 5 * time.Minute
+	// inactiveThreshold is how long the server keeps the consumer of an unnamed
+	// subscription once nobody pulls from it.
+	inactiveThreshold = 5 * time.Minute
 )
 
-// errBehind is for a state that the stream does not go on from. A later one may do.
-var errBehind = errors.New("the loaded state is behind the stream (is the archiver catching up?)")
+// errStateBehind means that the stream does not continue from the position that
+// Load returned. Loading again later may give a position that it does continue from.
+var errStateBehind = errors.New("the loaded state is behind the stream (is the archiver catching up?)")
 
-// open finds or creates the consumer, at first and after any trouble.
+// open finds or creates the consumer. It is called at the start, and again after every error.
 func (r *reader) open(ctx context.Context) error {
-	existing, err := r.find(ctx)
+	durable, err := r.lookUp(ctx)
 	if err != nil {
 		return err
 	}
-	first := r.consumer == nil
-	var cfg jetstream.ConsumerConfig
+	hasDurable := durable != nil
+	isNewSubscription := r.consumer == nil && !hasDurable
+	needsFirstLoad := isNewSubscription && r.Load != nil
+
 	switch {
-	case r.mustLoad || r.Load != nil && first && existing == nil:
-		return r.load(ctx, existing != nil)
-	case existing != nil:
-		cfg = existing.Config // It keeps its start and any tuning.
-		var ok bool
-		if r.safe, ok = checkpoint(cfg); !ok {
-			r.safe = existing.AckFloor.Stream
-		}
-	case first:
-		cfg = r.firstStart()
-	case r.atOldest && !r.last.Timestamp.IsZero():
-		cfg = r.startAt(r.last.Timestamp.Add(1)) // Sequences mean something else now.
-	case r.atOldest:
-		cfg = r.startAt(r.Since)
+	case r.mustLoad || needsFirstLoad:
+		return r.loadAndOpen(ctx, hasDurable)
+	case hasDurable:
+		return r.createOrUpdateConsumer(ctx, r.resumeDurable(durable))
+	case isNewSubscription:
+		return r.createOrUpdateConsumer(ctx, r.startAsRequested())
 	default:
-		cfg = startAfter(max(r.safe, r.last.Sequence.Stream))
+		return r.createOrUpdateConsumer(ctx, r.startWhereInterrupted())
 	}
-	return r.apply(ctx, cfg)
 }
 
-// find looks at the stream, and returns a named subscription's consumer if it has one.
-func (r *reader) find(ctx context.Context) (*jetstream.ConsumerInfo, error) {
+// lookUp finds the stream, and returns the subscription's durable consumer, or
+// nil if there is none. An unnamed subscription never reuses a consumer, so its
+// previous one is deleted.
+func (r *reader) lookUp(ctx context.Context) (*jetstream.ConsumerInfo, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	stream, err := r.js.Stream(ctx, Stream)
-	if err != nil {
+	if err := r.openStream(ctx); err != nil {
 		return nil, err
 	}
-	r.stream = stream
-	stream.CachedInfo().Config.AllowDirect = false // In our copy only: ask the leader, never a replica that may lag.
-	why, err := r.replaced(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if why != "" {
-		r.miss(why)
-		r.safe, r.atOldest, r.last.Sequence.Stream, r.witness = 0, true, 0, jetstream.MsgMetadata{}
-	}
-	r.streamID, r.state = identity(stream.CachedInfo()), stream.CachedInfo().State
-	if r.Name == "" {
+
+	if !r.isNamed() {
 		if r.consumer != nil {
-			_ = stream.DeleteConsumer(ctx, r.consumer.CachedInfo().Name) // It may be gone already.
+			_ = r.stream.DeleteConsumer(ctx, r.consumer.CachedInfo().Name) // It may be gone already.
 		}
 		return nil, nil
 	}
-	consumer, err := stream.Consumer(ctx, r.Name)
+
+	consumer, err := r.stream.Consumer(ctx, r.Name)
 	if errors.Is(err, jetstream.ErrConsumerNotFound) {
 		return nil, nil
 	}
@@ -83,106 +71,223 @@ func (r *reader) find(ctx context.Context) (*jetstream.ConsumerInfo, error) {
 	return consumer.CachedInfo(), nil
 }
 
-func (r *reader) firstStart() jetstream.ConsumerConfig {
-	if !r.FromStart && r.Since.IsZero() {
-		r.safe = r.state.LastSeq
-		return startAfter(r.safe)
-	}
-	if !r.Since.IsZero() && r.state.FirstSeq > 1 && (r.state.Msgs == 0 || r.Since.Before(r.state.FirstTime)) {
-		r.miss("the stream does not reach back to " + r.Since.Format(time.RFC3339))
-	}
-	return r.startAt(r.Since)
-}
-
-// startAt begins at a time, or with the oldest message if that is zero.
-func (r *reader) startAt(t time.Time) jetstream.ConsumerConfig {
-	r.safe, r.atOldest = max(r.state.FirstSeq, 1)-1, true
-	if t.IsZero() {
-		return jetstream.ConsumerConfig{DeliverPolicy: jetstream.DeliverAllPolicy}
-	}
-	return jetstream.ConsumerConfig{DeliverPolicy: jetstream.DeliverByStartTimePolicy, OptStartTime: &t}
-}
-
-func startAfter(seq uint64) jetstream.ConsumerConfig {
-	return jetstream.ConsumerConfig{DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: seq + 1}
-}
-
-// load has the caller read the present, and begins after it. The old consumer
-// goes only then, so a process that dies at any point leaves the next to load again.
-func (r *reader) load(ctx context.Context, exists bool) error {
-	at, err := r.Load(ctx)
-	if err != nil {
-		return fmt.Errorf("load the current state: %w", err)
-	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	info, err := r.stream.Info(ctx)
+// openStream finds the stream, and checks that it is still the one that was being read.
+func (r *reader) openStream(ctx context.Context) error {
+	stream, err := r.js.Stream(ctx, Stream)
 	if err != nil {
 		return err
 	}
-	r.streamID, r.state = identity(info), info.State
-	// A team's mirror has the stream's sequences, but an identity and an end of its own.
-	foreign := info.Config.Mirror == nil && (at.Stream != r.streamID || at.Sequence > r.state.LastSeq)
-	cfg := startAfter(at.Sequence)
-	switch {
-	case at == Position{}:
-		cfg = r.startAt(time.Time{})
-	case foreign || at.Sequence+1 < r.state.FirstSeq:
-		return errBehind
-	default:
-		r.safe, r.atOldest = at.Sequence, false
+	r.stream = stream
+	// This changes only the client's copy of the config. It makes GetMsg ask the
+	// stream's leader, and never a replica that may lag.
+	stream.CachedInfo().Config.AllowDirect = false
+
+	if err := r.checkStreamReplaced(ctx); err != nil {
+		return err
 	}
-	r.last, r.witness = jetstream.MsgMetadata{}, jetstream.MsgMetadata{}
-	if exists {
-		if err := r.stream.DeleteConsumer(ctx, r.Name); err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
+	r.rememberStream(stream.CachedInfo())
+	return nil
+}
+
+// resumeDurable takes the checkpoint from an existing durable consumer. It returns
+// the consumer's own config, so that its start and any tuning by an operator are kept.
+func (r *reader) resumeDurable(durable *jetstream.ConsumerInfo) jetstream.ConsumerConfig {
+	if stored, ok := storedCheckpoint(durable.Config); ok {
+		r.checkpoint = stored
+	} else {
+		r.checkpoint = durable.AckFloor.Stream
+	}
+	return durable.Config
+}
+
+// startAsRequested returns the start of a new subscription that has no Load:
+// the oldest event, the time in Since, or else the next event.
+func (r *reader) startAsRequested() jetstream.ConsumerConfig {
+	if r.FromStart {
+		return r.startAtTime(time.Time{})
+	}
+	if r.Since.IsZero() {
+		r.checkpoint = r.streamState.LastSeq
+		return startAfterSequence(r.checkpoint)
+	}
+
+	hasRemovedMessages := r.streamState.FirstSeq > 1
+	reachesBack := r.streamState.Msgs > 0 && !r.Since.Before(r.streamState.FirstTime)
+	if hasRemovedMessages && !reachesBack {
+		r.reportMissed("the stream does not reach back to " + r.Since.Format(time.RFC3339))
+	}
+	return r.startAtTime(r.Since)
+}
+
+// startWhereInterrupted returns the start of a consumer that replaces one that
+// this process was reading from.
+func (r *reader) startWhereInterrupted() jetstream.ConsumerConfig {
+	if !r.startsAtOldest {
+		return startAfterSequence(max(r.checkpoint, r.lastHandled.Sequence.Stream))
+	}
+
+	// There is no sequence to rely on: the stream may have been replaced, which
+	// gives the old sequences to other messages. Times keep their meaning.
+	if r.lastHandled.Timestamp.IsZero() {
+		return r.startAtTime(r.Since)
+	}
+	return r.startAtTime(r.lastHandled.Timestamp.Add(time.Nanosecond))
+}
+
+// startAtTime begins with the oldest message that was stored at or after start.
+// The zero time means the oldest message of all. It resets the checkpoint to match.
+func (r *reader) startAtTime(start time.Time) jetstream.ConsumerConfig {
+	r.checkpoint = max(r.streamState.FirstSeq, 1) - 1 // FirstSeq is 0 in a new stream.
+	r.startsAtOldest = true
+	if start.IsZero() {
+		return jetstream.ConsumerConfig{DeliverPolicy: jetstream.DeliverAllPolicy}
+	}
+	return jetstream.ConsumerConfig{DeliverPolicy: jetstream.DeliverByStartTimePolicy, OptStartTime: &start}
+}
+
+func startAfterSequence(seq uint64) jetstream.ConsumerConfig {
+	return jetstream.ConsumerConfig{DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: seq + 1}
+}
+
+// loadAndOpen calls Load, and creates a consumer that begins after the loaded state.
+//
+// The old durable consumer is deleted only once Load has succeeded. If the process
+// dies at any point, the next one finds either the old checkpoint or no consumer,
+// and loads again.
+func (r *reader) loadAndOpen(ctx context.Context, hasDurable bool) error {
+	position, err := r.Load(ctx)
+	if err != nil {
+		return fmt.Errorf("load the current state: %w", err)
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	cfg, err := r.startAfterPosition(ctx, position)
+	if err != nil {
+		return err
+	}
+	r.lastHandled = jetstream.MsgMetadata{}
+	r.lastReceived = jetstream.MsgMetadata{}
+
+	if hasDurable {
+		err := r.stream.DeleteConsumer(ctx, r.Name)
+		if err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
 			return err
 		}
 	}
-	if err = r.apply(ctx, cfg); err == nil {
-		r.mustLoad = false
+	if err := r.createOrUpdateConsumer(ctx, cfg); err != nil {
+		return err
 	}
-	return err
+	r.mustLoad = false
+	return nil
 }
 
-// apply creates or updates the consumer. cfg says where it starts.
-func (r *reader) apply(ctx context.Context, cfg jetstream.ConsumerConfig) error {
+// startAfterPosition begins right after a position that Load returned. It returns
+// errStateBehind if the stream cannot supply every message from there on.
+func (r *reader) startAfterPosition(ctx context.Context, position Position) (jetstream.ConsumerConfig, error) {
+	info, err := r.stream.Info(ctx)
+	if err != nil {
+		return jetstream.ConsumerConfig{}, err
+	}
+	r.rememberStream(info)
+
+	if position == (Position{}) {
+		return r.startAtTime(time.Time{}), nil
+	}
+	nextWasRemoved := position.Sequence+1 < info.State.FirstSeq
+	if nextWasRemoved || isFromAnotherStream(position, info) {
+		return jetstream.ConsumerConfig{}, errStateBehind
+	}
+
+	r.checkpoint = position.Sequence
+	r.startsAtOldest = false
+	return startAfterSequence(position.Sequence), nil
+}
+
+// isFromAnotherStream reports whether a position dates from before the stream was
+// created again or restored.
+func isFromAnotherStream(position Position, info *jetstream.StreamInfo) bool {
+	if info.Config.Mirror != nil {
+		// A team's mirror has the sequences of the real stream, but its own ID and
+		// its own last sequence, so there is nothing to compare.
+		return false
+	}
+	return position.Stream != streamID(info) || position.Sequence > info.State.LastSeq
+}
+
+// createOrUpdateConsumer opens the consumer. cfg is either the config of an
+// existing durable consumer, or says only where a new consumer starts.
+func (r *reader) createOrUpdateConsumer(ctx context.Context, cfg jetstream.ConsumerConfig) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	isNew := cfg.Name == ""
-	r.configure(&cfg)
+
+	isNewDurable := r.isNamed() && cfg.Name == ""
+	r.setFilters(&cfg)
+	if r.isNamed() {
+		r.configureDurable(&cfg, isNewDurable)
+	} else {
+		configureEphemeral(&cfg)
+	}
+
 	consumer, err := r.stream.CreateOrUpdateConsumer(ctx, cfg)
-	if refused := new(jetstream.APIError); errors.As(err, &refused) && isNew && r.Name != "" {
-		// Another process may have created it first, with a start of its own.
-		if theirs, lookUp := r.stream.Consumer(ctx, r.Name); lookUp == nil {
+	var refusal *jetstream.APIError
+	if isNewDurable && errors.As(err, &refusal) {
+		// Another process may have just created it with a different start. Use theirs.
+		if theirs, lookupErr := r.stream.Consumer(ctx, r.Name); lookupErr == nil {
 			consumer, err = theirs, nil
 		}
 	}
 	if err != nil {
 		return err
 	}
-	r.consumer, r.config = consumer, consumer.CachedInfo().Config
-	r.received, r.backlog = 0, false
-	r.checkedAt, r.savedAt = time.Time{}, time.Time{}
+
+	r.consumer = consumer
+	r.consumerConfig = consumer.CachedInfo().Config
+	r.consumerSeq = 0
+	r.hasBacklog = false
+	// Check for missed events, and save the checkpoint, with the very first batch.
+	r.checkedAt = time.Time{}
+	r.savedAt = time.Time{}
 	return nil
 }
 
-func (r *reader) configure(cfg *jetstream.ConsumerConfig) {
-	cfg.FilterSubject, cfg.FilterSubjects = "", subjects(r.Filters)
-	if len(cfg.FilterSubjects) == 1 {
-		// Only a lone filter shows in the request's subject, where NATS permissions can see it.
-		cfg.FilterSubject, cfg.FilterSubjects = cfg.FilterSubjects[0], nil
-	}
-	if r.Name == "" {
-		cfg.AckPolicy, cfg.InactiveThreshold, cfg.MemoryStorage, cfg.Replicas = jetstream.AckNonePolicy, unusedFor, true, 1
+// setFilters replaces the consumer's filters with the subscription's. A single
+// filter goes in FilterSubject, because only that field becomes part of the
+// request's subject, where NATS permissions can check it.
+func (r *reader) setFilters(cfg *jetstream.ConsumerConfig) {
+	subjects := filterSubjects(r.Filters)
+	if len(subjects) == 1 {
+		cfg.FilterSubject = subjects[0]
+		cfg.FilterSubjects = nil
 		return
 	}
-	if cfg.Name == "" {
-		cfg.Durable, cfg.AckPolicy, cfg.AckWait = r.Name, jetstream.AckExplicitPolicy, ackWait
-		setCheckpoint(cfg, r.safe)
+	cfg.FilterSubject = ""
+	cfg.FilterSubjects = subjects
+}
+
+// configureDurable completes the config of a named subscription's consumer.
+func (r *reader) configureDurable(cfg *jetstream.ConsumerConfig, isNew bool) {
+	if isNew {
+		cfg.Durable = r.Name
+		cfg.AckPolicy = jetstream.AckExplicitPolicy
+		cfg.AckWait = ackWait
+		setStoredCheckpoint(cfg, r.checkpoint)
 	}
+
+	// Allowing only one unacknowledged message keeps the order across processes.
+	wasOrdered := cfg.MaxAckPending == 1
 	if r.Ordered {
 		cfg.MaxAckPending = 1
-	} else if cfg.MaxAckPending == 1 {
-		cfg.MaxAckPending = 0 // The server's default.
+	} else if wasOrdered {
+		cfg.MaxAckPending = 0 // Use the server's default.
 	}
+}
+
+// configureEphemeral completes the config of an unnamed subscription's consumer.
+// The reader replaces that consumer after any error, so the server need not protect it.
+func configureEphemeral(cfg *jetstream.ConsumerConfig) {
+	cfg.AckPolicy = jetstream.AckNonePolicy
+	cfg.InactiveThreshold = inactiveThreshold
+	cfg.MemoryStorage = true
+	cfg.Replicas = 1
 }

@@ -12,11 +12,15 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
+// This prints the tasks that have failed in the namespace "ml" since yesterday,
+// and then each new one. After a restart it resumes where it stopped.
 func ExampleSubscribe() {
 	nc, err := nats.Connect(nats.DefaultURL, nats.MaxReconnects(-1))
 	if err != nil {
 		log.Fatal(err)
 	}
+	defer nc.Close()
+
 	sub := events.Subscription{
 		Name:    "failures",
 		Since:   time.Now().Add(-24 * time.Hour),
@@ -28,10 +32,13 @@ func ExampleSubscribe() {
 			log.Print(err)
 		},
 	}
-	log.Fatal(events.Subscribe(context.Background(), nc, sub, func(_ context.Context, e events.Event) error {
-		_, err := fmt.Println(e.Subject, "failed at", e.Time)
-		return err // An error has the event delivered again.
-	}))
+	printFailure := func(_ context.Context, event events.Event) error {
+		_, err := fmt.Println(event.Subject, "failed at", event.Time)
+		return err // After an error, the event is delivered again.
+	}
+	if err := events.Subscribe(context.Background(), nc, sub, printFailure); err != nil {
+		log.Fatal(err)
+	}
 }
 
 func ExampleFilter() {
@@ -43,33 +50,55 @@ func ExampleFilter() {
 }
 
 func ExampleDecode() {
-	e, err := events.Decode([]byte(`{"specversion": "1.0", "id": "1f", "source": "/clusters/prod", "type": "taskwire.node.ready",
-		"time": "2026-12-25T03:12:09Z", "data": {"cluster": "prod", "node": {"name": "gpu-17", "ready": true}}}`))
-	fmt.Println(e.Type.Verb(), e.Name(), err)
-	// Output: ready gpu-17 <nil>
+	body := []byte(`{
+		"specversion": "1.0",
+		"id": "1f",
+		"source": "/clusters/prod",
+		"type": "taskwire.node.ready",
+		"time": "2026-12-25T03:12:09Z",
+		"data": {"cluster": "prod", "node": {"name": "gpu-17", "ready": true}}
+	}`)
+	event, err := events.Decode(body)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(event.Name(), "is", event.Type.Verb())
+	// Output: gpu-17 is ready
 }
 
-// With no name, a subscription loads at every start, which suits a state that is kept in memory.
+// This keeps a map of the nodes up to date. The subscription has no name, so it
+// calls Load at every start, which suits state that is kept in memory.
 func ExampleArchive() {
 	nc, err := nats.Connect(nats.DefaultURL, nats.MaxReconnects(-1))
 	if err != nil {
 		log.Fatal(err)
 	}
-	ready := map[string]bool{} // by the node's UID
-	note := func(_ context.Context, d events.Data) error {
-		if ready[d.Node.UID] = d.Node.Ready; !d.Node.DeletedAt.IsZero() {
-			delete(ready, d.Node.UID)
+	defer nc.Close()
+
+	// The same function takes the nodes from the archive and those from events.
+	readyByUID := map[string]bool{}
+	updateNode := func(_ context.Context, data events.Data) error {
+		node := data.Node
+		if node.DeletedAt.IsZero() {
+			readyByUID[node.UID] = node.Ready
+		} else {
+			delete(readyByUID, node.UID)
 		}
 		return nil
 	}
+
+	archive := events.Archive{URL: "http://127.0.0.1:8470"}
 	sub := events.Subscription{
 		Filters: []events.Filter{{Kind: events.KindNode}},
 		Load: func(ctx context.Context) (events.Position, error) {
-			clear(ready)
-			return events.Archive{URL: "http://127.0.0.1:8470"}.Nodes(ctx, nil, note)
+			clear(readyByUID) // Load is called again after events have been missed.
+			return archive.Nodes(ctx, nil, updateNode)
 		},
 	}
-	log.Fatal(events.Subscribe(context.Background(), nc, sub, func(ctx context.Context, e events.Event) error {
-		return note(ctx, e.Data)
-	}))
+	handle := func(ctx context.Context, event events.Event) error {
+		return updateNode(ctx, event.Data)
+	}
+	if err := events.Subscribe(context.Background(), nc, sub, handle); err != nil {
+		log.Fatal(err)
+	}
 }

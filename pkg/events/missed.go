@@ -11,82 +11,109 @@ import (
 )
 
 const (
-	checkEvery = 2 * time.Second
-	saveEvery  = time.Minute
-	// checkpointKey holds guard.safe in a durable consumer's metadata. The server's
-	// own numbers would not do: it moves them past expired messages in silence.
+	retentionCheckInterval = 2 * time.Second
+	checkpointSaveInterval = time.Minute
+
+	// checkpointKey is where a durable consumer's metadata stores the checkpoint.
+	// The consumer's own sequences cannot serve instead, because the server moves
+	// them past expired messages without telling anyone.
 	checkpointKey = "taskwire.checkpoint"
 )
 
-// guard notices missed events. It errs towards saying so: it cannot know whether
-// a message that is gone would have matched the filters.
-type guard struct {
-	streamID string
-	// witness is the latest message received. A restored stream lacks it.
-	witness jetstream.MsgMetadata
-	// safe is a sequence up to which nothing was removed before it was read.
-	safe uint64
-	// atOldest says that the reader began with whatever was oldest, so that what
-	// expires before its first pull is no loss.
-	atOldest bool
-	// mustLoad says that events were missed, and Load has not made up for it yet.
+// lossDetector is the part of a reader's state that detects missed events. They
+// can be missed in two ways: retention removes them before they are read (see
+// checkRetention), or the stream is replaced (see checkStreamReplaced).
+//
+// It can report a loss when there was none, because nobody can tell whether a
+// message that is gone would have matched the subscription's filters.
+type lossDetector struct {
+	// checkpoint is a stream sequence up to which no message was removed before it
+	// was read. So if the stream no longer has checkpoint+1, events may be missing.
+	checkpoint uint64
+	// startsAtOldest is true while a new consumer is to begin with whatever message
+	// is oldest. Messages that expire before its first pull are then not a loss.
+	startsAtOldest bool
+	// lastReceived is the latest message pulled. A stream that was restored from an
+	// older backup does not contain it.
+	lastReceived jetstream.MsgMetadata
+	// mustLoad is true if events were missed and Load has not yet made up for them.
 	mustLoad bool
 
-	// state and config are the stream's and the consumer's, as last seen.
-	state              jetstream.StreamState
-	config             jetstream.ConsumerConfig
-	checkedAt, savedAt time.Time
+	// These three describe the stream and the consumer as last seen.
+	streamID       string
+	streamState    jetstream.StreamState
+	consumerConfig jetstream.ConsumerConfig
+
+	// checkedAt and savedAt are when the checkpoint was last advanced and last stored.
+	checkedAt time.Time
+	savedAt   time.Time
 }
 
-// identity is the archiver's name for a stream, in a [Position].
-func identity(info *jetstream.StreamInfo) string {
+// streamID tells a stream from an earlier one of the same name, by its creation
+// time. The archiver computes Position.Stream in the same way.
+func streamID(info *jetstream.StreamInfo) string {
 	return strconv.FormatInt(info.Created.UnixNano(), 36)
 }
 
-func checkpoint(cfg jetstream.ConsumerConfig) (uint64, bool) {
-	seq, err := strconv.ParseUint(cfg.Metadata[checkpointKey], 10, 64)
-	return seq, err == nil
+func (d *lossDetector) rememberStream(info *jetstream.StreamInfo) {
+	d.streamID = streamID(info)
+	d.streamState = info.State
 }
 
-func setCheckpoint(cfg *jetstream.ConsumerConfig, seq uint64) {
-	if cfg.Metadata == nil {
-		cfg.Metadata = map[string]string{}
-	}
-	cfg.Metadata[checkpointKey] = strconv.FormatUint(seq, 10)
+// keepCheckpointBefore moves the checkpoint back before a message that has yet
+// to be handled, so that it counts as missed if retention removes it.
+func (d *lossDetector) keepCheckpointBefore(msg message) {
+	d.checkpoint = min(d.checkpoint, msg.meta.Sequence.Stream-1)
 }
 
-func (g *guard) stillOwed(msg message) { g.safe = min(g.safe, msg.meta.Sequence.Stream-1) }
-
-// checkIsDue is true in every round within the oldest tenth of the stream, where
-// retention would otherwise overtake a safe sequence that is merely stale.
-func (g *guard) checkIsDue() bool {
-	first, last := g.state.FirstSeq, max(g.state.FirstSeq, g.state.LastSeq)
-	return g.safe < first+(last-first)/10 || time.Since(g.checkedAt) >= checkEvery
+// retentionCheckIsDue is true every few seconds, and for every batch while the
+// checkpoint is in the oldest tenth of the stream. There, retention could pass a
+// checkpoint that is merely out of date, and cause a false report.
+func (d *lossDetector) retentionCheckIsDue() bool {
+	first := d.streamState.FirstSeq
+	last := max(first, d.streamState.LastSeq) // In an empty stream, LastSeq is below FirstSeq.
+	endOfOldestTenth := first + (last-first)/10
+	return d.checkpoint < endOfOldestTenth || time.Since(d.checkedAt) >= retentionCheckInterval
 }
 
-func (r *reader) miss(why string) {
-	r.report(fmt.Errorf("%w: %s", ErrMissed, why))
+// reportMissed passes ErrMissed to OnError, and has the next open call Load if there is one.
+func (r *reader) reportMissed(reason string) {
+	r.report(fmt.Errorf("%w: %s", ErrMissed, reason))
 	r.mustLoad = r.Load != nil
 }
 
-// check comes after a pull, which brought the messages that are held.
-func (r *reader) check(ctx context.Context, held int) error {
-	lost, err := r.measure(ctx, held)
-	if !lost {
+// checkRetention reports any messages that retention removed before they were
+// read. It runs after a pull; batchSize is how many messages that pull brought.
+func (r *reader) checkRetention(ctx context.Context, batchSize int) error {
+	missed, err := r.advanceCheckpoint(ctx, batchSize)
+	if err != nil {
 		return err
 	}
-	r.miss(fmt.Sprintf("retention removed messages %d to %d before they were read", r.safe+1, r.state.FirstSeq-1))
+	if !missed {
+		return nil
+	}
+
+	lastRemoved := r.streamState.FirstSeq - 1
+	r.reportMissed(fmt.Sprintf("retention removed messages %d to %d before they were read",
+		r.checkpoint+1, lastRemoved))
 	if r.mustLoad {
 		return errReopen
 	}
-	r.safe, r.atOldest, r.savedAt = r.state.FirstSeq-1, true, time.Time{}
-	_, err = r.measure(ctx, held)
+
+	// Without a Load, all that can be done is to go on with the oldest message left.
+	r.checkpoint = lastRemoved
+	r.startsAtOldest = true
+	r.savedAt = time.Time{} // Save with this batch, so that a restart does not report the loss again.
+	_, err = r.advanceCheckpoint(ctx, batchSize)
 	return err
 }
 
-// measure moves safe forward, unless retention has passed it. The order matters:
-// a stream that still has safe+1 vouches for all that was delivered before.
-func (r *reader) measure(ctx context.Context, held int) (lost bool, err error) {
+// advanceCheckpoint moves the checkpoint up to what the consumer has read. If
+// retention has already passed the checkpoint, it returns true instead.
+//
+// The consumer must be read before the stream. If the stream then still has
+// checkpoint+1, nothing had been removed when the consumer made its deliveries.
+func (r *reader) advanceCheckpoint(ctx context.Context, batchSize int) (missed bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	consumer, err := r.consumer.Info(ctx)
@@ -97,66 +124,128 @@ func (r *reader) measure(ctx context.Context, held int) (lost bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	if identity(stream) != r.streamID || !r.couldHaveDelivered(consumer.Delivered.Consumer) {
+	if streamID(stream) != r.streamID || !r.isExpectedDeliveryCount(consumer.Delivered.Consumer) {
 		return false, errReopen
 	}
-	shared, _ := checkpoint(consumer.Config) // Another process may have seen further.
-	earlierEnd := r.state.LastSeq
-	r.safe, r.state, r.config, r.checkedAt = max(r.safe, shared), stream.State, consumer.Config, time.Now()
-	if first := r.state.FirstSeq; first > r.safe+1 {
-		if !r.atOldest {
+
+	previousLastSeq := r.streamState.LastSeq
+	r.streamState = stream.State
+	r.consumerConfig = consumer.Config
+	r.checkedAt = time.Now()
+
+	// Another process of the same subscription may have saved a later checkpoint.
+	stored, _ := storedCheckpoint(consumer.Config)
+	r.checkpoint = max(r.checkpoint, stored)
+
+	if stream.State.FirstSeq > r.checkpoint+1 {
+		if !r.startsAtOldest {
 			return true, nil
 		}
-		r.safe = first - 1
+		r.checkpoint = stream.State.FirstSeq - 1
 	}
-	r.atOldest = false
-	switch {
-	case consumer.NumAckPending > held:
-		r.safe = max(r.safe, consumer.AckFloor.Stream)
-	case consumer.NumPending > 0:
-		r.safe = max(r.safe, consumer.Delivered.Stream)
-	default:
-		r.safe = max(r.safe, consumer.Delivered.Stream, earlierEnd)
-	}
+	r.startsAtOldest = false
+	r.checkpoint = max(r.checkpoint, readThrough(consumer, batchSize, previousLastSeq))
 	return false, nil
 }
 
-// save stores the checkpoint for a named subscription's next process.
-func (r *reader) save(ctx context.Context) error {
+// readThrough returns the stream sequence up to which the consumer needs nothing
+// more from the stream. The batchSize messages that this process holds count as
+// read. previousLastSeq is where the stream ended before the consumer was looked at.
+func readThrough(consumer *jetstream.ConsumerInfo, batchSize int, previousLastSeq uint64) uint64 {
+	switch {
+	case consumer.NumAckPending > batchSize:
+		// Other messages are unacknowledged too, and may have to be delivered again.
+		return consumer.AckFloor.Stream
+	case consumer.NumPending > 0:
+		return consumer.Delivered.Stream
+	default:
+		// Nothing is pending, so the messages after the last delivery did not match the filters.
+		return max(consumer.Delivered.Stream, previousLastSeq)
+	}
+}
+
+// saveCheckpoint stores a named subscription's checkpoint for its next process.
+func (r *reader) saveCheckpoint(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	info, err := r.consumer.Info(ctx) // Its settings may have been changed meanwhile.
+	// Read the config afresh, so that the update does not undo someone else's change.
+	info, err := r.consumer.Info(ctx)
 	if err != nil {
 		return err
 	}
-	if saved, ok := checkpoint(info.Config); !ok || saved < r.safe {
-		setCheckpoint(&info.Config, r.safe)
+
+	stored, ok := storedCheckpoint(info.Config)
+	if !ok || stored < r.checkpoint {
+		setStoredCheckpoint(&info.Config, r.checkpoint)
 		_, err = r.stream.UpdateConsumer(ctx, info.Config)
 	}
 	r.savedAt = time.Now()
 	return err
 }
 
-// replaced says why the stream is not the one that was being read, if it is not.
-func (r *reader) replaced(ctx context.Context) (why string, err error) {
-	const restored = "the stream was restored to an older state"
-	switch info := r.stream.CachedInfo(); {
+// storedCheckpoint returns the checkpoint in a consumer's metadata, if there is one.
+func storedCheckpoint(cfg jetstream.ConsumerConfig) (seq uint64, ok bool) {
+	seq, err := strconv.ParseUint(cfg.Metadata[checkpointKey], 10, 64)
+	return seq, err == nil
+}
+
+func setStoredCheckpoint(cfg *jetstream.ConsumerConfig, seq uint64) {
+	if cfg.Metadata == nil {
+		cfg.Metadata = map[string]string{}
+	}
+	cfg.Metadata[checkpointKey] = strconv.FormatUint(seq, 10)
+}
+
+// checkStreamReplaced reports a loss if the stream was created again or restored
+// since it was last seen. It then forgets the sequences of the old stream.
+func (r *reader) checkStreamReplaced(ctx context.Context) error {
+	reason, err := r.replacementReason(ctx)
+	if err != nil {
+		return err
+	}
+	if reason == "" {
+		return nil
+	}
+
+	r.reportMissed(reason)
+	r.checkpoint = 0
+	r.startsAtOldest = true
+	r.lastReceived = jetstream.MsgMetadata{}
+	r.lastHandled.Sequence.Stream = 0 // Its timestamp stays, for startWhereInterrupted.
+	return nil
+}
+
+// replacementReason says why the stream is not the one that was being read. It
+// returns "" if it is the same stream, or if none has been read yet.
+func (r *reader) replacementReason(ctx context.Context) (string, error) {
+	const (
+		recreated = "the stream was deleted and created again"
+		restored  = "the stream was restored to an older state"
+	)
+	info := r.stream.CachedInfo()
+	lastReceivedSeq := r.lastReceived.Sequence.Stream
+	switch {
 	case r.streamID == "":
 		return "", nil
-	case r.streamID != identity(info):
-		return "the stream was deleted and created again", nil
-	case info.State.LastSeq < max(r.state.LastSeq, r.witness.Sequence.Stream):
+	case r.streamID != streamID(info):
+		return recreated, nil
+	case info.State.LastSeq < max(r.streamState.LastSeq, lastReceivedSeq):
 		return restored, nil
-	case r.witness.Sequence.Stream == 0:
+	case lastReceivedSeq == 0:
 		return "", nil
 	}
-	// A restored stream may have grown again, and given the sequence to another message.
-	msg, err := r.stream.GetMsg(ctx, r.witness.Sequence.Stream)
-	switch {
-	case errors.Is(err, jetstream.ErrMsgNotFound):
+
+	// A restored stream may have grown past its old end. If so, the sequence of the
+	// last message received belongs to another message, with another timestamp.
+	msg, err := r.stream.GetMsg(ctx, lastReceivedSeq)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return "", nil
-	case err == nil && !msg.Time.Equal(r.witness.Timestamp):
+	}
+	if err != nil {
+		return "", err
+	}
+	if !msg.Time.Equal(r.lastReceived.Timestamp) {
 		return restored, nil
 	}
-	return "", err
+	return "", nil
 }

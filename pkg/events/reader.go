@@ -6,192 +6,197 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
 const (
+	// requestTimeout limits each group of requests to the JetStream API.
 	requestTimeout = 5 * time.Second
-	pullWait       = 2 * time.Second
-	// A named subscription takes few events at once, to leave some for its other processes.
-	namedBatch   = 16
-	unnamedBatch = 256
+	// pullTimeout is how long a pull waits for a message when none is pending.
+	pullTimeout = 2 * time.Second
+	// closeTimeout limits the cleanup when Subscribe returns.
+	closeTimeout = 2 * time.Second
+
+	// namedBatchSize is small, to leave some events for the subscription's other processes.
+	namedBatchSize   = 16
+	unnamedBatchSize = 256
 )
 
-// errReopen asks for a new consumer, and is no news to the caller.
+// errReopen makes the reader open its consumer again. It is not reported to the caller.
 var errReopen = errors.New("the consumer must be opened again")
 
-// reader is one call of Subscribe. It works in rounds: pull some messages, check
-// that retention has removed none before them, and hand them over.
+// reader holds the state of one call to Subscribe. It opens a consumer
+// (consumer.go) and then repeats three steps: pull a batch of messages, check
+// that retention has removed none before them (missed.go), and give them to the
+// handler (deliver.go). After any error it opens the consumer again.
 //
 // A named subscription is a durable consumer, whose messages are acknowledged.
-// One with no name keeps its place here, and starts a new consumer there after
-// any trouble: the client's own ordered consumer would resume at its old
-// sequence in a re-created stream.
+// An unnamed one remembers its position in lastHandled, and after an error
+// creates a new ephemeral consumer there. The NATS client's ordered consumer
+// does much the same, but if the stream were deleted and created again, it would
+// resume at its old sequence and skip the new stream's first events.
 type reader struct {
 	Subscription
 	js     jetstream.JetStream
 	handle Handler
 
-	stream   jetstream.Stream
+	stream jetstream.Stream
+	// consumer is nil until it has been opened for the first time.
 	consumer jetstream.Consumer
-	// received is the consumer's number for its latest delivery to us.
-	received uint64
-	// backlog says that more messages were waiting behind the last.
-	backlog bool
-	// last is the latest message that a subscription with no name has dealt with.
-	last jetstream.MsgMetadata
-	guard
+	// consumerSeq is the consumer sequence of the latest delivery to this process.
+	consumerSeq uint64
+	// hasBacklog is true if more messages were pending after the last one pulled.
+	hasBacklog bool
+	// lastHandled is the latest message that an unnamed subscription has finished with.
+	lastHandled jetstream.MsgMetadata
+
+	lossDetector
 }
 
+// message is a pulled message with its parsed metadata.
 type message struct {
 	jetstream.Msg
 	meta *jetstream.MsgMetadata
 }
 
-func (r *reader) round(ctx context.Context) error {
-	batch, err := r.pull(ctx)
-	if err == nil && r.checkIsDue() {
-		err = r.check(ctx, len(batch))
-	}
-	switch {
-	case err != nil:
-		r.giveBack(batch)
-		return err
-	case r.Name == "":
-		err = r.deliverInPlace(ctx, batch)
-	default:
-		if err = r.deliverAndAck(ctx, batch); err == nil && time.Since(r.savedAt) > saveEvery {
-			err = r.save(ctx)
+// run reads the stream until ctx ends or an error occurs that retrying cannot fix.
+func (r *reader) run(ctx context.Context) error {
+	nc := r.js.Conn()
+	for failures := uint64(0); ; failures++ {
+		err := r.open(ctx)
+		for err == nil {
+			err = r.processBatch(ctx)
+			if err == nil {
+				failures = 0
+			}
 		}
+
+		// A failure before the first consumer exists is probably a mistake in the
+		// setup, and is returned. An archiver that is merely behind is waited for.
+		cannotStart := r.consumer == nil && !errors.Is(err, errStateBehind)
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case nc.IsClosed():
+			return fmt.Errorf("read stream %s: %w", Stream, nats.ErrConnectionClosed)
+		case cannotStart:
+			return fmt.Errorf("subscribe to stream %s: %w", Stream, withAdvice(nc, err))
+		case !errors.Is(err, errReopen):
+			r.report(fmt.Errorf("read stream %s, and will try again: %w", Stream, withAdvice(nc, err)))
+		}
+		sleep(ctx, reopenDelay(failures))
 	}
-	return err
 }
 
-// pull returns the messages that are waiting, or waits briefly for one.
-func (r *reader) pull(ctx context.Context) (batch []message, err error) {
-	wait, cancel := context.WithTimeout(ctx, pullWait)
-	defer cancel()
-	var pulled jetstream.MessageBatch
-	switch {
-	case r.backlog && r.Name == "":
-		pulled, err = r.consumer.FetchNoWait(unnamedBatch)
-	case r.backlog && !r.Ordered:
-		pulled, err = r.consumer.FetchNoWait(namedBatch)
-	default:
-		pulled, err = r.consumer.Fetch(1, jetstream.FetchContext(wait))
+// processBatch pulls one batch, which may be empty, and gives it to the handler.
+func (r *reader) processBatch(ctx context.Context) error {
+	batch, err := r.pull(ctx)
+	if err == nil && r.retentionCheckIsDue() {
+		err = r.checkRetention(ctx, len(batch))
 	}
+	if err != nil {
+		r.release(batch)
+		return err
+	}
+
+	if !r.isNamed() {
+		return r.deliverInOrder(ctx, batch)
+	}
+	if err := r.deliverAndAck(ctx, batch); err != nil {
+		return err
+	}
+	if time.Since(r.savedAt) > checkpointSaveInterval {
+		return r.saveCheckpoint(ctx)
+	}
+	return nil
+}
+
+// pull returns the pending messages, or waits briefly for one. With an error it
+// also returns the messages pulled so far, which the caller must release.
+func (r *reader) pull(ctx context.Context) ([]message, error) {
+	pullCtx, cancel := context.WithTimeout(ctx, pullTimeout)
+	defer cancel()
+	fetched, err := r.fetch(pullCtx)
 	if err != nil {
 		return nil, err
 	}
-	r.backlog = false
-	inStep := true
-	for msg := range pulled.Messages() {
+
+	var batch []message
+	inSequence := true
+	r.hasBacklog = false
+	for msg := range fetched.Messages() {
 		meta, err := msg.Metadata()
 		if err != nil {
 			return batch, err
 		}
-		if inStep = inStep && r.couldHaveDelivered(meta.Sequence.Consumer-1); inStep {
-			r.received, r.witness = meta.Sequence.Consumer, *meta
+		earlierDeliveries := meta.Sequence.Consumer - 1
+		if !r.isExpectedDeliveryCount(earlierDeliveries) {
+			inSequence = false
 		}
-		batch, r.backlog = append(batch, message{msg, meta}), meta.NumPending > 0
+		if inSequence {
+			r.consumerSeq = meta.Sequence.Consumer
+			r.lastReceived = *meta
+		}
+		batch = append(batch, message{Msg: msg, meta: meta})
+		r.hasBacklog = meta.NumPending > 0
 	}
-	if !inStep {
+	if !inSequence {
 		return batch, errReopen
 	}
-	if err := pulled.Error(); !errors.Is(err, context.DeadlineExceeded) && err != nil {
+
+	// Running out of time only means that the stream is quiet.
+	if err := fetched.Error(); err != nil && !errors.Is(err, context.DeadlineExceeded) {
 		return batch, err
 	}
 	return batch, ctx.Err()
 }
 
-// couldHaveDelivered checks the consumer's count of deliveries against ours. It is
-// lower after a restore, and higher if one went missing or to another process.
-func (r *reader) couldHaveDelivered(count uint64) bool {
-	return count == r.received || count > r.received && r.Name != ""
-}
-
-// deliver hands one message over, and reports whether it is done with.
-func (r *reader) deliver(ctx context.Context, msg message) bool {
-	e, err := Decode(msg.Data())
-	if err == nil {
-		err = r.handle(ctx, e)
-	}
-	if errors.Is(err, ErrMalformed) {
-		r.report(fmt.Errorf("skipped a message on %s: %w", msg.Subject(), err))
-		return true
-	}
-	if err != nil && ctx.Err() == nil {
-		r.report(fmt.Errorf("event %s will be delivered again: %w", e.ID, err))
-	}
-	return err == nil
-}
-
-func (r *reader) deliverInPlace(ctx context.Context, batch []message) error {
-	for _, msg := range batch {
-		for failures := uint64(0); ctx.Err() == nil && !r.deliver(ctx, msg); failures++ {
-			sleep(ctx, delay(failures))
-		}
-		r.last = *msg.meta
-	}
-	return ctx.Err()
-}
-
-func (r *reader) deliverAndAck(ctx context.Context, batch []message) error {
-	defer keepAlive(batch, r.config.AckWait/3)()
-	for i, msg := range batch {
-		var err error
-		switch {
-		case ctx.Err() == nil && r.deliver(ctx, msg):
-			err = msg.Ack()
-		case ctx.Err() != nil:
-			err = ctx.Err()
-		default:
-			r.stillOwed(msg)
-			err = msg.NakWithDelay(delay(msg.meta.NumDelivered - 1))
-		}
-		if err != nil {
-			r.giveBack(batch[i:])
-			return err
-		}
-	}
-	return nil
-}
-
-// giveBack lets another process have messages at once. If it fails, their time runs out instead.
-func (r *reader) giveBack(batch []message) {
-	if r.Name == "" {
-		return
-	}
-	for _, msg := range batch {
-		r.stillOwed(msg)
-		_ = msg.Nak()
+// fetch asks for a full batch if messages are known to be pending. Otherwise it
+// asks for a single message, so that a new event is handled as soon as it arrives.
+func (r *reader) fetch(ctx context.Context) (jetstream.MessageBatch, error) {
+	switch {
+	case r.hasBacklog && !r.isNamed():
+		return r.consumer.FetchNoWait(unnamedBatchSize)
+	case r.hasBacklog && !r.Ordered:
+		return r.consumer.FetchNoWait(namedBatchSize)
+	default:
+		return r.consumer.Fetch(1, jetstream.FetchContext(ctx))
 	}
 }
 
-// keepAlive keeps the server from giving a batch to another process while a slow handler works through it.
-func keepAlive(batch []message, every time.Duration) (stop func()) {
-	ctx, stop := context.WithCancel(context.Background())
-	go func() {
-		for sleep(ctx, every); ctx.Err() == nil; sleep(ctx, every) {
-			for _, msg := range batch {
-				_ = msg.InProgress() // It refuses one that has been answered.
-			}
-		}
-	}()
-	return stop
+// isExpectedDeliveryCount compares the number of deliveries that the consumer
+// has made with the number that this process has seen.
+//
+// The consumer's count is lower if the server was restored from a backup. It is
+// higher if a delivery was lost on the way or went to another process. That is
+// normal for a named subscription, where the server sends a lost message again.
+func (r *reader) isExpectedDeliveryCount(count uint64) bool {
+	if r.isNamed() {
+		return count >= r.consumerSeq
+	}
+	return count == r.consumerSeq
 }
 
-// close does its best: what it leaves undone costs the server a few minutes of
-// keeping a consumer, or the next reader an older checkpoint.
+// close deletes an unnamed subscription's consumer, or saves a named one's
+// checkpoint. Errors are ignored: at worst the server keeps an unused consumer
+// for a few minutes, or the next process starts from an older checkpoint.
 func (r *reader) close(ctx context.Context) {
 	if r.consumer == nil || !r.js.Conn().IsConnected() {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pullWait)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
 	defer cancel()
-	if r.Name == "" {
+
+	if !r.isNamed() {
 		_ = r.js.DeleteConsumer(ctx, Stream, r.consumer.CachedInfo().Name)
-	} else if lost, err := r.measure(ctx, 0); err == nil && !lost && !r.mustLoad {
-		_ = r.save(ctx)
+		return
 	}
+
+	// If events were missed, keep the old checkpoint so that the next process notices too.
+	missed, err := r.advanceCheckpoint(ctx, 0)
+	if err != nil || missed || r.mustLoad {
+		return
+	}
+	_ = r.saveCheckpoint(ctx)
 }
