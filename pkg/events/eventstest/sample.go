@@ -7,88 +7,66 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// Sample returns an event of a type, for a test to change as it needs. Each call
-// gives another id and other UIDs.
+// The objects that every sample is about.
+const (
+	taskName      = "train"
+	podName       = "train-0"
+	containerName = "trainer"
+	nodeName      = "gpu-1"
+	gpuResource   = "nvidia.com/gpu"
+	gpuCount      = 8
+	// age is how long before the event the task and its pod were created.
+	age = time.Hour
+)
+
+// Sample returns a valid event of the given type, for a test to change as it
+// needs. Each call gives a new event ID and new UIDs.
 //
-// It happens now, in the namespace "ml" of the cluster "prod". Its task is the
-// Job "train", whose pod "train-0" has held 8 GPUs on the node "gpu-1" for an
-// hour. What fails has run out of memory. Other values may change between releases.
+// The event happens now, in the namespace "ml" of the cluster "prod". Its task is
+// the Job "train", whose pod "train-0" has held 8 GPUs on the node "gpu-1" for an
+// hour. If the pod or the task fails, the cause is that it ran out of memory.
+// Other values may change between releases.
 func Sample(t events.Type) events.Event {
 	now := time.Now().UTC().Truncate(time.Second)
-	task := &events.Task{
-		TaskRef: events.TaskRef{ID: rand.Text(), APIVersion: "batch/v1", Kind: "Job", Name: "train", Attempt: 1},
-		State:   events.StateRunning,
+	data := events.Data{
+		Cluster:    "prod",
+		Namespace:  "ml",
+		ObservedAt: now,
+		Revision:   1,
+		Cause:      sampleCause(t, now),
 	}
-	d := events.Data{Cluster: "prod", Namespace: "ml", ObservedAt: now, Revision: 1, Cause: cause(t, now)}
+
 	switch t.Kind() {
 	case events.KindPod:
-		d.Task, d.Pod = task, pod(t, now)
+		data.Task = runningTask()
+		data.Pod = samplePod(t, now)
 	case events.KindTask:
-		d.Task = task
-		task.State, task.CreatedAt, task.Pods = state(t), now.Add(-time.Hour), &events.PodCounts{Total: 1}
-		task.StartedAt = when(task.State != events.StatePending, task.CreatedAt)
-		task.FinishedAt, task.DeletedAt = when(task.State.Ended(), now), when(t == events.TaskDeleted, now)
+		data.Task = sampleTask(t, now)
 	case events.KindNode:
-		d.Namespace, d.Node = "", &events.Node{
-			UID: rand.Text(), Name: "gpu-1", Ready: t != events.NodeNotReady, Cordoned: t == events.NodeCordoned,
-			Accelerators: []events.Accelerator{{Resource: "nvidia.com/gpu", Count: 8}}, DeletedAt: when(t == events.NodeDeleted, now),
-		}
+		data.Namespace = ""
+		data.Node = sampleNode(t, now)
 	case events.KindEvent:
-		d.Task, d.Event = task, &events.KubeEvent{
-			UID: rand.Text(), Name: "train-0.1", Reason: "Killing", Message: "Stopping container trainer", Count: 1,
-			Object: events.ObjectRef{APIVersion: "v1", Kind: "Pod", Name: "train-0"},
-		}
-		if t == events.EventWarning {
-			d.Event.Reason, d.Event.Message = "BackOff", "Back-off restarting failed container trainer"
-		}
+		data.Task = runningTask()
+		data.Event = sampleKubeEvent(t)
 	case events.KindLog:
-		d.Task, d.Log = task, &events.Log{Name: "train-0", PodUID: rand.Text(), Container: "trainer", Run: 1, Lines: []string{"step 100", "Killed"}}
+		data.Task = runningTask()
+		data.Log = sampleLog()
 	case events.KindService:
-		d.Service = &events.Service{UID: rand.Text(), Name: "models", Type: "ClusterIP"}
-		if t != events.ServiceUnavailable {
-			d.Service.Available, d.Service.ReadyEndpoints = true, 1
-		}
+		data.Service = sampleService(t)
 	case events.KindResource:
-		d.Resource = &events.Resource{ObjectRef: events.ObjectRef{APIVersion: "v1", Kind: "ConfigMap", Name: "settings", UID: rand.Text()}}
+		data.Resource = sampleResource()
 	case events.KindAlert:
-		d.Task, d.Alert = task, &events.Alert{
-			ID: rand.Text(), Name: "train", Rule: "failed", Severity: events.SeverityCritical,
-			Title: "Job ml/train: " + d.Cause.Summary, Pods: 1, OpenedAt: now,
-		}
-		if t == events.AlertResolved {
-			d.Alert.Resolution, d.Alert.ResolvedAt = events.ResolutionExpired, now
-		}
+		data.Task = runningTask()
+		data.Alert = sampleAlert(t, now, data.Cause)
 	case events.KindWatcher:
-		d.Namespace, d.Watcher = "", &events.Watcher{Name: "watcher-1"}
-		if t == events.WatcherGap {
-			d.Watcher.Gap = &events.Gap{Resource: "pods", Reason: "The watch lost its place.", From: now.Add(-time.Minute), To: now, Seconds: 60}
-		}
+		data.Namespace = ""
+		data.Watcher = sampleWatcher(t, now)
 	}
-	return events.New(rand.Text(), t, now, d)
+	return events.New(rand.Text(), t, now, data)
 }
 
-func pod(t events.Type, now time.Time) *events.Pod {
-	began := now.Add(-time.Hour)
-	p := &events.Pod{
-		UID: rand.Text(), Name: "train-0", State: state(t), Rank: new(0), CreatedAt: began,
-		Requests:   map[string]float64{"cpu": 32, "memory": 64 << 30, "nvidia.com/gpu": 8},
-		Containers: []events.Container{{Name: "trainer", State: events.ContainerWaiting}},
-	}
-	if p.State == events.StatePending || p.State == events.StateUnschedulable {
-		return p
-	}
-	p.Node, p.ScheduledAt = "gpu-1", began
-	if p.State == events.StateScheduled || p.State == events.StateStuck {
-		return p
-	}
-	p.StartedAt, p.Containers[0].State = began, events.ContainerRunning
-	if p.State.Ended() {
-		p.FinishedAt, p.DeletedAt, p.Containers[0].State = now, when(t == events.PodDeleted, now), events.ContainerTerminated
-	}
-	return p
-}
-
-func state(t events.Type) events.State {
+// stateAfter returns the state that a pod or a task is in after an event of type t.
+func stateAfter(t events.Type) events.State {
 	switch verb := t.Verb(); verb {
 	case "created":
 		return events.StatePending
@@ -97,33 +75,198 @@ func state(t events.Type) events.State {
 	case "deleted":
 		return events.StateSucceeded
 	default:
-		return events.State(verb)
+		return events.State(verb) // Every other verb is also the name of a state.
 	}
 }
 
-func cause(t events.Type, now time.Time) *events.Cause {
+// runningTask returns the short form of the task, which events about its pods carry.
+func runningTask() *events.Task {
+	return &events.Task{
+		TaskRef: events.TaskRef{ID: rand.Text(), APIVersion: "batch/v1", Kind: "Job", Name: taskName, Attempt: 1},
+		State:   events.StateRunning,
+	}
+}
+
+func sampleTask(t events.Type, now time.Time) *events.Task {
+	task := runningTask()
+	task.State = stateAfter(t)
+	task.Pods = &events.PodCounts{Total: 1}
+	task.CreatedAt = now.Add(-age)
+	if task.State != events.StatePending {
+		task.StartedAt = task.CreatedAt
+	}
+	if task.State.Ended() {
+		task.FinishedAt = now
+	}
+	if t == events.TaskDeleted {
+		task.DeletedAt = now
+	}
+	return task
+}
+
+// samplePod takes a pod through the stages of its life, as far as the event's type calls for.
+func samplePod(t events.Type, now time.Time) *events.Pod {
+	pod := &events.Pod{
+		UID:        rand.Text(),
+		Name:       podName,
+		State:      stateAfter(t),
+		Rank:       new(0),
+		CreatedAt:  now.Add(-age),
+		Requests:   map[string]float64{"cpu": 32, "memory": 64 << 30, gpuResource: gpuCount},
+		Containers: []events.Container{{Name: containerName, State: events.ContainerWaiting}},
+	}
+	if pod.State == events.StatePending || pod.State == events.StateUnschedulable {
+		return pod
+	}
+
+	pod.Node = nodeName
+	pod.ScheduledAt = pod.CreatedAt
+	if pod.State == events.StateScheduled || pod.State == events.StateStuck {
+		return pod
+	}
+
+	pod.StartedAt = pod.CreatedAt
+	pod.Containers[0].State = events.ContainerRunning
+	if !pod.State.Ended() {
+		return pod
+	}
+
+	pod.FinishedAt = now
+	pod.Containers[0].State = events.ContainerTerminated
+	if t == events.PodDeleted {
+		pod.DeletedAt = now
+	}
+	return pod
+}
+
+func sampleNode(t events.Type, now time.Time) *events.Node {
+	node := &events.Node{
+		UID:          rand.Text(),
+		Name:         nodeName,
+		Ready:        t != events.NodeNotReady,
+		Cordoned:     t == events.NodeCordoned,
+		Accelerators: []events.Accelerator{{Resource: gpuResource, Count: gpuCount}},
+	}
+	if t == events.NodeDeleted {
+		node.DeletedAt = now
+	}
+	return node
+}
+
+func sampleKubeEvent(t events.Type) *events.KubeEvent {
+	event := &events.KubeEvent{
+		UID:     rand.Text(),
+		Name:    podName + ".1",
+		Reason:  "Killing",
+		Message: "Stopping container " + containerName,
+		Count:   1,
+		Object:  events.ObjectRef{APIVersion: "v1", Kind: "Pod", Name: podName},
+	}
+	if t == events.EventWarning {
+		event.Reason = "BackOff"
+		event.Message = "Back-off restarting failed container " + containerName
+	}
+	return event
+}
+
+func sampleLog() *events.Log {
+	return &events.Log{
+		Name:      podName,
+		PodUID:    rand.Text(),
+		Container: containerName,
+		Run:       1,
+		Lines:     []string{"step 100", "Killed"},
+	}
+}
+
+func sampleService(t events.Type) *events.Service {
+	service := &events.Service{UID: rand.Text(), Name: "models", Type: "ClusterIP"}
+	if t != events.ServiceUnavailable {
+		service.Available = true
+		service.ReadyEndpoints = 1
+	}
+	return service
+}
+
+func sampleResource() *events.Resource {
+	return &events.Resource{
+		ObjectRef: events.ObjectRef{APIVersion: "v1", Kind: "ConfigMap", Name: "settings", UID: rand.Text()},
+	}
+}
+
+func sampleAlert(t events.Type, now time.Time, cause *events.Cause) *events.Alert {
+	alert := &events.Alert{
+		ID:       rand.Text(),
+		Name:     taskName,
+		Rule:     "failed",
+		Severity: events.SeverityCritical,
+		Title:    "Job ml/train: " + cause.Summary,
+		Pods:     1,
+		OpenedAt: now,
+	}
+	if t == events.AlertResolved {
+		alert.Resolution = events.ResolutionExpired
+		alert.ResolvedAt = now
+	}
+	return alert
+}
+
+func sampleWatcher(t events.Type, now time.Time) *events.Watcher {
+	watcher := &events.Watcher{Name: "watcher-1"}
+	if t == events.WatcherGap {
+		watcher.Gap = &events.Gap{
+			Resource: "pods",
+			Reason:   "The watch lost its place.",
+			From:     now.Add(-time.Minute),
+			To:       now,
+			Seconds:  time.Minute.Seconds(),
+		}
+	}
+	return watcher
+}
+
+// sampleCause returns the cause for a type of event that reports trouble, and nil for any other.
+func sampleCause(t events.Type, now time.Time) *events.Cause {
 	switch t {
-	case events.PodFailed, events.PodRestarted, events.TaskFailed, events.AlertOpened, events.AlertUpdated, events.AlertResolved:
+	case events.PodFailed, events.PodRestarted, events.TaskFailed,
+		events.AlertOpened, events.AlertUpdated, events.AlertResolved:
 		return &events.Cause{
-			Code: events.CauseOOMKilled, Fault: events.FaultUser, Summary: "Container trainer ran out of memory (limit 64Gi).",
-			At: now, Pod: "train-0", Node: "gpu-1", Rank: new(0), Container: "trainer", ExitCode: new(137),
+			Code:      events.CauseOOMKilled,
+			Fault:     events.FaultUser,
+			Summary:   "Container trainer ran out of memory (limit 64Gi).",
+			At:        now,
+			Pod:       podName,
+			Node:      nodeName,
+			Rank:      new(0),
+			Container: containerName,
+			ExitCode:  new(137),
 		}
 	case events.PodUnschedulable:
 		return &events.Cause{
-			Code: events.CauseUnschedulable, Fault: events.FaultUnknown, Summary: "No node has 8 free GPUs.", At: now, TotalNodes: new(1),
-			Reasons: []events.SchedulingReason{{Code: "insufficient", Nodes: 1, Resource: "nvidia.com/gpu", Text: "Insufficient nvidia.com/gpu"}},
+			Code:       events.CauseUnschedulable,
+			Fault:      events.FaultUnknown,
+			Summary:    "No node has 8 free GPUs.",
+			At:         now,
+			TotalNodes: new(1),
+			Reasons: []events.SchedulingReason{
+				{Code: "insufficient", Nodes: 1, Resource: gpuResource, Text: "Insufficient " + gpuResource},
+			},
 		}
 	case events.PodStuck:
-		return &events.Cause{Code: events.CauseImagePull, Fault: events.FaultUser, Summary: "The image cannot be pulled.", At: now}
+		return &events.Cause{
+			Code:    events.CauseImagePull,
+			Fault:   events.FaultUser,
+			Summary: "The image cannot be pulled.",
+			At:      now,
+		}
 	case events.NodeNotReady:
-		return &events.Cause{Code: events.CauseNodeLost, Fault: events.FaultInfrastructure, Summary: "Node gpu-1 stopped responding.", At: now, Node: "gpu-1"}
+		return &events.Cause{
+			Code:    events.CauseNodeLost,
+			Fault:   events.FaultInfrastructure,
+			Summary: "Node gpu-1 stopped responding.",
+			At:      now,
+			Node:    nodeName,
+		}
 	}
 	return nil
-}
-
-func when(happened bool, at time.Time) time.Time {
-	if happened {
-		return at
-	}
-	return time.Time{}
 }
