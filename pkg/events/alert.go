@@ -2,12 +2,13 @@ package events
 
 import "time"
 
-// Alert is one problem, however many pods show it.
+// Alert reports one problem, however many pods show it.
 type Alert struct {
-	// ID is shared by the alert's opened, updated and resolved events.
+	// ID is the same on the alert's opened, updated and resolved events.
 	ID string `json:"id"`
-	// Name is the name of the task, node or cluster in trouble.
-	Name     string   `json:"name"`
+	// Name is the name of the task, node or cluster that has the problem.
+	Name string `json:"name"`
+	// Rule is the name of the alert rule that matched.
 	Rule     string   `json:"rule"`
 	Severity Severity `json:"severity"`
 	// Title names the task and its root cause. Its wording may change.
@@ -15,21 +16,25 @@ type Alert struct {
 	// Pods is how many pods show the problem.
 	Pods     int       `json:"pods"`
 	OpenedAt time.Time `json:"openedAt,omitzero"`
-	// Resolution and ResolvedAt are set at the end.
+	// Resolution and ResolvedAt are set once the alert is resolved.
 	Resolution Resolution `json:"resolution,omitempty"`
 	ResolvedAt time.Time  `json:"resolvedAt,omitzero"`
 
-	// Count is how often it has happened, for gaps, duplicate runs and the like.
+	// Count is how often the problem has happened, for those that repeat, such as gaps and
+	// duplicate runs.
 	Count int `json:"count,omitempty"`
-	// Tasks lists the tasks of an alert that is not about one task, such as those
-	// that a lost node took down. It holds the first 256 of TaskCount.
-	Tasks     []AlertTask `json:"tasks,omitempty"`
-	TaskCount int         `json:"taskCount,omitempty"`
-	// Change says why an update was published.
+	// Tasks lists the affected tasks if the alert is not about a single task: for example,
+	// those that a lost node took down. It holds at most the first 256.
+	Tasks []AlertTask `json:"tasks,omitempty"`
+	// TaskCount is the number of affected tasks, including any that Tasks leaves out.
+	TaskCount int `json:"taskCount,omitempty"`
+	// Change says why an alert.updated event was published.
 	Change Change `json:"change,omitempty"`
-	// Sinks are those to which this event is addressed as a whole.
+	// Sinks names the sinks (destinations, such as a Slack channel) that receive this
+	// event with all of its tasks.
 	Sinks []string `json:"sinks,omitempty"`
-	// Silence is the id of the silence that keeps it from its routes.
+	// Silence is the ID of the silence, if any, that keeps the alert from being sent along
+	// its routes.
 	Silence string `json:"silence,omitempty"`
 }
 
@@ -38,36 +43,44 @@ type AlertTask struct {
 	TaskRef
 	Namespace string `json:"namespace"`
 	// Owner is the task's taskwire.io/owner annotation.
-	Owner  string `json:"owner,omitempty"`
-	Pods   int    `json:"pods,omitempty"`
-	Failed bool   `json:"failed,omitempty"`
-	// Sinks are those to which this event is addressed for this task's sake. They
-	// are not told of the other tasks.
+	Owner string `json:"owner,omitempty"`
+	// Pods is how many of the task's pods are affected.
+	Pods   int  `json:"pods,omitempty"`
+	Failed bool `json:"failed,omitempty"`
+	// Sinks names the sinks that receive this event because of this task. They are not
+	// told about the alert's other tasks.
 	Sinks []string `json:"sinks,omitempty"`
 }
 
-// Change is what is new in an update.
+// Change says what is new in an [AlertUpdated] event.
 type Change string
 
-// The changes.
+// The reasons for updating an alert.
 const (
+	// ChangeSeverity means that the alert has a new severity.
 	ChangeSeverity Change = "severity"
-	ChangeCause    Change = "cause"
-	// ChangeSpread says that it has reached another task, or that a count has doubled.
+	// ChangeCause means that the alert has a new cause.
+	ChangeCause Change = "cause"
+	// ChangeSpread means that the problem has reached another task, or that a count has
+	// doubled.
 	ChangeSpread Change = "spread"
-	// ChangeCount is a smaller rise in a count. It needs no message to people.
+	// ChangeCount means that a count has risen by less than that. People need not be
+	// notified.
 	ChangeCount Change = "count"
-	// ChangeDetail adds what a log showed to the cause. People were sent the lines themselves.
-	ChangeDetail   Change = "detail"
+	// ChangeDetail means that what a container's log showed was added to the cause. People
+	// have already been sent the log lines themselves.
+	ChangeDetail Change = "detail"
+	// ChangeReminder repeats an alert that is still open.
 	ChangeReminder Change = "reminder"
-	// ChangeRoute brings an open alert to a sink that has not heard of it.
+	// ChangeRoute sends an open alert to a sink that has not received it yet.
 	ChangeRoute Change = "route"
 )
 
 // Severity is how urgent an alert is.
 type Severity string
 
-// The severities. A failure that the owner will retry is info.
+// The severities, from least to most urgent. A failure that the pod's owner will retry
+// is info.
 const (
 	SeverityInfo     Severity = "info"
 	SeverityWarning  Severity = "warning"
@@ -77,10 +90,13 @@ const (
 // Resolution is how an alert ended.
 type Resolution string
 
-// The resolutions.
+// The ways in which an alert ends.
 const (
+	// ResolutionRecovered means that the problem has gone away.
 	ResolutionRecovered Resolution = "recovered"
-	// ResolutionExpired ends an alert about a finished task. It needs no message to people.
+	// ResolutionExpired ends an alert after a time, as for a finished task, which cannot
+	// recover. People need not be notified.
 	ResolutionExpired Resolution = "expired"
+	// ResolutionDeleted means that the object with the problem was deleted.
 	ResolutionDeleted Resolution = "deleted"
 )

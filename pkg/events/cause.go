@@ -2,56 +2,70 @@ package events
 
 import "time"
 
-// Cause says why a pod, task or node is in trouble. A task's cause is its root
-// cause: that of the pod that failed first, or of the node that failed under it.
+// Cause says why a pod, task or node is in trouble. A task's cause is its root cause:
+// that of the pod that failed first, or of the node that failed under that pod.
 type Cause struct {
-	Code  CauseCode `json:"code"`
-	Fault Fault     `json:"fault"`
+	// Code classifies the cause for programs, for example oom_killed.
+	Code CauseCode `json:"code"`
+	// Fault says whether the user or the infrastructure seems to be responsible.
+	Fault Fault `json:"fault"`
 	// Summary is one sentence for people. Its wording may change.
 	Summary string `json:"summary"`
 	// At is when the trouble began.
 	At time.Time `json:"at,omitzero"`
-	// Retrying says that the pod's owner is expected to replace it.
+	// Retrying is true if the pod's owner is expected to replace the pod.
 	Retrying bool `json:"retrying,omitempty"`
 
+	// Pod, Node, Rank and Container say where the trouble is, as far as they apply.
 	Pod       string `json:"pod,omitempty"`
 	Node      string `json:"node,omitempty"`
 	Rank      *int   `json:"rank,omitempty"`
 	Container string `json:"container,omitempty"`
 	ExitCode  *int   `json:"exitCode,omitempty"`
-	// Reason and Message are the cluster's own words, cleaned and cut.
+	// Reason and Message are copied from Kubernetes, cleaned of unprintable text and
+	// truncated.
 	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message,omitempty"`
 
-	// Signature names what the container's last words showed, such as cuda_oom.
+	// Signature names the failure signature that was found in the container's last log
+	// lines, such as cuda_oom.
 	Signature string `json:"signature,omitempty"`
-	// Advice is what to try, where a signature or the cause itself says.
+	// Advice suggests what to try, if the signature or the cause itself has a suggestion.
 	Advice string `json:"advice,omitempty"`
 
-	// TotalNodes and Reasons explain [CauseUnschedulable].
+	// TotalNodes and Reasons explain an unschedulable pod: how many nodes there are, and
+	// why the scheduler rejected them.
 	TotalNodes *int               `json:"totalNodes,omitempty"`
 	Reasons    []SchedulingReason `json:"reasons,omitempty"`
 }
 
-// SchedulingReason is one of the scheduler's objections. A node can have
-// several, so the counts may add up to more than the cluster has.
+// SchedulingReason is one of the scheduler's reasons for not placing a pod. A node can
+// be rejected for several, so the counts may add up to more nodes than the cluster
+// has.
 type SchedulingReason struct {
-	// Code is "other" for text that could not be parsed.
+	// Code classifies the reason, for example "insufficient". It is "other" for text that
+	// could not be parsed.
 	Code string `json:"code"`
-	// Nodes is 0 when the reason is about the pod, not about some nodes.
-	Nodes    int    `json:"nodes,omitempty"`
+	// Nodes is how many nodes were rejected for this reason. It is 0 if the reason is
+	// about the pod itself.
+	Nodes int `json:"nodes,omitempty"`
+	// Resource is the resource that the reason is about, if any, such as nvidia.com/gpu.
 	Resource string `json:"resource,omitempty"`
-	Text     string `json:"text"`
+	// Text is the reason as the scheduler worded it.
+	Text string `json:"text"`
 }
 
-// Fault is whose doing a cause looks like.
+// Fault says who seems to be responsible for a cause.
 type Fault string
 
 // The faults.
 const (
-	FaultUser           Fault = "user"
+	// FaultUser points to the workload's code or settings, as when it runs out of memory.
+	FaultUser Fault = "user"
+	// FaultInfrastructure points to the cluster, as when a node is lost.
 	FaultInfrastructure Fault = "infrastructure"
-	FaultUnknown        Fault = "unknown"
+	// FaultUnknown means that it could be either.
+	FaultUnknown Fault = "unknown"
 )
 
 // CauseCode classifies a cause.
@@ -59,25 +73,51 @@ type CauseCode string
 
 // The cause codes.
 const (
-	CauseOOMKilled         CauseCode = "oom_killed"
-	CauseExitCode          CauseCode = "exit_code"
-	CauseStartError        CauseCode = "start_error"
-	CauseProbeFailed       CauseCode = "probe_failed"
-	CauseImagePull         CauseCode = "image_pull"
-	CauseConfigError       CauseCode = "config_error"
-	CauseVolume            CauseCode = "volume"
-	CauseSandbox           CauseCode = "sandbox"
-	CauseEvicted           CauseCode = "evicted"
-	CausePreempted         CauseCode = "preempted"
-	CauseNodeLost          CauseCode = "node_lost"
-	CauseNodeShutdown      CauseCode = "node_shutdown"
-	CauseNodePressure      CauseCode = "node_pressure"
-	CauseDeviceLost        CauseCode = "device_lost"
+	// CauseOOMKilled means that the runtime reported OOMKilled. Exit code 137 alone does
+	// not count.
+	CauseOOMKilled CauseCode = "oom_killed"
+	// CauseExitCode is any bad exit that no other code explains.
+	CauseExitCode CauseCode = "exit_code"
+	// CauseStartError means that a container could not be created or started.
+	CauseStartError CauseCode = "start_error"
+	// CauseProbeFailed means that a container was killed after a liveness or startup
+	// probe.
+	CauseProbeFailed CauseCode = "probe_failed"
+	// CauseImagePull means that an image cannot be pulled.
+	CauseImagePull CauseCode = "image_pull"
+	// CauseConfigError means that a Secret, a ConfigMap or one of their keys is missing.
+	CauseConfigError CauseCode = "config_error"
+	// CauseVolume means that a volume cannot be attached or mounted.
+	CauseVolume CauseCode = "volume"
+	// CauseSandbox means that the pod's sandbox or network cannot be set up.
+	CauseSandbox CauseCode = "sandbox"
+	// CauseEvicted means that the pod was evicted: for its own disk limit, node pressure,
+	// a drain or a taint.
+	CauseEvicted CauseCode = "evicted"
+	// CausePreempted means that the scheduler or the kubelet preempted the pod.
+	CausePreempted CauseCode = "preempted"
+	// CauseNodeLost means that the node stopped being ready or went away.
+	CauseNodeLost CauseCode = "node_lost"
+	// CauseNodeShutdown means that the node was shut down.
+	CauseNodeShutdown CauseCode = "node_shutdown"
+	// CauseNodePressure means that the node reports a problem, such as DiskPressure.
+	CauseNodePressure CauseCode = "node_pressure"
+	// CauseDeviceLost means that the node offers fewer accelerators than it used to.
+	// It is also the cause of a pod that held such a device and failed at about that time.
+	CauseDeviceLost CauseCode = "device_lost"
+	// CauseAdmissionRejected means that the kubelet refused the pod.
 	CauseAdmissionRejected CauseCode = "admission_rejected"
-	CauseDeadlineExceeded  CauseCode = "deadline_exceeded"
-	CauseBackoffLimit      CauseCode = "backoff_limit"
-	CauseUnschedulable     CauseCode = "unschedulable"
-	CauseCreateFailed      CauseCode = "create_failed"
-	CauseDuplicateRun      CauseCode = "duplicate_run"
-	CauseUnknown           CauseCode = "unknown"
+	// CauseDeadlineExceeded means that the pod or its owner passed its deadline.
+	CauseDeadlineExceeded CauseCode = "deadline_exceeded"
+	// CauseBackoffLimit means that the owner gave up retrying, and no pod shows why.
+	CauseBackoffLimit CauseCode = "backoff_limit"
+	// CauseUnschedulable means that no node can take the pod. See [Cause.Reasons].
+	CauseUnschedulable CauseCode = "unschedulable"
+	// CauseCreateFailed means that the owner cannot create pods, for example because of a
+	// quota.
+	CauseCreateFailed CauseCode = "create_failed"
+	// CauseDuplicateRun means that a schedule started the same run again.
+	CauseDuplicateRun CauseCode = "duplicate_run"
+	// CauseUnknown means that nothing in the cluster says why.
+	CauseUnknown CauseCode = "unknown"
 )

@@ -1,8 +1,3 @@
-// Package events is Taskwire's public contract: the event envelope, its
-// payloads, the subjects they travel on, and [Subscribe].
-//
-// Fields, verbs, states and codes are added over time and never renamed or
-// removed, so a reader must tolerate values it does not know.
 package events
 
 import (
@@ -12,38 +7,51 @@ import (
 	"time"
 )
 
-// Event is a CloudEvents 1.0 document in structured JSON mode.
+// specVersion is the version of CloudEvents that every event follows.
+const specVersion = "1.0"
+
+// Event is one message on the stream: a CloudEvents 1.0 document in structured
+// JSON mode.
 type Event struct {
+	// SpecVersion is always "1.0".
 	SpecVersion string `json:"specversion"`
-	// ID is the same on every delivery of this event.
+	// ID is the same on every delivery of this event. Use it to drop repeats.
 	ID string `json:"id"`
 	// Source is "/clusters/" followed by the cluster's name.
 	Source string `json:"source"`
-	Type   Type   `json:"type"`
-	// Subject is "namespace/name", or the name alone for a cluster-wide object.
+	// Type says what happened, for example "taskwire.pod.failed".
+	Type Type `json:"type"`
+	// Subject is the object's "namespace/name", or the name alone for a
+	// cluster-wide object. It is not the NATS subject.
 	Subject string `json:"subject"`
-	// Time is when it happened by the cluster's account. It is never zero.
-	Time            time.Time `json:"time"`
-	DataContentType string    `json:"datacontenttype"`
-	Data            Data      `json:"data"`
+	// Time is when it happened, according to the cluster. It is never zero.
+	Time time.Time `json:"time"`
+	// DataContentType is always "application/json".
+	DataContentType string `json:"datacontenttype"`
+	Data            Data   `json:"data"`
 }
 
-// Data holds the object under its kind's name, the task it belongs to where
-// one is known, and a cause wherever something is wrong.
+// Data is the payload of an event. The object that the event is about is in the
+// field named after the event's kind: a pod event has Pod, for example. Task is
+// also set if the object belongs to a known task, and Cause if something is wrong.
 type Data struct {
-	Cluster   string `json:"cluster"`
+	Cluster string `json:"cluster"`
+	// Namespace is empty for a cluster-wide object, such as a node.
 	Namespace string `json:"namespace,omitempty"`
-	// ObservedAt is when Taskwire saw it.
+	// ObservedAt is when Taskwire saw the change.
 	ObservedAt time.Time `json:"observedAt"`
-	// Revision rises with each event about one object.
+	// Revision rises with each event about the same object. Use it to drop an
+	// event that arrives after a newer one.
 	Revision uint64 `json:"revision"`
-	// Initial marks what a first list found: it may have happened long ago.
+	// Initial is true if the watcher found this when it first listed the cluster's
+	// objects, so it may have happened long ago.
 	Initial bool `json:"initial,omitempty"`
-	// Reconstructed marks a net change worked out after a gap in the watch.
+	// Reconstructed is true if the watcher did not see this change happen, but
+	// worked it out by comparing the states before and after a gap in the watch.
 	Reconstructed bool `json:"reconstructed,omitempty"`
 
-	// Task is whole on task events. Elsewhere it has only its TaskRef, State,
-	// Labels and Annotations.
+	// Task is complete on task events. On other events it has only its TaskRef,
+	// State, Labels and Annotations.
 	Task     *Task      `json:"task,omitempty"`
 	Pod      *Pod       `json:"pod,omitempty"`
 	Node     *Node      `json:"node,omitempty"`
@@ -56,13 +64,14 @@ type Data struct {
 	Cause    *Cause     `json:"cause,omitempty"`
 }
 
-// New wraps data in an envelope. A zero time becomes data.ObservedAt.
+// New returns an event of type t that happened at the given time, and fills in
+// the other CloudEvents attributes from data. If at is zero, data.ObservedAt is used.
 func New(id string, t Type, at time.Time, data Data) Event {
 	if at.IsZero() {
 		at = data.ObservedAt
 	}
 	e := Event{
-		SpecVersion:     "1.0",
+		SpecVersion:     specVersion,
 		ID:              id,
 		Source:          "/clusters/" + data.Cluster,
 		Type:            t,
@@ -77,46 +86,48 @@ func New(id string, t Type, at time.Time, data Data) Event {
 	return e
 }
 
-// Name is the name of the object that the event is about.
+// Name returns the name of the object that the event is about.
 func (e *Event) Name() string {
-	name, _ := e.payload()
+	name, _ := e.object()
 	return name
 }
 
-// payload finds the object that the event's kind calls for. A kind that this
-// version does not know calls for none.
-func (e *Event) payload() (name string, complete bool) {
-	d := &e.Data
-	switch kind := e.Type.Kind(); {
-	case kind == KindPod && d.Pod != nil:
-		return d.Pod.Name, d.Pod.UID != ""
-	case kind == KindTask && d.Task != nil:
-		return d.Task.Name, d.Task.ID != ""
-	case kind == KindNode && d.Node != nil:
-		return d.Node.Name, d.Node.Name != ""
-	case kind == KindEvent && d.Event != nil:
-		return d.Event.Name, true
-	case kind == KindLog && d.Log != nil:
-		return d.Log.Name, d.Log.PodUID != ""
-	case kind == KindService && d.Service != nil:
-		return d.Service.Name, d.Service.UID != ""
-	case kind == KindResource && d.Resource != nil:
-		return d.Resource.Name, d.Resource.UID != ""
-	case kind == KindAlert && d.Alert != nil:
-		return d.Alert.Name, d.Alert.ID != ""
-	case kind == KindWatcher && d.Watcher != nil:
-		return d.Watcher.Name, true
-	default:
-		return "", !kind.known()
+// object returns the name of the object that the event's kind calls for, and
+// whether that object is present and has its identifier, such as a pod's UID.
+func (e *Event) object() (name string, valid bool) {
+	data := &e.Data
+	kind := e.Type.Kind()
+	switch {
+	case kind == KindPod && data.Pod != nil:
+		return data.Pod.Name, data.Pod.UID != ""
+	case kind == KindTask && data.Task != nil:
+		return data.Task.Name, data.Task.ID != ""
+	case kind == KindNode && data.Node != nil:
+		return data.Node.Name, data.Node.Name != ""
+	case kind == KindEvent && data.Event != nil:
+		return data.Event.Name, true
+	case kind == KindLog && data.Log != nil:
+		return data.Log.Name, data.Log.PodUID != ""
+	case kind == KindService && data.Service != nil:
+		return data.Service.Name, data.Service.UID != ""
+	case kind == KindResource && data.Resource != nil:
+		return data.Resource.Name, data.Resource.UID != ""
+	case kind == KindAlert && data.Alert != nil:
+		return data.Alert.Name, data.Alert.ID != ""
+	case kind == KindWatcher && data.Watcher != nil:
+		return data.Watcher.Name, true
 	}
+	// A kind from a newer release is valid, though this one has no field for its object.
+	return "", !kind.known()
 }
 
 // ErrMalformed marks a message that is not a Taskwire event. Reading it again
 // will not help.
 var ErrMalformed = errors.New("malformed event")
 
-// Decode reads one message body. If it returns no error, the payload named by
-// the event's kind is present. Errors wrap [ErrMalformed].
+// Decode parses and validates the body of one message. If it returns no error,
+// the object for the event's kind is present: a pod event has a non-nil
+// Data.Pod, for example. Every error wraps [ErrMalformed].
 func Decode(body []byte) (Event, error) {
 	var e Event
 	if err := json.Unmarshal(body, &e); err != nil {
@@ -128,24 +139,27 @@ func Decode(body []byte) (Event, error) {
 	return e, nil
 }
 
-// Validate makes the checks of [Decode], for an event that was read some other way.
+// Validate makes the same checks as [Decode], for an event that was parsed some
+// other way. Every error wraps [ErrMalformed].
 func (e *Event) Validate() error {
-	var problem string
-	switch _, complete := e.payload(); {
-	case e.SpecVersion != "1.0":
-		problem = `specversion is not "1.0"`
+	_, hasValidObject := e.object()
+	switch {
+	case e.SpecVersion != specVersion:
+		return malformed(`specversion is not "1.0"`)
 	case e.ID == "":
-		problem = "id is missing"
+		return malformed("id is missing")
 	case e.Type.Kind() == "" || e.Type.Verb() == "":
-		problem = "type is not taskwire.<kind>.<verb>"
+		return malformed("type is not taskwire.<kind>.<verb>")
 	case e.Time.IsZero():
-		problem = "time is missing"
+		return malformed("time is missing")
 	case e.Data.Cluster == "":
-		problem = "data.cluster is missing"
-	case !complete:
-		problem = "data." + string(e.Type.Kind()) + " is missing or has no identity"
-	default:
-		return nil
+		return malformed("data.cluster is missing")
+	case !hasValidObject:
+		return malformed("data." + string(e.Type.Kind()) + " is missing or has no identity")
 	}
-	return fmt.Errorf("%w: %s", ErrMalformed, problem)
+	return nil
+}
+
+func malformed(reason string) error {
+	return fmt.Errorf("%w: %s", ErrMalformed, reason)
 }

@@ -1,27 +1,31 @@
 package events
 
-// Log is the last lines of a container that ended badly. Common secret patterns
-// are masked, but a log can hold anything that its program printed.
+// Log holds the last log lines of a container that ended badly. Common patterns of
+// secrets are masked, but a log can hold anything that its program printed.
 type Log struct {
-	// Name is the pod's.
+	// Name is the name of the pod.
 	Name      string `json:"name"`
 	PodUID    string `json:"podUid"`
 	Container string `json:"container"`
-	// Run is the [Exit.Run] of the instance that printed them.
+	// Run says which instance of the container printed the lines. It matches [Exit.Run].
 	Run   int      `json:"run"`
 	Lines []string `json:"lines"`
-	// Truncated says that there were earlier lines, or that some were cut.
+	// Truncated is true if the log had earlier lines, or if some lines were shortened.
 	Truncated bool `json:"truncated,omitempty"`
-	// Signature is the known killer that the lines show, if any.
+	// Signature is the failure signature that was found in the lines, if any.
 	Signature *Signature `json:"signature,omitempty"`
 }
 
-// Signature is a known killer, recognized in a container's last words.
+// Signature is a failure signature: a known failure, such as CUDA running out of
+// memory, that was recognized in a container's last log lines.
 type Signature struct {
+	// Name identifies the signature, for example cuda_oom.
 	Name string `json:"name"`
-	// Line is the line that showed it.
-	Line    string `json:"line"`
+	// Line is the log line that matched.
+	Line string `json:"line"`
+	// Summary describes the failure for people.
 	Summary string `json:"summary"`
 	Fault   Fault  `json:"fault"`
-	Advice  string `json:"advice,omitempty"`
+	// Advice suggests what to try.
+	Advice string `json:"advice,omitempty"`
 }

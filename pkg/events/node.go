@@ -6,20 +6,22 @@ import "time"
 type Node struct {
 	UID  string `json:"uid"`
 	Name string `json:"name"`
-	// Ready changes only once the new value has held for ten seconds.
+	// Ready follows the node's Ready condition, but changes only once the new value has
+	// held for ten seconds.
 	Ready    bool `json:"ready"`
 	Cordoned bool `json:"cordoned,omitempty"`
 	// Problems are the conditions other than Ready that report trouble, such as
-	// DiskPressure or a problem detector's KernelDeadlock.
+	// DiskPressure or a node problem detector's KernelDeadlock.
 	Problems []Condition `json:"problems,omitempty"`
 	// Taints are written as kubectl writes them: key=value:effect.
 	Taints  []string `json:"taints,omitempty"`
 	Roles   []string `json:"roles,omitempty"`
 	Address string   `json:"address,omitempty"`
 	Zone    string   `json:"zone,omitempty"`
-	// Group is the node's pool or group.
+	// Group is the node pool or node group that the node belongs to.
 	Group string `json:"group,omitempty"`
-	// Allocatable is in base units (cores, bytes, devices).
+	// Allocatable gives the node's allocatable resources in base units (cores, bytes,
+	// devices).
 	Allocatable  map[string]float64 `json:"allocatable,omitempty"`
 	Accelerators []Accelerator      `json:"accelerators,omitempty"`
 
@@ -27,8 +29,9 @@ type Node struct {
 	DeletedAt time.Time `json:"deletedAt,omitzero"`
 }
 
-// Accelerator counts a node's allocatable devices of one kind.
+// Accelerator counts a node's allocatable devices of one kind, such as GPUs.
 type Accelerator struct {
+	// Resource is the name of the extended resource, such as nvidia.com/gpu.
 	Resource string `json:"resource"`
 	Count    int    `json:"count"`
 	Model    string `json:"model,omitempty"`

@@ -8,33 +8,38 @@ type Pod struct {
 	Name  string `json:"name"`
 	State State  `json:"state"`
 	Node  string `json:"node,omitempty"`
-	// Rank is the pod's index within its task, where it has one.
+	// Rank is the pod's index within its task, if it has one.
 	Rank *int `json:"rank,omitempty"`
-	// Role is its part in the task, such as master or worker. Ranks count within a role.
+	// Role is the pod's part in its task, such as master or worker. Each role numbers its
+	// ranks separately.
 	Role string `json:"role,omitempty"`
-	// Labels and Annotations are those that the watcher's settings choose.
+	// Labels and Annotations hold only the keys that the watcher is configured to copy
+	// (--labels and --annotations).
 	Labels      map[string]string `json:"labels,omitempty"`
 	Annotations map[string]string `json:"annotations,omitempty"`
-	// Requests are the pod's effective requests in base units (cores, bytes,
-	// devices). The pod holds them from ScheduledAt to FinishedAt.
+	// Requests are the pod's effective resource requests in base units (cores, bytes,
+	// devices). The pod holds these resources from ScheduledAt to FinishedAt.
 	Requests map[string]float64 `json:"requests,omitempty"`
-	// ExitCode is that of the container named by the cause, or 0 after success.
+	// ExitCode is the exit code of the container that the cause names, or 0 if the pod
+	// succeeded.
 	ExitCode *int `json:"exitCode,omitempty"`
 	Restarts int  `json:"restarts,omitempty"`
-	// CrashLoop says that a container keeps ending badly soon after it starts.
+	// CrashLoop is true if a container keeps ending badly soon after it starts.
 	CrashLoop bool `json:"crashLoop,omitempty"`
 
 	CreatedAt   time.Time `json:"createdAt,omitzero"`
 	ScheduledAt time.Time `json:"scheduledAt,omitzero"`
 	StartedAt   time.Time `json:"startedAt,omitzero"`
-	// TerminatingAt is when deletion was asked for, if the pod had not ended by then.
+	// TerminatingAt is when the pod's deletion was requested, if the pod had not ended by
+	// then.
 	TerminatingAt time.Time `json:"terminatingAt,omitzero"`
 	FinishedAt    time.Time `json:"finishedAt,omitzero"`
 	DeletedAt     time.Time `json:"deletedAt,omitzero"`
-	// TimesEstimated says that the cluster gave no time for ScheduledAt or FinishedAt.
+	// TimesEstimated is true if ScheduledAt or FinishedAt is an estimate, because the
+	// cluster gave no time for it.
 	TimesEstimated bool `json:"timesEstimated,omitempty"`
 
-	// Phase, Reason, Message and RestartPolicy are Kubernetes' own words.
+	// Phase, Reason, Message and RestartPolicy are copied from the Kubernetes pod.
 	Phase         string `json:"phase,omitempty"`
 	Reason        string `json:"reason,omitempty"`
 	Message       string `json:"message,omitempty"`
@@ -43,11 +48,12 @@ type Pod struct {
 	Unscheduled *Condition `json:"unscheduled,omitempty"`
 	// Disruption is the DisruptionTarget condition while it is true.
 	Disruption *Condition `json:"disruption,omitempty"`
-	// Containers has the init containers and sidecars first, in the spec's order.
+	// Containers lists the init containers and sidecars first, then the main containers,
+	// in the order of the pod's spec.
 	Containers []Container `json:"containers"`
 }
 
-// Condition is a Kubernetes condition that holds, and since when.
+// Condition is a Kubernetes status condition that currently applies, and since when.
 type Condition struct {
 	Type    string    `json:"type,omitempty"`
 	Reason  string    `json:"reason,omitempty"`
@@ -58,8 +64,10 @@ type Condition struct {
 // ContainerRole tells init containers and sidecars from a pod's main containers.
 type ContainerRole string
 
-// The roles. A main container's is empty.
+// The container roles. A main container has the empty role.
 const (
+	// RoleInit is an init container that runs to completion before the main containers
+	// start.
 	RoleInit ContainerRole = "init"
 	// RoleSidecar is an init container with restartPolicy Always.
 	RoleSidecar ContainerRole = "sidecar"
@@ -81,29 +89,31 @@ type Container struct {
 	Role  ContainerRole  `json:"role,omitempty"`
 	Image string         `json:"image,omitempty"`
 	State ContainerState `json:"state"`
-	// Reason and Message say why it waits, unless it is simply being created.
+	// Reason and Message say why the container is waiting. They are empty if it is simply
+	// being created.
 	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message,omitempty"`
-	// MemoryLimit is in bytes; 0 means none.
+	// MemoryLimit is in bytes. It is 0 if there is no limit.
 	MemoryLimit int64 `json:"memoryLimit,omitempty"`
 	Restarts    int   `json:"restarts,omitempty"`
 	// StartedAt is when the running instance started.
 	StartedAt time.Time `json:"startedAt,omitzero"`
-	// Exit is the latest exit: this instance's if terminated, else an earlier one's.
+	// Exit is the latest exit. If the container is terminated, that is the current
+	// instance's; otherwise it is an earlier instance's.
 	Exit *Exit `json:"exit,omitempty"`
 }
 
-// Exit is how one instance of a container ended.
+// Exit says how one instance of a container ended. Each restart begins a new instance.
 type Exit struct {
-	// Run counts the container's instances from 1.
+	// Run numbers the container's instances, starting at 1.
 	Run int `json:"run"`
-	// Code is nil when the kubelet lost track of the container.
+	// Code is the exit code. It is absent if the kubelet lost track of the container.
 	Code       *int      `json:"code,omitempty"`
 	Reason     string    `json:"reason,omitempty"`
 	Message    string    `json:"message,omitempty"`
 	StartedAt  time.Time `json:"startedAt,omitzero"`
 	FinishedAt time.Time `json:"finishedAt,omitzero"`
-	// Interrupted says that it ended because it was told to: its pod was being
-	// deleted or taken away, or it is a sidecar whose work was over.
+	// Interrupted is true if the container ended because it was told to: its pod was being
+	// deleted or taken away by the cluster, or it is a sidecar whose work was over.
 	Interrupted bool `json:"interrupted,omitempty"`
 }

@@ -1,24 +1,24 @@
 package events
 
-// Service is a Service and what stands behind it. Its lists are cut at 2,000
-// items; the counts are whole.
+// Service is a Kubernetes Service with its ready endpoints. Its lists hold at most
+// 2,000 items each, but its counts include everything.
 type Service struct {
 	UID  string `json:"uid"`
 	Name string `json:"name"`
-	// Type is Kubernetes' own, such as LoadBalancer.
+	// Type is the Kubernetes Service type, such as LoadBalancer.
 	Type string `json:"type,omitempty"`
-	// Available says that it has a ready endpoint, or is an ExternalName.
+	// Available is true if the Service has a ready endpoint, or is of type ExternalName.
 	Available      bool       `json:"available"`
 	ReadyEndpoints int        `json:"readyEndpoints"`
 	Endpoints      []Endpoint `json:"endpoints,omitempty"`
 	Ports          []Port     `json:"ports,omitempty"`
 
 	ExternalTrafficPolicy string `json:"externalTrafficPolicy,omitempty"`
-	// BackendNodes are the nodes that can take its outside traffic: those with a
-	// ready endpoint under policy Local, and every ready node under Cluster.
+	// BackendNodes are the nodes that can take the Service's external traffic: those with
+	// a ready endpoint if the policy is Local, and every ready node if it is Cluster.
 	BackendNodes     []string `json:"backendNodes,omitempty"`
 	BackendNodeCount int      `json:"backendNodeCount,omitempty"`
-	// LoadBalancer has the load balancer's addresses or host names.
+	// LoadBalancer lists the load balancer's addresses or host names.
 	LoadBalancer []string `json:"loadBalancer,omitempty"`
 }
 

@@ -2,42 +2,47 @@ package events
 
 import "time"
 
-// TaskRef names a task: one run of a workload.
+// TaskRef identifies a task, which is one run of a workload, such as a Job.
 type TaskRef struct {
-	// ID is the UID of the top-most controller, or of a pod that has none.
-	// Names are reused; this is not.
+	// ID is the UID of the pods' top-most controller, or of the pod itself if it has no
+	// controller. Names are reused, but an ID is not.
 	ID         string `json:"id"`
 	APIVersion string `json:"apiVersion,omitempty"`
 	Kind       string `json:"kind"`
 	Name       string `json:"name"`
 	// Attempt starts at 1 and rises when a finished task runs again.
-	Attempt int    `json:"attempt"`
-	User    string `json:"user,omitempty"`
-	// Type is a platform's own word for the task, such as training or jupyter.
+	Attempt int `json:"attempt"`
+	// User is the person that the task belongs to, if known.
+	User string `json:"user,omitempty"`
+	// Type is a platform's own category for the task, such as training or jupyter.
 	Type string `json:"type,omitempty"`
-	// ExternalID is the key of a task that groups pods with no owner.
+	// ExternalID is set if the task groups pods that have no owner. It is the key that
+	// those pods share.
 	ExternalID string `json:"externalId,omitempty"`
-	// LongRunning marks a workload that is not meant to finish, such as a Deployment.
+	// LongRunning is true for a workload that is not meant to finish, such as a
+	// Deployment.
 	LongRunning bool `json:"longRunning,omitempty"`
 }
 
-// Task is a task's normalized state. It carries counts, never a list of pods.
+// Task is a task's normalized state. It has counts of its pods, never a list of them.
 type Task struct {
 	TaskRef
 	State State `json:"state,omitempty"`
-	// Labels and Annotations are those that the watcher's settings choose, and
-	// every annotation that starts with [AnnotationPrefix], the namespace's too.
+	// Labels and Annotations hold only the keys that the watcher is configured to copy
+	// (--labels and --annotations), and every annotation of the task or its namespace that
+	// starts with [AnnotationPrefix].
 	Labels      map[string]string `json:"labels,omitempty"`
 	Annotations map[string]string `json:"annotations,omitempty"`
 	// Parent is the owner that started this run on a schedule, such as a CronJob.
 	Parent   *ObjectRef `json:"parent,omitempty"`
 	Replicas *Replicas  `json:"replicas,omitempty"`
 	Pods     *PodCounts `json:"pods,omitempty"`
-	// FirstFailure is the pod that went wrong first, by the containers' own clocks.
+	// FirstFailure is the pod that failed first, according to the containers' own
+	// timestamps.
 	FirstFailure *Failure `json:"firstFailure,omitempty"`
-	// Waits says how long the attempt was held up, and by what.
+	// Waits says how long the current attempt was held up, and by what.
 	Waits []Wait `json:"waits,omitempty"`
-	// Duplicate is set if the schedule has started this very run before.
+	// Duplicate is set if the schedule had already started this same run.
 	Duplicate *Duplicate `json:"duplicate,omitempty"`
 
 	CreatedAt  time.Time `json:"createdAt,omitzero"`
@@ -46,41 +51,46 @@ type Task struct {
 	DeletedAt  time.Time `json:"deletedAt,omitzero"`
 }
 
-// AnnotationPrefix starts the annotations that are meant for Taskwire.
+// AnnotationPrefix is the prefix of the annotations that are meant for Taskwire, such
+// as taskwire.io/owner.
 const AnnotationPrefix = "taskwire.io/"
 
 // Wait is the time that a task spent held up by one thing.
 type Wait struct {
-	// For is "suspended", "gate", a scheduling reason's code, or a cause's code.
-	For      string `json:"for"`
+	// For says what held the task up: "suspended", "gate", the code of a scheduling
+	// reason, or the code of a cause.
+	For string `json:"for"`
+	// Resource is the resource that the task waited for, if any, such as nvidia.com/gpu.
 	Resource string `json:"resource,omitempty"`
-	// Seconds leaves out a spell that is still going on, which began at Since.
-	Seconds float64   `json:"seconds"`
-	Since   time.Time `json:"since,omitzero"`
+	// Seconds adds up the periods of waiting that have ended.
+	Seconds float64 `json:"seconds"`
+	// Since is set if the task is still waiting, and is when that period began. The period
+	// is not included in Seconds.
+	Since time.Time `json:"since,omitzero"`
 }
 
 // Duplicate describes a scheduled run that was started more than once.
 type Duplicate struct {
-	// Key is shared by every copy of the run.
+	// Key is the same for every copy of the run.
 	Key string `json:"key"`
-	// Runs counts the copies so far, the first and this one included.
+	// Runs counts the copies so far, including the first and this one.
 	Runs        int       `json:"runs"`
 	ScheduledAt time.Time `json:"scheduledAt"`
 }
 
 // Replicas compares the pods that a task has with those it wants.
 type Replicas struct {
-	// Wanted is nil when the owner does not say.
+	// Wanted is how many pods the owner asks for. It is absent if the owner does not say.
 	Wanted *int `json:"wanted,omitempty"`
-	// Current counts pods that have not ended and are not terminating.
+	// Current counts the pods that have not ended and are not terminating.
 	Current int `json:"current"`
 }
 
-// PodCounts counts an attempt's pods. A pod that has ended stays counted after
-// it is deleted.
+// PodCounts counts the pods of one attempt by state. A pod that has ended is still
+// counted after it is deleted.
 type PodCounts struct {
 	Total int `json:"total"`
-	// Pending counts the states pending, unschedulable, scheduled and stuck.
+	// Pending counts the pods that are pending, unschedulable, scheduled or stuck.
 	Pending     int `json:"pending,omitempty"`
 	Running     int `json:"running,omitempty"`
 	Terminating int `json:"terminating,omitempty"`
@@ -90,7 +100,7 @@ type PodCounts struct {
 	Restarts    int `json:"restarts,omitempty"`
 }
 
-// Failure points at a pod that went wrong.
+// Failure identifies a pod that failed, and says when it did.
 type Failure struct {
 	UID  string    `json:"uid"`
 	Pod  string    `json:"pod"`
@@ -99,7 +109,8 @@ type Failure struct {
 	At   time.Time `json:"at,omitzero"`
 }
 
-// ObjectRef names a Kubernetes object. UID can be missing in an Event.
+// ObjectRef identifies a Kubernetes object. The UID can be missing if the reference
+// comes from a Kubernetes Event.
 type ObjectRef struct {
 	APIVersion string `json:"apiVersion,omitempty"`
 	Kind       string `json:"kind"`

@@ -2,7 +2,7 @@ package events
 
 import "strings"
 
-// Kind is what an event is about.
+// Kind is the kind of object that an event is about.
 type Kind string
 
 // The kinds of event.
@@ -18,6 +18,7 @@ const (
 	KindWatcher  Kind = "watcher"
 )
 
+// known reports whether this release has the kind. A newer release may publish others.
 func (k Kind) known() bool {
 	switch k {
 	case KindPod, KindTask, KindNode, KindEvent, KindLog, KindService, KindResource, KindAlert, KindWatcher:
@@ -26,7 +27,8 @@ func (k Kind) known() bool {
 	return false
 }
 
-// Type is "taskwire.<kind>.<verb>".
+// Type says what an event reports. It has the form "taskwire.<kind>.<verb>", as in
+// "taskwire.pod.failed".
 type Type string
 
 const typePrefix = "taskwire."
@@ -36,18 +38,21 @@ const (
 	PodCreated       Type = "taskwire.pod.created"
 	PodUnschedulable Type = "taskwire.pod.unschedulable"
 	PodScheduled     Type = "taskwire.pod.scheduled"
-	// PodStuck says that a scheduled pod cannot start.
+	// PodStuck means that a scheduled pod cannot start, for example because its image
+	// cannot be pulled.
 	PodStuck   Type = "taskwire.pod.stuck"
 	PodRunning Type = "taskwire.pod.running"
-	// PodRestarted says that a container ended badly in a pod that lives on.
+	// PodRestarted means that a container ended badly, but its pod has not ended.
 	PodRestarted   Type = "taskwire.pod.restarted"
 	PodTerminating Type = "taskwire.pod.terminating"
 	PodSucceeded   Type = "taskwire.pod.succeeded"
-	// PodFailed says that the work went wrong, or the cluster took the pod away.
+	// PodFailed means that the work went wrong, or that the cluster took the pod away, as
+	// by eviction, preemption or the loss of its node.
 	PodFailed Type = "taskwire.pod.failed"
-	// PodStopped says that a person or the pod's owner deleted it.
+	// PodStopped means that the pod ended because a person or its owner deleted it.
 	PodStopped Type = "taskwire.pod.stopped"
 	PodDeleted Type = "taskwire.pod.deleted"
+	// PodUpdated reports any other change, such as a cause that was learned late.
 	PodUpdated Type = "taskwire.pod.updated"
 )
 
@@ -74,17 +79,17 @@ const (
 	NodeDeleted    Type = "taskwire.node.deleted"
 )
 
-// Kubernetes Events. A higher count is a new occurrence.
+// Kubernetes Events. Each rise in an Event's count is published as a new occurrence.
 const (
 	EventWarning Type = "taskwire.event.warning"
 	EventNormal  Type = "taskwire.event.normal"
 )
 
-// LogCaptured carries a failed container's last lines. It is a kind of its own
-// so that a grant can leave it out.
+// LogCaptured carries a failed container's last log lines. Logs are a separate kind so
+// that access to them can be withheld from those who may read pod events.
 const LogCaptured Type = "taskwire.log.captured"
 
-// Service events, when asked for.
+// Service events. They are published only if the watcher runs with --services.
 const (
 	ServiceAvailable   Type = "taskwire.service.available"
 	ServiceUnavailable Type = "taskwire.service.unavailable"
@@ -92,73 +97,54 @@ const (
 	ServiceDeleted     Type = "taskwire.service.deleted"
 )
 
-// Events about any other kind, when asked for.
+// Events about objects of any other kind. They are published only for the kinds in the
+// watcher's --resources.
 const (
 	ResourceCreated Type = "taskwire.resource.created"
 	ResourceUpdated Type = "taskwire.resource.updated"
 	ResourceDeleted Type = "taskwire.resource.deleted"
 )
 
-// Alert events, from the notifier.
+// Alert events, which the notifier publishes.
 const (
 	AlertOpened   Type = "taskwire.alert.opened"
 	AlertUpdated  Type = "taskwire.alert.updated"
 	AlertResolved Type = "taskwire.alert.resolved"
 )
 
-// What the watcher says of itself.
+// Events about the watcher itself.
 const (
-	WatcherElected   Type = "taskwire.watcher.elected"
+	// WatcherElected means that a watcher has become its cluster's leader.
+	WatcherElected Type = "taskwire.watcher.elected"
+	// WatcherHeartbeat is published regularly, to show that the watcher is alive.
 	WatcherHeartbeat Type = "taskwire.watcher.heartbeat"
-	// WatcherGap says that some changes could not be read, and for how long.
+	// WatcherGap means that some changes could not be read. See [Gap].
 	WatcherGap Type = "taskwire.watcher.gap"
 )
 
-// TypeOf joins a kind and a verb.
+// TypeOf returns the type with the given kind and verb: TypeOf(KindPod, "failed") is
+// [PodFailed].
 func TypeOf(kind Kind, verb string) Type {
 	return Type(typePrefix + string(kind) + "." + verb)
 }
 
-// Kind is the type's kind, or empty if t is not a Taskwire type.
+// Kind returns the type's kind, or "" if t is not a Taskwire type.
 func (t Type) Kind() Kind {
 	kind, _ := t.split()
 	return Kind(kind)
 }
 
-// Verb is the type's verb, or empty if t is not a Taskwire type.
+// Verb returns the type's verb, such as "failed", or "" if t is not a Taskwire type.
 func (t Type) Verb() string {
 	_, verb := t.split()
 	return verb
 }
 
 func (t Type) split() (kind, verb string) {
-	if rest, ok := strings.CutPrefix(string(t), typePrefix); ok {
-		kind, verb, _ = strings.Cut(rest, ".")
+	rest, ok := strings.CutPrefix(string(t), typePrefix)
+	if !ok {
+		return "", ""
 	}
+	kind, verb, _ = strings.Cut(rest, ".")
 	return kind, verb
-}
-
-// State is where a pod or a task stands.
-type State string
-
-// The states. Suspended is for tasks only; unschedulable, scheduled, stuck and
-// terminating are for pods only.
-const (
-	StatePending       State = "pending"
-	StateUnschedulable State = "unschedulable"
-	StateScheduled     State = "scheduled"
-	StateStuck         State = "stuck"
-	StateRunning       State = "running"
-	StateSuspended     State = "suspended"
-	StateTerminating   State = "terminating"
-	StateSucceeded     State = "succeeded"
-	StateFailed        State = "failed"
-	StateStopped       State = "stopped"
-	// StateUnknown is the end of something that vanished unseen.
-	StateUnknown State = "unknown"
-)
-
-// Ended reports whether the state is one that a pod or an attempt never leaves.
-func (s State) Ended() bool {
-	return s == StateSucceeded || s == StateFailed || s == StateStopped || s == StateUnknown
 }

@@ -2,27 +2,29 @@ package events
 
 import "time"
 
-// AllClusters is the cluster of a gap that a reader of the stream reports.
+// AllClusters stands in for the cluster's name when a gap is not about one cluster,
+// because a reader of the stream reported it and not a watcher.
 const AllClusters = "_"
 
-// Watcher is the process that watches a cluster, or that reports a gap.
+// Watcher identifies the process that watches a cluster, or that reports a gap.
 type Watcher struct {
-	// Name differs for every process.
+	// Name is different for every process.
 	Name string `json:"name"`
-	// Gap is set on [WatcherGap].
+	// Gap is set on watcher.gap events.
 	Gap *Gap `json:"gap,omitempty"`
 }
 
-// Gap is a span in which changes could not be read. Their net effect is
-// published with Reconstructed set; an object that came and went inside the
-// span leaves no trace.
+// Gap is a span of time in which changes could not be read. Their net effect is
+// published afterwards, in events that have Reconstructed set. An object that was both
+// created and deleted within the span leaves no trace.
 type Gap struct {
-	// Resource is the watch that lost its place, such as "pods", or "stream" or
-	// "database" if stored events were lost.
+	// Resource names the watch that could not be resumed, such as "pods". It is "stream"
+	// or "database" if stored events were lost.
 	Resource string `json:"resource"`
-	// Reason says why, in one sentence.
-	Reason  string    `json:"reason"`
-	From    time.Time `json:"from"`
-	To      time.Time `json:"to"`
-	Seconds float64   `json:"seconds"`
+	// Reason says in one sentence why there is a gap.
+	Reason string    `json:"reason"`
+	From   time.Time `json:"from"`
+	To     time.Time `json:"to"`
+	// Seconds is the length of the gap.
+	Seconds float64 `json:"seconds"`
 }
