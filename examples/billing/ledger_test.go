@@ -10,22 +10,35 @@ import (
 	"github.com/taskwire/taskwire/pkg/events/eventstest"
 )
 
-func TestOnlyAPodThatHeldGPUsAndEndedIsBilledAndOnlyOnce(t *testing.T) {
+// This shows how to test a handler without a cluster or a server.
+func TestOnlyAnEndedPodWithGPUsIsBilledAndOnlyOnce(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "ledger.jsonl")
-	book, err := openLedger(path)
+	ledger, err := openLedger(path)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer book.file.Close()
-	failed, noGPUs := eventstest.Sample(events.PodFailed), eventstest.Sample(events.PodSucceeded)
-	delete(noGPUs.Data.Pod.Requests, "nvidia.com/gpu")
+	defer ledger.Close()
 
-	eventstest.Deliver(t, subscription("billing", events.Archive{}, book), book.handle,
-		eventstest.Sample(events.PodRunning), failed, noGPUs, eventstest.Sample(events.NodeReady))
+	// Every sample pod has held 8 GPUs for an hour.
+	failed := eventstest.Sample(events.PodFailed)
+	stillRunning := eventstest.Sample(events.PodRunning)
+	withoutGPUs := eventstest.Sample(events.PodSucceeded)
+	delete(withoutGPUs.Data.Pod.Requests, "nvidia.com/gpu")
+	notAPod := eventstest.Sample(events.NodeReady)
 
-	text, _ := os.ReadFile(path)
-	var only charge
-	if err := json.Unmarshal(text, &only); err != nil || only.UID != failed.Data.Pod.UID || only.GPUHours != 8 {
-		t.Errorf("want one charge of 8 GPU-hours, got %s", text)
+	// Deliver applies the subscription's filters, and delivers each event twice.
+	sub := newSubscription("billing", events.Archive{}, ledger)
+	eventstest.Deliver(t, sub, ledger.handleEvent, stillRunning, failed, withoutGPUs, notAPod)
+
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got charge
+	if err := json.Unmarshal(text, &got); err != nil {
+		t.Fatalf("want exactly one charge, got %q: %v", text, err)
+	}
+	if got.UID != failed.Data.Pod.UID || got.GPUHours != 8 {
+		t.Errorf("want 8 GPU-hours for the failed pod, got %+v", got)
 	}
 }

@@ -1,5 +1,8 @@
-// Command failures prints every failed pod and why it failed. Run it beside
-// taskwire up. After a restart it goes on where it stopped.
+// Command failures prints every failed pod and why it failed. It is the smallest
+// useful subscriber, and the example to read first. Run it beside "taskwire up".
+// After a restart it resumes where it stopped.
+//
+// It reads the address of the NATS server from NATS_URL.
 package main
 
 import (
@@ -15,13 +18,35 @@ import (
 )
 
 func main() {
-	nc, err := nats.Connect(cmp.Or(os.Getenv("NATS_URL"), nats.DefaultURL), nats.MaxReconnects(-1))
-	if err != nil {
+	if err := run(context.Background()); err != nil {
 		log.Fatal(err)
 	}
-	sub := events.Subscription{Name: "failures", FromStart: true, Filters: []events.Filter{events.Of(events.PodFailed)}}
-	log.Fatal(events.Subscribe(context.Background(), nc, sub, func(_ context.Context, e events.Event) error {
-		_, err := fmt.Println(e.Subject, cmp.Or(e.Data.Cause, &events.Cause{}).Summary)
+}
+
+func run(ctx context.Context) error {
+	natsURL := cmp.Or(os.Getenv("NATS_URL"), nats.DefaultURL)
+	nc, err := nats.Connect(natsURL, nats.MaxReconnects(-1)) // Never give up reconnecting.
+	if err != nil {
 		return err
-	}))
+	}
+	defer nc.Close()
+
+	sub := events.Subscription{
+		// The server remembers under this name which events have been handled.
+		Name: "failures",
+		// The first run begins with the oldest stored event, not with the next new one.
+		FromStart: true,
+		Filters:   []events.Filter{events.Of(events.PodFailed)},
+	}
+	return events.Subscribe(ctx, nc, sub, printFailure)
+}
+
+// printFailure handles one event. If it returns an error, the event is delivered again.
+func printFailure(_ context.Context, event events.Event) error {
+	var summary string
+	if cause := event.Data.Cause; cause != nil {
+		summary = cause.Summary
+	}
+	_, err := fmt.Println(event.Subject, summary)
+	return err
 }
