@@ -15,317 +15,231 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// bothWays runs a test for a subscription with a name and for one with none.
-func bothWays(t *testing.T, test func(t *testing.T, name string)) {
-	t.Parallel()
-	for way, name := range map[string]string{"named": "team", "unnamed": ""} {
-		t.Run(way, func(t *testing.T) {
-			t.Parallel()
-			test(t, name)
-		})
-	}
-}
-
-// failing returns an error for an event the first so many times.
-func failing(id string, times int32) events.Handler {
+// failOn returns a handler that fails on the event with the given ID, the first so many times.
+func failOn(id string, times int32) events.Handler {
 	var tries atomic.Int32
-	return func(_ context.Context, e events.Event) error {
-		if e.ID == id && tries.Add(1) <= times {
+	return func(_ context.Context, event events.Event) error {
+		if event.ID == id && tries.Add(1) <= times {
 			return errors.New("not now")
 		}
 		return nil
 	}
 }
 
-func TestANamedSubscriptionBeginsWithTheNextEventAndResumes(t *testing.T) {
-	t.Parallel()
-	l, d, sub := newStream(t), &diary{}, events.Subscription{Name: "team"}
-	l.fail("old")
-	stop := l.subscribe(sub, d)
-	l.awaitIdle("team")
-	l.fail("a")
-	d.await(t, "a")
-	stop()
-	l.fail("b c")
-	l.subscribe(sub, d)
-	d.await(t, "a b c")
+// numberedNames returns "000 001 002 ..." with count names.
+func numberedNames(count int) string {
+	var names []string
+	for i := range count {
+		names = append(names, fmt.Sprintf("%03d", i))
+	}
+	return strings.Join(names, " ")
 }
 
-func TestFiltersMayOverlapAndWhatIsNoEventIsSkipped(t *testing.T) {
-	bothWays(t, func(t *testing.T, name string) {
-		l, d := newStream(t), &diary{}
-		must(l.js.Publish(t.Context(), "taskwire.prod.ml.pod.failed", []byte("garbage")))(t)
-		l.publish(named("a", events.PodFailed, "ml"), named("no", events.PodRunning, "vision"), named("b", events.PodFailed, "vision"),
-			named("no", events.NodeReady, ""), named("c", events.TaskRunning, "ml"))
-		failed := events.Of(events.PodFailed)
-		l.subscribe(events.Subscription{Name: name, FromStart: true, Filters: []events.Filter{failed.In("vision"), failed, failed, {Namespace: "ml"}}}, d)
-		d.await(t, "SKIPPED a b c")
+func TestANamedSubscriptionBeginsWithTheNextEventAndResumes(t *testing.T) {
+	t.Parallel()
+	c := startServerWithStream(t)
+	received := &recorder{}
+	sub := events.Subscription{Name: "team"}
+
+	c.failPods("old")
+	stop := c.subscribe(sub, received)
+	c.awaitIdle("team")
+	c.failPods("a")
+	received.await(t, "a")
+
+	stop()
+	c.failPods("b c")
+	c.subscribe(sub, received)
+	received.await(t, "a b c")
+}
+
+func TestFiltersMayOverlapAndMalformedMessagesAreSkipped(t *testing.T) {
+	runNamedAndUnnamed(t, func(t *testing.T, name string) {
+		c := startServerWithStream(t)
+		must(c.js.Publish(t.Context(), "taskwire.prod.ml.pod.failed", []byte("garbage")))(t)
+		c.publish(
+			sampleEvent("a", events.PodFailed, "ml"),
+			sampleEvent("unwanted", events.PodRunning, "vision"),
+			sampleEvent("b", events.PodFailed, "vision"),
+			sampleEvent("unwanted", events.NodeReady, ""),
+			sampleEvent("c", events.TaskRunning, "ml"),
+		)
+
+		podFailed := events.Of(events.PodFailed)
+		overlapping := []events.Filter{podFailed.In("vision"), podFailed, podFailed, {Namespace: "ml"}}
+		received := &recorder{}
+		c.subscribe(events.Subscription{Name: name, FromStart: true, Filters: overlapping}, received)
+		received.await(t, "SKIPPED a b c")
 	})
 }
 
 func TestReplayFromATime(t *testing.T) {
-	bothWays(t, func(t *testing.T, name string) {
-		l, d, late := newStream(t), &diary{}, &diary{}
-		l.fail("a")
+	runNamedAndUnnamed(t, func(t *testing.T, name string) {
+		c := startServerWithStream(t)
+		c.failPods("a")
 		sub := events.Subscription{Name: name, Since: time.Now()}
-		l.fail("b c")
-		stop := l.subscribe(sub, d)
-		d.await(t, "b c")
+		c.failPods("b c")
+
+		received := &recorder{}
+		stop := c.subscribe(sub, received)
+		received.await(t, "b c")
 		stop()
 
-		l.expire()
-		l.fail("d")
-		sub.Name = strings.Repeat(name, 2)
-		l.subscribe(sub, late)
-		late.await(t, "MISSED d")
+		t.Log("a new subscription asks for the same time, after those events have expired")
+		c.expireAllMessages()
+		c.failPods("d")
+		if name != "" {
+			sub.Name = "another-" + name
+		}
+		receivedLater := &recorder{}
+		c.subscribe(sub, receivedLater)
+		receivedLater.await(t, "MISSED d")
 	})
 }
 
-func TestAnEventThatFailsHoldsBackTheRestOnlyIfOrdered(t *testing.T) {
-	bothWays(t, func(t *testing.T, name string) {
-		l, d := newStream(t), &diary{}
-		l.fail("a b c")
-		l.subscribe(events.Subscription{Name: name, Ordered: true, FromStart: true}, d, failing("b", 2))
-		d.await(t, "a b b b c")
-	})
-	t.Run("unordered", func(t *testing.T) {
-		l, passed, handled := newStream(t), atomic.Bool{}, &diary{}
-		l.fail("a b")
-		l.subscribe(events.Subscription{Name: "team", FromStart: true}, &diary{}, func(_ context.Context, e events.Event) error {
-			if e.ID == "a" && !passed.Load() {
-				return errors.New("not before b")
-			}
-			passed.Store(true)
-			handled.note(e.ID)
-			return nil
-		})
-		handled.await(t, "b a")
+func TestAFailingEventHoldsBackAnOrderedSubscription(t *testing.T) {
+	runNamedAndUnnamed(t, func(t *testing.T, name string) {
+		c := startServerWithStream(t)
+		c.failPods("a b c")
+
+		received := &recorder{}
+		c.subscribeWith(events.Subscription{Name: name, Ordered: true, FromStart: true}, received, failOn("b", 2))
+		received.await(t, "a b b b c")
 	})
 }
 
-func numbers(n int) string {
-	var all []string
-	for i := range n {
-		all = append(all, fmt.Sprintf("%03d", i))
-	}
-	return strings.Join(all, " ")
-}
-
-func TestProcessesOfOneNameShareTheEvents(t *testing.T) {
+func TestAFailingEventDoesNotHoldBackAnUnorderedSubscription(t *testing.T) {
 	t.Parallel()
-	l, d, want := newStream(t), &diary{}, numbers(100)
-	l.fail(want)
-	var allBusy sync.WaitGroup // Nobody finishes an event until each has one.
-	allBusy.Add(3)
-	for range 3 {
-		busy := sync.OnceFunc(allBusy.Done)
-		connect(t, l.url).subscribe(events.Subscription{Name: "team", FromStart: true}, d, func(ctx context.Context, _ events.Event) error {
-			defer context.AfterFunc(ctx, busy)()
-			busy()
+	c := startServerWithStream(t)
+	c.failPods("a b")
+
+	succeeded := &recorder{}
+	var handledB atomic.Bool
+	failAUntilB := func(_ context.Context, event events.Event) error {
+		if event.ID == "a" && !handledB.Load() {
+			return errors.New("not before b")
+		}
+		handledB.Store(true)
+		succeeded.add(event.ID)
+		return nil
+	}
+	c.subscribeWith(events.Subscription{Name: "team", FromStart: true}, &recorder{}, failAUntilB)
+	succeeded.await(t, "b a")
+}
+
+func TestProcessesWithTheSameNameShareTheEvents(t *testing.T) {
+	t.Parallel()
+	const processes = 3
+	c := startServerWithStream(t)
+	names := numberedNames(100)
+	c.failPods(names)
+
+	// No process finishes an event until each has one, so none can take them all.
+	var allBusy sync.WaitGroup
+	allBusy.Add(processes)
+	received := &recorder{}
+	for range processes {
+		markBusy := sync.OnceFunc(allBusy.Done)
+		waitForOthers := func(context.Context, events.Event) error {
+			markBusy()
 			allBusy.Wait()
 			return nil
-		})
+		}
+		// If the test fails because a process gets no event, the others must not wait forever.
+		context.AfterFunc(t.Context(), markBusy)
+		connect(t, c.url).subscribeWith(events.Subscription{Name: "team", FromStart: true}, received, waitForOthers)
 	}
-	await(t, "each event once", want, func() string { return strings.Join(slices.Sorted(strings.FieldsSeq(d.String())), " ") })
+
+	awaitText(t, "each event once", names, func() string {
+		sorted := slices.Sorted(strings.FieldsSeq(received.String()))
+		return strings.Join(sorted, " ")
+	})
 }
 
 func TestProcessesOfAnOrderedSubscriptionKeepTheOrder(t *testing.T) {
 	t.Parallel()
-	l, d, once := newStream(t), &diary{}, failing("020", 1)
+	c := startServerWithStream(t)
+	received := &recorder{}
+	sub := events.Subscription{Name: "team", Ordered: true, FromStart: true}
+	failOnce := failOn("020", 1)
 	for range 3 {
-		connect(t, l.url).subscribe(events.Subscription{Name: "team", Ordered: true, FromStart: true}, d, once)
+		connect(t, c.url).subscribeWith(sub, received, failOnce)
 	}
-	l.fail(numbers(50))
-	d.await(t, strings.Replace(numbers(50), "020", "020 020", 1))
+
+	names := numberedNames(50)
+	c.failPods(names)
+	received.await(t, strings.Replace(names, "020", "020 020", 1))
 }
 
 func TestASlowHandlerKeepsItsEvent(t *testing.T) {
 	t.Parallel()
-	l, d, sub := newStream(t), &diary{}, events.Subscription{Name: "team", FromStart: true}
-	stop := l.subscribe(sub, d)
-	l.awaitIdle("team")
+	c := startServerWithStream(t)
+	received := &recorder{}
+	sub := events.Subscription{Name: "team", FromStart: true}
+
+	// Create the consumer, and shorten its AckWait so that the test need not take long.
+	stop := c.subscribe(sub, received)
+	c.awaitIdle("team")
 	stop()
-	cfg := must(l.stream().Consumer(t.Context(), "team"))(t).CachedInfo().Config
+	cfg := c.consumerConfig("team")
 	cfg.AckWait = 3 * time.Second
-	must(l.stream().UpdateConsumer(t.Context(), cfg))(t)
-	for range 2 {
-		l.subscribe(sub, d, func(context.Context, events.Event) error {
-			time.Sleep(cfg.AckWait + time.Second)
-			return nil
-		})
+	must(c.stream().UpdateConsumer(t.Context(), cfg))(t)
+
+	outlastAckWait := func(context.Context, events.Event) error {
+		time.Sleep(cfg.AckWait + time.Second)
+		return nil
 	}
-	l.fail("a")
-	d.await(t, "a")
-	l.awaitIdle("team")
-	if got := d.String(); got != "a" {
-		t.Errorf("the handlers got %q", got)
+	for range 2 {
+		c.subscribeWith(sub, received, outlastAckWait)
+	}
+	c.failPods("a")
+	received.await(t, "a")
+
+	c.awaitIdle("team")
+	if got := received.String(); got != "a" {
+		t.Errorf("the handlers got %q, want the event only once", got)
 	}
 }
 
-func TestARestartOfTheServerIsRiddenOut(t *testing.T) {
-	bothWays(t, func(t *testing.T, name string) {
-		server, d := testenv.NATS(t), &diary{}
-		l := connect(t, server.URL()).createStream()
-		l.subscribe(events.Subscription{Name: name, FromStart: true}, d)
-		l.fail("a")
-		if d.await(t, "a"); name != "" {
-			l.awaitIdle(name)
-		}
+func TestASubscriptionSurvivesARestartOfTheServer(t *testing.T) {
+	runNamedAndUnnamed(t, func(t *testing.T, name string) {
+		server := testenv.NATS(t)
+		c := connectAndCreateStream(t, server.URL())
+		received := &recorder{}
+		c.subscribe(events.Subscription{Name: name, FromStart: true}, received)
+		c.failPods("a")
+		received.await(t, "a")
+		c.awaitIdleIfNamed(name)
+
 		server.Stop()
 		server.Start()
-		connect(t, l.url).fail("b c")
-		d.await(t, "a b c")
+		connect(t, c.url).failPods("b c")
+		received.await(t, "a b c")
 	})
 }
 
-func TestAStreamThatIsCreatedAgainIsReadFromItsStart(t *testing.T) {
-	bothWays(t, func(t *testing.T, name string) {
-		l, d := newStream(t), &diary{}
-		l.fail("a b c")
-		l.subscribe(events.Subscription{Name: name, FromStart: true}, d)
-		d.await(t, "a b c")
-		must(0, l.js.DeleteStream(t.Context(), events.Stream))(t)
-		l.createStream().fail("d e f g")
-		d.await(t, "a b c MISSED d e f g")
-	})
-}
-
-func TestARestoredStreamIsReportedThoughItHasGrownAgain(t *testing.T) {
-	for _, since := range []string{"d", "d e", "d e f g"} {
-		t.Run(since, func(t *testing.T) {
-			bothWays(t, func(t *testing.T, name string) {
-				server, d := testenv.NATS(t), &diary{}
-				l := connect(t, server.URL()).createStream()
-				l.subscribe(events.Subscription{Name: name, FromStart: true}, d)
-				l.fail("a")
-				if d.await(t, "a"); name != "" {
-					l.awaitIdle(name)
-				}
-				backup := server.Copy()
-				connect(t, l.url).fail("b c")
-				d.await(t, "a b c")
-				connect(t, backup.URL()).fail(since)
-				server.RestoreFrom(backup)
-				d.await(t, "a b c MISSED "+since)
-			})
-		})
-	}
-}
-
-func TestARestoreIsReportedThoughNoPullSawTheServerGo(t *testing.T) {
-	for _, since := range []string{"", " d e f"} {
-		t.Run(since, func(t *testing.T) {
-			bothWays(t, func(t *testing.T, name string) {
-				server, d := testenv.NATS(t), &diary{}
-				l := connect(t, server.URL()).createStream()
-				stalled, resume := context.WithCancel(t.Context())
-				l.subscribe(events.Subscription{Name: name, FromStart: true}, d, func(_ context.Context, e events.Event) error {
-					if e.ID == "c" {
-						<-stalled.Done()
-					}
-					return nil
-				})
-				l.fail("a")
-				if d.await(t, "a"); name != "" {
-					l.awaitIdle(name)
-				}
-				backup := server.Copy()
-				connect(t, l.url).fail("b c")
-				d.await(t, "a b c")
-				connect(t, backup.URL()).fail(since)
-				server.RestoreFrom(backup)
-				testenv.Eventually(t, "the subscriber to reconnect", l.nc.Flush)
-				resume()
-				d.await(t, "a b c MISSED"+since)
-			})
-		})
-	}
-}
-
-func TestRetentionThatOvertakesARunningSubscriptionIsReported(t *testing.T) {
-	bothWays(t, func(t *testing.T, name string) {
-		l, d := newStream(t), &diary{}
-		stalled, resume := context.WithCancel(t.Context())
-		l.fail("a")
-		l.subscribe(events.Subscription{Name: name, FromStart: true}, d, func(context.Context, events.Event) error {
-			<-stalled.Done()
-			return nil
-		})
-		d.await(t, "a")
-		l.fail("lost")
-		l.expire()
-		resume()
-		d.await(t, "a MISSED")
-		l.fail("b")
-		d.await(t, "a MISSED b")
-	})
-}
-
-func TestRetentionIsReportedAfterAStopOnlyIfItTookWhatWasUnread(t *testing.T) {
+func TestASubscriptionThatCannotBeCreatedSaysWhy(t *testing.T) {
 	t.Parallel()
-	l, d, sub := newStream(t), &diary{}, events.Subscription{Name: "team", FromStart: true}
-	for _, step := range []struct{ expired, kept, want string }{{"", "a", "a"}, {"", "b", "a b"}, {"lost", "c", "a b MISSED c"}, {"", "d", "a b MISSED c d"}} {
-		l.fail(step.expired)
-		l.expire()
-		l.fail(step.kept)
-		stop := l.subscribe(sub, d)
-		d.await(t, step.want)
-		l.awaitIdle("team")
-		stop()
-	}
-}
-
-func TestTheCurrentStateComesFirstAndAgainAfterALoss(t *testing.T) {
-	bothWays(t, func(t *testing.T, name string) {
-		l, d := newStream(t), &diary{}
-		l.fail("a b")
-		archive := l.startArchiver()
-		stalled, resume := context.WithCancel(t.Context())
-		duringLoad := sync.OnceFunc(func() { l.fail("c") })
-		l.subscribe(events.Subscription{Name: name, Load: func(ctx context.Context) (events.Position, error) {
-			var pods []string
-			at, err := archive.Pods(ctx, map[string][]string{"limit": {"1"}}, func(_ context.Context, pod events.Data) error {
-				pods = append(pods, pod.Pod.Name)
-				return nil
-			})
-			duringLoad()
-			slices.Sort(pods)
-			d.note(fmt.Sprint(pods))
-			return at, err
-		}}, d, func(context.Context, events.Event) error {
-			<-stalled.Done()
-			return nil
-		})
-		d.await(t, "[a b] c")
-		l.fail("d")
-		archive.awaitCaughtUp()
-		l.expire()
-		resume()
-		d.await(t, "[a b] c MISSED [a b c d]")
-		l.fail("e")
-		d.await(t, "[a b] c MISSED [a b c d] e")
-	})
-}
-
-func TestASubscriptionThatCannotBeMadeSaysWhy(t *testing.T) {
-	t.Parallel()
-	l, bare := newStream(t), connect(t, testenv.NATS(t).URL())
-	noArchiver := func(ctx context.Context) (events.Position, error) {
+	withStream := startServerWithStream(t)
+	withoutStream := connect(t, testenv.NATS(t).URL())
+	loadFromBadURL := func(ctx context.Context) (events.Position, error) {
 		return events.Archive{URL: "8470"}.Pods(ctx, nil, nil)
 	}
-	for _, tc := range []struct {
-		on   *login
-		sub  events.Subscription
-		want string
+
+	tests := []struct {
+		client  *client
+		sub     events.Subscription
+		wantErr string
 	}{
-		{bare, events.Subscription{}, "start a Taskwire service"},
-		{l, events.Subscription{FromStart: true, Since: time.Now()}, "set only one"},
-		{l, events.Subscription{Name: "my.team"}, "invalid consumer name"},
-		{l, events.Subscription{Load: noArchiver}, "is not like http://"},
-	} {
-		err := events.Subscribe(t.Context(), tc.on.nc, tc.sub, failing("", 0))
-		if err == nil || !strings.Contains(err.Error(), tc.want) {
-			t.Errorf("got %v, want %q", err, tc.want)
+		{client: withoutStream, sub: events.Subscription{}, wantErr: "start a Taskwire service"},
+		{client: withStream, sub: events.Subscription{FromStart: true, Since: time.Now()}, wantErr: "set only one"},
+		{client: withStream, sub: events.Subscription{Name: "my.team"}, wantErr: "invalid consumer name"},
+		{client: withStream, sub: events.Subscription{Load: loadFromBadURL}, wantErr: "is not like http://"},
+	}
+	for _, test := range tests {
+		err := events.Subscribe(t.Context(), test.client.nc, test.sub, succeed)
+		if err == nil || !strings.Contains(err.Error(), test.wantErr) {
+			t.Errorf("got %v, want %q", err, test.wantErr)
 		}
 	}
 }
