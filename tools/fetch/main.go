@@ -1,5 +1,6 @@
-// Command fetch downloads a program and checks it against the SHA-256 sum that
-// is published beside it. It spares the scripts a need for curl and sha256sum.
+// Command fetch downloads a program, checks it against the SHA-256 sum that is
+// published at URL.sha256, and saves it as an executable file. The scripts use
+// it so that they need neither curl nor sha256sum.
 //
 //	fetch URL FILE
 package main
@@ -17,50 +18,74 @@ import (
 	"time"
 )
 
+const downloadTimeout = 15 * time.Minute
+
 func main() {
 	if len(os.Args) != 3 {
 		fmt.Fprintln(os.Stderr, "usage: fetch URL FILE")
 		os.Exit(2)
 	}
-	if err := fetch(os.Args[1], os.Args[2]); err != nil {
+	url, path := os.Args[1], os.Args[2]
+	if err := fetch(url, path); err != nil {
 		fmt.Fprintln(os.Stderr, "fetch:", err)
 		os.Exit(1)
 	}
 }
 
-// fetch writes path only once the whole download has matched its sum.
+// fetch downloads to a temporary file, and renames that to path only if its
+// checksum matches. So path never holds a partial or corrupt program.
 func fetch(url, path string) error {
-	var sums strings.Builder
-	if err := get(url+".sha256", &sums); err != nil {
-		return err
-	}
-	want, _, _ := strings.Cut(strings.TrimSpace(sums.String()), " ")
-
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
-	draft, err := os.CreateTemp(filepath.Dir(path), ".fetch-")
+	wantSum, err := publishedChecksum(url)
 	if err != nil {
 		return err
 	}
-	defer os.Remove(draft.Name())
-	hash := sha256.New()
-	if err := errors.Join(get(url, io.MultiWriter(draft, hash)), draft.Chmod(0o755), draft.Close()); err != nil {
+
+	dir := filepath.Dir(path)
+	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	if got := hex.EncodeToString(hash.Sum(nil)); got != want {
-		return fmt.Errorf("%s has checksum %s, not the published %.64q; try again, or use another mirror", url, got, want)
+	temp, err := os.CreateTemp(dir, ".fetch-")
+	if err != nil {
+		return err
 	}
-	return os.Rename(draft.Name(), path)
+	defer os.Remove(temp.Name())
+
+	hash := sha256.New()
+	downloadErr := download(url, io.MultiWriter(temp, hash))
+	chmodErr := temp.Chmod(0o755)
+	closeErr := temp.Close()
+	if err := errors.Join(downloadErr, chmodErr, closeErr); err != nil {
+		return err
+	}
+
+	gotSum := hex.EncodeToString(hash.Sum(nil))
+	if gotSum != wantSum {
+		// Quote no more than a sum's length, in case the server sent a web page instead.
+		return fmt.Errorf("%s has checksum %s, not the published %.64q; try again, or use another mirror",
+			url, gotSum, wantSum)
+	}
+	return os.Rename(temp.Name(), path)
 }
 
-func get(url string, to io.Writer) error {
-	client := http.Client{Timeout: 15 * time.Minute}
+// publishedChecksum returns the sum in url.sha256. That file may have a file name
+// after the sum, as sha256sum prints it.
+func publishedChecksum(url string) (string, error) {
+	var text strings.Builder
+	if err := download(url+".sha256", &text); err != nil {
+		return "", err
+	}
+	sum, _, _ := strings.Cut(strings.TrimSpace(text.String()), " ")
+	return sum, nil
+}
+
+func download(url string, to io.Writer) error {
+	client := http.Client{Timeout: downloadTimeout}
 	resp, err := client.Get(url)
 	if err != nil {
 		return err
 	}
 	defer resp.Body.Close()
+
 	if resp.StatusCode != http.StatusOK {
 		return fmt.Errorf("%s: %s", url, resp.Status)
 	}

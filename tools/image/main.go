@@ -1,15 +1,17 @@
-// Command image packs Linux binaries, each named after its architecture, into
-// the container image that the Dockerfile describes. It needs no engine.
+// Command image builds the container image that the Dockerfile describes, without
+// Docker or any other container engine.
 //
 //	image -name NAME -ca FILE -out DIR BINARY...
 //
-// DIR gets image-ARCH.tar for each, in the form of `docker save`, and image/, an
-// OCI layout with one index over them all. The same input gives the same bytes.
+// Each BINARY is a Linux build of taskwire whose file name is its architecture,
+// such as amd64. For each, DIR gets image-ARCH.tar in the format of "docker save".
+// DIR also gets image/, an OCI layout with one index of all the architectures.
+// The same input always gives the same bytes.
+//
+// This file writes the output; image.go says what is in the image.
 package main
 
 import (
-	"archive/tar"
-	"bytes"
 	"flag"
 	"fmt"
 	"io"
@@ -22,115 +24,81 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/layout"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
-	"github.com/google/go-containerregistry/pkg/v1/types"
 )
 
-const (
-	binaryPath = "/usr/local/bin/taskwire"
-	caPath     = "/etc/ssl/certs/ca-certificates.crt"
-)
-
-type options struct{ name, version, ca, out string }
+// options holds the command's flags.
+type options struct {
+	name    string
+	version string
+	caFile  string
+	outDir  string
+}
 
 func main() {
-	var o options
-	flag.StringVar(&o.name, "name", "taskwire:dev", "the image's name and tag")
-	flag.StringVar(&o.version, "version", "", "the version in its label")
-	flag.StringVar(&o.ca, "ca", "", "PEM `file` of certificate authorities")
-	flag.StringVar(&o.out, "out", "dist", "`directory` to write to")
+	var opts options
+	flag.StringVar(&opts.name, "name", "taskwire:dev", "the image's name and tag")
+	flag.StringVar(&opts.version, "version", "", "the version in its label")
+	flag.StringVar(&opts.caFile, "ca", "", "PEM `file` of certificate authorities")
+	flag.StringVar(&opts.outDir, "out", "dist", "`directory` to write to")
 	flag.Parse()
-	if err := o.write(flag.Args(), os.Stdout); err != nil {
+
+	if err := writeImages(opts, flag.Args(), os.Stdout); err != nil {
 		fmt.Fprintln(os.Stderr, "image:", err)
 		os.Exit(1)
 	}
 }
 
-func (o options) write(binaries []string, written io.Writer) error {
-	tag, err := name.NewTag(o.name)
+// writeImages writes a tar archive for each binary, and then the OCI layout. It
+// prints each path that it has written to stdout.
+func writeImages(opts options, binaries []string, stdout io.Writer) error {
+	tag, err := name.NewTag(opts.name)
 	if err != nil {
 		return fmt.Errorf("%w: write the name like taskwire:dev", err)
 	}
-	if err := os.MkdirAll(o.out, 0o755); err != nil {
+	if err := os.MkdirAll(opts.outDir, 0o755); err != nil {
 		return err
 	}
-	var platforms v1.ImageIndex = empty.Index
+
+	var allPlatforms v1.ImageIndex = empty.Index
 	for _, binary := range binaries {
 		platform := v1.Platform{OS: "linux", Architecture: filepath.Base(binary)}
-		archive := filepath.Join(o.out, "image-"+platform.Architecture+".tar")
-		image, err := o.image(binary, platform)
-		if err == nil {
-			err = tarball.WriteToFile(archive, tag, image)
-		}
+		image, err := buildImage(opts, binary, platform)
 		if err != nil {
 			return err
 		}
-		fmt.Fprintln(written, archive)
-		platforms = mutate.AppendManifests(platforms, mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: &platform}})
+
+		archivePath := filepath.Join(opts.outDir, "image-"+platform.Architecture+".tar")
+		if err := tarball.WriteToFile(archivePath, tag, image); err != nil {
+			return err
+		}
+		fmt.Fprintln(stdout, archivePath)
+
+		allPlatforms = mutate.AppendManifests(allPlatforms, mutate.IndexAddendum{
+			Add:        image,
+			Descriptor: v1.Descriptor{Platform: &platform},
+		})
 	}
 
-	dir := filepath.Join(o.out, "image")
-	if err := os.RemoveAll(dir); err != nil {
+	layoutDir := filepath.Join(opts.outDir, "image")
+	if err := writeLayout(layoutDir, tag, allPlatforms); err != nil {
 		return err
 	}
-	named := v1.Descriptor{Annotations: map[string]string{"org.opencontainers.image.ref.name": tag.TagStr()}}
-	if _, err := layout.Write(dir, mutate.AppendManifests(empty.Index, mutate.IndexAddendum{Add: platforms, Descriptor: named})); err != nil {
-		return err
-	}
-	fmt.Fprintln(written, dir)
+	fmt.Fprintln(stdout, layoutDir)
 	return nil
 }
 
-func (o options) image(binary string, platform v1.Platform) (v1.Image, error) {
-	files, err := o.files(binary)
-	if err != nil {
-		return nil, err
+// writeLayout replaces dir with an OCI layout. Its top-level index has one entry,
+// which gives the tag to the index of all platforms.
+func writeLayout(dir string, tag name.Tag, allPlatforms v1.ImageIndex) error {
+	if err := os.RemoveAll(dir); err != nil {
+		return err
 	}
-	open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(files)), nil }
-	layer, err := tarball.LayerFromOpener(open, tarball.WithMediaType(types.OCILayer), tarball.WithCompressedCaching)
-	if err != nil {
-		return nil, err
-	}
-	base, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
-		OS: platform.OS, Architecture: platform.Architecture, RootFS: v1.RootFS{Type: "layers"},
-		Config: v1.Config{
-			Entrypoint: []string{binaryPath}, Env: []string{"PATH=/usr/local/bin"}, User: "65532:65532",
-			Labels: map[string]string{
-				"org.opencontainers.image.title":    "Taskwire",
-				"org.opencontainers.image.licenses": "Apache-2.0",
-				"org.opencontainers.image.version":  o.version,
-			},
+	topIndex := mutate.AppendManifests(empty.Index, mutate.IndexAddendum{
+		Add: allPlatforms,
+		Descriptor: v1.Descriptor{
+			Annotations: map[string]string{"org.opencontainers.image.ref.name": tag.TagStr()},
 		},
 	})
-	if err != nil {
-		return nil, err
-	}
-	return mutate.AppendLayers(mutate.ConfigMediaType(mutate.MediaType(base, types.OCIManifestSchema1), types.OCIConfigJSON), layer)
-}
-
-// files is the image's one layer, as a tar archive.
-func (o options) files(binary string) ([]byte, error) {
-	var layer bytes.Buffer
-	archive := tar.NewWriter(&layer)
-	for _, dir := range []string{"etc/", "etc/ssl/", "etc/ssl/certs/", "usr/", "usr/local/", "usr/local/bin/"} {
-		if err := archive.WriteHeader(&tar.Header{Name: dir, Typeflag: tar.TypeDir, Mode: 0o755}); err != nil {
-			return nil, err
-		}
-	}
-	for _, file := range []struct {
-		from, to string
-		mode     int64
-	}{{o.ca, caPath, 0o644}, {binary, binaryPath, 0o755}} {
-		content, err := os.ReadFile(file.from)
-		if err == nil {
-			err = archive.WriteHeader(&tar.Header{Name: file.to[1:], Mode: file.mode, Size: int64(len(content))})
-		}
-		if err == nil {
-			_, err = archive.Write(content)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	err := archive.Close()
-	return layer.Bytes(), err
+	_, err := layout.Write(dir, topIndex)
+	return err
 }
