@@ -1,92 +1,185 @@
 package normalize
 
+// These tests are about orphans: tasks whose owner had gone before it could be seen.
+// See Core.UnseenOwners.
+
 import (
+	"fmt"
 	"testing"
 	"time"
 
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-const terminating = "metadata: {deletionTimestamp: T+30, deletionGracePeriodSeconds: 30}"
+// terminating is a deletion that was asked for at second 0.
+var terminating = deletionDue(30, 30)
 
-func (s *scene) neverSeen(before time.Time) []KnownObject {
-	return s.live.UnseenOwners(before, func(KnownObject) bool { return true })
+func (c *fakeCluster) unseenOwners(before time.Time) []KnownObject {
+	return c.live.UnseenOwners(before, anyObject)
 }
 
-// passBy says that the owners' watches are complete up to now.
-func (s *scene) passBy() *scene {
-	s.t.Helper()
-	for _, k := range s.neverSeen(s.now) {
-		s.take(s.live.MarkGone(k, s.now))
-	}
-	return s
+// markOrphans does what the watcher does once the owners' watches have caught up to now.
+func (c *fakeCluster) markOrphans() {
+	c.t.Helper()
+	c.markGone(c.unseenOwners(c.now)...)
 }
 
 func TestAnOrphanEndsAndIsDeletedThoughAPodRemains(t *testing.T) {
-	for _, tc := range []struct{ name, a, b, want, verbs string }{
-		{"succeeded", succeededAt(9), succeededAt(9), "succeeded", "created running succeeded deleted"},
-		{"failed", failedAt(9), succeededAt(9), "failed exit_code user", "created running failed deleted"},
-		{"stopped", terminating + ", " + failedAt(9), terminating + ", " + failedAt(9), "stopped", "created running stopped deleted"},
-		{"failed beside one that terminates for good", failedAt(9), terminating, "failed exit_code user", "created running failed deleted"},
-		{"terminating for good", succeededAt(9), terminating, "unknown", "created running deleted"},
+	const podsChangeAt = 10
+	for _, test := range []struct {
+		name            string
+		podA, podB      []string
+		want, wantVerbs string
+	}{
+		{
+			name:      "both pods succeed",
+			podA:      []string{succeededAt(9)},
+			podB:      []string{succeededAt(9)},
+			want:      "succeeded",
+			wantVerbs: "created running succeeded deleted",
+		},
+		{
+			name:      "one pod fails",
+			podA:      []string{failedAt(9)},
+			podB:      []string{succeededAt(9)},
+			want:      "failed exit_code user",
+			wantVerbs: "created running failed deleted",
+		},
+		{
+			name:      "both pods are stopped",
+			podA:      []string{terminating, failedAt(9)},
+			podB:      []string{terminating, failedAt(9)},
+			want:      "stopped",
+			wantVerbs: "created running stopped deleted",
+		},
+		{
+			name:      "one pod fails and the other never finishes terminating",
+			podA:      []string{failedAt(9)},
+			podB:      []string{terminating},
+			want:      "failed exit_code user",
+			wantVerbs: "created running failed deleted",
+		},
+		{
+			name:      "one pod succeeds and the other never finishes terminating",
+			podA:      []string{succeededAt(9)},
+			podB:      []string{terminating},
+			want:      "unknown",
+			wantVerbs: "created running deleted",
+		},
 	} {
-		// The watch can pass by while the pods run, in the quiet period, or after it.
-		for _, second := range []int{5, 20, 100} {
-			t.Run(tc.name, func(t *testing.T) {
-				s := newScene(t).podOf(job, "a", running).podOf(job, "b", running)
-				if second < 10 {
-					s.at(second).passBy()
+		// The watch can catch up while the pods run, in the quiet period, or after it.
+		for _, caughtUpAt := range []int{5, 20, 100} {
+			t.Run(fmt.Sprintf("%s, caught up at second %d", test.name, caughtUpAt), func(t *testing.T) {
+				c := newFakeCluster(t)
+				c.applyPodOf(job, "a", running)
+				c.applyPodOf(job, "b", running)
+				if caughtUpAt < podsChangeAt {
+					c.advanceTo(caughtUpAt)
+					c.markOrphans()
 				}
-				s.at(10).want(theTask, "j", "running")
-				s.pod("a", tc.a).pod("b", tc.b).at(max(second, 10)).passBy().at(200)
-				s.want(theTask, "j", tc.want)
-				s.wantVerbs(theTask, "j", tc.verbs)
-				equal(t, len(s.neverSeen(s.now)), 0)
+				c.advanceTo(podsChangeAt)
+				c.wantTask("j", "running")
 
-				s.delete("v1 Pod a").delete("v1 Pod b").podOf(job, "late", succeededAt(9)).delete("v1 Pod late").at(300)
-				s.wantVerbs(theTask, "j", tc.verbs)
-				s.at(2*3600).pod("other", "")
-				equal(t, s.live.tasks.get("j") == nil, true)
+				c.applyPod("a", test.podA...)
+				c.applyPod("b", test.podB...)
+				c.advanceTo(max(caughtUpAt, podsChangeAt))
+				c.markOrphans()
+				c.advanceTo(200)
+				c.wantTask("j", test.want)
+				c.wantVerbs(events.KindTask, "j", test.wantVerbs)
+				equal(t, len(c.unseenOwners(c.now)), 0)
+
+				// Neither the pods' deletion nor a pod that arrives late starts it again.
+				c.deletePod("a")
+				c.deletePod("b")
+				c.applyPodOf(job, "late", succeededAt(9))
+				c.deletePod("late")
+				c.advanceTo(300)
+				c.wantVerbs(events.KindTask, "j", test.wantVerbs)
+
+				// Two hours on, the next step forgets the task.
+				c.advanceTo(2 * 3600)
+				c.applyPod("other")
+				equal(t, c.live.tasks.has("j"), false)
 			})
 		}
 	}
 }
 
 func TestAnOrphansPodThatStopsInTimeGivesTheOutcome(t *testing.T) {
-	s := newScene(t).podOf(job, "a", running).pod("a", terminating).at(10).passBy().at(30).delete("v1 Pod a").at(100)
-	s.wantVerbs(theTask, "j", "created running stopped deleted")
+	c := newFakeCluster(t)
+	c.applyPodOf(job, "a", running)
+	c.applyPod("a", terminating)
+	c.advanceTo(10)
+	c.markOrphans()
+
+	c.advanceTo(30)
+	c.deletePod("a")
+	c.advanceTo(100)
+	c.wantVerbs(events.KindTask, "j", "created running stopped deleted")
 }
 
 func TestOnlyAnOwnerNamedBeforeTheWatchsTimeAndNeverSeenIsGone(t *testing.T) {
-	const set, deployment = "apps/v1 ReplicaSet set", "apps/v1 Deployment d"
-	s := newScene(t).pod("bare", running).apply("batch/v1 Job seen", "").podOf("batch/v1 Job seen", "a", running)
-	s.at(10).apply(set, "metadata: {"+ownedBy(deployment)+"}").podOf(set, "b", running).at(20).podOf(job, "c", running)
-	equal(t, len(s.neverSeen(t0.Add(10*time.Second))), 0)
-	found := s.neverSeen(t0.Add(15 * time.Second))
-	if len(found) != 1 || found[0].UID != "d" || found[0].Kind.String() != "Deployment.apps" || found[0].Namespace != "ml" {
-		t.Fatalf("%+v", found)
-	}
+	const (
+		seenJob    = "batch/v1 Job seen"
+		replicaSet = "apps/v1 ReplicaSet set"
+		deployment = "apps/v1 Deployment d"
+	)
+	c := newFakeCluster(t)
+	c.applyPod("bare", running)
+	c.apply(seenJob)
+	c.applyPodOf(seenJob, "a", running)
 
-	s.apply(deployment, "") // It has come after all.
-	if records := s.live.MarkGone(found[0], s.now); len(records) > 0 {
-		t.Errorf("%+v", records)
+	// The Deployment is first named at second 10, and the Job j at second 20.
+	c.advanceTo(10)
+	c.apply(replicaSet, ownedBy(deployment))
+	c.applyPodOf(replicaSet, "b", running)
+	c.advanceTo(20)
+	c.applyPodOf(job, "c", running)
+
+	equal(t, len(c.unseenOwners(atSecond(10))), 0)
+	unseen := c.unseenOwners(atSecond(15))
+	if len(unseen) != 1 {
+		t.Fatalf("got the unseen owners %+v, want one", unseen)
+	}
+	equal(t, unseen[0].UID, "d")
+	equal(t, unseen[0].Kind, "Deployment.apps")
+	equal(t, unseen[0].Namespace, "ml")
+
+	// The Deployment arrives between the caller's question and its call to MarkGone.
+	c.apply(deployment)
+	if records := c.live.MarkGone(unseen[0], c.now); len(records) > 0 {
+		t.Errorf("MarkGone wrote %+v, want nothing", records)
 	}
 }
 
 func TestAnOrphansOwnerCanComeBackWithARestoredCluster(t *testing.T) {
-	s := newScene(t).podOf(job, "a", succeededAt(9)).at(50).passBy().apply(job, "")
-	s.wantVerbs(theTask, "j", "created running succeeded deleted created")
-	s.podOf(job, "b", running).at(200)
-	d := s.want(theTask, "j", "running")
-	equal(t, []any{d.Task.Attempt, d.Task.DeletedAt.IsZero()}, "[2 true]")
+	c := newFakeCluster(t)
+	c.applyPodOf(job, "a", succeededAt(9))
+	c.advanceTo(50)
+	c.markOrphans()
+	c.apply(job)
+	c.wantVerbs(events.KindTask, "j", "created running succeeded deleted created")
+
+	c.applyPodOf(job, "b", running)
+	c.advanceTo(200)
+	task := c.wantTask("j", "running").Task
+	equal(t, task.Attempt, 2)
+	equal(t, task.DeletedAt.IsZero(), true)
 }
 
-func TestAnOrphanThatAFirstStartFindsIsOldNews(t *testing.T) {
-	s := newScene(t)
-	s.origin = Origin{Initial: true}
-	s.pod("a", "metadata: {"+ownedBy(job)+"}, "+failedAt(2)).at(10).passBy().at(100)
-	s.wantVerbs(theTask, "j", "created running failed deleted")
-	for _, e := range s.about(events.KindTask, "j") {
-		equal(t, []any{e.Type, e.Data.Initial}, []any{e.Type, true})
+func TestEveryEventOfAnOrphanThatTheFirstListFoundIsMarkedInitial(t *testing.T) {
+	c := newFakeCluster(t)
+	c.origin = Origin{Initial: true}
+	c.applyPod("a", ownedBy(job), failedAt(2))
+	c.advanceTo(10)
+	c.markOrphans()
+	c.advanceTo(100)
+
+	c.wantVerbs(events.KindTask, "j", "created running failed deleted")
+	for _, event := range c.eventsAbout(events.KindTask, "j") {
+		if !event.Data.Initial {
+			t.Errorf("%s is not marked initial", event.Type)
+		}
 	}
 }
