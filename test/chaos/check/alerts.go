@@ -5,93 +5,74 @@ import (
 	"time"
 )
 
-// ackWithin is how soon after a send an undisturbed notifier must have recorded
-// it. A later fault is no reason to repeat it.
-const ackWithin = 5 * time.Second
+// terminatingAlertDelay is how long a pod must be terminating before the "terminating" rule may open an alert.
+const terminatingAlertDelay = 15 * time.Minute
 
-// Call is a request that the webhook took, whether or not its answer got back.
-type Call struct {
-	At time.Time
-	// ID is the body's, and HeaderID the Webhook-Id header's.
-	ID, HeaderID string
-}
+// checkAlerts checks that each failed task has one alert, and that every other task has none. It ignores alerts that
+// are not about a task, such as the alert for a gap. Those only have to be delivered, which checkWebhook checks.
+func (r *Report) checkAlerts(e Evidence, histories map[Key][]Message) {
+	alertsByTask := r.countTaskAlerts(e)
 
-// judgeAlerts wants one alert for each failed task, and none for another.
-// Alerts about no task, such as a gap's, are only held to being delivered.
-func (v *Verdict) judgeAlerts(e Evidence, histories map[Key][]Message) {
-	opened, lingering := map[string]int{}, leftTerminating(e.Ledger)
-	for _, m := range e.Stream {
-		if m.Event != nil && m.Event.Type == "taskwire.alert.opened" && m.Event.Data.Task != nil {
-			if due, ok := lingering[m.Event.Data.Task.ID]; ok && m.Stored.After(due) && m.Event.Data.Alert.Rule == "terminating" {
-				continue
-			}
-			opened[m.Event.Data.Task.ID]++
-			v.Alerts++
-		}
-	}
-	// A failure that never reached the stream is a loss, and was judged as one.
-	known := map[string]bool{}
+	// The notifier cannot alert on a failure that never reached the stream. checkObject deals with that loss.
+	failurePublished := map[string]bool{}
+	isFailure := func(m Message) bool { return m.Event.Verb() == "failed" }
 	for _, o := range e.Ledger.Objects {
-		if slices.ContainsFunc(histories[o.Key], func(m Message) bool { return m.Event.Verb() == "failed" }) {
-			known[o.Task] = true
+		if slices.ContainsFunc(histories[o.Key], isFailure) {
+			failurePublished[o.Task] = true
 		}
 	}
+
 	for _, o := range e.Ledger.Objects {
-		want := 0
-		if o.has("failed") && known[o.Task] {
-			want = 1
-		}
-		if o.Kind == "task" && opened[o.UID] != want {
-			v.add(WrongAlert, "%s %s and has %d alerts, want %d", o, o.state(), opened[o.UID], want)
-		}
-	}
-}
-
-// leftTerminating gives, for each task with a pod that the driver left
-// terminating for good, when that starts to deserve an alert of its own.
-func leftTerminating(ledger Ledger) map[string]time.Time {
-	due := map[string]time.Time{}
-	for _, o := range ledger.Objects {
-		if last := len(o.Changes) - 1; o.Kind == "pod" && last >= 0 && o.change("terminating") == last {
-			at := o.Changes[last].Write.From.Add(15 * time.Minute)
-			if earlier, ok := due[o.Task]; !ok || at.Before(earlier) {
-				due[o.Task] = at
-			}
-		}
-	}
-	return due
-}
-
-func (v *Verdict) judgeCalls(e Evidence) {
-	lastCall := map[string]time.Time{}
-	for _, call := range e.Calls {
-		if call.HeaderID != call.ID {
-			v.add(WrongAlert, "event %s was sent with Webhook-Id %q", call.ID, call.HeaderID)
-		}
-		if sent, again := lastCall[call.ID]; again {
-			v.Repeats++
-			open := Span{sent, sent.Add(min(ackWithin, call.At.Sub(sent)))}
-			if !slices.ContainsFunc(e.Interruptions, open.Overlaps) {
-				v.add(Repeated, "event %s was sent at %s and at %s", call.ID, clock(sent), clock(call.At))
-			}
-		}
-		lastCall[call.ID] = call.At
-	}
-	stored := map[string]bool{}
-	for _, m := range e.Stream {
-		if m.Event == nil || m.Event.Kind() != "alert" {
+		if o.Kind != "task" {
 			continue
 		}
-		stored[m.Event.ID] = true
-		if _, sent := lastCall[m.Event.ID]; sent {
-			v.Sent++
-		} else {
-			v.add(Undelivered, "%s at sequence %d (%s)", m.Event.Type, m.Seq, clock(m.Stored))
+		want := 0
+		if o.has("failed") && failurePublished[o.Task] {
+			want = 1
+		}
+		if got := alertsByTask[o.UID]; got != want {
+			r.add(WrongAlert, "%s %s and has %d alerts, want %d", o, o.finalState(), got, want)
 		}
 	}
-	for id, at := range lastCall {
-		if !stored[id] { // Which is also how a repeat under a new id shows.
-			v.add(WrongAlert, "event %s was sent at %s, and is not on the stream", id, clock(at))
+}
+
+// countTaskAlerts counts the alerts that were opened for each task. It leaves out those about a pod that really was
+// stuck terminating, which a long run produces because the workload never removes some of its pods.
+func (r *Report) countTaskAlerts(e Evidence) map[string]int {
+	stuckTimes := stuckTerminatingTimes(e.Ledger)
+	alertsByTask := map[string]int{}
+	for _, m := range e.Stream {
+		if !m.HasType("taskwire.alert.opened") || m.Event.Data.Task == nil {
+			continue
+		}
+		task := m.Event.Data.Task.ID
+		stuckAt, hasTerminatingPod := stuckTimes[task]
+		wasStuck := hasTerminatingPod && m.Stored.After(stuckAt)
+		if wasStuck && m.Event.Data.Alert.Rule == "terminating" {
+			continue
+		}
+		alertsByTask[task]++
+		r.TaskAlerts++
+	}
+	return alertsByTask
+}
+
+// stuckTerminatingTimes finds the tasks with a pod that the workload left terminating. For each of them, it returns
+// the time after which the "terminating" rule may open an alert.
+func stuckTerminatingTimes(ledger Ledger) map[string]time.Time {
+	stuckTimes := map[string]time.Time{}
+	for _, o := range ledger.Objects {
+		if o.Kind != "pod" || len(o.Changes) == 0 {
+			continue
+		}
+		last := o.Changes[len(o.Changes)-1]
+		if last.Verb != "terminating" {
+			continue
+		}
+		stuckAt := last.Write.From.Add(terminatingAlertDelay)
+		if earliest, found := stuckTimes[o.Task]; !found || stuckAt.Before(earliest) {
+			stuckTimes[o.Task] = stuckAt
 		}
 	}
+	return stuckTimes
 }

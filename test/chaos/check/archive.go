@@ -6,81 +6,98 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// Archive is what the public views hold.
+// Archive is what the public views in Postgres hold.
 type Archive struct {
+	// Rows holds the pods and the tasks.
 	Rows map[Key]Row
-	// Events counts the rows of each event id.
+	// Events counts the rows that have each event id.
 	Events map[string]int
 }
 
-// Row is a pod's or a task's record.
+// Row is the record of a pod or a task.
 type Row struct {
 	State, Task string
 	Deleted     bool
 	Restarts    int
 }
 
-// ReadArchive reads the views as of one moment.
+// archiveQuery reads the three views in one statement, so that it sees them all as of the same moment.
+const archiveQuery = `
+	SELECT 'pod', uid, coalesce(state, ''), coalesce(task_id, ''), deleted_at IS NOT NULL, restarts FROM taskwire.pods
+	UNION ALL SELECT 'task', id, coalesce(state, ''), id, deleted_at IS NOT NULL, 0 FROM taskwire.tasks
+	UNION ALL SELECT 'event', id, '', '', false, 0 FROM taskwire.events`
+
+// ReadArchive reads the public views of the database at url.
 func ReadArchive(ctx context.Context, url string) (Archive, error) {
-	a := Archive{Rows: map[Key]Row{}, Events: map[string]int{}}
+	archive := Archive{Rows: map[Key]Row{}, Events: map[string]int{}}
 	conn, err := pgx.Connect(ctx, url)
 	if err != nil {
-		return a, err
+		return archive, err
 	}
 	defer conn.Close(ctx)
-	rows, _ := conn.Query(ctx, `
-		SELECT 'pod', uid, coalesce(state, ''), coalesce(task_id, ''), deleted_at IS NOT NULL, restarts FROM taskwire.pods
-		UNION ALL SELECT 'task', id, coalesce(state, ''), id, deleted_at IS NOT NULL, 0 FROM taskwire.tasks
-		UNION ALL SELECT 'event', id, '', '', false, 0 FROM taskwire.events`)
+
 	var key Key
 	var row Row
-	_, err = pgx.ForEachRow(rows, []any{&key.Kind, &key.UID, &row.State, &row.Task, &row.Deleted, &row.Restarts}, func() error {
+	columns := []any{&key.Kind, &key.UID, &row.State, &row.Task, &row.Deleted, &row.Restarts}
+	rows, _ := conn.Query(ctx, archiveQuery) // ForEachRow returns the query's error.
+	_, err = pgx.ForEachRow(rows, columns, func() error {
 		if key.Kind == "event" {
-			a.Events[key.UID]++
+			archive.Events[key.UID]++
 		} else {
-			a.Rows[key] = row
+			archive.Rows[key] = row
 		}
 		return nil
 	})
-	return a, err
+	return archive, err
 }
 
-func (v *Verdict) judgeArchive(e Evidence, ends map[Key]end) {
+// checkArchive checks that Postgres has the right row for each object in the ledger, and for no other object. It also
+// checks that each event about a pod, a task or an alert was archived once.
+func (r *Report) checkArchive(e Evidence, coverages map[Key]coverage) {
 	for _, o := range e.Ledger.Objects {
-		row, found := e.Archive.Rows[o.Key]
-		end := ends[o.Key]
-		if !found {
-			if end.published || end.whole {
-				v.add(WrongRecord, "%s has no row", o)
-			}
-			continue
-		}
-		v.Records++
-		want := Row{State: o.state(), Task: o.Task, Deleted: o.has("deleted")}
-		if end.allows(o, row.State) {
-			want.State = row.State
-		}
-		if o.has("restarted") {
-			want.Restarts = 1
-		}
-		if !end.whole && want.Deleted { // Its restart may have gone with it.
-			want.Restarts = min(want.Restarts, row.Restarts)
-		}
-		if row != want {
-			v.add(WrongRecord, "%s is %+v, want %+v", o, row, want)
-		}
+		r.checkRow(o, e.Archive, coverages[o.Key])
 	}
 	for key := range e.Archive.Rows {
-		if _, written := ends[key]; !written {
-			v.add(WrongRecord, "%s %s has a row, and is not in the ledger", key.Kind, key.UID)
+		if _, inLedger := coverages[key]; !inLedger {
+			r.add(WrongRecord, "%s %s has a row, and is not in the ledger", key.Kind, key.UID)
 		}
 	}
 	for _, m := range e.Stream {
 		if m.Event == nil {
 			continue
 		}
-		if _, subject := m.Event.about(); subject != nil && e.Archive.Events[m.Event.ID] != 1 {
-			v.add(WrongRecord, "%s at sequence %d (%s) has %d rows", m.Event.Type, m.Seq, clock(m.Stored), e.Archive.Events[m.Event.ID])
+		_, object := m.Event.object()
+		rowCount := e.Archive.Events[m.Event.ID]
+		if object != nil && rowCount != 1 {
+			r.add(WrongRecord, "%s at sequence %d (%s) has %d rows", m.Event.Type, m.Seq, timeOfDay(m.Stored), rowCount)
 		}
+	}
+}
+
+func (r *Report) checkRow(o *Object, archive Archive, c coverage) {
+	row, found := archive.Rows[o.Key]
+	if !found {
+		// An object that came and went inside a gap leaves no trace.
+		hiddenByGap := c.lostInGap && !c.published
+		if !hiddenByGap {
+			r.add(WrongRecord, "%s has no row", o)
+		}
+		return
+	}
+	r.Records++
+
+	want := Row{State: o.finalState(), Task: o.Task, Deleted: o.has("deleted")}
+	if c.allowsState(o, row.State) {
+		want.State = row.State
+	}
+	if o.has("restarted") {
+		want.Restarts = 1
+	}
+	if c.lostInGap && want.Deleted {
+		// The restart may be among the lost events, and no list can show it once the pod is gone.
+		want.Restarts = min(want.Restarts, row.Restarts)
+	}
+	if row != want {
+		r.add(WrongRecord, "%s is %+v, want %+v", o, row, want)
 	}
 }

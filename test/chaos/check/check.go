@@ -1,113 +1,49 @@
+// Package check compares what came out of a chaos run with what went in.
+//
+// The workload keeps a [Ledger] of its writes to the API server, with the events that each write must produce. [Run]
+// compares the ledger with the stream, with Postgres and with the calls to the webhook, and returns a [Report].
+//
+// This package imports nothing from Taskwire, so that a mistake in the product cannot hide by being made here too. What
+// it expects comes from the ledger and from docs/events.md.
 package check
 
-import (
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
-	"time"
-)
-
-// Evidence is all that is known of a run.
+// Evidence is everything that was recorded about a run.
 type Evidence struct {
 	Ledger Ledger
-	// Stream is every message that was ever stored, in order.
+	// Stream holds every message that was ever stored, in order.
 	Stream  []Message
 	Archive Archive
 	Calls   []Call
-	// HistoryLost is when the driver took history from the API server.
+
+	// HistoryLost holds the times when a fault destroyed the API server's history, by a restart or a compaction.
 	HistoryLost []Span
-	// Interruptions is when the driver came between the notifier and an acknowledgement.
-	Interruptions []Span
-	// NoExcuses makes a loss count even inside a reported gap.
-	NoExcuses bool
+	// NotifierInterrupted holds the times when a fault could have kept the notifier from recording a send.
+	NotifierInterrupted []Span
+	// AllowNoLoss makes a lost event a problem even if it falls inside a reported gap.
+	AllowNoLoss bool
 }
 
-// Class is a kind of problem.
-type Class string
+// Run makes every check on the evidence. It does no I/O.
+func Run(e Evidence) *Report {
+	r := &Report{Problems: map[Class][]string{}}
 
-// The ways to fail.
-const (
-	Lost        Class = "lost"
-	Twice       Class = "twice"
-	OutOfOrder  Class = "out of order"
-	Invented    Class = "invented"
-	Deposed     Class = "written by a deposed leader"
-	WrongEnd    Class = "wrong final state"
-	WrongRecord Class = "wrong record"
-	WrongAlert  Class = "wrong alert"
-	Undelivered Class = "undelivered"
-	Repeated    Class = "repeated without cause"
-	// Blind means that the checker's own copy has a hole, so it proves nothing.
-	Blind Class = "missing from the checker's copy"
-)
+	r.checkTerms(e.Stream)
+	histories := r.checkStream(e.Stream)
+	gaps := r.acceptGaps(e)
 
-// Verdict is what the checker found.
-type Verdict struct {
-	Problems map[Class][]string
-
-	Events, Owed, Terms   int
-	Gaps, InGaps, Skipped int
-	Records               int
-	Alerts, Sent, Repeats int
-}
-
-// Judge compares what came out with what went in.
-func Judge(e Evidence) *Verdict {
-	v := &Verdict{Problems: map[Class][]string{}}
-	histories := v.readStream(e.Stream)
-	gaps := v.trueGaps(e)
-	ends := map[Key]end{}
+	coverages := map[Key]coverage{}
 	for _, o := range e.Ledger.Objects {
-		ends[o.Key] = v.judgeObject(o, histories[o.Key], gaps)
+		coverages[o.Key] = r.checkObject(o, histories[o.Key], gaps)
 	}
 	for key, history := range histories {
-		if _, written := ends[key]; !written && key.Kind != "alert" {
-			v.add(Invented, "%s %s at sequence %d is not in the ledger", key.Kind, key.UID, history[0].Seq)
+		_, inLedger := coverages[key]
+		if !inLedger && key.Kind != "alert" {
+			r.add(Invented, "%s %s at sequence %d is not in the ledger", key.Kind, key.UID, history[0].Seq)
 		}
 	}
-	v.judgeArchive(e, ends)
-	v.judgeAlerts(e, histories)
-	v.judgeCalls(e)
-	return v
-}
 
-func (v *Verdict) add(class Class, format string, args ...any) {
-	v.Problems[class] = append(v.Problems[class], fmt.Sprintf(format, args...))
+	r.checkArchive(e, coverages)
+	r.checkAlerts(e, histories)
+	r.checkWebhook(e)
+	return r
 }
-
-// Count is the number of problems.
-func (v *Verdict) Count() (n int) {
-	for _, found := range v.Problems {
-		n += len(found)
-	}
-	return n
-}
-
-// Figures sums the run up in a few lines.
-func (v *Verdict) Figures() string {
-	n := func(class Class) int { return len(v.Problems[class]) }
-	return fmt.Sprintf(`stream:   %d events in %d leaders' terms, %d owed: %d lost, %d twice, %d out of order, %d invented, %d from a deposed leader
-gaps:     %d reported where history was gone, with %d events lost inside them; %d Jobs ended before they were seen to run
-records:  %d pods and tasks, %d wrong on the stream, %d faults in Postgres
-alerts:   %d opened for tasks, %d wrong; %d events delivered, %d undelivered; %d repeats, %d without cause`,
-		v.Events, v.Terms, v.Owed, n(Lost), n(Twice), n(OutOfOrder), n(Invented), n(Deposed),
-		v.Gaps, v.InGaps, v.Skipped,
-		v.Records, n(WrongEnd), n(WrongRecord),
-		v.Alerts, n(WrongAlert), v.Sent, n(Undelivered), v.Repeats, n(Repeated))
-}
-
-// Describe lists up to limit problems of each class.
-func (v *Verdict) Describe(limit int) string {
-	var out strings.Builder
-	for _, class := range slices.Sorted(maps.Keys(v.Problems)) {
-		found := v.Problems[class]
-		fmt.Fprintf(&out, "%d %s:\n", len(found), class)
-		for _, problem := range found[:min(limit, len(found))] {
-			fmt.Fprintf(&out, "  %s\n", problem)
-		}
-	}
-	return out.String()
-}
-
-func clock(t time.Time) string { return t.UTC().Format("15:04:05.000") }

@@ -7,41 +7,57 @@ import (
 	"time"
 )
 
-// history is how long the API server keeps changes when it is left alone.
-const history = 75 * time.Second
+// apiServerHistory is how long the API server keeps changes if it is neither restarted nor compacted.
+const apiServerHistory = 75 * time.Second
 
-// gaps holds, by resource, the spans in which a loss is excused.
-type gaps map[string][]Span
+// acceptedGaps holds, for each resource, the periods in which events may be lost.
+type acceptedGaps map[string][]Span
 
-// trueGaps returns the reported gaps for which history was really gone. Any
-// other excuses nothing, or a watcher could report its way out of every loss.
-func (v *Verdict) trueGaps(e Evidence) gaps {
-	found := gaps{}
+// acceptGaps returns the reported gaps in which the API server's history was really gone. It ignores any other gap.
+// Otherwise a watcher could pass every run by reporting a gap for whatever it lost.
+func (r *Report) acceptGaps(e Evidence) acceptedGaps {
+	accepted := acceptedGaps{}
 	for _, m := range e.Stream {
-		if m.Event == nil || m.Event.Type != "taskwire.watcher.gap" || m.Event.Data.Watcher == nil || m.Event.Data.Watcher.Gap == nil {
+		gap := reportedGap(m)
+		if gap == nil {
 			continue
 		}
-		gap := m.Event.Data.Watcher.Gap
-		span := Span{gap.From, gap.To.Add(time.Millisecond)} // Its times are cut to milliseconds.
-		if gap.To.Sub(gap.From) < history && !slices.ContainsFunc(e.HistoryLost, span.Overlaps) {
+		// An event's times are truncated to milliseconds, so the gap may have ended slightly later.
+		span := Span{gap.From, gap.To.Add(time.Millisecond)}
+		historyExpired := gap.To.Sub(gap.From) >= apiServerHistory
+		historyDestroyed := slices.ContainsFunc(e.HistoryLost, span.Overlaps)
+		if !historyExpired && !historyDestroyed {
 			continue
 		}
-		v.Gaps++
-		if !e.NoExcuses {
-			resource, _, _ := strings.Cut(gap.Resource, ".") // As in "jobs.batch".
-			found[resource] = append(found[resource], span)
+
+		r.Gaps++
+		if !e.AllowNoLoss {
+			// The event names the API group too, as in "jobs.batch". The ledger does not.
+			resource, _, _ := strings.Cut(gap.Resource, ".")
+			accepted[resource] = append(accepted[resource], span)
 		}
 	}
-	return found
+	return accepted
 }
 
-func (g gaps) cover(w Write) bool { return slices.ContainsFunc(g[w.Resource], w.Overlaps) }
+// reportedGap returns the gap that a message reports, or nil.
+func reportedGap(m Message) *Gap {
+	if !m.HasType("taskwire.watcher.gap") || m.Event.Data.Watcher == nil {
+		return nil
+	}
+	return m.Event.Data.Watcher.Gap
+}
 
-// nearMiss tells a gap that was reported too short from a loss far from any.
-func (g gaps) nearMiss(w Write) string {
-	for _, span := range g[w.Resource] {
-		if early := span.From.Sub(w.To); early > 0 && early < history {
-			return fmt.Sprintf(", %s before a gap begins", early.Round(time.Millisecond))
+// cover reports whether a write was made during a gap in its own resource.
+func (g acceptedGaps) cover(w Write) bool { return slices.ContainsFunc(g[w.Resource], w.Overlaps) }
+
+// describeNearMiss returns a remark for a lost write that came shortly before a gap, or "" for any other. The remark
+// helps to tell a gap that was reported too short from a loss that has nothing to do with a gap.
+func (g acceptedGaps) describeNearMiss(w Write) string {
+	for _, gap := range g[w.Resource] {
+		untilGap := gap.From.Sub(w.To)
+		if untilGap > 0 && untilGap < apiServerHistory {
+			return fmt.Sprintf(", %s before a gap begins", untilGap.Round(time.Millisecond))
 		}
 	}
 	return ""

@@ -1,21 +1,45 @@
-// Package check judges a chaos run. It imports nothing of Taskwire's, so a
-// mistake in the product cannot hide itself by being made here too. What it
-// expects comes from the driver's ledger and from docs/events.md.
 package check
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
-// Span is a stretch of time. Every process of a run shares one clock.
-type Span struct{ From, To time.Time }
-
-// Overlaps includes spans that only touch.
-func (s Span) Overlaps(other Span) bool {
-	return !s.From.After(other.To) && !other.From.After(s.To)
+// Ledger is the workload's record of everything that it wrote to the API server.
+type Ledger struct {
+	Objects []*Object
+	// Writes counts the changes to the cluster.
+	Writes int
+	// ReadBack counts the writes that seemed to fail, but that a read then showed to be stored.
+	ReadBack int
 }
 
-// Write is one change that the API server is known to have stored.
+// Key identifies a pod, a task or an alert. A bare pod, which has no owner, is a pod and a task with the same UID.
+type Key struct{ Kind, UID string }
+
+// Object is what the workload did to one pod or task.
+type Object struct {
+	Key
+	Name string
+	// Task is the id of a pod's task. For a task, it is the task's own id.
+	Task string
+	// Changes are in the order in which their events must be published. No verb occurs twice.
+	Changes []Change
+}
+
+// Change is an event that a write must produce. One write can produce several.
+type Change struct {
+	// Verb is the last part of the event's type, such as "failed".
+	Verb  string
+	Write Write
+	// Optional is set for a Job's `running` event, which the watcher derives from the Job's pods. If the watch of pods
+	// is behind the watch of Jobs, the Job ends before any of its pods is seen to run, and there is no such event.
+	Optional bool
+}
+
+// Write is one request that the API server is known to have stored.
 type Write struct {
-	// Span runs from the first request to the answer, or to the read that settled a doubt.
+	// Span runs from the first try to the answer, or to the read which showed that the write was stored.
 	Span
 	// Resource is "pods" or "jobs".
 	Resource string
@@ -23,55 +47,32 @@ type Write struct {
 	Version string
 }
 
-// Change is an event that a write calls for.
-type Change struct {
-	Verb  string
-	Write Write
-	// Optional marks a Job's `running`, which follows from its pods: when their
-	// watch is behind the Job's own, the Job is over before they are seen to run.
-	Optional bool
-}
+// Span is a period of time. All of a run's processes are on one machine, so their times can be compared.
+type Span struct{ From, To time.Time }
 
-// Key names a pod or a task. A bare pod is both, under one UID.
-type Key struct{ Kind, UID string }
-
-// Object is what the driver did to one pod or task.
-type Object struct {
-	Key
-	Name string
-	// Task is the id of a pod's task, and a task's own.
-	Task    string
-	Changes []Change
-}
-
-// Ledger is all that the driver wrote.
-type Ledger struct {
-	Objects []*Object
-	// Writes counts changes to the cluster, and Doubts those settled by reading back.
-	Writes, Doubts int
+// Overlaps reports whether two spans have any moment in common. It is true of spans that only touch.
+func (s Span) Overlaps(other Span) bool {
+	return !s.From.After(other.To) && !other.From.After(s.To)
 }
 
 func (o *Object) String() string { return o.Kind + " " + o.Name }
 
-// change returns a verb's place among the changes, or -1. The workload calls
-// for no verb twice on one object.
-func (o *Object) change(verb string) int {
-	for i, c := range o.Changes {
-		if c.Verb == verb {
-			return i
-		}
-	}
-	return -1
+// indexOf returns the index of the change with this verb, or -1 if there is none.
+func (o *Object) indexOf(verb string) int {
+	return slices.IndexFunc(o.Changes, func(c Change) bool { return c.Verb == verb })
 }
 
-func (o *Object) has(verb string) bool { return o.change(verb) >= 0 }
+func (o *Object) has(verb string) bool { return o.indexOf(verb) >= 0 }
 
-// state is the one that the object was left in.
-func (o *Object) state() string {
+// finalState returns the state in which the workload left the object.
+func (o *Object) finalState() string {
 	state := "pending"
-	for _, c := range o.Changes {
-		if c.Verb != "created" && c.Verb != "restarted" && c.Verb != "deleted" {
-			state = c.Verb
+	for _, change := range o.Changes {
+		switch change.Verb {
+		case "created", "restarted", "deleted":
+			// These verbs do not name a state.
+		default:
+			state = change.Verb
 		}
 	}
 	return state

@@ -10,89 +10,102 @@ import (
 type Message struct {
 	Seq    uint64
 	Stored time.Time
-	// Role and Term say who wrote it. Term is on an append's last message only.
+	// Role is the service that wrote the message, and Term identifies that leader's time in office. Only the last
+	// message of an append has a Term.
 	Role, Term string `json:",omitempty"`
-	// Event is nil for a private message.
+	// Event is nil if the message is private or malformed.
 	Event *Event `json:",omitempty"`
-	// Malformed is why a public message could not be read.
+	// Malformed says why a public message could not be parsed.
 	Malformed string `json:",omitempty"`
 }
 
-// Event is the part of a public event that is judged.
+// Event holds the fields of a public event that the checker uses.
 type Event struct {
 	ID   string `json:"id"`
 	Type string `json:"type"`
 	Data struct {
-		Revision      int      `json:"revision"`
-		Initial       bool     `json:"initial,omitempty"`
-		Reconstructed bool     `json:"reconstructed,omitempty"`
-		Pod           *Subject `json:"pod,omitempty"`
-		Task          *Subject `json:"task,omitempty"`
-		Alert         *Subject `json:"alert,omitempty"`
-		Watcher       *Watcher `json:"watcher,omitempty"`
+		Revision      int          `json:"revision"`
+		Initial       bool         `json:"initial,omitempty"`
+		Reconstructed bool         `json:"reconstructed,omitempty"`
+		Pod           *EventObject `json:"pod,omitempty"`
+		Task          *EventObject `json:"task,omitempty"`
+		Alert         *EventObject `json:"alert,omitempty"`
+		Watcher       *Watcher     `json:"watcher,omitempty"`
 	} `json:"data"`
 }
 
-// Subject is a pod, which has a UID, or a task or an alert, which has an ID.
-type Subject struct {
+// EventObject is a pod, a task or an alert, as an event describes it. A pod has a UID, and the others have an ID.
+type EventObject struct {
 	UID   string `json:"uid,omitempty"`
 	ID    string `json:"id,omitempty"`
 	Name  string `json:"name,omitempty"`
 	State string `json:"state,omitempty"`
-	// Rule is an alert's.
+	// Rule is set only for an alert.
 	Rule string `json:"rule,omitempty"`
 }
 
-// Watcher is the payload of a watcher's own events.
+// Watcher is the payload of the events that a watcher publishes about itself.
 type Watcher struct {
 	Name string `json:"name"`
 	Gap  *Gap   `json:"gap,omitempty"`
 }
 
-// Gap is a span in which the watcher admits to have missed changes.
+// Gap is a period in which the watcher says that it may have missed changes to a resource.
 type Gap struct {
 	Resource string    `json:"resource"`
 	From     time.Time `json:"from"`
 	To       time.Time `json:"to"`
 }
 
-// Read makes a Message of a stored one.
-func Read(seq uint64, stored time.Time, subject string, header func(string) string, body []byte) Message {
+// ParseMessage converts a message from the stream. The header function returns a NATS header's value by its name.
+func ParseMessage(seq uint64, stored time.Time, subject string, header func(string) string, body []byte) Message {
 	m := Message{Seq: seq, Stored: stored, Role: header("Taskwire-Role")}
+	// The header holds the writer's id, a dot and a counter. The id is new in each term.
 	m.Term, _, _ = strings.Cut(header("Taskwire-Append"), ".")
-	if !strings.HasPrefix(subject, "taskwire.") {
+
+	isPublic := strings.HasPrefix(subject, "taskwire.")
+	if !isPublic {
 		return m
 	}
-	e := new(Event)
-	switch err := json.Unmarshal(body, e); {
-	case err != nil:
+	event := new(Event)
+	if err := json.Unmarshal(body, event); err != nil {
 		m.Malformed = err.Error()
-	case e.ID == "" || !strings.HasSuffix(subject, "."+e.Kind()+"."+e.Verb()):
-		m.Malformed = "it has no id, or its type is not its subject's"
-	default:
-		m.Event = e
+		return m
 	}
+	typeMatchesSubject := strings.HasSuffix(subject, "."+event.Kind()+"."+event.Verb())
+	if event.ID == "" || !typeMatchesSubject {
+		m.Malformed = "it has no id, or its type is not its subject's"
+		return m
+	}
+	m.Event = event
 	return m
 }
 
-// Kind is "pod" for taskwire.pod.failed.
+// HasType reports whether the message is an event of a type, such as "taskwire.pod.failed".
+func (m Message) HasType(eventType string) bool { return m.Event != nil && m.Event.Type == eventType }
+
+// HasKind reports whether the message is an event of a kind, such as "pod".
+func (m Message) HasKind(kind string) bool { return m.Event != nil && m.Event.Kind() == kind }
+
+// Kind returns "pod" for the type taskwire.pod.failed.
 func (e *Event) Kind() string {
 	kind, _, _ := strings.Cut(strings.TrimPrefix(e.Type, "taskwire."), ".")
 	return kind
 }
 
-// Verb is "failed" for taskwire.pod.failed.
+// Verb returns "failed" for the type taskwire.pod.failed.
 func (e *Event) Verb() string { return e.Type[strings.LastIndexByte(e.Type, '.')+1:] }
 
-// about returns the pod, task or alert that the event is about, or nil.
-func (e *Event) about() (Key, *Subject) {
-	switch kind, d := e.Kind(), &e.Data; {
-	case kind == "pod" && d.Pod != nil:
-		return Key{kind, d.Pod.UID}, d.Pod
-	case kind == "task" && d.Task != nil:
-		return Key{kind, d.Task.ID}, d.Task
-	case kind == "alert" && d.Alert != nil:
-		return Key{kind, d.Alert.ID}, d.Alert
+// object returns the pod, task or alert that the event is about. It returns nil for any other event.
+func (e *Event) object() (Key, *EventObject) {
+	kind, data := e.Kind(), &e.Data
+	switch {
+	case kind == "pod" && data.Pod != nil:
+		return Key{kind, data.Pod.UID}, data.Pod
+	case kind == "task" && data.Task != nil:
+		return Key{kind, data.Task.ID}, data.Task
+	case kind == "alert" && data.Alert != nil:
+		return Key{kind, data.Alert.ID}, data.Alert
 	}
 	return Key{}, nil
 }

@@ -1,54 +1,73 @@
 package check
 
-// readStream checks what needs no ledger, and returns each object's events.
-func (v *Verdict) readStream(stream []Message) map[Key][]Message {
-	v.judgeTerms(stream)
-	histories, firstAt := map[Key][]Message{}, map[string]uint64{}
-	var last uint64
+// This file holds the checks of the stream that need no ledger.
+
+// checkStream checks that no sequence is missing, that no event is malformed or shares its id with another, and that
+// each object's revisions rise. It returns each object's events in order, leaving out those with a repeated id.
+func (r *Report) checkStream(stream []Message) map[Key][]Message {
+	histories := map[Key][]Message{}
+	firstSeqByID := map[string]uint64{}
+	var previousSeq uint64
+
 	for _, m := range stream {
-		if m.Seq != last+1 {
-			v.add(Blind, "sequence %d follows %d", m.Seq, last)
+		if m.Seq != previousSeq+1 {
+			r.add(IncompleteCopy, "sequence %d follows %d", m.Seq, previousSeq)
 		}
-		last = m.Seq
+		previousSeq = m.Seq
 		if m.Malformed != "" {
-			v.add(Invented, "sequence %d is not an event: %s", m.Seq, m.Malformed)
+			r.add(Invented, "sequence %d is not an event: %s", m.Seq, m.Malformed)
 		}
 		if m.Event == nil {
 			continue
 		}
-		v.Events++
-		key, subject := m.Event.about()
-		if first, again := firstAt[m.Event.ID]; again {
-			v.add(Twice, "%s %s has one id at sequences %d and %d (%s)", m.Event.Type, key.UID, first, m.Seq, clock(m.Stored))
+		r.Events++
+
+		key, object := m.Event.object()
+		if firstSeq, isDuplicate := firstSeqByID[m.Event.ID]; isDuplicate {
+			r.add(Twice, "%s %s has one id at sequences %d and %d (%s)",
+				m.Event.Type, key.UID, firstSeq, m.Seq, timeOfDay(m.Stored))
 			continue
 		}
-		firstAt[m.Event.ID] = m.Seq
-		if subject == nil {
+		firstSeqByID[m.Event.ID] = m.Seq
+		if object == nil {
 			continue
 		}
-		if history := histories[key]; len(history) > 0 {
-			if before := history[len(history)-1]; m.Event.Data.Revision <= before.Event.Data.Revision {
-				v.add(OutOfOrder, "%s %s has revision %d at sequence %d, then %d at %d (%s)",
-					key.Kind, subject.Name, before.Event.Data.Revision, before.Seq, m.Event.Data.Revision, m.Seq, clock(m.Stored))
-			}
+
+		history := histories[key]
+		if len(history) > 0 {
+			r.checkRevisionRises(history[len(history)-1], m)
 		}
-		histories[key] = append(histories[key], m)
+		histories[key] = append(history, m)
 	}
 	return histories
 }
 
-// judgeTerms finds a leader that wrote after its successor had, even if what it
-// wrote was new.
-func (v *Verdict) judgeTerms(stream []Message) {
-	seen, current := map[string]bool{}, map[string]string{}
-	for _, m := range stream {
-		switch {
-		case m.Term == "" || m.Term == current[m.Role]:
-		case seen[m.Term]:
-			v.add(Deposed, "%s, at sequence %d (%s)", m.Role, m.Seq, clock(m.Stored))
-		default:
-			seen[m.Term], current[m.Role] = true, m.Term
-		}
+// checkRevisionRises compares two consecutive events about one object.
+func (r *Report) checkRevisionRises(earlier, later Message) {
+	earlierRevision, laterRevision := earlier.Event.Data.Revision, later.Event.Data.Revision
+	if laterRevision > earlierRevision {
+		return
 	}
-	v.Terms = len(seen)
+	key, object := later.Event.object()
+	r.add(OutOfOrder, "%s %s has revision %d at sequence %d, then %d at %d (%s)",
+		key.Kind, object.Name, earlierRevision, earlier.Seq, laterRevision, later.Seq, timeOfDay(later.Stored))
+}
+
+// checkTerms finds a leader that wrote after its successor had. That is a problem even if what it wrote was new,
+// because it shows that the fence does not hold.
+func (r *Report) checkTerms(stream []Message) {
+	seenTerms := map[string]bool{}
+	currentTermByRole := map[string]string{}
+	for _, m := range stream {
+		if m.Term == "" || m.Term == currentTermByRole[m.Role] {
+			continue
+		}
+		if seenTerms[m.Term] {
+			r.add(Deposed, "%s, at sequence %d (%s)", m.Role, m.Seq, timeOfDay(m.Stored))
+			continue
+		}
+		seenTerms[m.Term] = true
+		currentTermByRole[m.Role] = m.Term
+	}
+	r.Terms = len(seenTerms)
 }

@@ -1,70 +1,94 @@
 package storm
 
+// This file holds the faults of the servers that Taskwire depends on.
+
 import (
 	"fmt"
 
 	"github.com/taskwire/taskwire/internal/testenv/kube"
-	"github.com/taskwire/taskwire/test/chaos/rig"
+	"github.com/taskwire/taskwire/test/chaos/deployment"
 )
 
-func killPostgres(t *turn) {
-	t.Postgres.Kill()
-	t.hold(0.2, 2)
-	t.Postgres.Start()
+// fullStreamMaxBytes is the highest limit that fillStream sets.
+const fullStreamMaxBytes = 32 << 20
+
+func killPostgres(in *injector) {
+	in.Postgres.Kill()
+	in.waitSeconds(0.2, 2)
+	in.Postgres.Start()
 }
 
-func killNATSLeader(t *turn) {
-	var leader *rig.Process
-	t.Await("the stream to have a leader", func() (err error) {
-		leader, err = t.NATS.Leader()
+// hangWebhook leaves requests unanswered, sometimes for longer than the notifier's time-out of 15 seconds. The notifier
+// cannot know that such a request arrived, so it may send the event again.
+func hangWebhook(in *injector) {
+	endSpan := in.NotifierInterrupted.Begin()
+	defer endSpan()
+	in.breakWebhook(deployment.StatusHang, 8, 22)
+}
+
+func killNATSLeader(in *injector) {
+	var leader *deployment.Process
+	in.Await("the stream to have a leader", func() (err error) {
+		leader, err = in.NATS.Leader()
 		return err
 	})
-	t.killNATS(leader)
+	killNATSServer(in, leader)
 }
 
-func killAnyNATS(t *turn) { t.killNATS(t.NATS.Servers[t.rand.IntN(len(t.NATS.Servers))]) }
-
-// killNATS lasts until the election is over: nothing is acknowledged before.
-func (t *turn) killNATS(server *rig.Process) {
-	t.Note("killing %s", server.Name)
-	t.kill(server)
-	t.Await("the NATS cluster to be whole", t.NATS.Whole)
+func killRandomNATSServer(in *injector) {
+	servers := in.NATS.Servers
+	killNATSServer(in, servers[in.rand.IntN(len(servers))])
 }
 
-// restartAPI compacts in between every other time, which leaves nothing to list
-// at an old version.
-func (t *turn) restartAPI(stop func(part string)) {
-	defer t.HistoryLost.Begin()()
+// killNATSServer returns only when the servers are in sync again. NATS acknowledges nothing until it has elected a
+// leader, so the election is part of the time in which the notifier is interrupted.
+func killNATSServer(in *injector, server *deployment.Process) {
+	in.Logf("killing %s", server.Name)
+	in.killAndRestart(server)
+	in.AwaitNATSInSync()
+}
+
+// restartAPIServer stops the API server with the given function, and starts it again. Half of the time it compacts etcd
+// in between, so that a watcher cannot even list at an old resourceVersion.
+func restartAPIServer(in *injector, stop func(part string)) {
+	endSpan := in.HistoryLost.Begin()
+	defer endSpan()
+
 	stop(kube.APIServer)
-	if t.rand.IntN(2) == 0 {
-		compact(t)
+	if in.rand.IntN(2) == 0 {
+		compactEtcd(in)
 	}
-	t.Kube.StartPart(kube.APIServer)
+	in.Kube.StartPart(kube.APIServer)
 }
 
-func compact(t *turn) {
-	defer t.HistoryLost.Begin()()
-	t.Await("etcd to compact", t.Kube.Compact)
+func compactEtcd(in *injector) {
+	endSpan := in.HistoryLost.Begin()
+	defer endSpan()
+	in.Await("etcd to compact", in.Kube.Compact)
 }
 
-// fullStream limits the stream to half of what it holds, and at most to 32 MiB,
-// until new messages have pushed old ones out.
-func fullStream(t *turn) {
-	t.AwaitHealth()
-	t.AwaitDelivery()
-	t.AwaitArchive()
-	t.CatchUp()
-	before := t.Stream()
-	limit := min(int64(before.State.Bytes/2), 32<<20)
-	t.Note("limiting the stream to %d bytes", limit)
-	t.Await("the limit to be set", func() error { return t.NATS.SetMaxBytes(limit) })
-	cut := t.Stream().State.FirstSeq
-	t.hold(3, 6)
-	t.Await("the full stream to discard", func() error {
-		if first := t.Stream().State.FirstSeq; first <= cut {
-			return fmt.Errorf("it still begins at %d", first)
+// fillStream limits the stream to half of what it holds, until new messages have pushed old ones out.
+func fillStream(in *injector) {
+	// Every reader must be up to date, or the limit could discard messages that it has not read.
+	in.AwaitHealthy()
+	in.AwaitWebhook()
+	in.AwaitArchive()
+	in.AwaitRecorder()
+
+	original := in.AwaitStreamInfo()
+	limit := min(int64(original.State.Bytes/2), fullStreamMaxBytes)
+	in.Logf("limiting the stream to %d bytes", limit)
+	in.Await("the limit to be set", func() error { return in.NATS.SetMaxBytes(limit) })
+
+	// Setting the limit has already discarded messages. Only a later discard shows that the full stream takes writes.
+	firstSeqAtLimit := in.AwaitStreamInfo().State.FirstSeq
+	in.waitSeconds(3, 6)
+	in.Await("the full stream to discard", func() error {
+		if firstSeq := in.AwaitStreamInfo().State.FirstSeq; firstSeq <= firstSeqAtLimit {
+			return fmt.Errorf("it still begins at %d", firstSeq)
 		}
 		return nil
 	})
-	t.Await("the limit to be lifted", func() error { return t.NATS.SetMaxBytes(before.Config.MaxBytes) })
+
+	in.Await("the limit to be lifted", func() error { return in.NATS.SetMaxBytes(original.Config.MaxBytes) })
 }

@@ -1,99 +1,108 @@
 package storm
 
+// This file holds the faults of Taskwire's own services, and of their connections.
+
 import (
-	"errors"
 	"slices"
-	"syscall"
 
 	"github.com/taskwire/taskwire/internal/testenv"
-	"github.com/taskwire/taskwire/test/chaos/rig"
+	"github.com/taskwire/taskwire/test/chaos/deployment"
 )
 
-// How many seconds a silent leader keeps its place.
-const watcherLease, notifierLease, archiverLease = 15, 10, 3
+// These say how long each service's active replica can be silent before the other one takes over.
+const (
+	watcherLeaseSeconds  = 15
+	notifierLeaseSeconds = 10
+	archiverLeaseSeconds = 3
+)
 
-// elected is a service of which one replica leads.
-type elected struct {
-	replicas rig.Service
-	lease    float64
+// electedService is a service with a leader and a standby, which means the watcher or the notifier.
+type electedService struct {
+	replicas     deployment.Service
+	leaseSeconds float64
 }
 
-// faults has partitions both shorter and longer than the lease.
-func (e elected) faults() []fault {
-	return []fault{
-		{"kill", func(t *turn) { t.kill(e.leader(t).Process) }},
-		{"terminate", e.terminate},
-		{"pause", e.pause},
-		{"lost-ack", func(t *turn) { t.loseAnswers(e.leader(t).ToNATS) }},
-		{"nats-hang", func(t *turn) { t.disturb(e.leader(t).ToNATS, testenv.Hang, 2, e.lease+5) }},
-		{"nats-partition", func(t *turn) { t.disturb(e.leader(t).ToNATS, testenv.Refuse, 2, e.lease+5) }},
-	}
-}
-
-func (e elected) leader(t *turn) *rig.Replica {
-	leader, _ := t.Roles(e.replicas)
-	t.Note("%s leads", leader.Name)
+// awaitLeader returns the leader, and names it in the timeline.
+func (s electedService) awaitLeader(in *injector) *deployment.Replica {
+	leader, _ := in.AwaitLeader(s.replicas)
+	in.Logf("%s leads", leader.Name)
 	return leader
 }
 
-func (e elected) killStandby(t *turn) {
-	_, standby := t.Roles(e.replicas)
-	t.kill(standby.Process)
+func (s electedService) killLeader(in *injector) {
+	in.killAndRestart(s.awaitLeader(in).Process)
 }
 
-func (e elected) terminate(t *turn) {
-	leader := e.leader(t)
+func (s electedService) killStandby(in *injector) {
+	_, standby := in.AwaitLeader(s.replicas)
+	in.killAndRestart(standby.Process)
+}
+
+func (s electedService) terminateLeader(in *injector) {
+	leader := s.awaitLeader(in)
 	leader.Terminate()
 	leader.Start()
 }
 
-// pause wakes the old leader only once its successor is at work.
-func (e elected) pause(t *turn) {
-	leader, standby := t.Roles(e.replicas)
-	leader.Signal(syscall.SIGSTOP)
-	defer leader.Signal(syscall.SIGCONT)
-	t.hold(e.lease, e.lease+1)
-	t.Await("a successor to the paused "+leader.Name, standby.Leads)
-	t.hold(0.5, 1.5)
+// pauseLeader freezes the leader until its successor is at work. The old leader then resumes in the middle of whatever
+// it was doing, and must not write to the stream.
+func (s electedService) pauseLeader(in *injector) {
+	leader, standby := in.AwaitLeader(s.replicas)
+	leader.Pause()
+	defer leader.Resume()
+
+	in.waitSeconds(s.leaseSeconds, s.leaseSeconds+1)
+	in.Await("a successor to the paused "+leader.Name, standby.CheckLeader)
+	in.waitSeconds(0.5, 1.5)
 }
 
-func pauseArchiver(t *turn) {
-	archiver := t.Archivers[t.rand.IntN(2)]
-	archiver.Signal(syscall.SIGSTOP)
-	defer archiver.Signal(syscall.SIGCONT)
-	t.hold(archiverLease+1, archiverLease+4)
+func (s electedService) loseLeaderAcks(in *injector) {
+	in.loseAnswers(s.awaitLeader(in).ToNATS)
 }
 
-// toPostgres is both archivers' link, since either may be the one that writes.
-func toPostgres(t *turn) rig.Link {
-	return slices.Concat(t.Archivers[0].ToPostgres, t.Archivers[1].ToPostgres)
+// breakLeaderNATS breaks the leader's connections to NATS, for a time that may be shorter or longer than its lease.
+func (s electedService) breakLeaderNATS(in *injector, fault testenv.Fault) {
+	in.breakProxies(s.awaitLeader(in).ToNATS, fault, 2, s.leaseSeconds+5)
 }
 
-func (t *turn) kill(processes ...*rig.Process) {
-	for _, p := range processes {
-		p.Kill()
-	}
-	t.hold(0.2, 2)
-	for _, p := range processes {
-		p.Start()
-	}
+// breakLeaderAPIServer does the same to the leading watcher's connections to the API server.
+func (s electedService) breakLeaderAPIServer(in *injector, fault testenv.Fault) {
+	in.breakProxies(s.awaitLeader(in).ToAPIServer, fault, 2, s.leaseSeconds+5)
 }
 
-func (t *turn) disturb(link rig.Link, how testenv.Fault, shortest, longest float64) {
-	link.Set(how)
-	defer link.Set(testenv.Healthy)
-	t.hold(shortest, longest)
+func randomArchiver(in *injector) *deployment.Replica {
+	return in.Archivers[in.rand.IntN(len(in.Archivers))]
 }
 
-func (t *turn) loseAnswers(link rig.Link) {
-	before := link.Lost()
-	link.Set(testenv.LoseAnswers)
-	defer link.Set(testenv.Healthy)
-	t.Await("an answer to be lost", func() error {
-		if link.Lost() == before {
-			return errors.New("none has come")
-		}
-		return nil
-	})
-	t.hold(0.5, 4)
+func killOneArchiver(in *injector) {
+	in.killAndRestart(randomArchiver(in).Process)
+}
+
+func killBothArchivers(in *injector) {
+	in.killAndRestart(in.Archivers[0].Process, in.Archivers[1].Process)
+}
+
+// pauseArchiver freezes an archiver for long enough that the other one takes over.
+func pauseArchiver(in *injector) {
+	archiver := randomArchiver(in)
+	archiver.Pause()
+	defer archiver.Resume()
+	in.waitSeconds(archiverLeaseSeconds+1, archiverLeaseSeconds+4)
+}
+
+func partitionArchiverFromNATS(in *injector) {
+	in.breakProxies(randomArchiver(in).ToNATS, testenv.Refuse, 1, 6)
+}
+
+func losePostgresAnswers(in *injector) {
+	in.loseAnswers(postgresProxies(in))
+}
+
+func hangPostgresConnections(in *injector) {
+	in.breakProxies(postgresProxies(in), testenv.Hang, 1, 6)
+}
+
+// postgresProxies returns the proxies of both archivers, since either may be the one that is writing.
+func postgresProxies(in *injector) deployment.Proxies {
+	return slices.Concat(in.Archivers[0].ToPostgres, in.Archivers[1].ToPostgres)
 }

@@ -1,5 +1,7 @@
-// Package storm plays seeded faults on a rig. Faults on one part follow each
-// other in a lane, and the lanes run side by side.
+// Package storm injects faults into a deployment, in a random order that a seed decides.
+//
+// Each part of the deployment is a target with its own list of faults (targets.go). A target gets one fault at a time,
+// and recovers before the next. All the targets get their faults concurrently, so faults on different targets overlap.
 package storm
 
 import (
@@ -11,118 +13,115 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
-	"github.com/taskwire/taskwire/test/chaos/rig"
+	"github.com/taskwire/taskwire/test/chaos/deployment"
 )
 
-// fault does some harm, and undoes it.
-type fault struct {
-	name string
-	play func(*turn)
-}
-
-// lane is the faults on one part.
-type lane struct {
-	part   string
-	faults []fault
-	// passes is how often a round goes through them, so that lanes end together.
-	passes int
-	// recovered waits until the part is well again.
-	recovered func()
-}
-
-// turn is what a fault plays with.
-type turn struct {
-	*rig.Rig
-	rand *rand.Rand
-}
-
-// hold lets a fault last a seeded number of seconds.
-func (t *turn) hold(shortest, longest float64) {
-	time.Sleep(time.Duration((shortest + t.rand.Float64()*(longest-shortest)) * float64(time.Second)))
-}
-
-// Storm plays rounds of faults.
+// Storm injects rounds of faults.
 type Storm struct {
-	t    *testing.T
-	rig  *rig.Rig
-	seed uint64
-	only *regexp.Regexp
+	t          *testing.T
+	deployment *deployment.Deployment
+	seed       uint64
+	only       *regexp.Regexp
 
-	rounds uint64
-	mu     sync.Mutex
-	played map[string]int
+	// round is the number of the current round, counting from one.
+	round uint64
+
+	mu sync.Mutex
+	// injected counts how often each fault has been injected, by its full name.
+	injected map[string]int
 }
 
-// New makes a storm of the faults whose names, like "watcher/pause", match only.
-// The seed fixes each lane's order and durations; how lanes meet is up to the machine.
-func New(t *testing.T, r *rig.Rig, seed uint64, only *regexp.Regexp) *Storm {
-	return &Storm{t: t, rig: r, seed: seed, only: only, played: map[string]int{}}
+// New returns a storm of the faults whose full names, such as "watcher/pause", match only. The seed decides the order
+// and the length of each target's faults. How they overlap with other targets' depends on the machine's timing.
+func New(t *testing.T, d *deployment.Deployment, seed uint64, only *regexp.Regexp) *Storm {
+	return &Storm{t: t, deployment: d, seed: seed, only: only, injected: map[string]int{}}
 }
 
-// Round plays every fault at least once; if brief, just once.
-func (s *Storm) Round(brief bool) {
-	s.rounds++
+// RunRound injects every fault at least once, and returns when the deployment has recovered.
+func (s *Storm) RunRound() { s.runRound(concurrentTargets(s.deployment)) }
+
+// RunShortRound is like RunRound, but injects every fault exactly once.
+func (s *Storm) RunShortRound() {
+	targets := concurrentTargets(s.deployment)
+	for i := range targets {
+		targets[i].passes = 1
+	}
+	s.runRound(targets)
+}
+
+func (s *Storm) runRound(targets []target) {
+	s.round++
 	var running sync.WaitGroup
-	for i, l := range lanes(s.rig) {
-		if brief {
-			l.passes = 1
-		}
-		running.Go(func() { s.run(l, uint64(i+1)) })
+	for i, target := range targets {
+		running.Go(func() { s.injectFaults(target, s.newInjector(uint64(i+1))) })
 	}
 	running.Wait()
 	if s.t.Failed() {
 		s.t.FailNow()
 	}
-	// Alone, because a reader that is away while the stream discards does lose events.
-	s.run(lane{"stream", []fault{{"full", fullStream}}, 1, s.rig.AwaitHealth}, 0)
-	if s.Faults() == 0 {
+
+	// The stream is filled while nothing else is broken. A reader that is down while the stream discards messages
+	// really does lose them.
+	s.injectFaults(streamTarget(s.deployment), s.newInjector(0))
+
+	if s.FaultCount() == 0 {
 		s.t.Fatalf("no fault's name matches %q", s.only)
 	}
 }
 
-func (s *Storm) run(l lane, number uint64) {
-	t := &turn{s.rig, rand.New(rand.NewPCG(s.seed, s.rounds<<32|number))}
-	for range l.passes {
-		for _, i := range t.rand.Perm(len(l.faults)) {
-			name := l.part + "/" + l.faults[i].name
-			if !s.only.MatchString(name) || s.t.Failed() {
+// newInjector gives a target its own random source for this round, so that other targets cannot affect what it draws.
+func (s *Storm) newInjector(targetNumber uint64) *injector {
+	source := rand.NewPCG(s.seed, s.round<<32|targetNumber)
+	return &injector{Deployment: s.deployment, rand: rand.New(source)}
+}
+
+// injectFaults goes through a target's faults, in a new random order on each pass.
+func (s *Storm) injectFaults(target target, in *injector) {
+	for range target.passes {
+		for _, i := range in.rand.Perm(len(target.faults)) {
+			fault := target.faults[i]
+			fullName := target.name + "/" + fault.name
+			if !s.only.MatchString(fullName) || s.t.Failed() {
 				continue
 			}
-			t.hold(0.5, 2) // Calm, so that the next fault meets work in progress.
-			s.rig.Note("%s begins", name)
-			l.faults[i].play(t)
-			s.rig.Note("%s ends", name)
-			l.recovered()
-			s.rig.Note("%s is well", l.part)
+
+			// The target works undisturbed for a moment, so that the fault meets work in progress.
+			in.waitSeconds(0.5, 2)
+			in.Logf("%s begins", fullName)
+			fault.inject(in)
+			in.Logf("%s ends", fullName)
+			target.awaitRecovery()
+			in.Logf("%s has recovered", target.name)
+
 			s.mu.Lock()
-			s.played[name]++
+			s.injected[fullName]++
 			s.mu.Unlock()
 		}
 	}
 }
 
-// Faults counts those played.
-func (s *Storm) Faults() (n int) {
-	for _, times := range s.played {
-		n += times
+// FaultCount returns how many faults have been injected. It must not be called while a round is running.
+func (s *Storm) FaultCount() int {
+	total := 0
+	for _, count := range s.injected {
+		total += count
 	}
-	return n
+	return total
 }
 
-// Figures lists the faults played, with a line for each part.
-func (s *Storm) Figures() string {
+// Summary lists the faults that were injected, with a line for each target.
+func (s *Storm) Summary() string {
 	var out strings.Builder
-	fmt.Fprintf(&out, "faults:   %d, from seed %d", s.Faults(), s.seed)
-	last := ""
-	for _, name := range slices.Sorted(maps.Keys(s.played)) {
-		part, fault, _ := strings.Cut(name, "/")
-		if part != last {
-			fmt.Fprintf(&out, "\n  %-9s", part)
+	fmt.Fprintf(&out, "faults:   %d, from seed %d", s.FaultCount(), s.seed)
+	previousTarget := ""
+	for _, fullName := range slices.Sorted(maps.Keys(s.injected)) {
+		targetName, faultName, _ := strings.Cut(fullName, "/")
+		if targetName != previousTarget {
+			fmt.Fprintf(&out, "\n  %-9s", targetName)
+			previousTarget = targetName
 		}
-		last = part
-		fmt.Fprintf(&out, " %s=%d", fault, s.played[name])
+		fmt.Fprintf(&out, " %s=%d", faultName, s.injected[fullName])
 	}
 	return out.String()
 }

@@ -1,6 +1,8 @@
-// Package workload writes seeded pods and Jobs to a real API server, and keeps
-// the ledger of what it wrote. It plays the kubelet and the Job controller
-// itself, so that nothing changes without the ledger knowing.
+// Package workload writes pods and Jobs to a real API server, and keeps a ledger of what it wrote. It does the work of
+// the kubelet and the Job controller itself, so that nothing in the cluster changes without being in the ledger.
+//
+// A [Driver] runs several writers at once. Each writer makes up scripts from its own seeded random source, and runs
+// them. A script is the list of writes that take one task through its life (script.go).
 package workload
 
 import (
@@ -8,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,73 +23,66 @@ import (
 )
 
 const (
-	// Namespace holds everything that the driver writes.
+	// Namespace holds everything that the driver writes. The caller must create it.
 	Namespace = "chaos"
-	// Nodes is how many nodes the pods are spread over.
-	Nodes = 20
+	// NodeCount is how many nodes the pods are spread over. The caller must create them.
+	NodeCount = 20
 
-	writers = 8
-	// lifetime is about how long a story lasts, in seconds: some span a fault,
-	// and some fit inside one.
-	lifetime = 10
+	writerCount = 8
+	// scriptSeconds is about how long a script takes on average. At this length some tasks outlive a fault, and others
+	// begin and end during one.
+	scriptSeconds = 10
+	// stepsPerScript is about how many writes a script makes on average.
+	stepsPerScript = 5
 )
 
-// Node is the name of a node that must exist.
-func Node(i int) string { return fmt.Sprintf("node-%d", i) }
+// NodeName returns the name of the node with an index below NodeCount.
+func NodeName(index int) string { return fmt.Sprintf("node-%d", index) }
 
-// Driver writes to one cluster.
+// Driver writes the workload to one cluster.
 type Driver struct {
 	client kubernetes.Interface
 	seed   uint64
 
-	batches, writes, doubts atomic.Int64
+	// batches counts the calls to runWriters.
+	batches atomic.Int64
+	// writes and readBack are the counts of the same names in check.Ledger.
+	writes, readBack atomic.Int64
 
 	mu      sync.Mutex
 	objects []*check.Object
 }
 
-// New makes a driver. A seed fixes each writer's stories and their order.
+// New returns a driver. The seed decides each writer's scripts, and the order of their steps.
 func New(config *rest.Config, seed uint64) (*Driver, error) {
 	config = rest.CopyConfig(config)
-	config.ContentType = runtime.ContentTypeProtobuf // The cheapest for the API server.
+	config.ContentType = runtime.ContentTypeProtobuf // This encoding costs the API server least.
 	client, err := kubernetes.NewForConfig(config)
 	return &Driver{client: client, seed: seed}, err
 }
 
-// Writes counts the changes so far.
+// Writes returns the number of changes made so far.
 func (d *Driver) Writes() int { return int(d.writes.Load()) }
 
-// Ledger may be called only while nothing is being written.
+// Ledger returns the record of all writes. It may be called only while nothing is being written.
 func (d *Driver) Ledger() check.Ledger {
-	return check.Ledger{Objects: d.objects, Writes: d.Writes(), Doubts: int(d.doubts.Load())}
+	return check.Ledger{Objects: d.objects, Writes: d.Writes(), ReadBack: int(d.readBack.Load())}
 }
 
-// Start writes a mix of stories at up to rate changes a second. The function
-// that it returns finishes those that have begun, and stops.
+// Start runs random scripts in the background, at up to rate changes a second. The function that it returns completes
+// the scripts that have begun, and then stops the writers. It may be called more than once.
 func (d *Driver) Start(ctx context.Context, rate int) (finish func() error) {
 	var stopping atomic.Bool
 	done := make(chan error, 1)
 	go func() {
-		tick := time.NewTicker(time.Second / time.Duration(rate))
-		defer tick.Stop()
-		done <- d.each(ctx, func(ctx context.Context, a *author) error {
-			var open []story
-			for !stopping.Load() || len(open) > 0 {
-				for !stopping.Load() && len(open) <= rate*lifetime/writers/stepsPerStory {
-					open = append(open, a.any())
-				}
-				if !stopping.Load() {
-					<-tick.C
-				}
-				i := a.rand.IntN(len(open))
-				if err := open[i][0](ctx); err != nil {
-					return err
-				}
-				if open[i] = open[i][1:]; len(open[i]) == 0 {
-					open = slices.Delete(open, i, i+1)
-				}
-			}
-			return nil
+		// The writers share the ticker, so the rate is their total.
+		ticker := time.NewTicker(time.Second / time.Duration(rate))
+		defer ticker.Stop()
+		// A script takes longer when more of them share the rate. This many make it take about scriptSeconds.
+		scriptsPerWriter := 1 + rate*scriptSeconds/writerCount/stepsPerScript
+
+		done <- d.runWriters(ctx, func(ctx context.Context, w *writer) error {
+			return w.interleaveScripts(ctx, scriptsPerWriter, ticker.C, &stopping)
 		})
 	}()
 	return sync.OnceValue(func() error {
@@ -97,21 +91,21 @@ func (d *Driver) Start(ctx context.Context, rate int) (finish func() error) {
 	})
 }
 
-// Populate adds n pods that keep running.
-func (d *Driver) Populate(ctx context.Context, n int) error {
-	return d.burst(ctx, n, func(a *author) story { return a.barePod(keepsRunning) })
+// AddRunningPods creates pods that keep running, as fast as it can.
+func (d *Driver) AddRunningPods(ctx context.Context, count int) error {
+	return d.runBarePods(ctx, count, keepsRunning)
 }
 
-// ShortLived creates, fails and deletes n pods, as fast as it can.
-func (d *Driver) ShortLived(ctx context.Context, n int) error {
-	return d.burst(ctx, n, func(a *author) story { return a.barePod(fails) })
+// RunShortLivedPods creates, runs, fails and deletes pods, as fast as it can.
+func (d *Driver) RunShortLivedPods(ctx context.Context, count int) error {
+	return d.runBarePods(ctx, count, fails)
 }
 
-func (d *Driver) burst(ctx context.Context, n int, next func(*author) story) error {
+func (d *Driver) runBarePods(ctx context.Context, count int, end outcome) error {
 	var begun atomic.Int64
-	return d.each(ctx, func(ctx context.Context, a *author) error {
-		for begun.Add(1) <= int64(n) {
-			for _, step := range next(a) {
+	return d.runWriters(ctx, func(ctx context.Context, w *writer) error {
+		for begun.Add(1) <= int64(count) {
+			for _, step := range w.barePodScript(end) {
 				if err := step(ctx); err != nil {
 					return err
 				}
@@ -121,12 +115,17 @@ func (d *Driver) burst(ctx context.Context, n int, next func(*author) story) err
 	})
 }
 
-func (d *Driver) each(ctx context.Context, work func(context.Context, *author) error) error {
+// runWriters calls work once for each of a new batch of writers, concurrently, and waits for them all.
+func (d *Driver) runWriters(ctx context.Context, work func(context.Context, *writer) error) error {
 	batch := uint64(d.batches.Add(1))
 	group, ctx := errgroup.WithContext(ctx)
-	for i := range uint64(writers) {
-		a := &author{Driver: d, rand: rand.New(rand.NewPCG(d.seed, batch*writers+i)), prefix: fmt.Sprintf("b%dw%d", batch, i)}
-		group.Go(func() error { return work(ctx, a) })
+	for i := range uint64(writerCount) {
+		w := &writer{
+			driver:     d,
+			rand:       rand.New(rand.NewPCG(d.seed, batch*writerCount+i)),
+			namePrefix: fmt.Sprintf("b%dw%d", batch, i),
+		}
+		group.Go(func() error { return work(ctx, w) })
 	}
 	if err := group.Wait(); err != nil {
 		return errors.Join(errors.New("the workload could not write"), err)
@@ -134,17 +133,19 @@ func (d *Driver) each(ctx context.Context, work func(context.Context, *author) e
 	return nil
 }
 
-// enter adds an object to the ledger. From then on only its own story touches it.
-func (d *Driver) enter(o *check.Object, kind, uid, name, task string) {
-	o.Key, o.Name, o.Task = check.Key{Kind: kind, UID: uid}, name, task
+// addToLedger names an entry and adds it to the ledger. Only the object's own script changes the entry afterwards, so
+// that needs no lock.
+func (d *Driver) addToLedger(entry *check.Object, kind, uid, name, taskID string) {
+	entry.Key = check.Key{Kind: kind, UID: uid}
+	entry.Name = name
+	entry.Task = taskID
+
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.objects = append(d.objects, o)
+	d.objects = append(d.objects, entry)
 }
 
-// owe notes the events that a write calls for.
-func owe(o *check.Object, w check.Write, verbs ...string) {
-	for _, verb := range verbs {
-		o.Changes = append(o.Changes, check.Change{Verb: verb, Write: w})
-	}
+// expect records in a ledger entry that a write must produce an event with this verb.
+func expect(entry *check.Object, write check.Write, verb string) {
+	entry.Changes = append(entry.Changes, check.Change{Verb: verb, Write: write})
 }

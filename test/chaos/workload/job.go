@@ -10,64 +10,102 @@ import (
 	"github.com/taskwire/taskwire/test/chaos/check"
 )
 
+// job makes the writes that a user and the Job controller would make to one Job.
 type job struct {
-	remote
-	entry       check.Object
-	size        int32
-	runs, ended bool
+	objectClient
+	// entry is the Job's task in the ledger.
+	entry    check.Object
+	podCount int32
+
+	hasRun, hasEnded bool
 }
 
-func (a *author) newJob(size int) *job {
-	n := int32(size)
-	return &job{size: n, remote: remote{
-		Driver: a.Driver, api: a.client.BatchV1().RESTClient(), resource: "jobs", blank: func() object { return new(batchv1.Job) },
-		object: &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: a.name("job")}, Spec: batchv1.JobSpec{
-			Parallelism: &n, Completions: &n, BackoffLimit: new(int32(0)), Template: corev1.PodTemplateSpec{Spec: podSpec()},
-		}},
-	}}
+func (w *writer) newJob(podCount int32) *job {
+	object := &batchv1.Job{
+		ObjectMeta: metav1.ObjectMeta{Name: w.nextName("job")},
+		Spec: batchv1.JobSpec{
+			Parallelism:  &podCount,
+			Completions:  &podCount,
+			BackoffLimit: new(int32(0)),
+			Template:     corev1.PodTemplateSpec{Spec: podSpec()},
+		},
+	}
+	return &job{
+		podCount: podCount,
+		objectClient: objectClient{
+			driver:   w.driver,
+			api:      w.driver.client.BatchV1().RESTClient(),
+			resource: "jobs",
+			object:   object,
+			newEmpty: func() apiObject { return new(batchv1.Job) },
+		},
+	}
 }
 
 func (j *job) create(ctx context.Context) error {
-	w, err := j.remote.create(ctx)
+	write, err := j.createObject(ctx)
 	uid := string(j.object.GetUID())
-	j.enter(&j.entry, "task", uid, j.object.GetName(), uid)
-	owe(&j.entry, w, "created")
+	j.driver.addToLedger(&j.entry, "task", uid, j.object.GetName(), uid)
+	expect(&j.entry, write, "created")
 	return err
 }
 
-func (j *job) podRuns(w check.Write) {
-	if !j.runs {
-		j.entry.Changes = append(j.entry.Changes, check.Change{Verb: "running", Write: w, Optional: true})
+// notePodRunning is given the write that made one of the Job's pods run. The first such write makes the task run too.
+func (j *job) notePodRunning(write check.Write) {
+	if j.hasRun {
+		return
 	}
-	j.runs = true
+	j.hasRun = true
+	j.entry.Changes = append(j.entry.Changes, check.Change{Verb: "running", Write: write, Optional: true})
 }
 
 func (j *job) complete(ctx context.Context) error {
-	status := batchv1.JobStatus{Succeeded: j.size, CompletionTime: new(metav1.Now())}
-	return j.end(ctx, "succeeded", status, batchv1.JobReasonCompletionsReached, batchv1.JobSuccessCriteriaMet, batchv1.JobComplete)
+	return j.end(ctx, "succeeded", batchv1.JobStatus{
+		Succeeded:      j.podCount,
+		CompletionTime: new(metav1.Now()),
+		Conditions: []batchv1.JobCondition{
+			trueCondition(batchv1.JobSuccessCriteriaMet, batchv1.JobReasonCompletionsReached),
+			trueCondition(batchv1.JobComplete, batchv1.JobReasonCompletionsReached),
+		},
+	})
 }
 
 func (j *job) fail(ctx context.Context) error {
-	status := batchv1.JobStatus{Failed: j.size}
-	return j.end(ctx, "failed", status, batchv1.JobReasonBackoffLimitExceeded, batchv1.JobFailureTarget, batchv1.JobFailed)
+	return j.end(ctx, "failed", batchv1.JobStatus{
+		Failed: j.podCount,
+		Conditions: []batchv1.JobCondition{
+			trueCondition(batchv1.JobFailureTarget, batchv1.JobReasonBackoffLimitExceeded),
+			trueCondition(batchv1.JobFailed, batchv1.JobReasonBackoffLimitExceeded),
+		},
+	})
 }
 
-func (j *job) end(ctx context.Context, verb string, status batchv1.JobStatus, reason string, conditions ...batchv1.JobConditionType) error {
+// end writes the Job's final status, which must produce an event with this verb.
+func (j *job) end(ctx context.Context, verb string, status batchv1.JobStatus) error {
 	status.StartTime = new(j.object.GetCreationTimestamp())
-	for _, kind := range conditions {
-		status.Conditions = append(status.Conditions, batchv1.JobCondition{Type: kind, Status: corev1.ConditionTrue, Reason: reason, LastTransitionTime: metav1.Now()})
-	}
-	j.object.(*batchv1.Job).Status, j.ended = status, true
-	w, err := j.updateStatus(ctx)
-	owe(&j.entry, w, verb)
+	j.object.(*batchv1.Job).Status = status
+	j.hasEnded = true
+
+	write, err := j.updateStatus(ctx)
+	expect(&j.entry, write, verb)
 	return err
 }
 
+// remove deletes the Job, and leaves its pods to later steps.
 func (j *job) remove(ctx context.Context) error {
-	w, err := j.delete(ctx, 0)
-	if !j.ended {
-		owe(&j.entry, w, "stopped")
+	write, err := j.deleteObject(ctx, 0)
+	if !j.hasEnded {
+		expect(&j.entry, write, "stopped")
 	}
-	owe(&j.entry, w, "deleted")
+	expect(&j.entry, write, "deleted")
 	return err
+}
+
+func trueCondition(conditionType batchv1.JobConditionType, reason string) batchv1.JobCondition {
+	return batchv1.JobCondition{
+		Type:               conditionType,
+		Status:             corev1.ConditionTrue,
+		Reason:             reason,
+		LastTransitionTime: metav1.Now(),
+	}
 }

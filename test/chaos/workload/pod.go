@@ -10,97 +10,104 @@ import (
 	"github.com/taskwire/taskwire/test/chaos/check"
 )
 
-const container, image = "main", "trainer"
+const (
+	containerName = "main"
+	image         = "trainer"
+	// longGraceSeconds is the grace period of a pod that is terminating until a later step removes it.
+	longGraceSeconds = 3600
+)
 
+// pod makes the writes that a pod's creator and the kubelet would make to one pod.
 type pod struct {
-	remote
-	owner *job // nil for a bare pod, which is its own task
-	// task is used by a bare pod only.
-	entry, task check.Object
+	objectClient
+	// owner is nil for a bare pod, which is its own task.
+	owner *job
+	// entry is the pod in the ledger. Only a bare pod has a taskEntry there too.
+	entry, taskEntry check.Object
 }
 
 func podSpec() corev1.PodSpec {
 	return corev1.PodSpec{
-		RestartPolicy: corev1.RestartPolicyNever, AutomountServiceAccountToken: new(false),
-		Containers: []corev1.Container{{Name: container, Image: image}},
+		RestartPolicy:                corev1.RestartPolicyNever,
+		AutomountServiceAccountToken: new(false),
+		Containers:                   []corev1.Container{{Name: containerName, Image: image}},
 	}
 }
 
-func (a *author) newPod(p plot, owner *job) *pod {
+// newPod returns a pod that is already bound to a random node, because no scheduler runs.
+func (w *writer) newPod(end outcome, owner *job) *pod {
 	spec := podSpec()
-	spec.NodeName = Node(a.rand.IntN(Nodes))
-	if p == restartsThenSucceeds {
+	spec.NodeName = NodeName(w.rand.IntN(NodeCount))
+	if end == restartsThenSucceeds {
 		spec.RestartPolicy = corev1.RestartPolicyOnFailure
 	}
-	return &pod{owner: owner, remote: remote{
-		Driver: a.Driver, api: a.client.CoreV1().RESTClient(), resource: "pods", blank: func() object { return new(corev1.Pod) },
-		object: &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: a.name("pod")}, Spec: spec},
-	}}
-}
-
-func (p *pod) ending(how plot) story {
-	switch how {
-	case succeeds:
-		return story{p.succeed}
-	case restartsThenSucceeds:
-		return story{p.restart, p.succeed}
-	case fails:
-		return story{p.fail}
-	case isStopped:
-		return story{p.terminate}
+	return &pod{
+		owner: owner,
+		objectClient: objectClient{
+			driver:   w.driver,
+			api:      w.driver.client.CoreV1().RESTClient(),
+			resource: "pods",
+			object:   &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: w.nextName("pod")}, Spec: spec},
+			newEmpty: func() apiObject { return new(corev1.Pod) },
+		},
 	}
-	return nil
-}
-
-func (p *pod) removal(how plot) story {
-	if how == keepsRunning {
-		return nil
-	}
-	return story{p.remove}
 }
 
 func (p *pod) status() *corev1.PodStatus { return &p.object.(*corev1.Pod).Status }
 
-// oweBoth notes verbs that a bare pod's task shares with it.
-func (p *pod) oweBoth(w check.Write, verbs ...string) {
-	owe(&p.entry, w, verbs...)
-	owe(&p.task, w, verbs...)
+// expectOfPodAndTask expects an event about the pod. For a bare pod, it expects the same event about its task.
+func (p *pod) expectOfPodAndTask(write check.Write, verb string) {
+	expect(&p.entry, write, verb)
+	if p.owner == nil {
+		expect(&p.taskEntry, write, verb)
+	}
 }
 
 func (p *pod) create(ctx context.Context) error {
 	if p.owner != nil {
-		p.object.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(p.owner.object, batchv1.SchemeGroupVersion.WithKind("Job"))})
+		// The reference needs the Job's UID, which was not known until the Job's own step had created it.
+		reference := metav1.NewControllerRef(p.owner.object, batchv1.SchemeGroupVersion.WithKind("Job"))
+		p.object.SetOwnerReferences([]metav1.OwnerReference{*reference})
 	}
-	w, err := p.remote.create(ctx)
+	write, err := p.createObject(ctx)
+
 	uid, name := string(p.object.GetUID()), p.object.GetName()
 	if p.owner != nil {
-		p.enter(&p.entry, "pod", uid, name, p.owner.entry.UID)
+		p.driver.addToLedger(&p.entry, "pod", uid, name, p.owner.entry.UID)
 	} else {
-		p.enter(&p.entry, "pod", uid, name, uid)
-		p.enter(&p.task, "task", uid, name, uid)
+		p.driver.addToLedger(&p.entry, "pod", uid, name, uid)
+		p.driver.addToLedger(&p.taskEntry, "task", uid, name, uid)
 	}
-	p.oweBoth(w, "created")
-	owe(&p.entry, w, "scheduled")
+	p.expectOfPodAndTask(write, "created")
+	expect(&p.entry, write, "scheduled")
 	return err
 }
 
 func (p *pod) run(ctx context.Context) error {
 	status := p.status()
-	status.Phase, status.StartTime = corev1.PodRunning, new(metav1.Now())
-	status.ContainerStatuses = []corev1.ContainerStatus{{Name: container, Image: image, Ready: true, State: running()}}
-	w, err := p.updateStatus(ctx)
-	p.oweBoth(w, "running")
+	status.Phase = corev1.PodRunning
+	status.StartTime = new(metav1.Now())
+	status.ContainerStatuses = []corev1.ContainerStatus{
+		{Name: containerName, Image: image, Ready: true, State: runningState()},
+	}
+
+	write, err := p.updateStatus(ctx)
+	p.expectOfPodAndTask(write, "running")
 	if p.owner != nil {
-		p.owner.podRuns(w)
+		p.owner.notePodRunning(write)
 	}
 	return err
 }
 
+// restart reports that the container has crashed once, and is running again.
 func (p *pod) restart(ctx context.Context) error {
-	c := &p.status().ContainerStatuses[0]
-	c.LastTerminationState, c.State, c.RestartCount = exited(c, "Error", 1), running(), 1
-	w, err := p.updateStatus(ctx)
-	owe(&p.entry, w, "restarted")
+	container := &p.status().ContainerStatuses[0]
+	container.LastTerminationState = terminatedState(container, "Error", 1)
+	container.State = runningState()
+	container.RestartCount = 1
+
+	write, err := p.updateStatus(ctx)
+	expect(&p.entry, write, "restarted")
 	return err
 }
 
@@ -112,35 +119,46 @@ func (p *pod) fail(ctx context.Context) error {
 	return p.end(ctx, "failed", corev1.PodFailed, "Error", 1)
 }
 
-func (p *pod) end(ctx context.Context, verb string, phase corev1.PodPhase, reason string, code int32) error {
-	c := &p.status().ContainerStatuses[0]
-	p.status().Phase, c.State, c.Ready = phase, exited(c, reason, code), false
-	w, err := p.updateStatus(ctx)
-	p.oweBoth(w, verb)
+// end reports that the container has exited for good, which must produce an event with this verb.
+func (p *pod) end(ctx context.Context, verb string, phase corev1.PodPhase, reason string, exitCode int32) error {
+	status := p.status()
+	status.Phase = phase
+	container := &status.ContainerStatuses[0]
+	container.State = terminatedState(container, reason, exitCode)
+	container.Ready = false
+
+	write, err := p.updateStatus(ctx)
+	p.expectOfPodAndTask(write, verb)
 	return err
 }
 
+// terminate begins a graceful deletion. The pod stays on the API server, since no kubelet completes the deletion.
 func (p *pod) terminate(ctx context.Context) error {
-	w, err := p.delete(ctx, 3600)
-	owe(&p.entry, w, "terminating")
+	write, err := p.deleteObject(ctx, longGraceSeconds)
+	expect(&p.entry, write, "terminating")
 	return err
 }
 
+// remove deletes the pod at once.
 func (p *pod) remove(ctx context.Context) error {
-	w, err := p.delete(ctx, 0)
+	write, err := p.deleteObject(ctx, 0)
 	if p.status().Phase == corev1.PodRunning {
-		p.oweBoth(w, "stopped")
+		p.expectOfPodAndTask(write, "stopped")
 	}
-	p.oweBoth(w, "deleted")
+	p.expectOfPodAndTask(write, "deleted")
 	return err
 }
 
-func running() corev1.ContainerState {
+func runningState() corev1.ContainerState {
 	return corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.Now()}}
 }
 
-func exited(c *corev1.ContainerStatus, reason string, code int32) corev1.ContainerState {
+// terminatedState returns the state that a running container has if it exits now.
+func terminatedState(container *corev1.ContainerStatus, reason string, exitCode int32) corev1.ContainerState {
 	return corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{
-		Reason: reason, ExitCode: code, StartedAt: c.State.Running.StartedAt, FinishedAt: metav1.Now(),
+		Reason:     reason,
+		ExitCode:   exitCode,
+		StartedAt:  container.State.Running.StartedAt,
+		FinishedAt: metav1.Now(),
 	}}
 }

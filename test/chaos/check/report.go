@@ -1,0 +1,115 @@
+package check
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Class is a kind of problem.
+type Class string
+
+// These are the ways in which a run can fail.
+const (
+	// Lost means that an expected event is not on the stream, and no accepted gap covers it.
+	Lost Class = "lost"
+	// Twice means that an event is on the stream twice, with the same id or a new one.
+	Twice Class = "twice"
+	// OutOfOrder means that an object's events or revisions are in the wrong order.
+	OutOfOrder Class = "out of order"
+	// Invented means that a public message is malformed, or reports something that the workload never did.
+	Invented Class = "invented"
+	// Deposed means that a leader wrote to the stream after its successor had.
+	Deposed Class = "written by a deposed leader"
+	// WrongFinalState means that the stream does not end with the state in which an object was left.
+	WrongFinalState Class = "wrong final state"
+	// WrongRecord means that a row in Postgres is missing, duplicated, unexpected or out of date.
+	WrongRecord Class = "wrong record"
+	// WrongAlert means that a task has too many or too few alerts, or that a webhook call has the wrong id.
+	WrongAlert Class = "wrong alert"
+	// Undelivered means that an alert event never reached the webhook.
+	Undelivered Class = "undelivered"
+	// Repeated means that the webhook got an event again, and no fault explains why.
+	Repeated Class = "repeated without cause"
+	// IncompleteCopy means that the checker's own copy of the stream lacks messages, so the run proves nothing.
+	IncompleteCopy Class = "missing from the checker's copy"
+)
+
+// Report is what the checker found.
+type Report struct {
+	// Problems has a line of text for each problem. It is empty if the run passed.
+	Problems map[Class][]string
+
+	// Events counts the public events on the stream.
+	Events int
+	// Expected counts the events that the ledger requires.
+	Expected int
+	// Terms counts the leaders' terms in which something was written.
+	Terms int
+
+	// Gaps counts the reported gaps that the checker accepted, and LostInGaps the missing events that they cover.
+	Gaps, LostInGaps int
+	// OptionalMissing counts the optional events that were not published. See [Change].
+	OptionalMissing int
+
+	// Records counts the ledger's pods and tasks that have a row in Postgres.
+	Records int
+
+	// TaskAlerts counts the alerts that were opened for tasks.
+	TaskAlerts int
+	// Delivered counts the alert events that reached the webhook, and Repeats the calls that repeated one.
+	Delivered, Repeats int
+}
+
+func (r *Report) add(class Class, format string, args ...any) {
+	r.Problems[class] = append(r.Problems[class], fmt.Sprintf(format, args...))
+}
+
+// ProblemCount returns the number of problems of all classes.
+func (r *Report) ProblemCount() int {
+	count := 0
+	for _, problems := range r.Problems {
+		count += len(problems)
+	}
+	return count
+}
+
+// Summary returns the run's figures in four lines.
+func (r *Report) Summary() string {
+	count := func(class Class) int { return len(r.Problems[class]) }
+	var out strings.Builder
+
+	fmt.Fprintf(&out, "stream:   %d events in %d leaders' terms, %d owed: ", r.Events, r.Terms, r.Expected)
+	fmt.Fprintf(&out, "%d lost, %d twice, %d out of order, %d invented, %d from a deposed leader\n",
+		count(Lost), count(Twice), count(OutOfOrder), count(Invented), count(Deposed))
+
+	fmt.Fprintf(&out, "gaps:     %d reported where history was gone, with %d events lost inside them; ",
+		r.Gaps, r.LostInGaps)
+	fmt.Fprintf(&out, "%d Jobs ended before they were seen to run\n", r.OptionalMissing)
+
+	fmt.Fprintf(&out, "records:  %d pods and tasks, %d wrong on the stream, %d faults in Postgres\n",
+		r.Records, count(WrongFinalState), count(WrongRecord))
+
+	fmt.Fprintf(&out, "alerts:   %d opened for tasks, %d wrong; ", r.TaskAlerts, count(WrongAlert))
+	fmt.Fprintf(&out, "%d events delivered, %d undelivered; ", r.Delivered, count(Undelivered))
+	fmt.Fprintf(&out, "%d repeats, %d without cause", r.Repeats, count(Repeated))
+	return out.String()
+}
+
+// Describe lists up to limit problems of each class.
+func (r *Report) Describe(limit int) string {
+	var out strings.Builder
+	for _, class := range slices.Sorted(maps.Keys(r.Problems)) {
+		problems := r.Problems[class]
+		fmt.Fprintf(&out, "%d %s:\n", len(problems), class)
+		for _, problem := range problems[:min(limit, len(problems))] {
+			fmt.Fprintf(&out, "  %s\n", problem)
+		}
+	}
+	return out.String()
+}
+
+// timeOfDay formats a time as the run's timeline does, so that a problem can be matched with a fault.
+func timeOfDay(t time.Time) string { return t.UTC().Format("15:04:05.000") }

@@ -1,0 +1,37 @@
+package deployment
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+)
+
+// Logf adds a line to timeline.log, which says when each fault began and ended. It is kept with the processes' logs.
+func (d *Deployment) Logf(format string, args ...any) {
+	timeline := openLog(d.t, d.logDir, "timeline")
+	defer timeline.Close()
+	_, _ = fmt.Fprintln(timeline, time.Now().UTC().Format("15:04:05.000"), fmt.Sprintf(format, args...))
+}
+
+// newLogDir returns a directory that is removed only if the test passes.
+func newLogDir(t *testing.T) string {
+	dir, err := os.MkdirTemp("", "taskwire-chaos-")
+	must(t, err)
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("the logs, the timeline of faults and the evidence are in %s", dir)
+		} else {
+			_ = os.RemoveAll(dir)
+		}
+	})
+	return dir
+}
+
+// openLog opens a log for appending, so that a process that is restarted keeps one log.
+func openLog(t *testing.T, dir, name string) *os.File {
+	file, err := os.OpenFile(filepath.Join(dir, name+".log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
+	must(t, err)
+	return file
+}
