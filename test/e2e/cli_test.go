@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -12,44 +11,63 @@ import (
 
 func TestAWrongSettingExitsWith2AndIsNamed(t *testing.T) {
 	t.Parallel()
-	broken := filepath.Join(t.TempDir(), "broken")
-	must(0, os.WriteFile(broken, []byte("clusters: 7"), 0o600))(t)
-	for args, want := range map[string]string{
-		"watcher --kubeconfig /no/such/file":      "--kubeconfig: ",
-		"watcher --kubeconfig " + broken:          "--kubeconfig: ",
-		"watcher":                                 "--kubeconfig: no cluster is configured",
-		"watcher --context nope":                  "--context: ",
-		"watcher --cluster Prod":                  "--cluster: ",
-		"watcher --selector a=b=c":                "--selector: ",
-		"watcher --node-selector (":               "--node-selector: ",
-		"watcher --namespaces ml,a.b":             "--namespaces: ",
-		"watcher --nats-url http://u:s3cret@host": "--nats-url ",
-		"archiver": "--database-url",
-		"archiver --database-url mysql://u:s3cret@db": "--database-url",
-		"notifier --webhook-url ftp://s3cret":         "--webhook-url ",
-		"notifier --scheduling-grace 2":               "--scheduling-grace: \"2\" is not a duration",
-		"notifier --config " + broken:                 `did you mean "cluster"`,
-		"notifier --no-such-flag":                     "--no-such-flag",
-		"up --demo --nats-listen nowhere":             "--nats-listen: ",
-		"up --demo --data-dir " + broken:              "--data-dir: ",
-	} {
-		p := launch(t, strings.Fields(args)...)
-		if code := p.Wait(); code != 2 || !strings.Contains(p.Stderr(), want) || strings.Contains(p.Stderr(), "s3cret") {
-			t.Errorf("%s: exit %d: %s", args, code, p.Stderr())
+	// This file is not a valid kubeconfig, not valid settings and not a directory.
+	badFile := tempFile(t, "broken", "clusters: 7")
+
+	tests := []struct{ command, want string }{
+		{command: "watcher --kubeconfig /no/such/file", want: "--kubeconfig: "},
+		{command: "watcher --kubeconfig " + badFile, want: "--kubeconfig: "},
+		{command: "watcher", want: "--kubeconfig: no cluster is configured"},
+		{command: "watcher --context nope", want: "--context: "},
+		{command: "watcher --cluster Prod", want: "--cluster: "},
+		{command: "watcher --selector a=b=c", want: "--selector: "},
+		{command: "watcher --node-selector (", want: "--node-selector: "},
+		{command: "watcher --namespaces ml,a.b", want: "--namespaces: "},
+		{command: "watcher --nats-url http://u:" + secret + "@host", want: "--nats-url "},
+
+		{command: "archiver", want: "--database-url"},
+		{command: "archiver --database-url mysql://u:" + secret + "@db", want: "--database-url"},
+
+		{command: "notifier --webhook-url ftp://" + secret, want: "--webhook-url "},
+		{command: "notifier --scheduling-grace 2", want: `--scheduling-grace: "2" is not a duration`},
+		{command: "notifier --config " + badFile, want: `did you mean "cluster"`},
+		{command: "notifier --no-such-flag", want: "--no-such-flag"},
+
+		{command: "up --demo --nats-listen nowhere", want: "--nats-listen: "},
+		{command: "up --demo --data-dir " + badFile, want: "--data-dir: "},
+	}
+	for _, test := range tests {
+		process := launch(t, strings.Fields(test.command)...)
+		code := process.Wait()
+		stderr := process.Stderr()
+
+		if code != exitUsage || !strings.Contains(stderr, test.want) {
+			t.Errorf("%s: exit %d, want %d and %q: %s", test.command, code, exitUsage, test.want, stderr)
+		}
+		if strings.Contains(stderr, secret) {
+			t.Errorf("%s printed the secret: %s", test.command, stderr)
 		}
 	}
 }
 
 func TestReplayPrintsWhatItCanAndNamesTheLineThatItCannotRead(t *testing.T) {
 	t.Parallel()
+	// The recording has binary data in a termination message. Its last line loses its end.
 	recording := must(os.ReadFile(corpus.Load(t, "termination-message-binary").Path))(t)
-	cut := filepath.Join(t.TempDir(), "cut.json")
-	must(0, os.WriteFile(cut, recording[:len(recording)-20], 0o600))(t)
-	p := testenv.Start(t, "replay", cut)
-	if code := p.Wait(); code != 1 || !strings.Contains(p.Stderr(), "cut.json:") || !strings.Contains(p.Stderr(), "cut off") {
-		t.Errorf("exit %d: %s", code, p.Stderr())
+	truncated := tempFile(t, "cut.json", string(recording[:len(recording)-20]))
+
+	replay := testenv.Start(t, "replay", truncated)
+	code := replay.Wait()
+
+	stderr := replay.Stderr()
+	if code != exitFailure || !strings.Contains(stderr, "cut.json:") || !strings.Contains(stderr, "cut off") {
+		t.Errorf("exit %d: %s", code, stderr)
 	}
-	if out := p.Stdout(); !strings.Contains(out, "alert.opened") || strings.ContainsAny(out, "\x00\x1b") {
-		t.Errorf("printed:\n%s", out)
+	stdout := replay.Stdout()
+	if !strings.Contains(stdout, "alert.opened") {
+		t.Errorf("replay printed no alert:\n%s", stdout)
+	}
+	if strings.ContainsAny(stdout, "\x00\x1b") {
+		t.Errorf("replay printed control characters: %q", stdout)
 	}
 }

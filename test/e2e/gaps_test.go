@@ -1,8 +1,7 @@
 package e2e
 
 import (
-	"os"
-	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -10,177 +9,206 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/clientcmd"
-	clientapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/taskwire/taskwire/internal/testenv"
-	"github.com/taskwire/taskwire/internal/testenv/kube"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-func awaitGap(t *testing.T, stream *inbox, resource, reason string) {
+// In these tests history is lost, in Kubernetes or in NATS.
+
+// snapshotBucket is the NATS object store in which the services keep their snapshots.
+const snapshotBucket = "TASKWIRE_SNAPSHOTS"
+
+func TestAfterA410TheNetChangesAreReconstructedAndTheGapIsReported(t *testing.T) {
+	t.Parallel()
+	cluster, natsURL := startAPIServerAndNATS(t)
+	for _, name := range []string{"fails", "vanishes", "stays"} {
+		cluster.createPod(t, name)
+	}
+	watcher := cluster.startWatcher(t, natsURL)
+	stream := subscribe(t, natsURL)
+	if !stream.await(t, events.PodCreated, "ml/stays").Data.Initial {
+		t.Error("the first list is not marked initial")
+	}
+
+	// While the watcher is down, two pods change and the API server forgets how. It remembers what comes later.
+	watcher.Stop()
+	cluster.EndPod(t, "ml", "fails", "OOMKilled", 137)
+	cluster.deletePod(t, "vanishes")
+	cluster.dropWatchHistory()
+	laterPods := cluster.runShortLivedPods(t, "since-", 10)
+	cluster.startWatcher(t, natsURL)
+
+	laterPods.checkPublishedOnce(t, stream)
+
+	failed := stream.await(t, events.PodFailed, "ml/fails").Data
+	if !failed.Reconstructed || failed.Initial || failed.Cause.Code != events.CauseOOMKilled {
+		t.Errorf("the pod that failed: %+v", failed)
+	}
+	vanished := stream.await(t, events.PodDeleted, "ml/vanishes").Data
+	if !vanished.Reconstructed || vanished.Pod.State != events.StateUnknown {
+		t.Errorf("the pod that vanished: %+v", vanished.Pod)
+	}
+	unchanged := len(stream.find(events.PodCreated, "ml/stays")) + len(stream.find(events.PodUpdated, "ml/stays"))
+	if unchanged != 1 {
+		t.Errorf("%d events about a pod that did not change, want 1", unchanged)
+	}
+
+	hasDuration := func(gap *events.Gap) bool { return gap.Seconds > 0 }
+	if !slices.ContainsFunc(stream.gaps("pods"), hasDuration) {
+		t.Error("no gap was reported for pods")
+	}
+}
+
+func TestAJobThatCameAndWentInsideAGapEndsThoughItsPodRemains(t *testing.T) {
+	t.Parallel()
+	cluster, natsURL := startAPIServerAndNATS(t)
+	watcher := cluster.startWatcher(t, natsURL)
+	stream := subscribe(t, natsURL)
+
+	// Both Jobs are gone when the watcher returns, but the API server still has the history of the second.
+	watcher.Stop()
+	runJobAndDeleteIt(t, cluster, "unseen")
+	cluster.dropWatchHistory()
+	runJobAndDeleteIt(t, cluster, "replayed")
+	cluster.startWatcher(t, natsURL)
+
+	replayed := stream.await(t, events.TaskDeleted, "ml/replayed").Data.Task
+	if replayed.State != events.StateStopped || replayed.Attempt != 1 {
+		t.Errorf("the Job whose history remains: %+v", replayed)
+	}
+	unseen := stream.await(t, events.TaskDeleted, "ml/unseen").Data
+	if unseen.Task.State != events.StateFailed || unseen.Cause.Code != events.CauseOOMKilled || !unseen.Reconstructed {
+		t.Errorf("the Job that is known only from its pod: %+v with cause %+v", unseen.Task, unseen.Cause)
+	}
+}
+
+// runJobAndDeleteIt creates a Job whose pod runs out of memory, and deletes the Job. No garbage collector is running,
+// so the pod remains.
+func runJobAndDeleteIt(t *testing.T, cluster testCluster, name string) {
 	t.Helper()
-	awaitText(t, func() (all string) {
-		for _, e := range stream.of(events.WatcherGap, "") {
-			if gap := e.Data.Watcher.Gap; gap.Resource == resource {
-				all += gap.Reason
-			}
-		}
-		return all
-	}, reason)
+	job := &batchv1.Job{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec: batchv1.JobSpec{
+			Template: corev1.PodTemplateSpec{Spec: podSpec(resourceList("memory", "1Gi"))},
+		},
+	}
+	job = must(cluster.Client.BatchV1().Jobs("ml").Create(t.Context(), job, metav1.CreateOptions{}))(t)
+
+	owner := metav1.NewControllerRef(job, batchv1.SchemeGroupVersion.WithKind("Job"))
+	cluster.startPod(t, podOptions{name: name + "-0", owner: owner})
+	cluster.EndPod(t, "ml", name+"-0", "OOMKilled", 137)
+	cluster.deleteJob(t, name)
 }
 
 func TestAnEtcdRestoreIsNoticedRepairedAndReported(t *testing.T) {
-	cluster, natsURL, args := watched(t)
-	createPod(t, cluster, "ml", "kept", nil)
-	restore := cluster.BackUp(t)
-	watcher := start(t, args...)
+	t.Parallel()
+	cluster, natsURL := startAPIServerAndNATS(t)
+	cluster.createPod(t, "kept")
+	restoreEtcd := cluster.BackUp(t)
+	watcher := cluster.startWatcher(t, natsURL)
 	start(t, "notifier", "--nats-url", natsURL)
 	stream := subscribe(t, natsURL)
-	createPod(t, cluster, "ml", "undone", nil)
-	shortLives(t, cluster, "p-", 50) // to get well ahead
+
+	// The cluster moves on, until its resourceVersion is well ahead of the backup's.
+	cluster.createPod(t, "undone")
+	cluster.runShortLivedPods(t, "p-", 50)
 	cluster.RunPod(t, "ml", "kept")
 	stream.await(t, events.PodRunning, "ml/kept")
 
-	restore()
-	awaitGap(t, stream, "pods", "etcd restore")
-	if state := stream.await(t, events.TaskDeleted, "ml/undone").Data.Task.State; state != events.StateUnknown {
-		t.Errorf("a task that the restore undid is %s", state)
+	restoreEtcd()
+	stream.awaitGap(t, "pods", "etcd restore")
+	undone := stream.await(t, events.TaskDeleted, "ml/undone").Data.Task
+	if undone.State != events.StateUnknown {
+		t.Errorf("a task that the restore undid is %s", undone.State)
 	}
-	cluster.EndPod(t, "ml", "kept", "Error", 1) // at a version below the one that we had
+
+	// This change has a lower resourceVersion than the last one that the watcher published for the pod.
+	cluster.EndPod(t, "ml", "kept", "Error", 1)
 	stream.await(t, events.PodFailed, "ml/kept")
-	awaitText(t, func() string { return titles(stream) }, "restore")
-	if metrics, _ := watcher.get("/metrics"); !strings.Contains(metrics, `taskwire_watcher_gaps_total{cluster="default",resource="pods"} 1`) {
-		t.Errorf("%s", metrics)
+
+	awaitText(t, stream.alertTitles, "restore")
+	const oneGap = `taskwire_watcher_gaps_total{cluster="default",resource="pods"} 1`
+	if metrics := watcher.metrics(); !strings.Contains(metrics, oneGap) {
+		t.Errorf("the gap was not counted:\n%s", metrics)
 	}
 }
 
-func titles(stream *inbox) (all string) {
-	for _, e := range append(stream.of(events.AlertOpened, ""), stream.of(events.AlertUpdated, "")...) {
-		all += e.Data.Alert.Title + "\n"
+func TestAPodIsStillKnownAfterRetentionHasRemovedItsEvents(t *testing.T) {
+	t.Parallel()
+	cluster, natsURL := startAPIServerAndNATS(t)
+	cluster.createPod(t, "old")
+	cluster.RunPod(t, "ml", "old")
+	watcher := cluster.startWatcher(t, natsURL)
+	js := must(connectNATS(t, natsURL).JetStream())(t)
+	awaitSnapshot(t, js)
+	watcher.Stop()
+
+	// Remove everything up to the pod's last event, as retention would in time.
+	last := must(js.GetLastMsg(events.Stream, "taskwire.default.ml.>"))(t)
+	noError(t, js.PurgeStream(events.Stream, &nats.StreamPurgeRequest{Sequence: last.Sequence + 1}))
+
+	// A new archiver learns of the pod all the same.
+	database := testenv.Postgres(t)
+	start(t, "archiver", "--nats-url", natsURL, "--database-url", database)
+	cluster.startWatcher(t, natsURL)
+	awaitRow(t, database, "select state from taskwire.tasks where name = 'old'", "running")
+
+	// The new watcher goes on counting the pod's revisions, and does not announce it as new.
+	stream := subscribe(t, natsURL)
+	cluster.EndPod(t, "ml", "old", "Error", 1)
+	failed := stream.await(t, events.PodFailed, "ml/old").Data
+	announcedAgain := len(stream.find(events.PodCreated, anySubject)) > 0
+	if failed.Revision != 3 || announcedAgain {
+		t.Errorf("the pod was forgotten: %+v", failed)
 	}
-	return all
 }
 
 func awaitSnapshot(t *testing.T, js nats.JetStreamContext) {
 	t.Helper()
 	testenv.Eventually(t, "a snapshot", func() error {
-		store, err := js.ObjectStore("TASKWIRE_SNAPSHOTS")
-		if err == nil {
-			_, err = store.List()
+		store, err := js.ObjectStore(snapshotBucket)
+		if err != nil {
+			return err
 		}
+		_, err = store.List() // An empty store is an error.
 		return err
 	})
 }
 
-func TestAPodIsStillKnownAfterRetentionHasRemovedItsEvents(t *testing.T) {
-	cluster, natsURL, args := watched(t)
-	createPod(t, cluster, "ml", "old", nil)
-	cluster.RunPod(t, "ml", "old")
-	first := start(t, args...)
-	js := must(connect(t, natsURL).JetStream())(t)
-	awaitSnapshot(t, js)
-	first.Stop()
-	last := must(js.GetLastMsg(events.Stream, "taskwire.default.ml.>"))(t)
-	must(0, js.PurgeStream(events.Stream, &nats.StreamPurgeRequest{Sequence: last.Sequence + 1}))(t)
+func TestADeletedStreamIsCreatedAgainAndTheRecordsAreRepaired(t *testing.T) {
+	t.Parallel()
+	const taskStates = `
+		select coalesce(string_agg(name || ' ' || state, ', ' order by name), '')
+		from taskwire.tasks`
 
+	cluster, natsURL := startAPIServerAndNATS(t)
 	database := testenv.Postgres(t)
-	start(t, "archiver", "--nats-url", natsURL, "--database-url", database)
-	start(t, args...)
-	awaitRow(t, database, "select state from taskwire.tasks where name = 'old'", "running")
-	stream := subscribe(t, natsURL)
-	cluster.EndPod(t, "ml", "old", "Error", 1)
-	if failed := stream.await(t, events.PodFailed, "ml/old"); failed.Data.Revision != 3 || len(stream.of(events.PodCreated, "")) > 0 {
-		t.Errorf("the pod was forgotten: %+v", failed.Data)
-	}
-}
-
-func TestAStreamThatIsDeletedIsMadeAgainAndTheRecordsRepaired(t *testing.T) {
-	cluster, natsURL, args := watched(t)
-	database := testenv.Postgres(t)
-	watcher := start(t, args...)
+	watcher := cluster.startWatcher(t, natsURL)
 	start(t, "archiver", "--nats-url", natsURL, "--database-url", database)
 	start(t, "notifier", "--nats-url", natsURL)
 	for _, name := range []string{"gone", "fails", "stays"} {
-		createPod(t, cluster, "ml", name, nil)
+		cluster.createPod(t, name)
 		cluster.RunPod(t, "ml", name)
 	}
-	const states = "select coalesce(string_agg(name || ' ' || state, ', ' order by name), '') from taskwire.tasks"
-	awaitRow(t, database, states, "fails running, gone running, stays running")
+	awaitRow(t, database, taskStates, "fails running, gone running, stays running")
 
-	// With no snapshot either, nothing on the stream says that "gone" ever was.
+	// The snapshots are deleted too, so nothing in NATS says that the pod "gone" ever existed.
 	watcher.Stop()
-	js := must(connect(t, natsURL).JetStream())(t)
-	_ = js.DeleteObjectStore("TASKWIRE_SNAPSHOTS") // There may be none yet.
-	must(0, js.DeleteStream(events.Stream))(t)
-	deletePod(t, cluster, "gone")
+	js := must(connectNATS(t, natsURL).JetStream())(t)
+	_ = js.DeleteObjectStore(snapshotBucket) // There may be none yet.
+	noError(t, js.DeleteStream(events.Stream))
+	cluster.deletePod(t, "gone")
 	cluster.EndPod(t, "ml", "fails", "Error", 1)
-	start(t, args...)
+	cluster.startWatcher(t, natsURL)
 
-	awaitRow(t, database, states, "fails failed, gone unknown, stays running")
+	awaitRow(t, database, taskStates, "fails failed, gone unknown, stays running")
+
+	// The gap opens an alert. The failed pod does not, because it comes in the watcher's first list.
 	stream := subscribe(t, natsURL)
-	awaitGap(t, stream, "stream", "created again")
-	stream.await(t, events.AlertOpened, "")
-	if paged := stream.of(events.AlertOpened, "ml/"); len(paged) > 0 {
-		t.Errorf("a first list paged: %s", paged[0].Data.Alert.Title)
-	}
-}
-
-func TestOneWatcherForSeveralClustersOfWhichOneIsAway(t *testing.T) {
-	near, natsURL, _ := watched(t)
-	far := kube.Start(t, kube.APIOnly())
-	far.Namespace(t, "ml")
-	far.StopPart(kube.APIServer)
-	merged := clientapi.NewConfig()
-	for name, c := range map[string]*kube.Cluster{"Far_1": far, "near": near} {
-		one := must(clientcmd.Load(must(os.ReadFile(c.Kubeconfig))(t)))(t)
-		context := one.Contexts[one.CurrentContext]
-		merged.Clusters[name], merged.AuthInfos[name] = one.Clusters[context.Cluster], one.AuthInfos[context.AuthInfo]
-		merged.Contexts[name] = &clientapi.Context{Cluster: name, AuthInfo: name}
-	}
-	kubeconfig := filepath.Join(t.TempDir(), "config")
-	must(0, clientcmd.WriteToFile(*merged, kubeconfig))(t)
-
-	watcher := start(t, "watcher", "--kubeconfig", kubeconfig, "--context", "Far_1", "--context", "near", "--nats-url", natsURL)
-	stream := subscribe(t, natsURL)
-	shortLives(t, near, "near-", 2)
-	checkShortLives(t, stream, "near-", 2)
-	far.StartPart(kube.APIServer)
-	createPod(t, far, "ml", "far", nil)
-	if a, b := stream.await(t, events.PodCreated, "ml/far").Data.Cluster, stream.await(t, events.PodCreated, "ml/near").Data.Cluster; a != "far-1" || b != "near" {
-		t.Errorf("clusters %q and %q", a, b)
-	}
-	metrics := func() string { text, _ := watcher.get("/metrics"); return text }
-	awaitText(t, metrics, `taskwire_watcher_leader{cluster="far-1"} 1`)
-	awaitText(t, metrics, `taskwire_watcher_watch_age_seconds{cluster="near",watch="pods"}`)
-}
-
-func TestAJobThatCameAndWentInsideAGapEndsThoughItsPodRemains(t *testing.T) {
-	cluster, natsURL, args := watched(t)
-	first := start(t, args...)
-	stream := subscribe(t, natsURL)
-	first.Stop()
-
-	jobs := cluster.Client.BatchV1().Jobs("ml")
-	comeAndGo := func(name string) {
-		job := must(jobs.Create(t.Context(), &batchv1.Job{
-			ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: batchv1.JobSpec{Template: corev1.PodTemplateSpec{Spec: podSpec(amount("memory", "1Gi"))}},
-		}, metav1.CreateOptions{}))(t)
-		runOwned(t, cluster, name+"-0", "node-1", nil, *metav1.NewControllerRef(job, batchv1.SchemeGroupVersion.WithKind("Job")))
-		cluster.EndPod(t, "ml", name+"-0", "OOMKilled", 137)
-		must(0, jobs.Delete(t.Context(), name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}))(t)
-	}
-	comeAndGo("unseen")
-	cluster.StopPart(kube.APIServer)
-	cluster.StartPart(kube.APIServer)
-	comeAndGo("replayed") // It is as gone, but its watch still has its history.
-	start(t, args...)
-
-	if task := stream.await(t, events.TaskDeleted, "ml/replayed").Data.Task; task.State != events.StateStopped || task.Attempt != 1 {
-		t.Errorf("%+v", task)
-	}
-	d := stream.await(t, events.TaskDeleted, "ml/unseen").Data
-	if d.Task.State != events.StateFailed || d.Cause.Code != events.CauseOOMKilled || !d.Reconstructed {
-		t.Errorf("%+v %+v", d.Task, d.Cause)
+	stream.awaitGap(t, "stream", "created again")
+	stream.await(t, events.AlertOpened, anySubject)
+	if alerts := stream.find(events.AlertOpened, "ml/"); len(alerts) > 0 {
+		t.Errorf("a first list opened an alert: %s", alerts[0].Data.Alert.Title)
 	}
 }

@@ -2,100 +2,177 @@ package e2e
 
 import (
 	"encoding/json"
+	"net/http"
 	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/taskwire/taskwire/internal/testenv"
-	"github.com/taskwire/taskwire/internal/testenv/kube"
 	"github.com/taskwire/taskwire/pkg/events"
+)
+
+// The archive's row for the Job "train" once it has been deleted, and the query that selects it.
+const (
+	deletedJobRow   = "Job failed oom_killed user 1"
+	deletedJobQuery = `
+		select concat_ws(' ', kind, state, cause_code, cause_fault, pods)
+		from taskwire.tasks
+		where name = 'train' and deleted_at is not null`
 )
 
 func TestThreeServicesOnARealControlPlane(t *testing.T) {
 	t.Parallel()
-	cluster, natsURL, database := kube.Start(t), testenv.NATS(t).URL(), testenv.Postgres(t)
-	cluster.Namespace(t, "ml")
-	cluster.AddNode(t, "node-1", nil)
-	hook, hookURL := webhook(t, 500, 429)
-	watcher := start(t, "watcher", "--kubeconfig", cluster.Kubeconfig, "--nats-url", natsURL)
-	archiver := start(t, "archiver", "--nats-url", natsURL, "--database-url", database)
-	notifier := start(t, "notifier", "--nats-url", natsURL, "--webhook-url", hookURL, "--scheduling-grace", "1s")
-	stream := subscribe(t, natsURL)
+	p := startPipeline(t)
 
-	// A message that is no event must not hold up the rest.
-	must(0, connect(t, natsURL).Publish("taskwire.default.ml.pod.failed", []byte("not JSON")))(t)
+	// A message that is not an event must not hold up those behind it.
+	noError(t, connectNATS(t, p.natsURL).Publish("taskwire.default.ml.pod.failed", []byte("not JSON")))
 
-	// A Job's pod runs out of memory.
-	createJob(t, cluster, "train", amount("memory", "64Mi"))
-	pod := cluster.WaitPods(t, "ml", "job-name=train", 1)[0].Name
-	cluster.RunPod(t, "ml", pod)
-	cluster.EndPod(t, "ml", pod, "OOMKilled", 137)
-	for _, typ := range []events.Type{events.PodFailed, events.TaskFailed} {
-		e := stream.await(t, typ, "ml/train")
-		if c := e.Data.Cause; c.Code != events.CauseOOMKilled || c.Pod != pod || c.Node != "node-1" || e.Data.Task.Kind != "Job" || e.Data.Initial {
-			t.Errorf("%s: %+v with cause %+v", typ, e.Data, c)
-		}
-	}
-	if title := hook.await(t, events.AlertOpened, "ml/train").Data.Alert.Title; title != "Job ml/train: Container trainer ran out of memory (limit 64Mi)." {
-		t.Errorf("title %q", title)
-	}
+	pod := p.aJobRunsOutOfMemory(t)
+	p.theRecordsOutliveTheJob(t, pod)
+	p.aJobWaitsForAGPU(t)
 
-	// Its records outlive it.
-	must(0, cluster.Client.BatchV1().Jobs("ml").Delete(t.Context(), "train", metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}))(t)
-	const taskRow = "select concat_ws(' ', kind, state, cause_code, cause_fault, pods) from taskwire.tasks where name = 'train' and deleted_at is not null"
-	awaitRow(t, database, taskRow, "Job failed oom_killed user 1")
-	awaitRow(t, database, "select concat_ws(' ', name, state, exit_code, node) from taskwire.pods where deleted_at is not null", pod+" failed 137 node-1")
-	list := testenv.Start(t, "tasks", "--server", archiver.address, "-n", "ml")
-	if code := list.Wait(); code != 0 || !strings.Contains(list.Stdout(), "oom_killed: Container trainer ran out of memory") {
-		t.Errorf("taskwire tasks: exit %d\n%s", code, list.Stdout())
-	}
-
-	// A pod asks for a GPU that no node has, until one comes.
-	createJob(t, cluster, "gpu", amount("nvidia.com/gpu", "1"))
-	opened := hook.await(t, events.AlertOpened, "ml/gpu")
-	if c := opened.Data.Cause; c.Code != events.CauseUnschedulable || len(c.Reasons) != 1 || c.Reasons[0].Resource != "nvidia.com/gpu" || *c.TotalNodes != 1 {
-		t.Errorf("cause %+v", c)
-	}
-	if warning := stream.await(t, events.EventWarning, "ml/gpu"); warning.Data.Event.Reason != "FailedScheduling" || warning.Data.Task.Name != "gpu" {
-		t.Errorf("warning %+v", warning.Data)
-	}
-	cluster.AddNode(t, "gpu-1", amount("nvidia.com/gpu", "8"))
-	if alert := hook.await(t, events.AlertResolved, "ml/gpu").Data.Alert; alert.ID != opened.Data.Alert.ID || alert.Resolution != events.ResolutionRecovered {
-		t.Errorf("resolved %+v", alert)
-	}
-
-	// The webhook is called in order, so all that it will hear of the first Job has come.
-	if calls := hook.of("", "ml/train"); len(calls) != 1 {
+	// The webhook is called in order, so every call about the first Job has been made by now.
+	if calls := p.webhook.find(anyType, "ml/train"); len(calls) != 1 {
 		t.Errorf("%d webhook calls for one failure", len(calls))
 	}
-	for _, s := range []service{archiver, notifier} {
-		if metrics, _ := s.get("/metrics"); !strings.Contains(metrics, "_set_aside_total 1\n") {
+	for _, reader := range []service{p.archiver, p.notifier} {
+		if metrics := reader.metrics(); !strings.Contains(metrics, "_set_aside_total 1\n") {
 			t.Errorf("the unreadable message was not counted:\n%s", metrics)
 		}
 	}
 
-	// An empty database refills itself.
-	empty := testenv.Postgres(t)
-	start(t, "archiver", "--nats-url", natsURL, "--database-url", empty)
-	awaitRow(t, empty, taskRow, "Job failed oom_killed user 1")
+	p.anEmptyDatabaseIsFilledFromTheStream(t)
+	p.theServicesStopCleanly(t)
+}
 
-	published, _ := json.Marshal(stream.of("", ""))
-	for _, s := range []service{watcher, archiver, notifier} {
-		if code := s.Stop(); code != 0 {
-			t.Errorf("exit %d on SIGTERM", code)
+// pipeline is the three services, on a cluster with a scheduler and controllers. Its methods are the steps of the
+// test above, and each relies on those before it.
+type pipeline struct {
+	cluster  testCluster
+	natsURL  string
+	database string
+
+	watcher  service
+	archiver service
+	notifier service
+
+	stream  *inbox
+	webhook *inbox
+}
+
+func startPipeline(t *testing.T) *pipeline {
+	p := &pipeline{
+		cluster:  startCluster(t),
+		natsURL:  testenv.NATS(t).URL(),
+		database: testenv.Postgres(t),
+	}
+	p.cluster.AddNode(t, "node-1", nil)
+
+	// The notifier has to try three times to deliver its first alert.
+	webhook, webhookURL := startWebhook(t, http.StatusInternalServerError, http.StatusTooManyRequests)
+	p.webhook = webhook
+
+	p.watcher = p.cluster.startWatcher(t, p.natsURL)
+	p.archiver = start(t, "archiver", "--nats-url", p.natsURL, "--database-url", p.database)
+	p.notifier = start(t, "notifier", "--nats-url", p.natsURL, "--webhook-url", webhookURL, "--scheduling-grace", "1s")
+	p.stream = subscribe(t, p.natsURL)
+	return p
+}
+
+func (p *pipeline) aJobRunsOutOfMemory(t *testing.T) (pod string) {
+	p.cluster.createJob(t, "train", resourceList("memory", "64Mi"))
+	pod = p.cluster.WaitPods(t, "ml", "job-name=train", 1)[0].Name
+	p.cluster.RunPod(t, "ml", pod)
+	p.cluster.EndPod(t, "ml", pod, "OOMKilled", 137)
+
+	for _, eventType := range []events.Type{events.PodFailed, events.TaskFailed} {
+		data := p.stream.await(t, eventType, "ml/train").Data
+		if cause := data.Cause; cause.Code != events.CauseOOMKilled || cause.Pod != pod || cause.Node != "node-1" {
+			t.Errorf("%s has the cause %+v", eventType, cause)
 		}
-		if strings.Contains(s.Stderr()+string(published), "s3cret") {
-			t.Errorf("a secret is in a log or an event:\n%s", s.Stderr())
+		if data.Task.Kind != "Job" || data.Initial {
+			t.Errorf("%s: %+v", eventType, data)
 		}
-		for line := range strings.Lines(s.Stderr()) {
+	}
+
+	const wantTitle = "Job ml/train: Container trainer ran out of memory (limit 64Mi)."
+	alert := p.webhook.await(t, events.AlertOpened, "ml/train").Data.Alert
+	if alert.Title != wantTitle {
+		t.Errorf("the alert's title is %q, want %q", alert.Title, wantTitle)
+	}
+	return pod
+}
+
+func (p *pipeline) theRecordsOutliveTheJob(t *testing.T, pod string) {
+	const deletedPodQuery = `
+		select concat_ws(' ', name, state, exit_code, node)
+		from taskwire.pods
+		where deleted_at is not null`
+
+	p.cluster.deleteJob(t, "train")
+	awaitRow(t, p.database, deletedJobQuery, deletedJobRow)
+	awaitRow(t, p.database, deletedPodQuery, pod+" failed 137 node-1")
+
+	listed := runCommand(t, "tasks", "--server", p.archiver.address, "-n", "ml")
+	if !strings.Contains(listed, "oom_killed: Container trainer ran out of memory") {
+		t.Errorf("taskwire tasks printed:\n%s", listed)
+	}
+}
+
+func (p *pipeline) aJobWaitsForAGPU(t *testing.T) {
+	const gpu = "nvidia.com/gpu"
+
+	// The only node has no GPU.
+	p.cluster.createJob(t, "gpu", resourceList(gpu, "1"))
+	opened := p.webhook.await(t, events.AlertOpened, "ml/gpu").Data
+	cause := opened.Cause
+	onlyLacksGPU := len(cause.Reasons) == 1 && cause.Reasons[0].Resource == gpu
+	if cause.Code != events.CauseUnschedulable || !onlyLacksGPU || *cause.TotalNodes != 1 {
+		t.Errorf("the alert has the cause %+v", cause)
+	}
+	warning := p.stream.await(t, events.EventWarning, "ml/gpu").Data
+	if warning.Event.Reason != "FailedScheduling" || warning.Task.Name != "gpu" {
+		t.Errorf("the scheduler's warning: %+v", warning)
+	}
+
+	// A node with GPUs joins, and the same alert is resolved.
+	p.cluster.AddNode(t, "gpu-1", resourceList(gpu, "8"))
+	resolved := p.webhook.await(t, events.AlertResolved, "ml/gpu").Data.Alert
+	if resolved.ID != opened.Alert.ID || resolved.Resolution != events.ResolutionRecovered {
+		t.Errorf("the resolved alert: %+v", resolved)
+	}
+}
+
+func (p *pipeline) anEmptyDatabaseIsFilledFromTheStream(t *testing.T) {
+	database := testenv.Postgres(t)
+	start(t, "archiver", "--nats-url", p.natsURL, "--database-url", database)
+	awaitRow(t, database, deletedJobQuery, deletedJobRow)
+}
+
+func (p *pipeline) theServicesStopCleanly(t *testing.T) {
+	// The secret is in the pods' environment and in the webhook's URL.
+	published := must(json.Marshal(p.stream.find(anyType, anySubject)))(t)
+	if strings.Contains(string(published), secret) {
+		t.Error("a secret is in an event")
+	}
+
+	for _, running := range []service{p.watcher, p.archiver, p.notifier} {
+		running.stopCleanly(t)
+		log := running.Stderr()
+		if strings.Contains(log, secret) {
+			t.Errorf("a secret is in a log:\n%s", log)
+		}
+		for line := range strings.Lines(log) {
 			if !json.Valid([]byte(line)) {
 				t.Errorf("a log line is not JSON: %s", line)
 			}
 		}
 	}
-	lease := must(cluster.Client.CoordinationV1().Leases("default").Get(t.Context(), "taskwire-watcher-default", metav1.GetOptions{}))(t)
-	if *lease.Spec.HolderIdentity != "" {
-		t.Errorf("the Lease is still held by %s", *lease.Spec.HolderIdentity)
+
+	leases := p.cluster.Client.CoordinationV1().Leases("default")
+	lease := must(leases.Get(t.Context(), "taskwire-watcher-default", metav1.GetOptions{}))(t)
+	if holder := *lease.Spec.HolderIdentity; holder != "" {
+		t.Errorf("the Lease is still held by %s", holder)
 	}
 }

@@ -13,256 +13,313 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
 	"sigs.k8s.io/yaml"
 
 	"github.com/taskwire/taskwire/internal/archive/api"
 	"github.com/taskwire/taskwire/internal/testenv"
-	"github.com/taskwire/taskwire/pkg/events"
 )
 
 const (
-	operatorToken, teamToken = "s3cret-of-the-operators", "s3cret-of-the-vision-team"
-	// hostile would be a formula in a spreadsheet, and would retitle and clear a terminal.
-	hostile = "=1+1\x1b]0;title\a\x1b[2J, \"quoted\"\nsecond line"
-	// manyTasks is more than a page.
-	manyTasks = api.MaxLimit + 5
+	// operatorToken may read everything, and teamToken only the namespace "vision".
+	operatorToken = secret + "-of-the-operators"
+	teamToken     = secret + "-of-the-vision-team"
 )
 
-// terminal is a user of an archiver that asks for tokens.
-type terminal struct {
-	env   []string
-	began time.Time
-}
-
-// newTerminal fills an archive. From ten hours ago, ml/llm held 4 GPUs of gpu-1
-// for two hours, and failed. vision/serve has held 1 for the last half hour, and
-// pods in batch held more on each of three days, weeks ago.
-func newTerminal(t *testing.T) terminal {
-	server, tokens := testenv.NATS(t), filepath.Join(t.TempDir(), "tokens.yaml")
-	must(0, os.WriteFile(tokens, []byte("tokens: [{name: vision, secret: "+teamToken+", namespaces: [vision]}]"), 0o600))(t)
-	database := testenv.Postgres(t)
-	archiver := start(t, "archiver", "--nats-url", server.URL(), "--database-url", database, "--api-token", operatorToken, "--api-tokens-file", tokens)
-	env := []string{"TASKWIRE_SERVER=" + archiver.address, "TASKWIRE_TOKEN=" + operatorToken, "TASKWIRE_NATS_URL=" + server.URL(), "TZ=UTC"}
-	term := terminal{env, time.Now().UTC().Truncate(time.Second).Add(-10 * time.Hour)}
-	js, n := must(jetstream.New(connect(t, server.URL())))(t), 0
-	publish := func(at time.Time, namespace string, typ events.Type, data events.Data) {
-		data.Cluster, data.Namespace, data.ObservedAt = "prod", namespace, at
-		n++
-		e := events.New(fmt.Sprint("event-", n), typ, at, data)
-		must(js.Publish(t.Context(), e.NATSSubject(), must(json.Marshal(e))(t)))(t)
-	}
-	task := func(kind, name, user string, at time.Time) *events.Task {
-		ref := events.TaskRef{ID: "id-" + name, Kind: kind, Name: name, Attempt: 1, User: user}
-		return &events.Task{TaskRef: ref, State: events.StateRunning, CreatedAt: at, StartedAt: at, Labels: map[string]string{"app": name}}
-	}
-	pod := func(name string, gpus float64, at time.Time) *events.Pod {
-		return &events.Pod{UID: name, Name: name, State: events.StateRunning, Node: "gpu-1", Requests: map[string]float64{"nvidia.com/gpu": gpus}, CreatedAt: at, ScheduledAt: at}
-	}
-	began, ended, lately := term.began, term.began.Add(2*time.Hour), time.Now().Add(-30*time.Minute)
-	for i := range manyTasks {
-		filler := task("Job", fmt.Sprint("filler-", i), "", began)
-		filler.State, filler.FinishedAt = events.StateSucceeded, began
-		publish(began, "batch", events.TaskSucceeded, events.Data{Task: filler})
-	}
-	publish(began, "", events.WatcherElected, events.Data{Watcher: &events.Watcher{Name: "w"}})
-	publish(began, "", events.NodeAdded, events.Data{Node: &events.Node{
-		UID: "n", Name: "gpu-1", Ready: true, CreatedAt: began, Accelerators: []events.Accelerator{{Resource: "nvidia.com/gpu", Count: 8}},
-	}})
-	for i := range 3 {
-		from := began.AddDate(0, 0, i-20)
-		old := pod(fmt.Sprint("old-", i), float64(i+1), from)
-		old.State, old.Node, old.FinishedAt = events.StateSucceeded, "gone", from.Add(time.Minute)
-		publish(old.FinishedAt, "batch", events.PodSucceeded, events.Data{Pod: old})
-	}
-	llm, worker := task("PyTorchJob", "llm", "ann", began.Add(time.Second)), pod("llm-0", 4, began)
-	publish(began, "ml", events.PodRunning, events.Data{Task: llm, Pod: worker})
-	publish(ended, "ml", events.EventWarning, events.Data{Task: llm, Event: &events.KubeEvent{UID: "a", Reason: "FailedMount", Message: hostile, Object: events.ObjectRef{Kind: "Pod", Name: "llm-0"}}})
-	cause := &events.Cause{Code: events.CauseOOMKilled, Fault: events.FaultUser, Summary: hostile, Pod: "llm-0", Container: "main"}
-	worker.State, worker.FinishedAt, llm.State, llm.FinishedAt = events.StateFailed, ended, events.StateFailed, ended
-	publish(ended, "ml", events.PodFailed, events.Data{Task: llm, Pod: worker, Cause: cause})
-	publish(ended, "ml", events.LogCaptured, events.Data{Task: llm, Log: &events.Log{Name: "llm-0", PodUID: "llm-0", Container: "main", Run: 1, Lines: []string{hostile, "Killed"}}})
-	publish(ended, "ml", events.TaskFailed, events.Data{Task: llm, Cause: cause})
-	publish(ended, "ml", events.AlertOpened, events.Data{Task: llm, Cause: cause, Alert: &events.Alert{ID: "a", Name: "llm", Severity: "warning", Title: hostile, OpenedAt: ended}})
-	serve := task("Deployment", "serve", hostile, lately)
-	publish(lately, "vision", events.TaskRunning, events.Data{Task: serve})
-	publish(lately, "vision", events.EventWarning, events.Data{Task: serve, Event: &events.KubeEvent{UID: "b", Reason: "Unhealthy", Message: "Probe failed", Object: events.ObjectRef{Kind: "Pod", Name: "serve-0"}}})
-	publish(lately, "vision", events.PodRunning, events.Data{Task: serve, Pod: pod("serve-0", 1, lately)})
-	awaitRow(t, database, `SELECT count(*)::text FROM taskwire.pods`, "5")
-	return term
-}
-
-// run takes the words of a command line, which may start with environment variables.
-func (term terminal) run(t *testing.T, line string) (status int, stdout, stderr string) {
-	t.Helper()
-	env, args := append([]string{}, term.env...), strings.Fields(line)
-	for ; strings.HasPrefix(args[0], "TASKWIRE_"); args = args[1:] {
-		env = append(env, args[0])
-	}
-	p := testenv.StartEnv(t, env, args...)
-	status = p.Wait()
-	if all := p.Stdout() + p.Stderr(); strings.ContainsAny(all, "\x1b\a") || strings.Contains(all, "s3cret") {
-		t.Errorf("%s printed an escape or a secret: %q", line, all)
-	}
-	return status, p.Stdout(), p.Stderr()
-}
-
-func (term terminal) output(t *testing.T, line string) string {
-	t.Helper()
-	status, out, errs := term.run(t, line)
-	if status != 0 {
-		t.Fatalf("%s: exit %d: %s", line, status, errs)
-	}
-	return out
-}
-
-// matches takes any run of spaces as one.
-func matches(pattern, printed string) bool {
-	return regexp.MustCompile("^(?:" + pattern + ")$").MatchString(strings.TrimSpace(regexp.MustCompile(" +").ReplaceAllString(printed, " ")))
-}
-
-func TestTheTerminalAsksARealArchiver(t *testing.T) {
+// The subtests share one archive. publishHistory says what is in it.
+func TestCommandsAgainstARealArchiver(t *testing.T) {
 	t.Parallel()
-	term := newTerminal(t)
-	hour := func(n time.Duration) string { return term.began.Add(n * time.Hour).Format("2006-01-02T15:04:05") }
+	term := startTerminal(t)
 
-	t.Run("filters", func(t *testing.T) {
-		const llm, serve, team = `ml PyTorchJob llm failed 1 0 .*`, `vision Deployment serve running 1 0 .*`, "TASKWIRE_TOKEN=" + teamToken
-		for line, want := range map[string]string{
-			"tasks -n ml": llm,
-			"TASKWIRE_NAMESPACE=ml tasks -A --limit 2": serve + "\n" + llm,
-			"tasks --since 2h":                         serve,
-			"tasks --since 9h --until 1h":              llm,
-			"tasks --state failed,running":             serve + "\n" + llm,
-			"tasks -l app=llm":                         llm,
-			"TASKWIRE_SELECTOR=app=llm tasks ser":      serve,
-			"tasks --user ann --kind pytorchjob":       llm,
-			"tasks --cause oom_killed --node gpu-1":    llm,
-			"tasks --cluster other":                    "",
-			"tasks -n ml -o wide":                      `prod ml PyTorchJob llm failed 1 0 \S+ 119m 1 ann id-llm app=llm .*`,
-			team + " tasks":                            serve,
-			team + " tasks -n ml":                      "",
+	t.Run("filters", term.testFilters)
+	t.Run("why", term.testWhy)
+	t.Run("every page is listed once", term.testPaging)
+	t.Run("hostile text stays text", term.testHostileText)
+	t.Run("refusals", term.testRefusals)
+	t.Run("an unknown cause gets a hint", term.testCauseHint)
+	t.Run("completion", term.testCompletion)
+	t.Run("as a kubectl plugin", term.testKubectlPlugin)
+}
 
-			"nodes":                       `gpu-1 ready 1/8 nvidia.com/gpu 1 1 \S+ vision/serve .*`,
-			"nodes gpu-1 --at " + hour(1): `gpu-1 ready 4/8 nvidia.com/gpu 1 0 60m ml/llm \(ann\)`,
-			"nodes --at 5h":               `gpu-1 ready 0/8 nvidia.com/gpu 0 1 \S+ <none>`,
-			"nodes --state notready":      "",
+// terminal is an operator's shell, set up to reach an archiver that asks for tokens.
+type terminal struct {
+	env []string
+	// historyBegan is ten hours ago, when the task ml/llm started.
+	historyBegan time.Time
+}
 
-			"alerts --state open --task pytorchjob/llm": `ml llm warning open .*`,
-			"alerts --until 9h":                         "",
+func startTerminal(t *testing.T) terminal {
+	natsURL := testenv.NATS(t).URL()
+	database := testenv.Postgres(t)
+	tokensFile := tempFile(t, "tokens.yaml", "tokens: [{name: vision, secret: "+teamToken+", namespaces: [vision]}]")
+	archiver := start(t, "archiver",
+		"--nats-url", natsURL,
+		"--database-url", database,
+		"--api-token", operatorToken,
+		"--api-tokens-file", tokensFile,
+	)
 
-			"usage --since 1d --until " + hour(1):   `ml 4.00 0.00 4.00 0.00 0.00`,
-			"usage -n ml --by user,cause --by kind": `ann oom_killed PyTorchJob 8.00 0.00 8.00 0.00 0.00`,
+	began := time.Now().UTC().Truncate(time.Second).Add(-10 * time.Hour)
+	publishHistory(t, natsURL, began)
+	awaitRow(t, database, "select count(*)::text from taskwire.pods", "5")
 
-			"events failedmount llm": `ml .* warning FailedMount pod/llm-0 =1\+1.*`,
-			"events --since 2h":      `vision .* Unhealthy pod/serve-0 Probe failed`,
-			"events --task serve":    `vision .*`,
-			"events --limit 1":       `vision .*`,
-		} {
-			if got := term.output(t, line+" --no-headers"); !matches(want, got) {
-				t.Errorf("%s printed\n%swant\n%s", line, got, want)
+	return terminal{
+		env: []string{
+			"TASKWIRE_SERVER=" + archiver.address,
+			"TASKWIRE_TOKEN=" + operatorToken,
+			"TASKWIRE_NATS_URL=" + natsURL,
+			"TZ=UTC",
+		},
+		historyBegan: began,
+	}
+}
+
+// run runs a taskwire command, which may start with environment variables as in a shell. It fails the test if the
+// command prints a terminal escape or a secret.
+func (term terminal) run(t *testing.T, command string) (exitCode int, stdout, stderr string) {
+	t.Helper()
+	env := slices.Clone(term.env)
+	args := strings.Fields(command)
+	for strings.HasPrefix(args[0], "TASKWIRE_") {
+		env = append(env, args[0])
+		args = args[1:]
+	}
+
+	process := testenv.StartEnv(t, env, args...)
+	exitCode = process.Wait()
+
+	printed := process.Stdout() + process.Stderr()
+	if strings.ContainsAny(printed, "\x1b\a") || strings.Contains(printed, secret) {
+		t.Errorf("%s printed an escape or a secret: %q", command, printed)
+	}
+	return exitCode, process.Stdout(), process.Stderr()
+}
+
+// output is run for a command that must succeed.
+func (term terminal) output(t *testing.T, command string) string {
+	t.Helper()
+	exitCode, stdout, stderr := term.run(t, command)
+	if exitCode != 0 {
+		t.Fatalf("%s: exit %d: %s", command, exitCode, stderr)
+	}
+	return stdout
+}
+
+var spaces = regexp.MustCompile(" +")
+
+// matches reports whether a regular expression matches all that was printed. A run of spaces counts as one, so the
+// widths of a table's columns do not matter.
+func matches(pattern, printed string) bool {
+	singleSpaced := strings.TrimSpace(spaces.ReplaceAllString(printed, " "))
+	return regexp.MustCompile("^(?:" + pattern + ")$").MatchString(singleSpaced)
+}
+
+func (term terminal) testFilters(t *testing.T) {
+	const (
+		llmRow   = `ml PyTorchJob llm failed 1 0 .*`
+		serveRow = `vision Deployment serve running 1 0 .*`
+		noRows   = ""
+		asTeam   = "TASKWIRE_TOKEN=" + teamToken + " "
+	)
+	duringTraining := term.historyBegan.Add(time.Hour).Format("2006-01-02T15:04:05")
+
+	tests := []struct{ command, want string }{
+		{command: "tasks -n ml", want: llmRow},
+		{command: "TASKWIRE_NAMESPACE=ml tasks -A --limit 2", want: serveRow + "\n" + llmRow},
+		{command: "tasks --since 2h", want: serveRow},
+		{command: "tasks --since 9h --until 1h", want: llmRow},
+		{command: "tasks --state failed,running", want: serveRow + "\n" + llmRow},
+		{command: "tasks -l app=llm", want: llmRow},
+		{command: "TASKWIRE_SELECTOR=app=llm tasks ser", want: serveRow},
+		{command: "tasks --user ann --kind pytorchjob", want: llmRow},
+		{command: "tasks --cause oom_killed --node gpu-1", want: llmRow},
+		{command: "tasks --cluster other", want: noRows},
+		{command: "tasks -n ml -o wide", want: `prod ml PyTorchJob llm failed 1 0 \S+ 119m 1 ann id-llm app=llm .*`},
+		{command: asTeam + "tasks", want: serveRow},
+		{command: asTeam + "tasks -n ml", want: noRows},
+
+		{command: "nodes", want: `gpu-1 ready 1/8 nvidia.com/gpu 1 1 \S+ vision/serve .*`},
+		{command: "nodes gpu-1 --at " + duringTraining, want: `gpu-1 ready 4/8 nvidia.com/gpu 1 0 60m ml/llm \(ann\)`},
+		{command: "nodes --at 5h", want: `gpu-1 ready 0/8 nvidia.com/gpu 0 1 \S+ <none>`},
+		{command: "nodes --state notready", want: noRows},
+
+		{command: "alerts --state open --task pytorchjob/llm", want: `ml llm warning open .*`},
+		{command: "alerts --until 9h", want: noRows},
+
+		{command: "usage --since 1d --until " + duringTraining, want: `ml 4.00 0.00 4.00 0.00 0.00`},
+		{command: "usage -n ml --by user,cause --by kind", want: `ann oom_killed PyTorchJob 8.00 0.00 8.00 0.00 0.00`},
+
+		{command: "events failedmount llm", want: `ml .* warning FailedMount pod/llm-0 =1\+1.*`},
+		{command: "events --since 2h", want: `vision .* Unhealthy pod/serve-0 Probe failed`},
+		{command: "events --task serve", want: `vision .*`},
+		{command: "events --limit 1", want: `vision .*`},
+	}
+	for _, test := range tests {
+		if got := term.output(t, test.command+" --no-headers"); !matches(test.want, got) {
+			t.Errorf("%s printed\n%swant\n%s", test.command, got, test.want)
+		}
+	}
+
+	days := strings.Split(strings.TrimSpace(term.output(t, "usage --by day --no-headers")), "\n")
+	if len(days) < 3 || !slices.IsSorted(days) {
+		t.Errorf("usage by day printed %q, want at least three days in order", days)
+	}
+}
+
+func (term terminal) testWhy(t *testing.T) {
+	byPod := term.output(t, "why pod/llm-0")
+	if !strings.Contains(byPod, "PyTorchJob prod:ml/llm: failed") || !strings.Contains(byPod, "| Killed\n") {
+		t.Errorf("given a pod, why printed\n%s", byPod)
+	}
+
+	byFullName := term.output(t, "why prod:ml/llm")
+	if !strings.Contains(byFullName, "prod:ml/llm: failed") {
+		t.Errorf("given the name that it prints, why printed\n%s", byFullName)
+	}
+}
+
+func (term terminal) testPaging(t *testing.T) {
+	seen := map[string]bool{}
+	for line := range strings.Lines(term.output(t, "tasks -n batch --since 11h -o json")) {
+		var task api.Task
+		noError(t, json.Unmarshal([]byte(line), &task))
+		if seen[task.ID] {
+			t.Errorf("%s came twice", task.ID)
+		}
+		seen[task.ID] = true
+	}
+	if len(seen) != batchTasks {
+		t.Errorf("got %d tasks, want %d", len(seen), batchTasks)
+	}
+}
+
+// testHostileText runs commands that each print one record with hostileText in it.
+func (term terminal) testHostileText(t *testing.T) {
+	for _, command := range []string{"tasks -n ml", "alerts", "events -n ml", "usage -n vision --by user", "nodes"} {
+		// In a table, the record stays on one line.
+		table := term.output(t, command+" -o wide --no-headers")
+		if strings.Count(table, "\n") != 1 || !strings.Contains(table, "second line") {
+			t.Errorf("%s printed the table %q", command, table)
+		}
+
+		// In CSV, no cell starts as a formula does, and the comma and quotes stay inside their cell.
+		sheet := term.output(t, command+" -o csv")
+		rows := must(csv.NewReader(strings.NewReader(sheet)).ReadAll())(t)
+		cells := "\n" + strings.Join(rows[1], "\n")
+		hasFormula := strings.Contains(cells, "\n=")
+		if len(rows) != 2 || hasFormula || !strings.Contains(cells, `, "quoted" second line`) {
+			t.Errorf("%s printed the CSV %q", command, sheet)
+		}
+
+		// In JSON and YAML, a parser gets the text back unchanged.
+		for _, format := range []string{"json", "yaml"} {
+			printed := term.output(t, command+" -o "+format)
+			var record any
+			noError(t, yaml.Unmarshal([]byte(printed), &record))
+			if !strings.Contains(fmt.Sprint(record), hostileText) {
+				t.Errorf("%s -o %s printed %q", command, format, printed)
 			}
 		}
-		if days := strings.Split(strings.TrimSpace(term.output(t, "usage --by day --no-headers")), "\n"); !slices.IsSorted(days) || len(days) < 3 {
-			t.Errorf("usage by day printed %q", days)
-		}
-		if got := term.output(t, "why pod/llm-0"); !strings.Contains(got, "PyTorchJob prod:ml/llm: failed") || !strings.Contains(got, "| Killed\n") {
-			t.Errorf("why printed\n%s", got)
-		}
-		if got := term.output(t, "why prod:ml/llm"); !strings.Contains(got, "prod:ml/llm: failed") {
-			t.Errorf("for the name that it prints, why printed\n%s", got)
-		}
-	})
+	}
+}
 
-	t.Run("every page, once", func(t *testing.T) {
-		ids := map[string]bool{}
-		for line := range strings.Lines(term.output(t, "tasks -n batch --since 11h -o json")) {
-			var task api.Task
-			if must(0, json.Unmarshal([]byte(line), &task))(t); ids[task.ID] {
-				t.Errorf("%s came twice", task.ID)
-			}
-			ids[task.ID] = true
-		}
-		if len(ids) != manyTasks {
-			t.Errorf("got %d tasks, want %d", len(ids), manyTasks)
-		}
-	})
+func (term terminal) testRefusals(t *testing.T) {
+	type refusal struct{ command, wantStderr string }
 
-	t.Run("text stays text", func(t *testing.T) {
-		for _, line := range []string{"tasks -n ml", "alerts", "events -n ml", "usage -n vision --by user", "nodes"} {
-			if table := term.output(t, line+" -o wide --no-headers"); strings.Count(table, "\n") != 1 || !strings.Contains(table, "second line") {
-				t.Errorf("%s printed %q", line, table)
-			}
-			sheet := term.output(t, line+" -o csv")
-			records := must(csv.NewReader(strings.NewReader(sheet)).ReadAll())(t)
-			if cells := "\n" + strings.Join(records[1], "\n"); len(records) != 2 || strings.Contains(cells, "\n=") || !strings.Contains(cells, `, "quoted" second line`) {
-				t.Errorf("%s printed %q", line, sheet)
-			}
-			for _, form := range []string{"json", "yaml"} {
-				var record any
-				printed := term.output(t, line+" -o "+form)
-				if must(0, yaml.Unmarshal([]byte(printed), &record))(t); !strings.Contains(fmt.Sprint(record), hostile) {
-					t.Errorf("%s printed %q", line, printed)
-				}
-			}
-		}
-	})
+	usageErrors := []refusal{
+		{command: "TASKWIRE_TOKEN= tasks", wantStderr: `.* needs a token: set TASKWIRE_TOKEN or --token`},
+		{command: "usage --token " + secret + "-but-wrong", wantStderr: `.* does not know this token.*`},
+		{command: "tasks --state broken", wantStderr: `taskwire: --state must be one of .*\(example: --state failed\)`},
+		{command: "tasks -l a=b=c", wantStderr: `taskwire: --selector .*\(example: --selector .*`},
+		{command: "usage --by colour", wantStderr: `taskwire: --by must be one of .*`},
+		{command: "events --since 1h --until 2h", wantStderr: `taskwire: --since must not be later than .*`},
+		{command: "nodes --at yesterday", wantStderr: `taskwire: --at: "yesterday" .* like 2h.*`},
+		{command: "alerts -o xml", wantStderr: `taskwire: --output: "xml" .* csv`},
+		{command: "archiver --database-url x --listen :0", wantStderr: `taskwire: --listen :0 is not loopback.*`},
+		{command: "up --demo --listen :0", wantStderr: `taskwire: --listen :0 is not loopback.*`},
+		{
+			command:    "archiver --database-url x --keep-pods 0",
+			wantStderr: `taskwire: --keep-pods: "0" .* like 36h or 90d`,
+		},
+	}
+	failures := []refusal{
+		{
+			command:    "why llm --token " + teamToken,
+			wantStderr: `taskwire: no task or pod in the archive matches "llm".*`,
+		},
+		{command: "tasks --server " + testenv.FreeAddr(t), wantStderr: `taskwire: cannot reach an archiver .*`},
+		{command: "tasks " + strings.Repeat("long ", 16<<10), wantStderr: `.* 431 Request Header Fields Too Large.*`},
+	}
 
-	t.Run("refusals", func(t *testing.T) {
-		for line, want := range map[string]string{
-			"TASKWIRE_TOKEN= tasks":                    "2 .* needs a token: set TASKWIRE_TOKEN or --token",
-			"usage --token s3cret-but-wrong":           "2 .* does not know this token.*",
-			"tasks --state broken":                     `2 taskwire: --state must be one of .*\(example: --state failed\)`,
-			"tasks -l a=b=c":                           `2 taskwire: --selector .*\(example: --selector .*`,
-			"usage --by colour":                        `2 taskwire: --by must be one of .*`,
-			"events --since 1h --until 2h":             `2 taskwire: --since must not be later than .*`,
-			"nodes --at yesterday":                     `2 taskwire: --at: "yesterday" .* like 2h.*`,
-			"alerts -o xml":                            `2 taskwire: --output: "xml" .* csv`,
-			"why llm --token " + teamToken:             `1 taskwire: no task or pod in the archive matches "llm".*`,
-			"tasks --server " + testenv.FreeAddr(t):    "1 taskwire: cannot reach an archiver .*",
-			"archiver --database-url x --listen :0":    "2 taskwire: --listen :0 is not loopback.*",
-			"up --demo --listen :0":                    "2 taskwire: --listen :0 is not loopback.*",
-			"archiver --database-url x --keep-pods 0":  `2 taskwire: --keep-pods: "0" .* like 36h or 90d`,
-			"tasks " + strings.Repeat("long ", 16<<10): "1 .* 431 Request Header Fields Too Large.*",
-		} {
-			if status, out, errs := term.run(t, line); out != "" || !matches(want, fmt.Sprint(status, " ", errs)) {
-				t.Errorf("%.80s: exit %d: %s%s", line, status, out, errs)
-			}
+	check := func(test refusal, wantExitCode int) {
+		exitCode, stdout, stderr := term.run(t, test.command)
+		if exitCode != wantExitCode || stdout != "" || !matches(test.wantStderr, stderr) {
+			t.Errorf("%.80s: exit %d: %s%s", test.command, exitCode, stdout, stderr)
 		}
-		for code, known := range map[string]bool{"oom": false, "sandbox": true} {
-			if _, _, errs := term.run(t, "tasks --cause "+code); strings.Contains(errs, "The codes are oom_killed, ") == known {
-				t.Errorf("for the cause %s it said %q", code, errs)
-			}
-		}
-	})
+	}
+	for _, test := range usageErrors {
+		check(test, exitUsage)
+	}
+	for _, test := range failures {
+		check(test, exitFailure)
+	}
+}
 
-	t.Run("completion", func(t *testing.T) {
-		for line, want := range map[string]string{
-			"why ll": "llm", "why ml/l": "ml/llm", "tasks -n v": "vision", "nodes g": "gpu-1", "alerts --cluster p": "prod",
-			"tasks --user a": "ann", "tasks --user =": "", "usage --by user,k": "user,kind", "events -o c": "csv",
-			"why --token " + teamToken + " ll": "",
-		} {
-			if got := term.output(t, "__complete "+line); !matches(want+`\n?:4`, got) {
-				t.Errorf("%s offers %q, want %q", line, got, want)
-			}
-		}
-	})
+// testCauseHint asks for two causes that no task has. Only "sandbox" is a real code.
+func (term terminal) testCauseHint(t *testing.T) {
+	const hint = "The codes are oom_killed, "
 
-	t.Run("kubectl", func(t *testing.T) {
-		kubectl, dir := strings.TrimSpace(string(must(exec.Command("../../scripts/ensure-kubectl").Output())(t))), t.TempDir()
-		for _, name := range []string{"kubectl-taskwire", "kubectl_complete-taskwire"} {
-			must(0, os.Symlink(testenv.Binary(t), filepath.Join(dir, name)))(t)
+	if _, _, stderr := term.run(t, "tasks --cause oom"); !strings.Contains(stderr, hint) {
+		t.Errorf("for an unknown cause, tasks said %q", stderr)
+	}
+	if _, _, stderr := term.run(t, "tasks --cause sandbox"); strings.Contains(stderr, hint) {
+		t.Errorf("for a known cause, tasks said %q", stderr)
+	}
+}
+
+func (term terminal) testCompletion(t *testing.T) {
+	// Cobra ends its answer with a directive, and 4 tells the shell not to offer file names.
+	const noFileCompletion = `\n?:4`
+
+	tests := []struct{ typed, want string }{
+		{typed: "why ll", want: "llm"},
+		{typed: "why ml/l", want: "ml/llm"},
+		{typed: "why --token " + teamToken + " ll", want: ""},
+		{typed: "tasks -n v", want: "vision"},
+		{typed: "tasks --user a", want: "ann"},
+		{typed: "tasks --user =", want: ""}, // The hostile user's name is not offered.
+		{typed: "nodes g", want: "gpu-1"},
+		{typed: "alerts --cluster p", want: "prod"},
+		{typed: "usage --by user,k", want: "user,kind"},
+		{typed: "events -o c", want: "csv"},
+	}
+	for _, test := range tests {
+		if got := term.output(t, "__complete "+test.typed); !matches(test.want+noFileCompletion, got) {
+			t.Errorf("%s offers %q, want %q", test.typed, got, test.want)
 		}
-		for line, want := range map[string]string{
-			"taskwire why llm -n ml":     "ml/llm: failed",
-			"taskwire tasks --help":      "  kubectl taskwire tasks -n ml",
-			"__complete taskwire why ll": "llm\n",
-		} {
-			cmd := exec.Command(kubectl, strings.Fields(line)...)
-			cmd.Env = append([]string{"PATH=" + dir, "HOME=" + dir}, term.env...)
-			if p := testenv.StartCmd(t, cmd); p.Wait() != 0 || !strings.Contains(p.Stdout(), want) {
-				t.Errorf("kubectl %s: %s%s", line, p.Stdout(), p.Stderr())
-			}
+	}
+}
+
+func (term terminal) testKubectlPlugin(t *testing.T) {
+	printedPath := must(exec.Command("../../scripts/ensure-kubectl").Output())(t)
+	kubectl := strings.TrimSpace(string(printedPath))
+
+	// kubectl finds a plugin, and the program that completes its arguments, on PATH under these names.
+	dir := t.TempDir()
+	for _, name := range []string{"kubectl-taskwire", "kubectl_complete-taskwire"} {
+		noError(t, os.Symlink(testenv.Binary(t), filepath.Join(dir, name)))
+	}
+
+	tests := []struct{ args, want string }{
+		{args: "taskwire why llm -n ml", want: "ml/llm: failed"},
+		{args: "taskwire tasks --help", want: "  kubectl taskwire tasks -n ml"},
+		{args: "__complete taskwire why ll", want: "llm\n"},
+	}
+	for _, test := range tests {
+		cmd := exec.Command(kubectl, strings.Fields(test.args)...)
+		cmd.Env = append([]string{"PATH=" + dir, "HOME=" + dir}, term.env...)
+		process := testenv.StartCmd(t, cmd)
+		if process.Wait() != 0 || !strings.Contains(process.Stdout(), test.want) {
+			t.Errorf("kubectl %s: %s%s", test.args, process.Stdout(), process.Stderr())
 		}
-	})
+	}
 }

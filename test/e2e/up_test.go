@@ -6,75 +6,89 @@ import (
 	"strings"
 	"testing"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/taskwire/taskwire/internal/testenv"
 	"github.com/taskwire/taskwire/internal/testenv/kube"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-func run(t *testing.T, args ...string) string {
-	t.Helper()
-	p := testenv.Start(t, args...)
-	if code := p.Wait(); code != 0 {
-		t.Fatalf("%v: exit %d: %s", args, code, p.Stderr())
-	}
-	return p.Stdout()
-}
-
 func TestUpKeepsEachClustersRecordsAcrossRestarts(t *testing.T) {
 	t.Parallel()
-	cluster, dir, natsAddress := kube.Start(t, kube.APIOnly()), t.TempDir(), testenv.FreeAddr(t)
-	cluster.Namespace(t, "ml")
-	hook, hookURL := webhook(t)
-	common := []string{"up", "--data-dir", dir, "--nats-listen", natsAddress}
-	args := append(common, "--kubeconfig", cluster.Kubeconfig, "--webhook-url", hookURL)
-	tasks := func(up service) func() string {
-		return func() string { return run(t, "tasks", "--server", up.address) }
-	}
+	cluster := startCluster(t, kube.APIOnly())
+	webhook, webhookURL := startWebhook(t)
+	natsAddress := testenv.FreeAddr(t)
+	commonArgs := []string{"up", "--data-dir", t.TempDir(), "--nats-listen", natsAddress}
+	clusterArgs := slices.Concat(commonArgs, []string{"--kubeconfig", cluster.Kubeconfig, "--webhook-url", webhookURL})
+	demoArgs := slices.Concat(commonArgs, []string{"--demo"})
 
-	up := start(t, args...)
+	// A pod fails while `up` watches the cluster.
+	up := start(t, clusterArgs...)
 	awaitText(t, up.Stdout, "Watching  "+cluster.Config.Host)
-	shortLives(t, cluster, "first-", 1)
+	cluster.runShortLivedPods(t, "first-", 1)
 	awaitText(t, up.Stderr, "alert opened: Pod ml/first-00: Container trainer exited with code 3.")
-	hook.await(t, events.AlertOpened, "ml/first-00")
-	if second := launch(t, args...); second.Wait() != 2 || !strings.Contains(second.Stderr(), "--data-dir: another taskwire up") {
+	webhook.await(t, events.AlertOpened, "ml/first-00")
+
+	// A second `up` cannot use the same directory at the same time.
+	second := launch(t, clusterArgs...)
+	if second.Wait() != exitUsage || !strings.Contains(second.Stderr(), "--data-dir: another taskwire up") {
 		t.Errorf("a second up: %s", second.Stderr())
 	}
-	if code := up.Stop(); code != 0 {
-		t.Errorf("exit %d", code)
+	up.stopCleanly(t)
+
+	// The demo runs twice in that directory, and starts from nothing each time.
+	firstDemoJob := runDemoAndKillIt(t, demoArgs)
+	secondDemoJob := runDemoAndKillIt(t, demoArgs)
+	if firstDemoJob == secondDemoJob {
+		t.Errorf("the second demo did not start afresh: %q", secondDemoJob)
 	}
 
-	var showings []string
-	for range 2 {
-		demo := start(t, append(common[:5:5], "--demo")...)
-		awaitText(t, demo.Stdout, "This is a demo")
-		awaitText(t, tasks(demo), "reward-model") // The last of its past.
-		listed := run(t, "tasks", "--server", demo.address, "-o", "json")
-		if strings.Contains(listed, "first-00") {
-			t.Error("the demo shows the cluster's records")
-		}
-		pretraining := regexp.MustCompile(`"name":"llm-pretrain".*?"createdAt":"[^"]+"`).FindAllString(listed, -1)
-		if showings = append(showings, pretraining...); len(pretraining) != 1 {
-			t.Errorf("the demo lists its training job %d times", len(pretraining))
-		}
-		demo.Kill()
+	// Back on the cluster, `up` catches up with a pod that it missed. It still has the first, and does not alert twice.
+	cluster.runShortLivedPods(t, "second-", 1)
+	up = start(t, clusterArgs...)
+	webhook.await(t, events.AlertOpened, "ml/second-00")
+	listed := awaitTaskListed(t, up, "second-00")
+	if strings.Count(listed, "\n") != 3 {
+		t.Errorf("after a restart, want a header and two tasks:\n%s", listed)
 	}
-	if len(slices.Compact(showings)) != 2 {
-		t.Errorf("the second demo did not start afresh: %q", showings)
+	if calls := webhook.find(anyType, "ml/first-00"); len(calls) != 1 {
+		t.Errorf("after a restart, %d webhook calls about the first pod", len(calls))
 	}
 
-	shortLives(t, cluster, "second-", 1)
-	up = start(t, args...)
-	hook.await(t, events.AlertOpened, "ml/second-00")
-	awaitText(t, tasks(up), "second-00")
-	if listed := tasks(up)(); strings.Count(listed, "\n") != 3 || len(hook.of("", "ml/first-00")) != 1 {
-		t.Errorf("after a restart: %d calls about the first pod, and\n%s", len(hook.of("", "ml/first-00")), listed)
+	tailed := runCommand(t, "tail", "--nats-url", natsAddress, "--from-start", "--no-follow", "-n", "ml")
+	if strings.Count(tailed, "pod.failed") != 2 {
+		t.Errorf("want two failed pods on the stream:\n%s", tailed)
 	}
-	if lines := run(t, "tail", "--nats-url", natsAddress, "--from-start", "--no-follow", "-n", "ml"); strings.Count(lines, "pod.failed") != 2 {
-		t.Errorf("tail:\n%s", lines)
+	if cluster.hasLease(t) {
+		t.Error("up created a Lease in the cluster")
 	}
-	if leases := must(cluster.Client.CoordinationV1().Leases("default").List(t.Context(), metav1.ListOptions{}))(t); len(leases.Items) > 0 {
-		t.Error("up wrote to the cluster")
+}
+
+// awaitTaskListed waits until `taskwire tasks` lists a task, and returns a listing made after that.
+func awaitTaskListed(t *testing.T, up service, name string) string {
+	t.Helper()
+	list := func() string { return runCommand(t, "tasks", "--server", up.address) }
+	awaitText(t, list, name)
+	return list()
+}
+
+// demoTrainingJob matches the JSON of one of the demo's tasks, from its name to its creation time.
+var demoTrainingJob = regexp.MustCompile(`"name":"llm-pretrain".*?"createdAt":"[^"]+"`)
+
+// runDemoAndKillIt checks that the demo shows only its own records. It returns the match of demoTrainingJob, which
+// tells one run of the demo from another.
+func runDemoAndKillIt(t *testing.T, args []string) string {
+	t.Helper()
+	demo := start(t, args...)
+	defer demo.Kill()
+	awaitText(t, demo.Stdout, "This is a demo")
+	awaitTaskListed(t, demo, "reward-model") // This is the last task in the history that the demo starts with.
+
+	listed := runCommand(t, "tasks", "--server", demo.address, "-o", "json")
+	if strings.Contains(listed, "first-00") {
+		t.Error("the demo shows the cluster's records")
 	}
+	jobs := demoTrainingJob.FindAllString(listed, -1)
+	if len(jobs) != 1 {
+		t.Fatalf("the demo lists its training job %d times", len(jobs))
+	}
+	return jobs[0]
 }
