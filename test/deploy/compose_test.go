@@ -12,58 +12,85 @@ import (
 
 func TestComposeAcceptsBothStacks(t *testing.T) {
 	t.Parallel()
-	for _, files := range [][]string{{"compose.yaml"}, {"compose.yaml", "cluster.yaml"}} {
-		cmd := exec.Command(must(tool("compose"))(t))
-		for _, file := range files {
-			must(os.ReadFile("../../deploy/compose/" + file))(t) // So that a change reruns the test.
-			cmd.Args = append(cmd.Args, "--file", "../../deploy/compose/"+file)
+	demoStack := []string{"compose.yaml"}
+	clusterStack := []string{"compose.yaml", "cluster.yaml"}
+
+	for _, files := range [][]string{demoStack, clusterStack} {
+		services := composeServices(t, files)
+		if len(services) != 5 {
+			t.Errorf("%s: %d services, want NATS, Postgres and Taskwire's three", files, len(services))
 		}
-		cmd.Args = append(cmd.Args, "config", "--format", "json")
-		cmd.Env = []string{"HOME=" + t.TempDir(), "KUBECONFIG_DATA=any"}
-		var stack struct {
-			Services map[string]struct {
-				Image       string
-				Command     []string
-				Environment map[string]string
-				Healthcheck struct{ Test []string }
-				Ports       []struct {
-					HostIP string `json:"host_ip"`
-				}
-				NetworkMode string `json:"network_mode"`
-			}
-		}
-		must(0, json.Unmarshal(output(t, cmd), &stack))(t)
-		if len(stack.Services) != 5 {
-			t.Errorf("%s: %d services", files, len(stack.Services))
-		}
-		for name, service := range stack.Services {
+		for name, service := range services {
 			if len(service.Healthcheck.Test) == 0 {
 				t.Errorf("%s: %s has no health check", files, name)
 			}
-			exposed := service.NetworkMode == "host" && !strings.HasPrefix(service.Environment["TASKWIRE_LISTEN"], "127.0.0.1:")
-			for _, port := range service.Ports {
-				exposed = exposed || port.HostIP != "127.0.0.1"
-			}
-			if exposed {
+			if service.listensOffLoopback() {
 				t.Errorf("%s: %s listens off loopback", files, name)
 			}
 			if strings.HasPrefix(service.Image, "taskwire:") {
-				wantKnownSettings(t, service.Command, service.Environment)
+				checkSettingsExist(t, service)
 			}
 		}
 	}
 }
 
-// wantKnownSettings is needed because a variable that names no flag is ignored.
-func wantKnownSettings(t *testing.T, command []string, env map[string]string) {
-	t.Helper()
-	help := testenv.Start(t, append(command, "--help")...)
-	if help.Wait() != 0 {
-		t.Errorf("%s: %s", command, help.Stderr())
+// composeService is part of what `docker compose config` prints about a service.
+type composeService struct {
+	Image       string
+	Command     []string
+	Environment map[string]string
+	Healthcheck struct{ Test []string }
+	NetworkMode string `json:"network_mode"`
+	Ports       []struct {
+		HostIP string `json:"host_ip"`
 	}
-	for variable := range env {
-		if name, ours := strings.CutPrefix(variable, "TASKWIRE_"); ours && !strings.Contains(help.Stdout(), "--"+strings.ReplaceAll(strings.ToLower(name), "_", "-")+" ") {
-			t.Errorf("the %s has no setting %s", command[0], variable)
+}
+
+// composeServices has Docker Compose merge some files of deploy/compose, and returns the services by name.
+func composeServices(t *testing.T, files []string) map[string]composeService {
+	t.Helper()
+	var args []string
+	for _, file := range files {
+		path := "../../deploy/compose/" + file
+		must(os.ReadFile(path))(t) // This tells `go test` to run the test again when the file changes.
+		args = append(args, "--file", path)
+	}
+	args = append(args, "config", "--format", "json")
+
+	cmd := exec.Command(must(findTool("compose"))(t), args...)
+	cmd.Env = []string{"HOME=" + t.TempDir(), "KUBECONFIG_DATA=any"}
+	var stack struct{ Services map[string]composeService }
+	noError(t, json.Unmarshal(output(t, cmd), &stack))
+	return stack.Services
+}
+
+func (s composeService) listensOffLoopback() bool {
+	for _, port := range s.Ports {
+		if port.HostIP != "127.0.0.1" {
+			return true
+		}
+	}
+	// On the host's network no port is published, so the service's own address decides.
+	return s.NetworkMode == "host" && !strings.HasPrefix(s.Environment["TASKWIRE_LISTEN"], "127.0.0.1:")
+}
+
+// checkSettingsExist checks that taskwire accepts a service's command, and has a flag for each of its variables.
+// Taskwire ignores a variable that matches no flag, so a misspelled one would otherwise go unnoticed.
+func checkSettingsExist(t *testing.T, service composeService) {
+	t.Helper()
+	help := testenv.Start(t, append(service.Command, "--help")...)
+	if help.Wait() != exitOK {
+		t.Errorf("%s: %s", service.Command, help.Stderr())
+	}
+
+	for variable := range service.Environment {
+		name, isSetting := strings.CutPrefix(variable, "TASKWIRE_")
+		if !isSetting {
+			continue
+		}
+		flag := "--" + strings.ReplaceAll(strings.ToLower(name), "_", "-")
+		if !strings.Contains(help.Stdout(), flag+" ") {
+			t.Errorf("the %s has no setting %s", service.Command[0], variable)
 		}
 	}
 }

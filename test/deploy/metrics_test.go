@@ -22,109 +22,150 @@ import (
 	"github.com/taskwire/taskwire/services/watcher"
 )
 
+func TestAlertRulesAndTheDashboardUseMetricsThatExist(t *testing.T) {
+	t.Parallel()
+	metrics := registeredMetrics(t)
+	runbook := string(must(os.ReadFile("../../docs/operations.md"))(t))
+
+	usedInRules := 0
+	for _, rule := range readAlertRules(t) {
+		usedInRules += metrics.checkQuery(t, rule.Alert, rule.Expr+rule.Annotations.Summary)
+		if !strings.Contains(runbook, "| `"+rule.Alert+"` |") {
+			t.Errorf("docs/operations.md does not say what to do about %s", rule.Alert)
+		}
+	}
+
+	usedInDashboard := 0
+	for _, panel := range readDashboardPanels(t) {
+		for _, target := range panel.Targets {
+			usedInDashboard += metrics.checkQuery(t, panel.Title, target.Expr+target.LegendFormat)
+		}
+	}
+
+	if usedInRules == 0 || usedInDashboard == 0 {
+		t.Error("the rules or the dashboard were read as empty")
+	}
+}
+
+type alertRule struct {
+	Alert       string
+	Expr        string
+	Annotations struct{ Summary string }
+}
+
+func readAlertRules(t *testing.T) []alertRule {
+	var prometheusRule struct {
+		Spec struct {
+			Groups []struct{ Rules []alertRule }
+		}
+	}
+	content := must(os.ReadFile(k8sDir + "components/alert-rules/rules.yaml"))(t)
+	noError(t, yaml.Unmarshal(content, &prometheusRule))
+	return prometheusRule.Spec.Groups[0].Rules
+}
+
+type dashboardPanel struct {
+	Title   string
+	Targets []struct{ Expr, LegendFormat string }
+}
+
+func readDashboardPanels(t *testing.T) []dashboardPanel {
+	var dashboard struct{ Panels []dashboardPanel }
+	content := must(os.ReadFile(k8sDir + "components/dashboard/taskwire.json"))(t)
+	noError(t, json.Unmarshal(content, &dashboard))
+	return dashboard.Panels
+}
+
+// labelsByMetric has the names of each metric's labels.
+type labelsByMetric map[string][]string
+
 var (
 	metricName = regexp.MustCompile(`\b(taskwire|process|go)_\w+`)
-	// labelUse finds "by (a, b)", `a="x"`, "{{a}}" and "{{ $labels.a }}".
+
+	// labelUse matches `by (a, b)`, `a="x"`, and `{{a}}` or `{{ $labels.a }}`, with one group for each form.
 	labelUse = regexp.MustCompile(`by \(([^)]*)\)|(\w+)[=!]~?"|\{\{ ?(?:\$labels\.)?(\w+)`)
+
+	// scrapeLabels are those that Prometheus adds to every metric under the PodMonitor.
+	scrapeLabels = []string{"namespace", "job"}
 )
 
-// ofTheScrape are the labels that Prometheus adds under the PodMonitor.
-var ofTheScrape = []string{"namespace", "job"}
+// checkQuery checks that the metrics in a PromQL query exist, and that they have the labels that it uses. A summary
+// or a legend may follow the query. It returns how many metrics it found.
+func (m labelsByMetric) checkQuery(t *testing.T, where, query string) int {
+	t.Helper()
+	names := metricName.FindAllString(query, -1)
+	knownLabels := slices.Clone(scrapeLabels)
+	for _, name := range names {
+		labels, exists := m[name]
+		if !exists {
+			t.Errorf("%s: no service has the metric %s", where, name)
+		}
+		knownLabels = append(knownLabels, labels...)
+	}
 
-// registered returns the labels of each metric of the three services. A scrape
-// would not do, since it leaves out a counter with labels until it has counted.
-func registered(t *testing.T) map[string][]string {
-	metrics, nats := prometheus.NewRegistry(), services.NATS{URL: testenv.NATS(t).URL()}
-	metrics.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	checks, database := make(chan func() error, 16), testenv.Postgres(t)
-	env := services.Env{Metrics: metrics, Ready: func(check func() error) { checks <- check }}
+	for _, match := range labelUse.FindAllStringSubmatch(query, -1) {
+		usedLabels := strings.Join(match[1:], "") // All groups but one are empty.
+		for label := range strings.SplitSeq(usedLabels, ", ") {
+			if !slices.Contains(knownLabels, label) {
+				t.Errorf("%s: its metrics have no label %s", where, label)
+			}
+		}
+	}
+	return len(names)
+}
+
+// registeredMetrics runs the three services in this process, and returns the metrics that they register. A scrape
+// would miss some, because a counter with labels is left out of it until it has counted something.
+func registeredMetrics(t *testing.T) labelsByMetric {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	readinessChecks := make(chan func() error, 16)
+	env := services.Env{
+		Metrics: registry,
+		Ready:   func(check func() error) { readinessChecks <- check },
+	}
+	nats := services.NATS{URL: testenv.NATS(t).URL()}
+	database := testenv.Postgres(t)
+
 	ctx, stop := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer stop()
-	for _, run := range []func() error{
-		func() error { return watcher.Run(ctx, watcher.Config{Env: env, NATS: nats, Demo: true}) },
-		func() error { return archiver.Run(ctx, archiver.Config{Env: env, NATS: nats, DatabaseURL: database}) },
-		func() error { return notifier.Run(ctx, notifier.Config{Env: env, NATS: nats}) },
-	} {
+
+	start := func(run func() error) {
 		running.Go(func() {
 			if err := run(); err != nil && ctx.Err() == nil {
 				t.Error(err)
 			}
 		})
 		testenv.Eventually(t, "a service to start", func() error {
-			if len(checks) == 0 {
+			if len(readinessChecks) == 0 {
 				return errors.New("it has no readiness check yet")
 			}
 			return nil
 		})
-		testenv.Eventually(t, "a service to be ready", <-checks)
+		testenv.Eventually(t, "a service to be ready", <-readinessChecks)
 	}
+	start(func() error { return watcher.Run(ctx, watcher.Config{Env: env, NATS: nats, Demo: true}) })
+	start(func() error { return archiver.Run(ctx, archiver.Config{Env: env, NATS: nats, DatabaseURL: database}) })
+	start(func() error { return notifier.Run(ctx, notifier.Config{Env: env, NATS: nats}) })
 
-	described := make(chan *prometheus.Desc, 1000)
-	metrics.Describe(described)
-	close(described)
-	labels, form := map[string][]string{}, regexp.MustCompile(`fqName: "(\w+)".*variableLabels: \{(.*?)\}`)
-	for desc := range described {
-		parts := form.FindStringSubmatch(desc.String())
-		labels[parts[1]] = strings.Split(parts[2], ",")
-	}
-	return labels
+	return describe(registry)
 }
 
-func TestAlertRulesAndTheDashboardUseMetricsThatExist(t *testing.T) {
-	t.Parallel()
-	var rules struct {
-		Spec struct {
-			Groups []struct {
-				Rules []struct {
-					Alert, Expr string
-					Annotations struct{ Summary string }
-				}
-			}
-		}
-	}
-	var dashboard struct {
-		Panels []struct {
-			Title   string
-			Targets []struct{ Expr, LegendFormat string }
-		}
-	}
-	must(0, yaml.Unmarshal(must(os.ReadFile(k8s+"components/alert-rules/rules.yaml"))(t), &rules))(t)
-	must(0, json.Unmarshal(must(os.ReadFile(k8s+"components/dashboard/taskwire.json"))(t), &dashboard))(t)
+// descText finds the name and the labels in the text of a prometheus.Desc, which has no other way to read them.
+var descText = regexp.MustCompile(`fqName: "(\w+)".*variableLabels: \{(.*?)\}`)
 
-	metrics, judged := registered(t), 0
-	judge := func(where, query string) {
-		known := slices.Clone(ofTheScrape)
-		for _, name := range metricName.FindAllString(query, -1) {
-			labels, exists := metrics[name]
-			if judged++; !exists {
-				t.Errorf("%s: no service has the metric %s", where, name)
-			}
-			known = append(known, labels...)
-		}
-		for _, use := range labelUse.FindAllStringSubmatch(query, -1) {
-			for label := range strings.SplitSeq(use[1]+use[2]+use[3], ", ") {
-				if !slices.Contains(known, label) {
-					t.Errorf("%s: its metrics have no label %s", where, label)
-				}
-			}
-		}
+func describe(registry *prometheus.Registry) labelsByMetric {
+	descs := make(chan *prometheus.Desc, 1000)
+	registry.Describe(descs)
+	close(descs)
+
+	metrics := labelsByMetric{}
+	for desc := range descs {
+		match := descText.FindStringSubmatch(desc.String())
+		name, labels := match[1], match[2]
+		metrics[name] = strings.Split(labels, ",")
 	}
-	manual := string(must(os.ReadFile("../../docs/operations.md"))(t))
-	for _, rule := range rules.Spec.Groups[0].Rules {
-		judge(rule.Alert, rule.Expr+rule.Annotations.Summary)
-		if !strings.Contains(manual, "| `"+rule.Alert+"` |") {
-			t.Errorf("docs/operations.md does not say what to do about %s", rule.Alert)
-		}
-	}
-	inRules := judged
-	for _, panel := range dashboard.Panels {
-		for _, target := range panel.Targets {
-			judge(panel.Title, target.Expr+target.LegendFormat)
-		}
-	}
-	if inRules == 0 || judged == inRules {
-		t.Error("the rules or the dashboard were read as empty")
-	}
+	return metrics
 }
