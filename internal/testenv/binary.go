@@ -15,35 +15,38 @@ const module = "github.com/taskwire/taskwire"
 // Binary returns the path of the taskwire binary, built once per test process.
 func Binary(t testing.TB) string {
 	t.Helper()
-	path, err := build()
+	path, err := buildOnce()
 	if err != nil {
 		t.Fatalf("build taskwire: %v", err)
 	}
 	return path
 }
 
-var build = sync.OnceValues(func() (string, error) {
-	dir, err := scratch()
+var buildOnce = sync.OnceValues(func() (string, error) {
+	dir, err := sharedTempDir()
 	if err != nil {
 		return "", err
 	}
 	path := filepath.Join(dir, "taskwire")
-	if out, err := exec.Command("go", "build", "-o", path, module+"/cmd/taskwire").CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%w\n%s", err, out)
+	output, err := exec.Command("go", "build", "-o", path, module+"/cmd/taskwire").CombinedOutput()
+	if err != nil {
+		return "", fmt.Errorf("%w\n%s", err, output)
 	}
 	return path, dependOnSources()
 })
 
-// dependOnSources lists the binary's source directories. `go test` notes what
-// a test reads, and would otherwise reuse a cached pass after they change.
+// dependOnSources makes `go test` run a test again after the binary's sources have changed. Its cache knows only what
+// the test process itself reads, and not what `go build` does, so we read the source directories here.
 func dependOnSources() error {
-	root, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", module).Output()
+	output, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", module).Output()
 	if err != nil {
 		return fmt.Errorf("find the module's directory: %w", err)
 	}
-	for _, top := range []string{"cmd", "internal", "pkg", "services"} {
-		dir := filepath.Join(strings.TrimSpace(string(root)), top)
-		if err := filepath.WalkDir(dir, func(_ string, _ fs.DirEntry, err error) error { return err }); err != nil {
+	root := strings.TrimSpace(string(output))
+
+	stopOnError := func(_ string, _ fs.DirEntry, err error) error { return err }
+	for _, dir := range []string{"cmd", "internal", "pkg", "services"} {
+		if err := filepath.WalkDir(filepath.Join(root, dir), stopOnError); err != nil {
 			return err
 		}
 	}

@@ -16,7 +16,7 @@ import (
 type NATSServer struct {
 	t      testing.TB
 	config natsd.Config
-	server *natsd.Server
+	server *natsd.Server // It is nil while the server is stopped.
 }
 
 // NATS starts a server with an empty store.
@@ -32,7 +32,7 @@ func NATS(t testing.TB) *NATSServer {
 	return n
 }
 
-// URL is the same across restarts.
+// URL returns the server's URL, which stays the same across restarts.
 func (n *NATSServer) URL() string { return "nats://" + n.config.Listen }
 
 // Start starts a stopped server again, with the same port and store.
@@ -44,7 +44,8 @@ func (n *NATSServer) Start() {
 	Eventually(n.t, "NATS to start", func() (err error) {
 		n.server, err = natsd.Start(context.Background(), n.config)
 		if errors.Is(err, natsd.ErrListen) {
-			return err // a fork elsewhere in the test can hold the port for a moment
+			// A process that the test has just forked holds a copy of the old listener until it calls exec.
+			return err
 		}
 		return backoff.Permanent(err)
 	})
@@ -58,12 +59,14 @@ func (n *NATSServer) Stop() {
 	}
 }
 
-// Copy starts another server from a backup of this one, which restarts for it.
+// Copy starts a second server with a copy of this one's store. This server is stopped while its store is copied.
 func (n *NATSServer) Copy() *NATSServer {
 	n.t.Helper()
 	other := &NATSServer{t: n.t, config: n.config}
-	other.config.Dir, other.config.Listen = n.t.TempDir(), FreeAddr(n.t)
+	other.config.Dir = n.t.TempDir()
+	other.config.Listen = FreeAddr(n.t)
 	n.t.Cleanup(other.Stop)
+
 	n.Stop()
 	if err := os.CopyFS(other.config.Dir, os.DirFS(n.config.Dir)); err != nil {
 		n.t.Fatal(err)
@@ -73,12 +76,13 @@ func (n *NATSServer) Copy() *NATSServer {
 	return other
 }
 
-// RestoreFrom restarts the server with the store of a copy, which stops.
+// RestoreFrom stops backup, a server that Copy returned, and restarts this server with backup's store.
 func (n *NATSServer) RestoreFrom(backup *NATSServer) {
 	n.t.Helper()
 	backup.Stop()
 	n.Stop()
 	n.config.Dir = backup.config.Dir
-	n.t.Cleanup(n.Stop) // Before that directory is removed.
+	// Cleanups run last to first, so this one stops the server before the backup's directory is removed.
+	n.t.Cleanup(n.Stop)
 	n.Start()
 }

@@ -15,7 +15,8 @@ import (
 	"github.com/taskwire/taskwire/internal/embedded/postgres"
 )
 
-var databases atomic.Int64
+// databaseCount gives each database a name of its own.
+var databaseCount atomic.Int64
 
 // Postgres returns the URL of a new, empty database. The tests of one process
 // share a server, so only the first call is slow.
@@ -25,7 +26,8 @@ func Postgres(t testing.TB) string {
 	if err != nil {
 		t.Fatalf("no Postgres; run `make test`, which installs it: %v", err)
 	}
-	name := fmt.Sprintf("test_%d", databases.Add(1))
+
+	name := fmt.Sprintf("test_%d", databaseCount.Add(1))
 	if err := execSQL(server.URL(), "CREATE DATABASE "+name); err != nil {
 		t.Fatalf("create a database: %v", err)
 	}
@@ -34,33 +36,36 @@ func Postgres(t testing.TB) string {
 			t.Errorf("drop the database: %v", err)
 		}
 	})
-	u, err := url.Parse(server.URL())
+
+	databaseURL, err := url.Parse(server.URL())
 	if err != nil {
 		t.Fatal(err)
 	}
-	u.Path = "/" + name
-	return u.String()
+	databaseURL.Path = "/" + name
+	return databaseURL.String()
 }
 
-// sharedPostgres is never stopped: it shuts down when the process ends.
+// sharedPostgres starts the server on its first call. Nothing stops the server: it shuts down when this process ends.
 var sharedPostgres = sync.OnceValues(func() (*postgres.Server, error) {
-	dir, err := scratch()
+	dir, err := sharedTempDir()
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), waitTimeout)
 	defer cancel()
 	server, err := postgres.Start(ctx, postgres.Config{Dir: filepath.Join(dir, "postgres"), Log: zerolog.Nop()})
 	if err != nil {
 		return nil, err
 	}
+	// No test needs its data to survive a power cut, and they run faster without fsync.
 	return server, execSQL(server.URL(), "ALTER SYSTEM SET fsync = off", "SELECT pg_reload_conf()")
 })
 
-func execSQL(url string, statements ...string) error {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+// execSQL runs statements on a connection of its own.
+func execSQL(databaseURL string, statements ...string) error {
+	ctx, cancel := context.WithTimeout(context.Background(), waitTimeout)
 	defer cancel()
-	conn, err := pgx.Connect(ctx, url)
+	conn, err := pgx.Connect(ctx, databaseURL)
 	if err != nil {
 		return err
 	}

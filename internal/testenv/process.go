@@ -21,7 +21,7 @@ type Process struct {
 	name           string
 	cmd            *exec.Cmd
 	proc           *child.Process
-	stdout, stderr buffer
+	stdout, stderr syncBuffer
 }
 
 // Start runs the taskwire binary. It gets an empty home directory and none of
@@ -39,39 +39,52 @@ func StartEnv(t testing.TB, env []string, args ...string) *Process {
 	return StartCmd(t, cmd)
 }
 
-// StartCmd runs any command, with the environment and stdin that it has. When
-// the test ends the program is stopped, and after a failure its stderr is shown.
+// StartCmd runs any command, and leaves its environment and stdin as they are. The program is stopped when the test
+// ends. If the test has failed, the end of the program's stderr is logged.
 func StartCmd(t testing.TB, cmd *exec.Cmd) *Process {
 	t.Helper()
-	p := &Process{t: t, cmd: cmd, name: filepath.Base(cmd.Path)}
-	if len(cmd.Args) > 1 && !strings.HasPrefix(cmd.Args[1], "-") {
-		p.name += " " + cmd.Args[1]
-	}
-	cmd.Stdout, cmd.Stderr = &p.stdout, &p.stderr
+	p := &Process{t: t, cmd: cmd, name: displayName(cmd)}
+	cmd.Stdout = &p.stdout
+	cmd.Stderr = &p.stderr
+
 	var err error
-	if p.proc, err = child.Start(cmd, syscall.SIGKILL, nil); err != nil {
+	p.proc, err = child.Start(cmd, syscall.SIGKILL, nil)
+	if err != nil {
 		t.Fatalf("start %s: %v", p.name, err)
 	}
-	t.Cleanup(func() {
-		// Ask first, so that `up` stops its Postgres before its directory goes.
-		p.Signal(syscall.SIGCONT)
-		if !p.proc.Stop(syscall.SIGTERM, 5*time.Second) {
-			p.Kill()
-		}
-		if t.Failed() {
-			t.Logf("stderr of %s (pid %d) ended with:\n%s", p.name, cmd.Process.Pid, lastLines(p.Stderr(), 40))
-		}
-	})
+	t.Cleanup(p.cleanUp)
 	return p
 }
 
-// PID is the process id.
+// displayName returns the program's name and its subcommand, if it has one, such as "taskwire watcher".
+func displayName(cmd *exec.Cmd) string {
+	program := filepath.Base(cmd.Path)
+	hasSubcommand := len(cmd.Args) > 1 && !strings.HasPrefix(cmd.Args[1], "-")
+	if hasSubcommand {
+		return program + " " + cmd.Args[1]
+	}
+	return program
+}
+
+func (p *Process) cleanUp() {
+	p.Signal(syscall.SIGCONT) // The test may have paused the program with SIGSTOP.
+
+	// SIGTERM comes first, so that `taskwire up` can stop its Postgres before the test's directory is removed.
+	if !p.proc.Stop(syscall.SIGTERM, 5*time.Second) {
+		p.Kill()
+	}
+	if p.t.Failed() {
+		p.t.Logf("stderr of %s (pid %d) ended with:\n%s", p.name, p.PID(), lastLines(p.Stderr(), 40))
+	}
+}
+
+// PID returns the process id.
 func (p *Process) PID() int { return p.cmd.Process.Pid }
 
-// Stdout returns all that the program has written there so far.
+// Stdout returns all that the program has written to its standard output so far.
 func (p *Process) Stdout() string { return p.stdout.String() }
 
-// Stderr returns all that the program has written there so far.
+// Stderr returns all that the program has written to its standard error so far.
 func (p *Process) Stderr() string { return p.stderr.String() }
 
 // Signal sends sig and does not wait.
@@ -80,7 +93,7 @@ func (p *Process) Signal(sig os.Signal) { p.proc.Signal(sig) }
 // Kill sends SIGKILL and waits for the exit.
 func (p *Process) Kill() { p.proc.Kill() }
 
-// Stop sends SIGTERM and returns as Wait does.
+// Stop sends SIGTERM, and then calls Wait.
 func (p *Process) Stop() int {
 	p.t.Helper()
 	p.Signal(syscall.SIGTERM)
@@ -93,19 +106,30 @@ func (p *Process) Wait() int {
 	p.t.Helper()
 	select {
 	case <-p.proc.Done():
-	case <-time.After(patience):
-		p.t.Fatalf("%s did not exit within %s", p.name, patience)
+	case <-time.After(waitTimeout):
+		p.t.Fatalf("%s did not exit within %s", p.name, waitTimeout)
 	}
 	return p.cmd.ProcessState.ExitCode()
 }
 
+// cleanEnv returns this process's environment without the developer's settings, and with another home directory.
 func cleanEnv(home string) []string {
-	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		has := func(prefix string) bool { return strings.HasPrefix(entry, prefix) }
-		return !has("TASKWIRE_POSTGRES_BIN=") &&
-			slices.ContainsFunc([]string{"TASKWIRE_", "KUBECONFIG=", "KUBERNETES_", "XDG_", "PG"}, has)
-	})
+	env := slices.DeleteFunc(os.Environ(), isDeveloperSetting)
+	// The tools are under the real home directory by default, so the program has to be told where.
 	return append(env, "HOME="+home, "TASKWIRE_TOOLS="+tooldir.Path())
+}
+
+// isDeveloperSetting reports whether a "NAME=value" could lead taskwire to the developer's own cluster or data.
+func isDeveloperSetting(entry string) bool {
+	if strings.HasPrefix(entry, "TASKWIRE_POSTGRES_BIN=") {
+		return false // It only says where Postgres is installed.
+	}
+	for _, prefix := range []string{"TASKWIRE_", "KUBECONFIG=", "KUBERNETES_", "XDG_", "PG"} {
+		if strings.HasPrefix(entry, prefix) {
+			return true
+		}
+	}
+	return false
 }
 
 func lastLines(text string, n int) string {
@@ -113,19 +137,19 @@ func lastLines(text string, n int) string {
 	return strings.Join(lines[max(0, len(lines)-n):], "\n")
 }
 
-// buffer can be read while the program writes to it.
-type buffer struct {
+// syncBuffer collects a program's output, and can be read while the program writes to it.
+type syncBuffer struct {
 	mu   sync.Mutex
 	text strings.Builder
 }
 
-func (b *buffer) Write(p []byte) (int, error) {
+func (b *syncBuffer) Write(p []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.text.Write(p)
 }
 
-func (b *buffer) String() string {
+func (b *syncBuffer) String() string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.text.String()

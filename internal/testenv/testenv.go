@@ -13,20 +13,20 @@ import (
 	"github.com/cenkalti/backoff/v4"
 )
 
-// patience is generous because it is only ever used up by a failing test.
-const patience = 90 * time.Second
+// waitTimeout limits every wait in this package. It can be generous, because only a failing test reaches it.
+const waitTimeout = 90 * time.Second
 
-// Eventually polls cond until it returns nil, and fails the test with its last
-// error after 90 seconds. An error wrapped by backoff.Permanent fails at once.
+// Eventually calls cond until it returns nil. After 90 seconds it fails the test with cond's last error. An error that
+// is wrapped by backoff.Permanent fails the test at once.
 func Eventually(t testing.TB, what string, cond func() error) {
 	t.Helper()
 	began := time.Now()
-	err := backoff.Retry(cond, backoff.NewExponentialBackOff(
+	intervals := backoff.NewExponentialBackOff(
 		backoff.WithInitialInterval(5*time.Millisecond),
 		backoff.WithMaxInterval(200*time.Millisecond),
-		backoff.WithMaxElapsedTime(patience),
-	))
-	if err != nil {
+		backoff.WithMaxElapsedTime(waitTimeout),
+	)
+	if err := backoff.Retry(cond, intervals); err != nil {
 		t.Fatalf("gave up after %s waiting for %s: %v", time.Since(began).Round(time.Second), what, err)
 	}
 }

@@ -46,7 +46,8 @@ func TestEachPostgresDatabaseIsEmpty(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		// The connection stays open: that must not hold up the cleanup.
+		// This would fail the second time if the databases were the same. The connection is left open, to show that
+		// the database is dropped all the same.
 		if _, err := conn.Exec(t.Context(), "CREATE TABLE once (n int)"); err != nil {
 			t.Fatal(err)
 		}
@@ -67,6 +68,7 @@ func TestLogDropsLinesAfterItsTest(t *testing.T) {
 	}
 }
 
+// logSpy counts the calls of Log.
 type logSpy struct {
 	testing.TB
 	lines int
@@ -75,7 +77,11 @@ type logSpy struct {
 func (s *logSpy) Log(...any) { s.lines++ }
 
 func TestProcessReportsOutputAndExitCode(t *testing.T) {
-	p := StartCmd(t, exec.Command("sh", "-c", `trap 'echo bye >&2; exit 3' TERM; echo hello; while :; do sleep 0.1; done`))
+	const script = `
+		trap 'echo bye >&2; exit 3' TERM
+		echo hello
+		while :; do sleep 0.1; done`
+	p := StartCmd(t, exec.Command("sh", "-c", script))
 	Eventually(t, "the greeting", func() error {
 		if p.Stdout() != "hello\n" {
 			return errors.New("stdout is " + p.Stdout())
@@ -88,12 +94,17 @@ func TestProcessReportsOutputAndExitCode(t *testing.T) {
 }
 
 func TestChildGetsToolLocationsButNoSettings(t *testing.T) {
-	passes := map[string]bool{"TASKWIRE_TOOLS": true, "TASKWIRE_POSTGRES_BIN": true, "TASKWIRE_NATS_URL": false, "KUBECONFIG": false}
-	for name := range passes {
+	wantInherited := map[string]bool{
+		"TASKWIRE_TOOLS":        true,
+		"TASKWIRE_POSTGRES_BIN": true,
+		"TASKWIRE_NATS_URL":     false,
+		"KUBECONFIG":            false,
+	}
+	for name := range wantInherited {
 		t.Setenv(name, "/set")
 	}
 	env := cleanEnv(t.TempDir())
-	for name, want := range passes {
+	for name, want := range wantInherited {
 		if got := slices.Contains(env, name+"=/set"); got != want {
 			t.Errorf("%s inherited: %t, want %t", name, got, want)
 		}

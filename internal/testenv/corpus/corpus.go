@@ -4,8 +4,6 @@ package corpus
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -15,31 +13,35 @@ import (
 	"github.com/taskwire/taskwire/internal/replay/recording"
 )
 
-// Case is a recording and its right reading.
+// Case is a recording, and what Taskwire should make of it.
 type Case struct {
 	Name, Path string
 	Items      []recording.Item
 	Want       Reading
 }
 
-// Reading is what a recording should give. What is nil or empty is not judged.
+// Reading is the content of a recording's .want.json file. Tests do not check a field that is nil or empty.
 type Reading struct {
-	About       string
+	// About says what was done in the cluster.
+	About string
+	// Pods has outcomes by the pod's name, and Tasks by "Kind/name".
 	Pods, Tasks map[string]Outcome
-	Never       []string
-	Alerts      *struct {
+	// Never lists the types of events, as "kind.verb", that must not be published.
+	Never []string
+	// Alerts says how many alerts are opened, and with which cause code.
+	Alerts *struct {
 		Opened int
 		Cause  string
 	}
 }
 
-// Outcome is the last word on a pod or a task.
+// Outcome is the last state, cause code and exit code that were published for a pod or a task.
 type Outcome struct {
 	State, Cause string
 	ExitCode     *int
 }
 
-// Dir is where the recordings are.
+// Dir returns the directory of the recordings.
 func Dir() string {
 	_, file, _, _ := runtime.Caller(0)
 	return filepath.Join(filepath.Dir(file), "..", "..", "..", "testdata", "corpus")
@@ -58,47 +60,41 @@ func Each(t *testing.T, test func(*testing.T, Case)) {
 	}
 }
 
-// Load reads one recording.
+// Load reads NAME.jsonl and NAME.want.json.
 func Load(t testing.TB, name string) Case {
 	t.Helper()
-	c := Case{Name: name, Path: filepath.Join(Dir(), name+".jsonl")}
-	lines, err := os.ReadFile(c.Path)
-	if err == nil {
-		err = recording.Read(name, bytes.NewReader(lines), func(item recording.Item) { c.Items = append(c.Items, item) })
-	}
+	path := filepath.Join(Dir(), name+".jsonl")
+	items, err := readItems(name, path)
 	if err != nil {
 		t.Fatal(err)
 	}
-	want, err := os.ReadFile(filepath.Join(Dir(), name+".want.json"))
-	if err == nil {
-		dec := json.NewDecoder(bytes.NewReader(want))
-		dec.DisallowUnknownFields()
-		err = dec.Decode(&c.Want)
-	}
+	want, err := readWant(filepath.Join(Dir(), name+".want.json"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	return c
+	return Case{Name: name, Path: path, Items: items, Want: want}
 }
 
-// Interleave keeps the order within each kind and changes that between kinds:
-// finely for some seeds, and by whole watches for others.
-func Interleave(items []recording.Item, seed uint64) []recording.Item {
-	var watches [][]recording.Item
-	index := map[string]int{}
-	for _, item := range items {
-		kind := fmt.Sprintf("%T", item.Object)
-		if _, ok := index[kind]; !ok {
-			index[kind], watches = len(watches), append(watches, nil)
-		}
-		watches[index[kind]] = append(watches[index[kind]], item)
+func readItems(name, path string) ([]recording.Item, error) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
 	}
-	rng := rand.New(rand.NewPCG(seed, 0))
-	var mixed []recording.Item
-	for len(mixed) < len(items) {
-		i := rng.IntN(len(watches))
-		n := min(len(watches[i]), []int{1, 1 + rng.IntN(8), len(items)}[seed%3])
-		mixed, watches[i] = append(mixed, watches[i][:n]...), watches[i][n:]
+	var items []recording.Item
+	err = recording.Read(name, bytes.NewReader(content), func(item recording.Item) {
+		items = append(items, item)
+	})
+	return items, err
+}
+
+func readWant(path string) (Reading, error) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return Reading{}, err
 	}
-	return mixed
+	decoder := json.NewDecoder(bytes.NewReader(content))
+	decoder.DisallowUnknownFields() // A misspelled key would otherwise turn its check off.
+	var want Reading
+	err = decoder.Decode(&want)
+	return want, err
 }

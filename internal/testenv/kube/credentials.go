@@ -16,22 +16,41 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
 
+// These files are in the cluster's directory.
 const (
 	certFile  = "server.crt"
-	keyFile   = "server.key" // also signs ServiceAccount tokens
+	keyFile   = "server.key" // The key also signs ServiceAccount tokens.
 	tokenFile = "tokens.csv"
 )
 
-// writeCredentials makes a self-signed certificate and an administrator's token.
+// writeCredentials writes the API server's certificate, its key, and an administrator's token, which it returns.
 func (c *Cluster) writeCredentials() (token string, err error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	certPEM, keyPEM, err := selfSignedCertificate()
 	if err != nil {
 		return "", err
+	}
+	c.certPEM = certPEM
+
+	token = rand.Text()
+	tokenLine := token + ",admin,admin,system:masters\n" // The columns are token, user, UID and group.
+	return token, errors.Join(
+		os.WriteFile(c.path(certFile), certPEM, 0o600),
+		os.WriteFile(c.path(keyFile), keyPEM, 0o600),
+		os.WriteFile(c.path(tokenFile), []byte(tokenLine), 0o600),
+	)
+}
+
+// selfSignedCertificate makes a certificate for 127.0.0.1 that is its own authority.
+func selfSignedCertificate() (certPEM, keyPEM []byte, err error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, nil, err
 	}
 	keyDER, err := x509.MarshalECPrivateKey(key)
 	if err != nil {
-		return "", err
+		return nil, nil, err
 	}
+
 	template := &x509.Certificate{
 		Subject:               pkix.Name{CommonName: "taskwire test cluster"},
 		IPAddresses:           []net.IP{net.IPv4(127, 0, 0, 1)},
@@ -43,23 +62,21 @@ func (c *Cluster) writeCredentials() (token string, err error) {
 	}
 	certDER, err := x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key)
 	if err != nil {
-		return "", err
+		return nil, nil, err
 	}
-	c.cert = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER})
-	token = rand.Text()
-	return token, errors.Join(
-		os.WriteFile(c.path(certFile), c.cert, 0o600),
-		os.WriteFile(c.path(keyFile), pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: keyDER}), 0o600),
-		os.WriteFile(c.path(tokenFile), []byte(token+",admin,admin,system:masters\n"), 0o600),
-	)
+
+	certPEM = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER})
+	keyPEM = pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: keyDER})
+	return certPEM, keyPEM, nil
 }
 
+// writeKubeconfig writes a kubeconfig that logs in to the cluster with a token.
 func (c *Cluster) writeKubeconfig(path, token string) error {
 	const name = "test"
-	return clientcmd.WriteToFile(clientcmdapi.Config{
-		CurrentContext: name,
-		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
-		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: "https://" + c.apiAddr, CertificateAuthorityData: c.cert}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: token}},
-	}, path)
+	config := clientcmdapi.NewConfig()
+	config.CurrentContext = name
+	config.Contexts[name] = &clientcmdapi.Context{Cluster: name, AuthInfo: name}
+	config.Clusters[name] = &clientcmdapi.Cluster{Server: "https://" + c.apiAddr, CertificateAuthorityData: c.certPEM}
+	config.AuthInfos[name] = &clientcmdapi.AuthInfo{Token: token}
+	return clientcmd.WriteToFile(*config, path)
 }

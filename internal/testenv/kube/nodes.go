@@ -27,18 +27,24 @@ func (c *Cluster) AddNode(t testing.TB, name string, allocatable corev1.Resource
 	}
 	maps.Copy(resources, allocatable)
 
+	node := &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{
+			Name:   name,
+			Labels: map[string]string{corev1.LabelHostname: name, corev1.LabelOSStable: "linux"},
+		},
+		Status: corev1.NodeStatus{Capacity: resources, Allocatable: resources, Conditions: healthyConditions()},
+	}
 	nodes := c.Client.CoreV1().Nodes()
-	_, err := nodes.Create(t.Context(), &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name, corev1.LabelOSStable: "linux"}},
-		Status:     corev1.NodeStatus{Capacity: resources, Allocatable: resources, Conditions: healthy()},
-	}, metav1.CreateOptions{})
+	_, err := nodes.Create(t.Context(), node, metav1.CreateOptions{})
 	must(t, "create node "+name, err)
+
 	// Admission taints a new node as not ready. The controller that lifts the
 	// taint takes seconds, and does not run under APIOnly.
-	_, err = nodes.Patch(t.Context(), name, types.MergePatchType, []byte(`{"spec":{"taints":null}}`), metav1.PatchOptions{})
+	removeTaints := []byte(`{"spec":{"taints":null}}`)
+	_, err = nodes.Patch(t.Context(), name, types.MergePatchType, removeTaints, metav1.PatchOptions{})
 	must(t, "untaint node "+name, err)
 
-	testenv.Eventually(t, "the Lease of node "+name, func() error { return c.renew(t.Context(), name) })
+	testenv.Eventually(t, "the Lease of node "+name, func() error { return c.renewLease(t.Context(), name) })
 	c.keepRenewing(t, name)
 }
 
@@ -47,7 +53,7 @@ func (c *Cluster) AddNode(t testing.TB, name string, allocatable corev1.Resource
 func (c *Cluster) CutNode(name string) {
 	c.t.Helper()
 	c.mu.Lock()
-	stop := c.renewals[name]
+	stop := c.stopRenewing[name]
 	c.mu.Unlock()
 	if stop == nil {
 		c.t.Fatalf("node %s did not come from AddNode", name)
@@ -56,6 +62,7 @@ func (c *Cluster) CutNode(name string) {
 	stop()
 }
 
+// keepRenewing renews a node's Lease every second, until CutNode or the end of t.
 func (c *Cluster) keepRenewing(t testing.TB, name string) {
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan struct{})
@@ -65,40 +72,54 @@ func (c *Cluster) keepRenewing(t testing.TB, name string) {
 	}
 	t.Cleanup(stop)
 	c.mu.Lock()
-	c.renewals[name] = stop
+	c.stopRenewing[name] = stop
 	c.mu.Unlock()
 
 	go func() {
 		defer close(done)
-		for tick := time.Tick(time.Second); ; {
+		ticker := time.NewTicker(time.Second)
+		defer ticker.Stop()
+		for {
 			select {
 			case <-ctx.Done():
 				return
-			case <-tick:
-				_ = c.renew(ctx, name) // the test may have stopped the API server
+			case <-ticker.C:
+				_ = c.renewLease(ctx, name) // This fails while the test has the API server stopped.
 			}
 		}
 	}()
 }
 
-// renew uses server-side apply, which creates the Lease if need be.
-func (c *Cluster) renew(ctx context.Context, name string) error {
-	spec := coordinationv1.LeaseSpec().WithHolderIdentity(name).WithLeaseDurationSeconds(40).WithRenewTime(metav1.NowMicro())
-	lease := coordinationv1.Lease(name, corev1.NamespaceNodeLease).WithSpec(spec)
-	_, err := c.Client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Apply(ctx, lease, metav1.ApplyOptions{FieldManager: "kubelet"})
+// renewLease renews a node's Lease. It uses server-side apply, which creates the Lease if there is none.
+func (c *Cluster) renewLease(ctx context.Context, node string) error {
+	spec := coordinationv1.LeaseSpec().
+		WithHolderIdentity(node).
+		WithLeaseDurationSeconds(40).
+		WithRenewTime(metav1.NowMicro())
+	lease := coordinationv1.Lease(node, corev1.NamespaceNodeLease).WithSpec(spec)
+
+	leases := c.Client.CoordinationV1().Leases(corev1.NamespaceNodeLease)
+	_, err := leases.Apply(ctx, lease, metav1.ApplyOptions{FieldManager: "kubelet"})
 	return err
 }
 
-func healthy() []corev1.NodeCondition {
+// healthyConditions returns the conditions that the kubelet of a healthy node reports.
+func healthyConditions() []corev1.NodeCondition {
 	now := metav1.Now()
 	conditions := []corev1.NodeCondition{
 		{Type: corev1.NodeMemoryPressure, Status: corev1.ConditionFalse, Reason: "KubeletHasSufficientMemory"},
 		{Type: corev1.NodeDiskPressure, Status: corev1.ConditionFalse, Reason: "KubeletHasNoDiskPressure"},
 		{Type: corev1.NodePIDPressure, Status: corev1.ConditionFalse, Reason: "KubeletHasSufficientPID"},
-		{Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady", Message: "kubelet is posting ready status"},
+		{
+			Type:    corev1.NodeReady,
+			Status:  corev1.ConditionTrue,
+			Reason:  "KubeletReady",
+			Message: "kubelet is posting ready status",
+		},
 	}
 	for i := range conditions {
-		conditions[i].LastHeartbeatTime, conditions[i].LastTransitionTime = now, now
+		conditions[i].LastHeartbeatTime = now
+		conditions[i].LastTransitionTime = now
 	}
 	return conditions
 }

@@ -6,7 +6,6 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
@@ -14,16 +13,8 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/taskwire/taskwire/internal/embedded/child"
-	"github.com/taskwire/taskwire/internal/embedded/tooldir"
 	"github.com/taskwire/taskwire/internal/testenv"
 )
-
-var programs = map[string]string{
-	Etcd:        "etcd",
-	APIServer:   "kube-apiserver",
-	Scheduler:   "kube-scheduler",
-	Controllers: "kube-controller-manager",
-}
 
 // StartPart starts a part that is not running, on the data that it had. It
 // waits for etcd and the API server to serve; the others catch up by themselves.
@@ -33,17 +24,18 @@ func (c *Cluster) StartPart(name string) {
 	if c.process(name) != nil {
 		return
 	}
-	program, err := locate(programs[name])
+	program, err := locate(programByPart[name])
 	if err != nil {
-		c.t.Fatalf("%s is not installed: run `make test`, which installs it", programs[name])
+		c.t.Fatalf("%s is not installed: run `make test`, which installs it", programByPart[name])
 	}
 	log, err := os.Create(c.path(name + ".log"))
 	must(c.t, "create a log", err)
 	defer log.Close()
 
-	cmd := exec.Command(program, append(c.args(name), c.flags[name]...)...)
-	cmd.Env = []string{} // ETCD_* or KUBERNETES_* would point it elsewhere
-	cmd.Stdout, cmd.Stderr = log, log
+	cmd := exec.Command(program, append(c.usualFlags(name), c.extraFlags[name]...)...)
+	cmd.Env = []string{} // The developer's ETCD_* or KUBERNETES_* variables could point it at another cluster.
+	cmd.Stdout = log
+	cmd.Stderr = log
 	proc, err := child.Start(cmd, syscall.SIGKILL, nil)
 	must(c.t, "start "+program, err)
 	c.mu.Lock()
@@ -51,10 +43,10 @@ func (c *Cluster) StartPart(name string) {
 	c.mu.Unlock()
 
 	testenv.Eventually(c.t, name+" to serve", func() error {
-		if exited(proc) {
+		if hasExited(proc) {
 			return backoff.Permanent(c.exitError(name, proc))
 		}
-		return c.ready(name)
+		return c.checkServing(name)
 	})
 }
 
@@ -70,38 +62,17 @@ func (c *Cluster) StopPart(name string) {
 	}
 }
 
-func (c *Cluster) args(name string) []string {
-	etcd, peer := "http://"+c.etcdAddr, "http://"+c.peerAddr
-	switch name {
-	case Etcd:
-		return []string{
-			"--data-dir=" + c.path("etcd"), "--unsafe-no-fsync", "--log-level=warn",
-			"--listen-client-urls=" + etcd, "--advertise-client-urls=" + etcd,
-			"--listen-peer-urls=" + peer, "--initial-advertise-peer-urls=" + peer, "--initial-cluster=default=" + peer,
-		}
-	case APIServer:
-		host, port, _ := net.SplitHostPort(c.apiAddr)
-		return []string{
-			"--etcd-servers=" + etcd, "--bind-address=" + host, "--advertise-address=" + host, "--secure-port=" + port,
-			"--tls-cert-file=" + c.path(certFile), "--tls-private-key-file=" + c.path(keyFile),
-			"--token-auth-file=" + c.path(tokenFile), "--authorization-mode=Node,RBAC",
-			"--service-account-issuer=https://kubernetes.default.svc",
-			"--service-account-key-file=" + c.path(keyFile), "--service-account-signing-key-file=" + c.path(keyFile),
-			"--service-cluster-ip-range=10.96.0.0/16", "--endpoint-reconciler-type=none", "--allow-privileged",
-		}
-	case Scheduler:
-		return []string{"--kubeconfig=" + c.Kubeconfig, "--leader-elect=false", "--secure-port=0"}
-	default:
-		return []string{
-			"--kubeconfig=" + c.Kubeconfig, "--leader-elect=false", "--secure-port=0",
-			"--service-account-private-key-file=" + c.path(keyFile), "--root-ca-file=" + c.path(certFile),
-			"--kube-api-qps=200", "--kube-api-burst=400",
-			"--flex-volume-plugin-dir=" + c.path("plugins"), // it would create one under /usr
-		}
+// ShutDownPart sends a part SIGTERM, and kills it if it is still running after 30 seconds. It keeps the part's data.
+func (c *Cluster) ShutDownPart(name string) {
+	c.t.Helper()
+	if proc := c.process(name); proc != nil {
+		proc.Stop(syscall.SIGTERM, 30*time.Second)
 	}
+	c.StopPart(name)
 }
 
-func (c *Cluster) ready(name string) error {
+// checkServing returns nil if a part answers. The scheduler and the controllers have no port, and always pass.
+func (c *Cluster) checkServing(name string) error {
 	switch name {
 	case Etcd:
 		conn, err := net.Dial("tcp", c.etcdAddr)
@@ -118,45 +89,34 @@ func (c *Cluster) ready(name string) error {
 	}
 }
 
+// checkPart ends the test if no part has this name.
 func (c *Cluster) checkPart(name string) {
 	c.t.Helper()
-	if programs[name] == "" {
+	if programByPart[name] == "" {
 		c.t.Fatalf("no part is called %q: want %s, %s, %s or %s", name, Etcd, APIServer, Scheduler, Controllers)
 	}
 }
 
+// process returns a part's process, or nil if the part is stopped.
 func (c *Cluster) process(name string) *child.Process {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.running[name]
 }
 
+// exitError describes a part that has exited by itself, with the last lines of its log.
 func (c *Cluster) exitError(name string, proc *child.Process) error {
 	log, _ := os.ReadFile(c.path(name + ".log"))
 	lines := strings.Split(strings.TrimSpace(string(log)), "\n")
-	return fmt.Errorf("%s exited (%w); its log ends with:\n%s", name, proc.Wait(), strings.Join(lines[max(0, len(lines)-10):], "\n"))
+	lastLines := lines[max(0, len(lines)-10):]
+	return fmt.Errorf("%s exited (%w); its log ends with:\n%s", name, proc.Wait(), strings.Join(lastLines, "\n"))
 }
 
-func exited(proc *child.Process) bool {
+func hasExited(proc *child.Process) bool {
 	select {
 	case <-proc.Done():
 		return true
 	default:
 		return false
 	}
-}
-
-// locate looks in the same order as scripts/lib.sh.
-func locate(program string) (path string, err error) {
-	for _, candidate := range []string{
-		filepath.Join(tooldir.Path(), "bin", program),
-		filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), program),
-		program, // on PATH
-		filepath.Join("/usr/local/kubebuilder/bin", program),
-	} {
-		if path, err = exec.LookPath(candidate); err == nil {
-			break
-		}
-	}
-	return path, err
 }

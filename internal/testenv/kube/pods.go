@@ -13,8 +13,8 @@ import (
 	"github.com/taskwire/taskwire/internal/testenv"
 )
 
-// WaitPods waits until at least n of the pods that match labelSelector are
-// bound to nodes, and returns all that are, finished ones too, by name.
+// WaitPods waits until at least n of the pods that match labelSelector are bound to nodes. It returns all the bound
+// ones, including any that have finished, in the order of their names.
 func (c *Cluster) WaitPods(t testing.TB, ns, labelSelector string, n int) []corev1.Pod {
 	t.Helper()
 	var bound []corev1.Pod
@@ -32,8 +32,8 @@ func (c *Cluster) WaitPods(t testing.TB, ns, labelSelector string, n int) []core
 	return bound
 }
 
-// SetStatus writes the status that change leaves on the pod. After a conflict,
-// change is called again on a fresh copy.
+// SetStatus reads a pod, lets change edit its status, and writes that status back. After a conflict it starts again,
+// so change may be called more than once.
 func (c *Cluster) SetStatus(t testing.TB, ns, name string, change func(*corev1.Pod)) {
 	t.Helper()
 	pods := c.Client.CoreV1().Pods(ns)
@@ -56,13 +56,13 @@ func (c *Cluster) RunPod(t testing.TB, ns, name string) {
 	t.Helper()
 	c.SetStatus(t, ns, name, func(pod *corev1.Pod) {
 		running := corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.Now()}}
-		report(pod, corev1.PodRunning, running, running)
+		fillStatus(pod, corev1.PodRunning, running, running)
 	})
 }
 
 // EndPod reports that a pod's containers have just ended, with a reason such as
 // "Completed", "Error" or "OOMKilled". Exit code 0 makes it Succeeded, any other
-// Failed. Its sidecars end well.
+// Failed. Its sidecars always exit with 0.
 func (c *Cluster) EndPod(t testing.TB, ns, name, reason string, exitCode int32) {
 	t.Helper()
 	phase := corev1.PodFailed
@@ -71,6 +71,8 @@ func (c *Cluster) EndPod(t testing.TB, ns, name, reason string, exitCode int32) 
 	}
 	c.SetStatus(t, ns, name, func(pod *corev1.Pod) {
 		began, now := startTime(pod), metav1.Now()
-		report(pod, phase, terminated(reason, exitCode, began, now), terminated("Completed", 0, began, now))
+		mainState := terminated(reason, exitCode, began, now)
+		sidecarState := terminated("Completed", 0, began, now)
+		fillStatus(pod, phase, mainState, sidecarState)
 	})
 }

@@ -7,39 +7,52 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// report fills in a pod's status as a kubelet would, given the state of its
-// main containers and of its sidecars.
-func report(pod *corev1.Pod, phase corev1.PodPhase, main, sidecar corev1.ContainerState) {
+// fillStatus fills in a pod's status as a kubelet would, given the state of its main containers and of its sidecars.
+// Its other init containers have completed.
+func fillStatus(pod *corev1.Pod, phase corev1.PodPhase, mainState, sidecarState corev1.ContainerState) {
 	began := startTime(pod)
 	status := &pod.Status
-	status.Phase, status.StartTime = phase, &began
+	status.Phase = phase
+	status.StartTime = &began
 
 	for _, container := range pod.Spec.InitContainers {
 		state := terminated("Completed", 0, began, began)
-		if container.RestartPolicy != nil && *container.RestartPolicy == corev1.ContainerRestartPolicyAlways {
-			state = sidecar
+		if isSidecar(container) {
+			state = sidecarState
 		}
-		setContainer(&status.InitContainerStatuses, container, state)
+		setContainerState(&status.InitContainerStatuses, container, state)
 	}
 	for _, container := range pod.Spec.Containers {
-		setContainer(&status.ContainerStatuses, container, main)
+		setContainerState(&status.ContainerStatuses, container, mainState)
 	}
 
-	ready, reason := corev1.ConditionTrue, ""
-	switch phase {
-	case corev1.PodSucceeded:
-		ready, reason = corev1.ConditionFalse, "PodCompleted"
-	case corev1.PodFailed:
-		ready, reason = corev1.ConditionFalse, "PodFailed"
-	}
 	if pod.Spec.NodeName != "" {
 		setCondition(status, corev1.PodScheduled, corev1.ConditionTrue, "")
 	}
 	setCondition(status, corev1.PodInitialized, corev1.ConditionTrue, "")
+	ready, reason := readiness(phase)
 	setCondition(status, corev1.ContainersReady, ready, reason)
 	setCondition(status, corev1.PodReady, ready, reason)
 }
 
+func isSidecar(initContainer corev1.Container) bool {
+	policy := initContainer.RestartPolicy
+	return policy != nil && *policy == corev1.ContainerRestartPolicyAlways
+}
+
+// readiness returns the status and the reason of a pod's Ready condition in a phase.
+func readiness(phase corev1.PodPhase) (ready corev1.ConditionStatus, reason string) {
+	switch phase {
+	case corev1.PodSucceeded:
+		return corev1.ConditionFalse, "PodCompleted"
+	case corev1.PodFailed:
+		return corev1.ConditionFalse, "PodFailed"
+	default:
+		return corev1.ConditionTrue, ""
+	}
+}
+
+// startTime returns when a pod started, or the present time if it has not started yet.
 func startTime(pod *corev1.Pod) metav1.Time {
 	if pod.Status.StartTime != nil {
 		return *pod.Status.StartTime
@@ -49,21 +62,30 @@ func startTime(pod *corev1.Pod) metav1.Time {
 
 func terminated(reason string, exitCode int32, began, ended metav1.Time) corev1.ContainerState {
 	return corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{
-		Reason: reason, ExitCode: exitCode, StartedAt: began, FinishedAt: ended,
+		Reason:     reason,
+		ExitCode:   exitCode,
+		StartedAt:  began,
+		FinishedAt: ended,
 	}}
 }
 
-// setContainer keeps the restart count and last state that a test has set.
-func setContainer(statuses *[]corev1.ContainerStatus, container corev1.Container, state corev1.ContainerState) {
+// setContainerState adds or updates a container's status. It keeps any restart count and last state that a test has
+// set.
+func setContainerState(statuses *[]corev1.ContainerStatus, container corev1.Container, state corev1.ContainerState) {
 	i := slices.IndexFunc(*statuses, func(s corev1.ContainerStatus) bool { return s.Name == container.Name })
 	if i < 0 {
 		i = len(*statuses)
 		*statuses = append(*statuses, corev1.ContainerStatus{Name: container.Name, Image: container.Image})
 	}
-	status, running := &(*statuses)[i], state.Running != nil
-	status.State, status.Ready, status.Started = state, running, &running
+
+	running := state.Running != nil
+	status := &(*statuses)[i]
+	status.State = state
+	status.Ready = running
+	status.Started = &running
 }
 
+// setCondition adds or replaces a pod's condition. One that has this value already keeps its transition time.
 func setCondition(status *corev1.PodStatus, kind corev1.PodConditionType, value corev1.ConditionStatus, reason string) {
 	condition := corev1.PodCondition{Type: kind, Status: value, Reason: reason, LastTransitionTime: metav1.Now()}
 	i := slices.IndexFunc(status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind })
