@@ -1,9 +1,10 @@
 # shellcheck shell=sh disable=SC2034
-# Shared by the scripts beside it.
+# Variables and functions that the other scripts in this directory share.
 
 root=$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd)
 
-# Outside the checkout, so that every clone shares it. internal/embedded/tooldir names the same place.
+# Tools are installed outside the checkout, so that every clone shares them.
+# internal/embedded/tooldir must name the same directory.
 tools=${TASKWIRE_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/taskwire/tools}
 
 say() { printf 'taskwire: %s\n' "$*" >&2; }
@@ -16,7 +17,8 @@ case $tools in
 *) die "the tools directory $tools is not an absolute path: set TASKWIRE_TOOLS to one" ;;
 esac
 
-# at_least MAJOR MINOR PROGRAM [ARG...] succeeds if PROGRAM, given ARGs or else --version, names that version or a later one.
+# at_least MAJOR MINOR PROGRAM [ARG...] succeeds if PROGRAM's version is MAJOR.MINOR or later.
+# It runs PROGRAM with the ARGs, or with --version if there are none, and reads the first number printed.
 at_least() {
 	major=$1 minor=$2
 	shift 2
@@ -30,7 +32,7 @@ at_least() {
 }
 
 # locate NAME prints the program that tests will run. internal/testenv/kube looks in the same order.
-# What we installed comes first, since we install only when the others will not do.
+# The tools directory comes first, because a program is installed there only if the other copies are unusable.
 locate() {
 	PATH=$tools/bin:${KUBEBUILDER_ASSETS:+$KUBEBUILDER_ASSETS:}$PATH:/usr/local/kubebuilder/bin command -v "$1"
 }
@@ -50,7 +52,7 @@ conda_install() {
 	return 1
 }
 
-# as_root lets sudo ask for a password only when there is a terminal to answer on.
+# as_root runs a command as root. It lets sudo ask for a password only if there is a terminal to type it on.
 as_root() {
 	if [ "$(id -u)" = 0 ]; then
 		"$@" >&2
@@ -63,16 +65,16 @@ as_root() {
 apt_install() {
 	have apt-get || return 1
 	say "installing system-wide: apt-get install $1"
-	as_root apt-get update -qq || true # one broken source need not matter
+	as_root apt-get update -qq || true # The install may work even if one package source is broken.
 	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$1"
 }
 
-# apt_install_server PACKAGE also stops the service that the package starts: tests start their own.
+# apt_install_server PACKAGE is apt_install, and then disables the package's service, since tests start their own.
 apt_install_server() {
 	apt_install "$1" && { [ ! -d /run/systemd/system ] || as_root systemctl disable --now "$1"; }
 }
 
-# link_tool NAME PROGRAM puts a program that conda_install NAME brought where locate looks first.
+# link_tool NAME PROGRAM links a program that conda_install NAME installed into $tools/bin, where locate looks first.
 link_tool() { mkdir -p "$tools/bin" && ln -sf "../$1/bin/$2" "$tools/bin/$2"; }
 
 # in_tools_module COMMAND... runs a command in tools/, which is kept out of the workspace.

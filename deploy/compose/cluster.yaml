@@ -3,7 +3,7 @@
 #   export KUBECONFIG_DATA="$(kubectl config view --minify --flatten)"
 #   docker compose -f compose.yaml -f cluster.yaml up
 
-# Each cluster's name has volumes of its own.
+# The project's name includes the cluster's, so that each cluster gets volumes of its own.
 name: taskwire-cluster-${TASKWIRE_CLUSTER:-default}
 
 services:
@@ -28,7 +28,8 @@ services:
       TASKWIRE_SCHEDULING_GRACE: ${TASKWIRE_SCHEDULING_GRACE:-}
       TASKWIRE_STUCK_GRACE: ${TASKWIRE_STUCK_GRACE:-}
 
-# A copy, since the container's user may not read your own file, nor the certificates that it names.
+# The watcher gets a flattened copy of your kubeconfig. The container's user could not read the original,
+# or the certificate files that it names.
 secrets:
   kubeconfig:
     environment: KUBECONFIG_DATA

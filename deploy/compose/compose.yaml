@@ -1,5 +1,5 @@
-# `docker compose up` plays the demo. cluster.yaml adds your own cluster: see docs/deploy.md.
-# Nothing here asks for a login worth the name, so every port is bound to loopback.
+# `docker compose up` runs the demo. cluster.yaml adds your own cluster: see docs/deploy.md.
+# Nothing here has real authentication, so every port is bound to loopback.
 name: taskwire-demo
 
 x-service: &service
@@ -45,14 +45,14 @@ services:
     volumes: ["postgres:/var/lib/postgresql/data"]
     ports: ["127.0.0.1:${POSTGRES_PORT:-15432}:5432"]
     healthcheck:
-      # By TCP, since the server that first fills the directory has only a socket.
+      # Check over TCP. The image first runs a temporary server for initialization, which has only a unix socket.
       test: [CMD, pg_isready, --host, 127.0.0.1, --username, taskwire]
       interval: 5s
       start_period: 2m
 
   watcher:
     <<: *service
-    build: # For all three services.
+    build: # This builds the image that all three services use.
       context: ../..
       args: [VERSION]
     command: [watcher]
@@ -63,7 +63,9 @@ services:
 
   archiver:
     <<: *service
-    command: [archiver, --api-allow-anonymous, --api-hosts=archiver] # And localhost, but no name of a web page's choosing.
+    # The archiver answers to the name "archiver", localhost and IP addresses. It refuses other names, so that
+    # a web page cannot reach it through DNS rebinding.
+    command: [archiver, --api-allow-anonymous, --api-hosts=archiver]
     environment:
       <<: *settings
       TASKWIRE_DEMO: "true"
@@ -81,7 +83,7 @@ services:
       <<: *settings
       TASKWIRE_WEB_URL: http://127.0.0.1:${TASKWIRE_PORT:-8470}
       TASKWIRE_WEBHOOK_URL: ${TASKWIRE_WEBHOOK_URL:-}
-      # So that the demo's alerts open while someone is looking.
+      # Short grace periods make the demo's alerts open while someone is still looking.
       TASKWIRE_SCHEDULING_GRACE: 10s
       TASKWIRE_STUCK_GRACE: 10s
 

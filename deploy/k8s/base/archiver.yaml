@@ -18,14 +18,15 @@ spec:
           env:
             - name: TASKWIRE_DATABASE_URL
               valueFrom: {secretKeyRef: {name: taskwire, key: database-url}}
-            # With neither this nor another way to log in, the archiver refuses to start.
+            # The archiver refuses to start unless it has this token or another way to log in.
             - name: TASKWIRE_API_TOKEN
               valueFrom: {secretKeyRef: {name: taskwire, key: api-token, optional: true}}
           resources:
             requests: {cpu: 50m, memory: 128Mi}
             limits: {memory: 512Mi}
           lifecycle:
-            preStop: {sleep: {seconds: 5}} # Until the Service has stopped sending it requests.
+            # Keep serving until the Service has stopped sending requests to this pod.
+            preStop: {sleep: {seconds: 5}}
           volumeMounts:
             - {name: archiver, mountPath: /etc/taskwire/archiver, readOnly: true}
       volumes:

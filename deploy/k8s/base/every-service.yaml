@@ -12,7 +12,8 @@ spec:
   minReadySeconds: 5
   template:
     spec:
-      enableServiceLinks: false # Their variables would start with TASKWIRE_, as settings do.
+      # Service links would add variables that start with TASKWIRE_, which could be mistaken for settings.
+      enableServiceLinks: false
       nodeSelector: {kubernetes.io/os: linux}
       securityContext:
         runAsNonRoot: true
@@ -22,7 +23,7 @@ spec:
           maxSkew: 1
           whenUnsatisfiable: ScheduleAnyway
           labelSelector: {matchLabels: {app.kubernetes.io/name: taskwire}}
-          matchLabelKeys: [pod-template-hash] # One revision of one Deployment.
+          matchLabelKeys: [pod-template-hash] # Count only the pods of the same Deployment and revision.
         - topologyKey: topology.kubernetes.io/zone
           maxSkew: 1
           whenUnsatisfiable: ScheduleAnyway
@@ -48,7 +49,8 @@ spec:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 5
             timeoutSeconds: 3
-          # Not /readyz: a restart does not bring NATS back, and would drop what the watcher has buffered.
+          # This does not use /readyz, which fails while NATS is down. A restart would not help then, and
+          # would drop the events that the watcher has buffered.
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5

@@ -1,10 +1,10 @@
-# Only the watcher has an account. It reads no Secret, and writes nothing but its own Lease.
+# Only the watcher has a ServiceAccount. It reads no Secret, and writes nothing but its own Lease.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: taskwire-watcher
 ---
-# The sum of every ClusterRole with this label. Add one for kinds of your own.
+# This role aggregates every ClusterRole that has the label below. Add such a role for your own kinds.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

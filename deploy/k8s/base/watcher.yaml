@@ -32,7 +32,7 @@ spec:
   selector:
     matchLabels: {app.kubernetes.io/name: taskwire, app.kubernetes.io/component: watcher}
 ---
-# Made here, because the right to create a Lease cannot be narrowed to one name.
+# The Lease is created here and not by the watcher, because RBAC cannot limit "create" to one name.
 apiVersion: coordination.k8s.io/v1
 kind: Lease
 metadata:

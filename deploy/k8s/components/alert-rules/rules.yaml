@@ -8,7 +8,7 @@ spec:
   groups:
     - name: taskwire
       rules:
-        # Of the services that were there, since a further cluster has only a watcher.
+        # This counts only services that were scraped in the last six hours, because some clusters run only a watcher.
         - alert: TaskwireServiceDown
           expr: |
             max by (namespace, job) (max_over_time(up{job=~"taskwire-.+"}[6h]))

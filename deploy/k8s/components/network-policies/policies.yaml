@@ -1,7 +1,7 @@
-# Only what is listed here gets in. What goes out is left open, since the addresses of
+# Only the ingress listed here is allowed. The services' egress is left open, since the addresses of
 # the API server, your servers and your sinks are not known here.
 
-# The three services' port has the metrics and, on the archiver, the page and the API.
+# Each service serves its metrics on port 8470. The archiver serves the web page and the API there too.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -30,7 +30,8 @@ spec:
       from:
         - namespaceSelector: {matchLabels: {taskwire.io/client: "true"}}
 ---
-# These two select nothing without the trial's servers, which call nobody.
+# The next two policies are for the trial's NATS and Postgres, and select no pod without them.
+# Neither server opens connections, so both policies deny all egress.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

@@ -48,7 +48,7 @@ spec:
             - {name: GOMEMLIMIT, value: 400MiB}
             - name: PASSWORD
               valueFrom: {secretKeyRef: {name: taskwire, key: nats-password}}
-            # The server parses a variable's value, and would take one that starts with a digit for a number.
+            # NATS parses a variable's value. Without quotes, it would read a password like 1abc as a number.
             - {name: QUOTED_PASSWORD, value: '"$(PASSWORD)"'}
           ports:
             - {name: nats, containerPort: 4222}

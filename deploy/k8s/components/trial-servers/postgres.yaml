@@ -47,7 +47,8 @@ spec:
             - {name: POSTGRES_USER, value: taskwire}
             - name: POSTGRES_PASSWORD
               valueFrom: {secretKeyRef: {name: taskwire, key: postgres-password}}
-            - {name: PGDATA, value: /var/lib/postgresql/data/17} # The volume's top is root's.
+            # Postgres must own its data directory, and the volume's top directory belongs to root.
+            - {name: PGDATA, value: /var/lib/postgresql/data/17}
           ports:
             - {name: postgres, containerPort: 5432}
           readinessProbe:

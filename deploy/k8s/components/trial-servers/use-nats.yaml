@@ -13,4 +13,4 @@ spec:
             - name: TASKWIRE_NATS_URL
               value: nats://taskwire:$(NATS_PASSWORD)@taskwire-nats:4222
               valueFrom: null
-            - {name: TASKWIRE_RETENTION_BYTES, value: "4294967296"} # Within nats.conf's max_file_store.
+            - {name: TASKWIRE_RETENTION_BYTES, value: "4294967296"} # This must fit in nats.conf's max_file_store.

@@ -1,2 +1,2 @@
-# Each cluster needs a name of its own: a second one under a name that is in use is refused.
+# Each cluster needs a name of its own. The watcher refuses a name that another cluster already uses.
 cluster: second

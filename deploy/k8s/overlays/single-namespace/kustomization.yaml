@@ -1,5 +1,5 @@
-# The three services in a namespace that exists, watching only that one. Nothing here is cluster-wide.
-# Choose it with kubectl's -n. Its Secret "taskwire" needs the keys nats-url, database-url and api-token.
+# The three services in an existing namespace, which is the only one they watch. Nothing here is cluster-wide.
+# Choose the namespace with kubectl's -n. Its Secret "taskwire" needs the keys nats-url, database-url and api-token.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [../../base, binding.yaml]
