@@ -20,7 +20,7 @@ import (
 // These match every event, in the methods of inbox.
 const (
 	anyType    events.Type = ""
-	anySubject             = ""
+	anySubject string      = ""
 )
 
 // inbox collects the events that arrive from the stream or at a webhook. Its methods select them by type and by the
