@@ -1,191 +1,198 @@
 package archiver_test
 
+// This file tests the lists of pods, nodes, alerts and events. The list of tasks is in task_list_test.go.
+
 import (
 	"fmt"
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/taskwire/taskwire/internal/archive/api"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// walk gives one field of every item of a list, read in pages of two.
-func (a *replica) walk(path, filters, field string) string {
-	a.t.Helper()
-	var values []string
-	for cursor := ""; ; {
-		var page api.List[map[string]any]
-		if status := a.get(path+"?limit=2&"+filters+"&cursor="+cursor, &page); status != http.StatusOK || page.Position.Sequence == 0 {
-			a.t.Fatalf("%s?%s gave %d at %+v", path, filters, status, page.Position)
-		}
-		for _, item := range page.Items {
-			values = append(values, fmt.Sprint(item[field]))
-		}
-		if cursor = page.Next; cursor == "" {
-			return strings.Join(values, " ")
-		}
-	}
-}
-
-func (a *replica) wantLists(path, field string, wants map[string]string) {
-	a.t.Helper()
-	for filters, want := range wants {
-		if got := a.walk(path, filters, field); got != want {
-			a.t.Errorf("%s?%s gave %q, want %q", path, filters, got, want)
-		}
-	}
-}
-
-func podOn(taskID, uid, node string, state events.State) events.Event {
-	e := podEvent(taskID, uid, state)
-	e.Data.Pod.Node = node
-	return e
-}
-
-func nodeEvent(name string, second int, cause *events.Cause) events.Event {
-	e := event(events.NodeUpdated, events.Data{Node: &events.Node{UID: name, Name: name, Ready: cause == nil, CreatedAt: at(len(name))}, Cause: cause})
-	e.Time = at(second)
-	return e
-}
-
-func alertEvent(id string, t events.Type) events.Event {
-	return event(t, events.Data{Task: job("train"), Alert: &events.Alert{ID: id, Name: "train"}})
-}
-
-func TestATaskIsFoundByWhatPeopleCallIt(t *testing.T) {
-	r := newRig(t)
-	first, second := taskEvent("1", events.StateRunning), taskEvent("2", events.StateRunning)
-	first.Data.Task.Name, first.Data.Task.ExternalID = "train", "ext/7"
-	second.Data.Task.Name, second.Data.Task.Kind, second.Data.Namespace = "train", "PyTorchJob", "web"
-	r.publish(first, second, podEvent("1", "worker", events.StateRunning))
-	a := r.start()
-	r.settle()
-	a.wantLists(api.TasksPath, "id", map[string]string{
-		"match=train": "2 1", "match=2": "2", "match=ext/7": "1", "match=worker": "1", "match=pod/worker": "1", "match=ml/worker": "1",
-		"match=PYTORCHJOB/train": "2", "match=job.batch/train": "1", "match=web/train": "2", "match=train&namespace=ml": "1",
-		"match=job/worker": "", "match=job/": "",
-	})
-}
-
-func TestTheDetailKeepsLastLinesAndNodeTrouble(t *testing.T) {
-	r := newRig(t)
-	lost := &events.Cause{Code: events.CauseNodeLost}
-	log := func(uid string) events.Event {
-		return event(events.LogCaptured, events.Data{Task: job("big"), Log: &events.Log{Name: uid, PodUID: uid, Lines: []string{"bye from " + uid}}})
-	}
-	r.publish(log("first"), log("second"))
-	for uid, node := range map[string]string{"first": "during", "second": "mended", "third": "before", "fourth": "after"} {
-		pod := podOn("big", uid, node, events.StateFailed)
-		pod.Data.Pod.ScheduledAt, pod.Data.Pod.FinishedAt = at(10), at(100)
-		r.publish(pod)
-	}
-	r.publish(nodeEvent("during", 1, nil), nodeEvent("during", 150, lost), nodeEvent("mended", 1, lost), nodeEvent("mended", 2, nil),
-		nodeEvent("before", 1, lost), nodeEvent("after", 900, lost), nodeEvent("elsewhere", 50, lost))
-	r.publish(nodeEvent("after", 0, &events.Cause{Code: events.CauseNodeLost, At: at(900)})) // as node.added is dated
-	r.publishPods("big", 0, 1001)
-	task := taskEvent("big", events.StateFailed)
-	whole := task.Data.Task
-	whole.FirstFailure, whole.Replicas = &events.Failure{UID: "first", Pod: "first"}, &events.Replicas{Wanted: new(4), Current: 3}
-	whole.Waits, whole.Labels, whole.Duplicate = []events.Wait{{For: "quota", Seconds: 7}}, map[string]string{"team": "a"}, &events.Duplicate{Runs: 2}
-	r.publish(task)
-	a := r.start()
-	r.settle()
-
-	got, err := a.client.Task(t.Context(), "big")
-	must(t, err)
-	if !got.TimelineTruncated || len(got.Logs) != 1 || got.Logs[0].Data.Log.Lines[0] != "bye from first" {
-		t.Errorf("the logs are %+v", got.Logs)
-	}
-	if len(got.NodeTrouble) != 2 || got.NodeTrouble[0].Name() != "before" || got.NodeTrouble[1].Name() != "during" {
-		t.Errorf("the node trouble is %+v", got.NodeTrouble)
-	}
-	if *got.Replicas.Wanted != 4 || got.Replicas.Current != 3 || got.Waits[0].Seconds != 7 || got.Labels["team"] != "a" || got.Duplicate.Runs != 2 {
-		t.Errorf("the task is %+v", got.Task)
-	}
-}
-
 func TestPodsNodesAndAlertsAreListed(t *testing.T) {
-	r := newRig(t)
-	task, ranked, other := taskEvent("train", events.StateRunning), podOn("train", "a", "n", events.StateRunning), podOn("site", "c", "nn", events.StateRunning)
-	task.Data.Task.User, ranked.Data.Pod.Rank, other.Data.Namespace = "ann", new(3), "web"
-	gone := nodeEvent("gone", 0, nil)
-	gone.Data.Node.DeletedAt = at(9)
-	r.publish(task, ranked, podOn("train", "b", "n", events.StateFailed), other,
-		nodeEvent("n", 0, &events.Cause{Code: events.CauseNodeLost}), nodeEvent("nn", 0, nil), nodeEvent("nnn", 0, nil), gone,
-		alertEvent("x", events.AlertOpened), alertEvent("y", events.AlertOpened), alertEvent("z", events.AlertOpened), alertEvent("y", events.AlertResolved))
-	a := r.start()
-	r.settle()
+	h := newHarness(t)
+	task := taskEvent("train", events.StateRunning)
+	task.Data.Task.User = "ann"
+	rankedPod := podEventOnNode("train", "a", "n", events.StateRunning)
+	rankedPod.Data.Pod.Rank = new(3)
+	webPod := podEventOnNode("site", "c", "nn", events.StateRunning)
+	webPod.Data.Namespace = "web"
+	deletedNode := nodeEvent("gone", second(0), nil)
+	deletedNode.Data.Node.DeletedAt = second(9)
 
-	a.wantLists(api.PodsPath, "name", map[string]string{
-		"": "c b a", "task=train": "b a", "node=nn": "c", "namespace=ml&state=running": "a", "cluster=dev": "",
+	h.publish(task, rankedPod, podEventOnNode("train", "b", "n", events.StateFailed), webPod)
+	h.publish(
+		nodeEvent("n", second(0), &events.Cause{Code: events.CauseNodeLost}),
+		nodeEvent("nn", second(0), nil),
+		nodeEvent("nnn", second(0), nil),
+		deletedNode,
+	)
+	h.publish(
+		alertEvent("x", events.AlertOpened),
+		alertEvent("y", events.AlertOpened),
+		alertEvent("z", events.AlertOpened),
+		alertEvent("y", events.AlertResolved),
+	)
+	r := h.start()
+	h.awaitArchived()
+
+	r.wantLists(api.PodsPath, "name", map[string]string{
+		"":                           "c b a",
+		"task=train":                 "b a",
+		"node=nn":                    "c",
+		"namespace=ml&state=running": "a",
+		"cluster=dev":                "",
 	})
-	a.wantLists(api.NodesPath, "name", map[string]string{"": "nnn nn n", "state=notready": "n", "state=deleted": "gone", "namespace=web": "nn"})
-	a.wantLists(api.AlertsPath, "id", map[string]string{"": "z y x", "state=open": "z x", "task=site": ""})
+	r.wantLists(api.NodesPath, "name", map[string]string{
+		"":               "nnn nn n",
+		"state=notready": "n",
+		"state=deleted":  "gone",
+		"namespace=web":  "nn",
+	})
+	r.wantLists(api.AlertsPath, "id", map[string]string{
+		"":           "z y x",
+		"state=open": "z x",
+		"task=site":  "",
+	})
+
+	// A node comes with its cause, and with the pods on it that have not ended.
 	var nodes api.List[api.Node]
-	a.get(api.NodesPath+"?name=n", &nodes)
-	n := nodes.Items[0]
-	if n.Cause.Code != events.CauseNodeLost || len(n.Pods) != 1 || n.Pods[0].Task.Name != "train" || n.Pods[0].User != "ann" || *n.Pods[0].Rank != 3 {
-		t.Errorf("the node is %+v", n)
+	r.get(api.NodesPath+"?name=n", &nodes)
+	node := nodes.Items[0]
+	if node.Cause.Code != events.CauseNodeLost || len(node.Pods) != 1 {
+		t.Fatalf("the node is %+v", node)
 	}
-	for _, bad := range []string{api.PodsPath + "?state=open", api.NodesPath + "?task=a", api.AlertsPath + "?cursor=1", api.EventsPath + "?after=-1"} {
-		if status := a.get(bad, new(api.Error)); status != http.StatusBadRequest {
-			t.Errorf("%s gave %d", bad, status)
+	if pod := node.Pods[0]; pod.Task.Name != "train" || pod.User != "ann" || *pod.Rank != 3 {
+		t.Errorf("the node's pod is %+v", pod)
+	}
+
+	for _, invalid := range []string{
+		api.PodsPath + "?state=open",
+		api.NodesPath + "?task=a",
+		api.AlertsPath + "?cursor=1",
+		api.EventsPath + "?after=-1",
+	} {
+		if status := r.get(invalid, new(api.Error)); status != http.StatusBadRequest {
+			t.Errorf("%s gave %d", invalid, status)
 		}
 	}
+}
+
+func TestNodesAreListedAsTheyAreNowOrWereEarlier(t *testing.T) {
+	h := newHarness(t)
+	// Node "a" is lost from hour 4 to hour 8, "bb" is lost from hour 7, and "gone" is deleted at hour 6.
+	deleted := gpuNodeEvent("gone", hour(6), nil)
+	deleted.Data.Node.DeletedAt = hour(6)
+	h.publish(
+		gpuNodeEvent("a", hour(0), nil),
+		gpuNodeEvent("a", hour(4), &events.Cause{Code: events.CauseNodeLost}),
+		gpuNodeEvent("a", hour(8), nil),
+		gpuNodeEvent("bb", hour(0), &events.Cause{Code: events.CauseNodeLost, At: hour(7)}),
+		gpuNodeEvent("gone", hour(0), nil),
+		deleted,
+	)
+	h.publish(
+		gpuPod{task: "old", uid: "p", node: "a", gpus: 8, from: hour(1), until: hour(4)}.failed(),
+		gpuPod{task: "new", uid: "q", node: "a", gpus: 2, from: hour(9)}.running(),
+		gpuPod{task: "new", uid: "r", node: "a", gpus: 1, from: hour(10)}.running(),
+		gpuPod{task: "old", uid: "s", node: "bb", gpus: 1, from: hour(1), until: hour(2)}.failed(),
+		gpuPod{task: "old", uid: "t", node: "bb", gpus: 1, from: hour(2), until: hour(3)}.failed(),
+		gpuPod{task: "old", uid: "u", node: "gone", gpus: 4, from: hour(1), until: hour(6)}.failed(),
+	)
+	r := h.start()
+	h.awaitArchived()
+
+	// Each node is given as its name, its state, the GPUs in use, the number of failures, and its pods.
+	for query, want := range map[api.Query]string{
+		{}:                        "bb notready 0 0 [], a ready 3 0 [q r]",
+		{Since: rfc3339(hour(3))}: "bb notready 0 1 [], a ready 3 1 [q r]",
+		{At: rfc3339(hour(2))}:    "gone ready 4 0 [u], bb ready 1 1 [t], a ready 8 0 [p]",
+		{At: rfc3339(hour(5)), State: "notready"}:  "a notready 0 1 []",
+		{At: rfc3339(hour(9)), Namespace: "ml"}:    "a ready 2 1 [q]",
+		{At: rfc3339(hour(9)), State: "deleted"}:   "gone deleted 0 1 []",
+		{At: rfc3339(hour(-1)), Cluster: "prod"}:   "",
+		{At: rfc3339(hour(2)), Namespace: "other"}: "",
+	} {
+		var nodes []string
+		for node, err := range r.client.Nodes(t.Context(), query) {
+			must(t, err)
+			nodes = append(nodes, describeNode(node))
+		}
+		if got := strings.Join(nodes, ", "); got != want {
+			t.Errorf("%+v gave %q, want %q", query, got, want)
+		}
+	}
+
+	r.wantLists(api.NodeFailuresPath, "node", map[string]string{
+		"":                          "", // The default window is recent, and the failures were in 2020.
+		"since=2020-01-01":          "bb a gone",
+		"until=" + rfc3339(hour(5)): "bb a",
+	})
+	r.wantLists(api.NodeFailuresPath, "causes", map[string]string{
+		"until=" + rfc3339(hour(4)): "map[oom_killed:2]",
+	})
+}
+
+func describeNode(node api.Node) string {
+	var pods []string
+	for _, pod := range node.Pods {
+		pods = append(pods, pod.Name)
+	}
+	return fmt.Sprintf("%s %s %v %d %v", node.Name, node.State, node.InUse[gpuResource], node.Failures, pods)
 }
 
 func TestEventsAreListedInTheStreamsOrder(t *testing.T) {
-	r := newRig(t)
-	r.publishPods("train", 0, 3)
-	r.publish(event(events.ServiceAvailable, events.Data{Service: &events.Service{UID: "s", Name: "web"}}),
-		event(events.ResourceCreated, events.Data{Resource: &events.Resource{ObjectRef: events.ObjectRef{Kind: "Secret", UID: "r", Name: "key"}}}))
-	a := r.start()
-	r.settle()
-	a.wantLists(api.EventsPath, "sequence", map[string]string{
-		"": "1 2 3 4 5", "after=2": "3 4 5", "after=5": "", "task=train": "1 2 3", "type=taskwire.service.available": "4",
+	h := newHarness(t)
+	service := &events.Service{UID: "s", Name: "web"}
+	resource := &events.Resource{ObjectRef: events.ObjectRef{Kind: "Secret", UID: "r", Name: "key"}}
+	h.publishPods("train", 0, 3)
+	h.publish(
+		newEvent(events.ServiceAvailable, events.Data{Service: service}),
+		newEvent(events.ResourceCreated, events.Data{Resource: resource}),
+	)
+	r := h.start()
+	h.awaitArchived()
+
+	r.wantLists(api.EventsPath, "sequence", map[string]string{
+		"":                                "1 2 3 4 5",
+		"after=2":                         "3 4 5",
+		"after=5":                         "",
+		"task=train":                      "1 2 3",
+		"type=taskwire.service.available": "4",
 	})
-	r.want(`SELECT name, object_uid FROM taskwire.events WHERE stream_seq > 3 ORDER BY stream_seq`, "web|s", "key|r")
+	h.wantRows(`SELECT name, object_uid FROM taskwire.events WHERE stream_seq > 3 ORDER BY stream_seq`,
+		"web|s",
+		"key|r",
+	)
 }
 
-func TestAnEventGetsItsTaskWhicheverCameFirst(t *testing.T) {
-	r := newRig(t)
-	about := func(uid string) events.Event {
-		return event(events.EventWarning, events.Data{Event: &events.KubeEvent{Name: uid, Object: events.ObjectRef{UID: uid}}})
-	}
-	r.publish(about("same-batch"), podEvent("train", "same-batch", events.StateRunning), about("early"), about("job"), about("stranger"))
-	r.start()
-	r.settle()
-	r.publish(podEvent("train", "early", events.StateRunning), taskEvent("job", events.StateRunning), podEvent("train", "late", events.StateFailed))
-	r.settle()
-	r.publish(about("late"))
-	r.settle()
-	r.want(`SELECT name, task_id FROM taskwire.events WHERE type = 'taskwire.event.warning' ORDER BY stream_seq`,
-		"same-batch|train", "early|train", "job|job", "stranger|-", "late|train")
-}
+func TestKubernetesEventsAreSearched(t *testing.T) {
+	h := newHarness(t)
+	pulled := warningEvent("train", "Pulled", `Pulled "ghcr.io/ml/train:v2"`)
+	pulled.Type = events.EventNormal
+	pulled.Time = time.Now()
+	failedMount := warningEvent("site", "FailedMount", "secret tls not found")
+	failedMount.Data.Namespace = "web"
+	backOff := warningEvent("train", "BackOff", `Back-off pulling "ghcr.io/ml/train:v3"`)
+	h.publish(backOff, pulled, failedMount, podEvent("train", "p", events.StateFailed))
+	r := h.start()
+	h.awaitArchived()
 
-func TestWhatWasDeletedCanComeBack(t *testing.T) {
-	r := newRig(t)
-	task, pod := taskEvent("train", events.StateUnknown), podEvent("train", "p", events.StateUnknown)
-	task.Data.Task.DeletedAt, pod.Data.Pod.DeletedAt = at(5), at(5)
-	r.publish(task, pod)
-	r.start()
-	r.settle()
-	r.publish(taskEvent("train", events.StateRunning), podEvent("train", "p", events.StateRunning))
-	r.settle()
-	r.want(`SELECT t.state, t.deleted_at, t.pods, p.state, p.deleted_at FROM taskwire.tasks t, taskwire.pods p`, "running|-|1|running|-")
-}
-
-func TestTheDetailHasTheLastCrashOfATaskWithNoCause(t *testing.T) {
-	r := newRig(t)
-	a := r.start()
-	stopped := taskEvent("loop", events.StateStopped)
-	data := stopped.Data
-	data.Log = &events.Log{Name: "loop-0", PodUID: "uid-loop-0", Container: "web", Run: 1, Lines: []string{"bad port"}}
-	r.publish(events.New("crash", events.LogCaptured, stopped.Time, data), stopped)
-	r.settle()
-	detail, err := a.client.Task(t.Context(), stopped.Data.Task.ID)
-	if err != nil || len(detail.Logs) != 1 || detail.Logs[0].Data.Log.Lines[0] != "bad port" {
-		t.Errorf("logs %+v, %v", detail.Logs, err)
-	}
+	// The newest by time comes first: pulled (sequence 2), then backOff (1), then failedMount (3).
+	r.wantLists(api.SearchPath, "sequence", map[string]string{
+		"":               "2 1 3",
+		"q=ghcr.io/ml":   "2 1",
+		"q=pull+v3":      "1",
+		"q=failedm":      "3",
+		"q=site-0":       "3",
+		"q=absent":       "",
+		"namespace=web":  "3",
+		"task=train":     "2 1",
+		"since=1h":       "2",
+		"until=1h&q=pod": "1 3",
+	})
 }
