@@ -112,7 +112,8 @@ func (s *fakeService) checkRateLimits(req request) {
 
 // chooseReply decides how to answer a request, and records it if it is accepted.
 func (s *fakeService) chooseReply(req request) reply {
-	isMalformed := req.Method == http.MethodPost && !json.Valid([]byte(req.body))
+	isPlainText := strings.HasPrefix(req.Header.Get("Content-Type"), "text/plain")
+	isMalformed := req.Method == http.MethodPost && !isPlainText && !json.Valid([]byte(req.body))
 	switch {
 	case isMalformed || !s.accepts(req):
 		s.t.Errorf("%s cannot accept %.600s", s.name, req.body)

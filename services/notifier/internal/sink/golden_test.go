@@ -78,7 +78,7 @@ func sendLifeOfAlert(t *testing.T, target *Target) {
 	}
 }
 
-// formatRequest prints a request with its headers sorted and its JSON body indented.
+// formatRequest prints a request with its headers sorted and its body indented if that is JSON.
 func formatRequest(t *testing.T, req request) string {
 	t.Helper()
 	var out bytes.Buffer
@@ -88,6 +88,9 @@ func formatRequest(t *testing.T, req request) string {
 		if !addedByTransport {
 			fmt.Fprintf(&out, "%s: %s\n", name, req.Header.Get(name))
 		}
+	}
+	if !strings.Contains(req.Header.Get("Content-Type"), "json") {
+		return out.String() + req.body + "\n"
 	}
 	if err := json.Indent(&out, []byte(req.body), "", "  "); err != nil {
 		t.Fatalf("the body is not JSON: %v\n%s", err, req.body)
