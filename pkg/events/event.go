@@ -62,6 +62,9 @@ type Data struct {
 	Alert    *Alert     `json:"alert,omitempty"`
 	Watcher  *Watcher   `json:"watcher,omitempty"`
 	Cause    *Cause     `json:"cause,omitempty"`
+	// Interruption is the latest interruption in a task's attempt. task.interrupted announces
+	// it, and the task's later events carry it again, with any correction.
+	Interruption *Interruption `json:"interruption,omitempty"`
 }
 
 // New returns an event of type t that happened at the given time, and fills in

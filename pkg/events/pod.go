@@ -11,7 +11,7 @@ type Pod struct {
 	// Rank is the pod's index within its task, if it has one.
 	Rank *int `json:"rank,omitempty"`
 	// Role is the pod's part in its task, such as master or worker. Each role numbers its
-	// ranks separately.
+	// ranks separately, unless the operator numbers them across roles, as for PyTorch.
 	Role string `json:"role,omitempty"`
 	// Labels and Annotations hold only the keys that the watcher is configured to copy
 	// (--labels and --annotations).

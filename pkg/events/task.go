@@ -37,9 +37,12 @@ type Task struct {
 	Parent   *ObjectRef `json:"parent,omitempty"`
 	Replicas *Replicas  `json:"replicas,omitempty"`
 	Pods     *PodCounts `json:"pods,omitempty"`
-	// FirstFailure is the pod that failed first, according to the containers' own
-	// timestamps.
+	// FirstFailure is the pod that failed first in the latest run that had a failure,
+	// according to the containers' own timestamps. Once the task has failed, it is the pod
+	// that the cause names.
 	FirstFailure *Failure `json:"firstFailure,omitempty"`
+	// InterruptionCount is how many interruptions the task has had, over all its attempts.
+	InterruptionCount int `json:"interruptionCount,omitempty"`
 	// Waits says how long the current attempt was held up, and by what.
 	Waits []Wait `json:"waits,omitempty"`
 	// Duplicate is set if the schedule had already started this same run.

@@ -66,6 +66,9 @@ const (
 	TaskStopped   Type = "taskwire.task.stopped"
 	TaskDeleted   Type = "taskwire.task.deleted"
 	TaskUpdated   Type = "taskwire.task.updated"
+	// TaskInterrupted is published once for each [Interruption], as soon as it is certain
+	// that the task lives on.
+	TaskInterrupted Type = "taskwire.task.interrupted"
 )
 
 // Node events.

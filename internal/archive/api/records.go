@@ -29,6 +29,9 @@ type TaskDetail struct {
 	// PodsOmitted is the number of pods missing from Pods: those past their retention, and those left out because the
 	// task is very large. Pods that have a cause are the last to be left out.
 	PodsOmitted int `json:"podsOmitted,omitempty"`
+	// Interruptions lists the task's interruptions, oldest first. If there are more than 2,000 it has the latest, and
+	// InterruptionCount says how many there are in all.
+	Interruptions []Interruption `json:"interruptions"`
 	// Timeline has the task's latest events, oldest first.
 	Timeline []Event `json:"timeline"`
 	// TimelineTruncated is true if the task has earlier events than those in Timeline.

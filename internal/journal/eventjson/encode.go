@@ -68,6 +68,7 @@ func (w *writer) data(d *events.Data) {
 	optionalValue(w, "alert", d.Alert)
 	optionalValue(w, "watcher", d.Watcher)
 	optionalValue(w, "cause", d.Cause)
+	optionalValue(w, "interruption", d.Interruption)
 	w.endObject()
 }
 
@@ -89,6 +90,7 @@ func (w *writer) task(t *events.Task) {
 	optionalValue(w, "replicas", t.Replicas)
 	optionalValue(w, "pods", t.Pods)
 	optionalValue(w, "firstFailure", t.FirstFailure)
+	w.optionalInt("interruptionCount", int64(t.InterruptionCount))
 	if len(t.Waits) > 0 {
 		optionalValue(w, "waits", &t.Waits)
 	}

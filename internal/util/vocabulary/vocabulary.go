@@ -92,6 +92,7 @@ var Types = []events.Type{
 	events.TaskCreated,
 	events.TaskRunning,
 	events.TaskSuspended,
+	events.TaskInterrupted,
 	events.TaskSucceeded,
 	events.TaskFailed,
 	events.TaskStopped,

@@ -42,6 +42,11 @@ func Sample(t events.Type) events.Event {
 		data.Pod = samplePod(t, now)
 	case events.KindTask:
 		data.Task = sampleTask(t, now)
+		if t == events.TaskInterrupted {
+			data.Task.InterruptionCount = 1
+			data.Cause = sampleCause(events.PodFailed, now)
+			data.Interruption = &events.Interruption{Number: 1, Cause: data.Cause, PodUID: rand.Text(), At: now}
+		}
 	case events.KindNode:
 		data.Namespace = ""
 		data.Node = sampleNode(t, now)
@@ -70,7 +75,7 @@ func stateAfter(t events.Type) events.State {
 	switch verb := t.Verb(); verb {
 	case "created":
 		return events.StatePending
-	case "restarted", "updated":
+	case "restarted", "interrupted", "updated":
 		return events.StateRunning
 	case "deleted":
 		return events.StateSucceeded

@@ -1,0 +1,42 @@
+package api
+
+import (
+	"strings"
+	"time"
+
+	"github.com/taskwire/taskwire/internal/config/duration"
+	"github.com/taskwire/taskwire/pkg/events"
+)
+
+// Interruption is an interruption as it was last reported.
+type Interruption struct {
+	events.Interruption
+	// Attempt is the attempt of the task that it happened in.
+	Attempt int `json:"attempt"`
+}
+
+// InterruptionDetail is an interruption with the pod that failed first, and that pod's last log lines.
+type InterruptionDetail struct {
+	Interruption
+	// Pod is the pod as it was last seen. It is absent if a queue evicted the task, or if the pod is past its retention.
+	Pod *Pod `json:"pod,omitempty"`
+	// Log is the log.captured event for the exit that the cause is about, if its lines could be fetched.
+	Log      *Event   `json:"log,omitempty"`
+	Position Position `json:"position"`
+}
+
+// CheckpointInterval reads [events.CheckpointAnnotation] from a task's annotations. It returns nil if there is no such
+// annotation, and an error that gives the right form if its value is not a length of time.
+func CheckpointInterval(annotations map[string]string) (*time.Duration, error) {
+	value, annotated := annotations[events.CheckpointAnnotation]
+	if !annotated {
+		return nil, nil
+	}
+	// People also type "30M" and "1h 30m".
+	compact := strings.Join(strings.Fields(strings.ToLower(value)), "")
+	interval, err := duration.Parse(compact)
+	if err != nil {
+		return nil, err
+	}
+	return &interval, nil
+}
