@@ -75,9 +75,31 @@ func (c *Core) observeOwner(object metav1.Object, deleted bool) {
 	if deleted {
 		w.DeletedAt = cmp.Or(w.DeletedAt, c.step.now)
 	}
+	blamesAnew := w.Blames != nil && (t.Owner == nil || !sameState(w.Blames, t.Owner.Blames))
 	t.Owner = &w.ownerStatus
 	t.Orphan = false
+	if blamesAnew {
+		c.blameNamedPod(t)
+	}
 	c.updateTask(t)
+}
+
+// blameNamedPod looks up the pod that a task's owner has just named. If that has not
+// failed yet as far as we know, the task notices it when it does.
+func (c *Core) blameNamedPod(t *task) {
+	blamed := t.Owner.Blames
+	if t.Decisive != nil && (blamed.Index != nil || blamed.Pod == t.Decisive.Cause.Pod) {
+		return // The Job's own rules have shown this already, which saves the search.
+	}
+	p := c.pods.latestFailed(t.Task.ID, blamed.matches)
+	if p == nil || p.Task.Attempt != t.Task.Attempt {
+		return
+	}
+	t.blame(p)
+
+	if t.Setback != nil && t.Setback.WaitsOnlyFor(p.Pod.UID) {
+		t.Setback = nil // That pod will never be replaced, and later failures must not join it.
+	}
 }
 
 // markOwnerGone records that a task's owner went during a gap.

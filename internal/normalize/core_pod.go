@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/taskwire/taskwire/internal/normalize/diagnose"
+	"github.com/taskwire/taskwire/internal/normalize/workloads"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
@@ -88,6 +91,12 @@ func (c *Core) readPod(obj *corev1.Pod, old *pod) *pod {
 	p.Namespace = cleanName(obj.Namespace)
 	p.Pod = c.podReader.read(obj, &events.Pod{Rank: rankOf(obj, c.owners.completionsOf)})
 	p.Task = c.taskForNewPod(obj, p.Pod).ref()
+
+	if nodeName := firstValue(obj.Annotations, workloads.ArgoNodeName); nodeName != "" {
+		p.Step, p.StepRetries = workloads.ArgoStep(nodeName)
+	}
+	p.IndexFailures = ptr.Deref(parseIndex(obj.Annotations[batchv1.JobIndexFailureCountAnnotation]), 0)
+	p.ControllerRetries = c.owners.anyRetries(controllerOf(obj))
 	return p
 }
 
@@ -134,7 +143,7 @@ func (c *Core) setRetrying(p, old *pod) {
 		p.Cause.Retrying = old.Cause.Retrying
 		return
 	}
-	p.Cause.Retrying = t.willRetry()
+	p.Cause.Retrying = t.willRetry(p)
 }
 
 // savePod publishes what is new about a pod, and then what follows for its task.
@@ -150,11 +159,17 @@ func (c *Core) savePod(p, old *pod) {
 		// A pod that has ended stays with the attempt that it ended in.
 		p.Task = t.ref()
 	}
+	failure := failureIn(p, old, c.step.now)
+	if failure != nil && failure.isNew && t.Setback != nil {
+		t = t.edit()
+		t.settleSetbackBefore(failure, old, c.pods.downByTask[t.Task.ID], c.step.now)
+		c.updateTask(t)
+	}
 	c.pods.save(p, transitions)
 
 	// The task is read again, because saving the pod has changed its counts.
 	t = c.tasks.get(p.Task.ID).edit()
-	t.rememberFailure(p, old)
+	t.followPod(p, old, failure, c.step.now)
 	c.updateTask(t)
 
 	if p.Cause != nil {

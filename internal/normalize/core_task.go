@@ -10,11 +10,35 @@ import (
 )
 
 // updateTask judges a task that the caller has edited, and publishes what is new.
-func (c *Core) updateTask(t *task) { c.tasks.save(c.judgeTask(t), countsCanWait) }
+func (c *Core) updateTask(t *task) {
+	if eviction := c.newEviction(t); eviction != nil {
+		if s := t.Setback; s != nil && s.HasResumed() && !s.IsPublished() {
+			// The task has lived to be evicted, and that setback must go out before this one.
+			t.publishSetback()
+			c.tasks.save(c.judgeTask(t), countsCanWait)
+			t = c.tasks.get(t.Task.ID).edit()
+		}
+		t.addEviction(eviction, c.step.now)
+	}
+	c.tasks.save(c.judgeTask(t), countsCanWait)
+}
+
+// newEviction returns a queue's eviction that the task has not taken in yet, or nil.
+func (c *Core) newEviction(t *task) *events.Cause {
+	if entry := c.queues.entryFor(t.Task.ID, t.Gang); entry != nil && t.isNewEviction(entry.Cause) {
+		return entry.Cause
+	}
+	// A release that had no interruptions may have stored the task while it was evicted.
+	if t.Task.State == events.StateSuspended && t.isNewEviction(t.Cause) {
+		return t.Cause
+	}
+	return nil
+}
 
 // judgeTask sets the state and the cause of an edited task. It returns the task, or
 // its next attempt if its owner has started it again.
 func (c *Core) judgeTask(t *task) *task {
+	t.stopIfNamespaceIsDeleted(c.namespaces.deletedAt(t.Namespace))
 	if t.ownerRunsAgain() {
 		t = t.nextAttempt()
 	}
@@ -38,6 +62,7 @@ func (c *Core) evidenceFor(t *task) taskEvidence {
 		now:                  c.step.now,
 		initial:              c.step.origin.Initial,
 		worstTrouble:         c.pods.worstTrouble(t.Task.ID),
+		podsDown:             c.pods.downByTask[t.Task.ID],
 		hints:                c.hints.about(t.Task.ID),
 		namespaceAnnotations: c.namespaces.annotationsOf(t.Namespace),
 	}
@@ -124,7 +149,7 @@ func (c *Core) queueEntrySaved(entry *queueEntry) {
 	}
 }
 
-// namespaceSaved passes a namespace's new annotations on to its tasks that have not ended.
+// namespaceSaved passes a namespace's new annotations, or its deletion, on to its tasks that have not ended.
 func (c *Core) namespaceSaved(name string) {
 	for t := range c.tasks.sorted() {
 		if t.Namespace == name && !t.hasEnded() {

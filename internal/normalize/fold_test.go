@@ -75,6 +75,7 @@ func stateOf(core *Core, now time.Time) coreState {
 			"pods.uidByAlias":     core.pods.uidByAlias,
 			"pods.liveByNode":     core.pods.liveByNode,
 			"pods.troubledByTask": worstPodByTask,
+			"pods.downByTask":     core.pods.downByTask,
 			"tasks.byID":          tasks,
 			"tasks.idByGang":      core.tasks.idByGang,
 			"tasks.unseenOwners":  core.tasks.unseenOwners,

@@ -74,6 +74,9 @@ func userOf(object metav1.Object, userKeys []string) string {
 // A JobSet numbers its Jobs, and each Job its pods: pod 3 of Job 2, with 4 pods to a
 // Job, has rank 11. completionsOf gives the size of the Job with a UID, if it is known.
 func rankOf(obj *corev1.Pod, completionsOf func(uid string) (int, bool)) *int {
+	if rank := rankFromOperator(obj); rank != nil {
+		return rank
+	}
 	rank := indexInController(obj)
 	jobIndex := parseIndex(labelOrAnnotation(obj, "jobset.sigs.k8s.io/job-index"))
 	if jobIndex == nil {
@@ -91,6 +94,39 @@ func rankOf(obj *corev1.Pod, completionsOf func(uid string) (int, bool)) *int {
 		return rank
 	}
 	return nil
+}
+
+// RankVariable is the only environment variable that is read of any container.
+const RankVariable = "RANK"
+
+// rankFromOperator is the rank that Kubeflow's or Volcano's operator has given a PyTorch
+// pod, or nil. Their labels number each role from 0, so a master and the first worker would
+// share a rank. In other pods the variable is the user's own, and may be the same in all.
+func rankFromOperator(obj *corev1.Pod) *int {
+	fromKubeflow := obj.Labels["training.kubeflow.org/replica-index"] != ""
+	fromVolcano := labelOrAnnotation(obj, "volcano.sh/task-index") != ""
+	if !fromKubeflow && !fromVolcano {
+		return nil
+	}
+
+	for i := range obj.Spec.Containers {
+		// The operators add their variables last, and the last one of a name counts.
+		for _, variable := range slices.Backward(obj.Spec.Containers[i].Env) {
+			if variable.Name == RankVariable {
+				return plausibleRank(parseIndex(variable.Value), indexInController(obj))
+			}
+		}
+	}
+	return nil
+}
+
+// plausibleRank returns rank, unless it is below the pod's index within its role. No operator
+// numbers pods that way, so the variable is a constant from the user's template.
+func plausibleRank(rank, index *int) *int {
+	if rank != nil && index != nil && *rank < *index {
+		return nil
+	}
+	return rank
 }
 
 // indexInController is a pod's index among the pods of its own controller, or nil.

@@ -2,6 +2,7 @@ package normalize
 
 import (
 	"iter"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -12,20 +13,22 @@ import (
 
 var namespaceKind = schema.GroupKind{Kind: "Namespace"}
 
-// namespace is a namespace's taskwire.io/ annotations. A record with none forgets it.
+// namespace is what a namespace means for its tasks. A record that means nothing forgets it.
 type namespace struct {
 	UID             string            `json:"uid"`
 	Name            string            `json:"name"`
 	ResourceVersion string            `json:"rv,omitempty"`
 	Annotations     map[string]string `json:"annotations,omitempty"`
+	// DeletedAt is set while the namespace is being emptied.
+	DeletedAt time.Time `json:"deletedAt,omitzero"`
 }
 
 // namespaceStore holds the annotations that tasks inherit from their namespaces, such
-// as taskwire.io/route. A namespace that has none is not kept.
+// as taskwire.io/route. A namespace that has none is kept only while it is being deleted.
 type namespaceStore struct {
 	neverExpires
 	step *step
-	// afterSave is called when a namespace's annotations have changed.
+	// afterSave is called when either has changed.
 	afterSave func(name string)
 
 	byName map[string]*namespace
@@ -43,16 +46,25 @@ func (s *namespaceStore) annotationsOf(name string) map[string]string {
 	return nil
 }
 
+// deletedAt is when a namespace's deletion was asked for, or zero.
+func (s *namespaceStore) deletedAt(name string) time.Time {
+	if ns := s.byName[name]; ns != nil {
+		return ns.DeletedAt
+	}
+	return time.Time{}
+}
+
 func (s *namespaceStore) observe(obj *corev1.Namespace, deleted bool) {
 	ns := &namespace{UID: string(obj.UID), Name: obj.Name, ResourceVersion: obj.ResourceVersion}
 	if !deleted {
 		ns.Annotations = selectTaskAnnotations(obj.Annotations, nil)
+		ns.DeletedAt = deletionRequestedAt(obj)
 	}
 	s.save(ns)
 }
 
 func (s *namespaceStore) save(ns *namespace) {
-	if sameState(ns.Annotations, s.annotationsOf(ns.Name)) {
+	if sameState(ns.Annotations, s.annotationsOf(ns.Name)) && ns.DeletedAt.Equal(s.deletedAt(ns.Name)) {
 		return
 	}
 	s.step.writePrivate(storedState{Namespace: ns})
@@ -61,7 +73,7 @@ func (s *namespaceStore) save(ns *namespace) {
 }
 
 func (s *namespaceStore) put(ns *namespace) {
-	if ns.Annotations == nil {
+	if ns.Annotations == nil && ns.DeletedAt.IsZero() {
 		delete(s.byName, ns.Name)
 		return
 	}

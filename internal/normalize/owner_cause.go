@@ -9,20 +9,27 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
+// argoRetryWindowOver is what a Workflow says when a step's time for retries has run out.
+const argoRetryWindowOver = "Max duration limit exceeded"
+
+// argoDeadlines are the messages of a Workflow that has run out of time. It gives no reason.
+var argoDeadlines = []string{argoRetryWindowOver, "Step exceeded its deadline", "retry exceeded workflow deadline"}
+
 // ownerFailureCause explains a failure by the reason and the message in an owner's status.
 func ownerFailureCause(kind, reason, message string) *events.Cause {
 	cause := events.Cause{Fault: events.FaultUnknown, Reason: reason, Message: message}
 	detail := cmp.Or(message, reason)
 
 	switch {
-	case strings.Contains(reason, "DeadlineExceeded"), strings.HasPrefix(message, "Max duration limit exceeded"):
+	case strings.Contains(reason, "DeadlineExceeded"), containsAny(message, argoDeadlines...):
 		cause.Code = events.CauseDeadlineExceeded
 		cause.Fault = events.FaultUser
 		cause.Summary = "The " + kind + " ran longer than its deadline"
 	case strings.Contains(reason, "Evicted"):
 		cause.Code = events.CauseEvicted
 		cause.Summary = "The " + kind + " failed because pods were evicted: " + detail
-	case containsAny(reason, "BackoffLimit", "FailedIndexes", "MaxRestarts", "PodFailurePolicy"):
+	case containsAny(reason, "BackoffLimit", "FailedIndexes", "MaxRestarts", "PodFailurePolicy"),
+		strings.Contains(message, "backoff limit"):
 		cause.Code = events.CauseBackoffLimit
 		cause.Summary = "The " + kind + " gave up retrying: " + detail
 	default:

@@ -24,6 +24,8 @@ type intermediateOwner struct {
 	Controller      *events.ObjectRef `json:"controller,omitempty"`
 	// Completions is a Job's size, which numbers a JobSet's pods across its Jobs.
 	Completions int `json:"completions,omitempty"`
+	// Retries says that it replaces failed pods, whatever the owners above it do.
+	Retries bool `json:"retries,omitempty"`
 	// Expires is set once it is deleted. It is kept because its pods may still be to come.
 	Expires time.Time `json:"expires,omitzero"`
 }
@@ -70,6 +72,22 @@ func (g *ownerGraph) completionsOf(uid string) (int, bool) {
 		return 0, false
 	}
 	return job.Completions, true
+}
+
+// anyRetries reports whether an owner between a pod and its task replaces failed pods, as
+// the Job inside a TrainJob does. controller is the pod's, and may be nil.
+func (g *ownerGraph) anyRetries(controller *events.ObjectRef) bool {
+	for range maxOwnerDepth {
+		if controller == nil || !g.has(controller.UID) {
+			return false
+		}
+		owner := g.byUID[controller.UID]
+		if owner.Retries {
+			return true
+		}
+		controller = owner.Controller
+	}
+	return false
 }
 
 // chainEnd says how a chain of controllers ends.
@@ -127,6 +145,7 @@ func (g *ownerGraph) observe(object metav1.Object, w *workload, deleted bool) {
 		Namespace:       object.GetNamespace(),
 		ResourceVersion: object.GetResourceVersion(),
 		Completions:     w.completions,
+		Retries:         w.Retries > 0,
 	}
 	if !isScheduleKind(w.kind) {
 		owner.Controller = workloadController(object)
@@ -149,7 +168,7 @@ func (o *intermediateOwner) supersedes(old *intermediateOwner, deleted bool) boo
 		return false
 	}
 	isBack := old.isDeleted() && !deleted
-	return isBack || !sameState(o.Controller, old.Controller)
+	return isBack || o.Retries != old.Retries || !sameState(o.Controller, old.Controller)
 }
 
 func (g *ownerGraph) markDeleted(uid string) {

@@ -39,6 +39,15 @@ type ownerStatus struct {
 	Wanted *int `json:"wanted,omitempty"`
 	// Retries is how many failed pods the owner will replace.
 	Retries int `json:"retries,omitempty"`
+	// RetriesPerIndex is a Job's backoffLimitPerIndex, and PodFailureRules its podFailurePolicy.
+	RetriesPerIndex *int             `json:"retriesPerIndex,omitempty"`
+	PodFailureRules []podFailureRule `json:"failureRules,omitempty"`
+	// RetriesFromExitCode, if above 0, is the lowest exit code for which a pod is replaced.
+	RetriesFromExitCode int `json:"retriesFrom,omitempty"`
+	// RestartLimit is the number of container restarts at which it gives up, if that is known.
+	RestartLimit *int `json:"restartLimit,omitempty"`
+	// Blames is what it names as having failed for good, or nil.
+	Blames *blamedWork `json:"blames,omitempty"`
 
 	// AlwaysRetries says that it loses pods and goes on as a matter of course.
 	AlwaysRetries bool `json:"routine,omitempty"`
@@ -125,7 +134,13 @@ func readDeployment(obj *appsv1.Deployment) workload {
 
 func readJob(job *batchv1.Job) workload {
 	status := ownerStatus{ReportsOutcome: true, Wanted: new(jobPodsWanted(job)), Retries: jobRetries(job)}
+	status.RestartLimit = new(int(ptr.Deref(job.Spec.BackoffLimit, defaultBackoffLimit)))
+	status.PodFailureRules = readPodFailureRules(job.Spec.PodFailurePolicy)
+	if limit := job.Spec.BackoffLimitPerIndex; limit != nil {
+		status.RetriesPerIndex = new(int(*limit))
+	}
 	readJobVerdict(&status, job)
+	status.Blames = readJobBlame(job, status.Cause)
 	return workload{
 		ownerStatus: status,
 		apiVersion:  "batch/v1",
@@ -145,12 +160,10 @@ func jobPodsWanted(job *batchv1.Job) int {
 }
 
 func jobRetries(job *batchv1.Job) int {
-	limit := int(ptr.Deref(job.Spec.BackoffLimit, defaultBackoffLimit))
-	if job.Spec.BackoffLimitPerIndex == nil {
-		return limit
+	if job.Spec.BackoffLimit == nil && job.Spec.BackoffLimitPerIndex != nil {
+		return unlimitedRetries // Only the limit for each index applies.
 	}
-	indexes := int(ptr.Deref(job.Spec.Completions, 1))
-	return min(limit, indexes*int(*job.Spec.BackoffLimitPerIndex))
+	return int(ptr.Deref(job.Spec.BackoffLimit, defaultBackoffLimit))
 }
 
 // readJobVerdict takes the outcome from the earlier of the two conditions that state
@@ -190,12 +203,14 @@ func readCustomResource(obj *unstructured.Unstructured, cfg *Config) workload {
 	status := cfg.Workloads.Read(obj.GroupVersionKind().GroupKind(), obj.Object)
 	w := workload{
 		ownerStatus: ownerStatus{
-			Custom:            true,
-			ReportsOutcome:    status.Phase != "",
-			StatusUnreadable:  status.Unreadable,
-			Wanted:            status.Wanted,
-			AlwaysRetries:     status.AlwaysRetries,
-			FailedIfPodFailed: status.OrFailed,
+			Custom:              true,
+			ReportsOutcome:      status.Phase != "",
+			StatusUnreadable:    status.Unreadable,
+			Wanted:              status.Wanted,
+			AlwaysRetries:       status.AlwaysRetries,
+			FailedIfPodFailed:   status.OrFailed,
+			RetriesFromExitCode: status.RetriesFromExitCode,
+			RestartLimit:        status.RestartLimit,
 		},
 		apiVersion:       cleanName(obj.GetAPIVersion()),
 		kind:             cleanName(obj.GetKind()),
@@ -215,6 +230,9 @@ func readCustomResource(obj *unstructured.Unstructured, cfg *Config) workload {
 	if w.Verdict == events.StateFailed {
 		w.Cause = customFailureCause(w.kind, status.Reason, status.Message, cfg.Signatures)
 		w.Cause.At = w.VerdictAt
+	}
+	if status.FailedStep != "" {
+		w.Blames = &blamedWork{Step: cleanName(status.FailedStep)}
 	}
 	return w
 }

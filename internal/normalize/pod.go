@@ -23,6 +23,15 @@ type podPrivate struct {
 	MirrorUID string `json:"mirror,omitempty"`
 	// CrashClearsAt is when the last crash stops being the cause, if no other follows.
 	CrashClearsAt time.Time `json:"heals,omitzero"`
+
+	// Step is the workflow step that the pod is one try of. StepRetries says that there
+	// can be another try.
+	Step        string `json:"step,omitempty"`
+	StepRetries bool   `json:"stepRetries,omitempty"`
+	// IndexFailures is how often the pod's index of a Job has failed before.
+	IndexFailures int `json:"indexFailures,omitempty"`
+	// ControllerRetries says that an owner below the task's replaces the pod if it fails.
+	ControllerRetries bool `json:"controllerRetries,omitempty"`
 }
 
 func (p *pod) edit() *pod {
@@ -47,7 +56,14 @@ func (p *pod) factsAreFinal() bool {
 }
 
 // trouble classifies the cause of a pod that has one and has not ended.
-func (p *pod) trouble() rootcause.Trouble { return diagnose.TroubleOf(p.Pod, p.Cause) }
+func (p *pod) trouble() rootcause.Trouble {
+	trouble := diagnose.TroubleOf(p.Pod, p.Cause)
+	trouble.BeganAt = p.Pod.CreatedAt
+	if p.Pod.State == events.StateTerminating && !p.Task.LongRunning {
+		trouble.Kind = rootcause.Leaving
+	}
+	return trouble
+}
 
 // initialPod is what subscribers assume of a pod before its first event.
 var initialPod = &events.Pod{State: events.StatePending}

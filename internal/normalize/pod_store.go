@@ -36,6 +36,8 @@ type podStore struct {
 	liveByNode map[string]map[string]bool
 	// troubledByTask holds the pods that have a cause and have not ended, worst first.
 	troubledByTask map[string]*keyedheap.Map[string, *pod]
+	// downByTask counts the pods that are in the state running without doing their work.
+	downByTask map[string]int
 }
 
 func newPodStore(step *step, timers *timers, afterPut func(p, old *pod)) *podStore {
@@ -47,6 +49,7 @@ func newPodStore(step *step, timers *timers, afterPut func(p, old *pod)) *podSto
 		uidByAlias:     map[string]string{},
 		liveByNode:     map[string]map[string]bool{},
 		troubledByTask: map[string]*keyedheap.Map[string, *pod]{},
+		downByTask:     map[string]int{},
 	}
 }
 
@@ -94,6 +97,30 @@ func (s *podStore) withPlainExitOnNode(node string) []*pod {
 	return found
 }
 
+// latestFailed returns the newest of a task's failed pods that match, or nil. No index holds
+// the pods that have ended, so it searches them all.
+func (s *podStore) latestFailed(taskID string, matches func(*pod) bool) *pod {
+	var latest *pod
+	for p := range s.byUID.MayContain(taskID) {
+		if p.Task.ID != taskID || p.Pod.State != events.StateFailed || !matches(p) {
+			continue
+		}
+		if latest == nil || compareByAge(p, latest) > 0 {
+			latest = p
+		}
+	}
+	return latest
+}
+
+// compareByAge puts the older pod first.
+func compareByAge(a, b *pod) int {
+	return cmp.Or(
+		a.Pod.CreatedAt.Compare(b.Pod.CreatedAt),
+		a.Pod.FinishedAt.Compare(b.Pod.FinishedAt),
+		cmp.Compare(a.Pod.UID, b.Pod.UID),
+	)
+}
+
 // worstTrouble is the worst trouble among a task's live pods. Its Kind is NoTrouble if
 // none has any.
 func (s *podStore) worstTrouble(taskID string) rootcause.Trouble {
@@ -138,6 +165,7 @@ func (s *podStore) put(p *pod) {
 	}
 	s.indexByNode(p, uid)
 	s.indexTrouble(p)
+	s.countDown(p, old)
 
 	key := timerKey{timerPod, uid}
 	s.timers.crashClears.set(key, p.CrashClearsAt, Origin{})
@@ -199,6 +227,23 @@ func (s *podStore) indexTrouble(p *pod) {
 	troubled.Delete(p.Pod.UID)
 	if _, anyLeft := troubled.First(); !anyLeft {
 		delete(s.troubledByTask, p.Task.ID)
+	}
+}
+
+func (s *podStore) countDown(p, old *pod) {
+	wasDown := old != nil && old.isDown()
+	if p.isDown() == wasDown {
+		return
+	}
+
+	taskID := strings.Clone(p.Task.ID)
+	if wasDown {
+		s.downByTask[taskID]--
+	} else {
+		s.downByTask[taskID]++
+	}
+	if s.downByTask[taskID] == 0 {
+		delete(s.downByTask, taskID)
 	}
 }
 

@@ -90,23 +90,56 @@ func readVolcanoPodGroup(object map[string]any, reasons scheduling.Table) (admit
 	return admitted, queuedCause(readQueueCondition(condition), reasons)
 }
 
+// Reasons of a Kueue Workload's condition Evicted.
+const (
+	// kueuePodsReadyTimeout is an eviction for pods that did not all become ready in time.
+	kueuePodsReadyTimeout = "PodsReadyTimeout"
+	// kueueDeactivated, by itself, is a person's choice.
+	kueueDeactivated = "Deactivated"
+	// kueueGaveUp begins the reasons for which Kueue itself never admits a Workload again.
+	kueueGaveUp       = kueueDeactivated + "DueTo"
+	kueueTooManyTries = kueueGaveUp + "RequeuingLimitExceeded"
+	kueueTimeLimit    = kueueGaveUp + "MaximumExecutionTimeExceeded"
+)
+
+func queueGaveUp(cause *events.Cause) bool { return strings.HasPrefix(cause.Reason, kueueGaveUp) }
+
+// isReadyTimeout reports whether a queue has evicted a task because its pods did not start.
+func isReadyTimeout(cause *events.Cause) bool {
+	return cause.Reason == kueuePodsReadyTimeout || cause.Reason == kueueTooManyTries
+}
+
+// kueueEvictionCause explains an eviction. It returns nil if a person asked for it.
 func kueueEvictionCause(condition events.Condition) *events.Cause {
 	cause := events.Cause{
-		At:       condition.Since,
-		Reason:   condition.Reason,
-		Message:  condition.Message,
-		Retrying: condition.Reason != "Deactivated",
+		Code:    events.CauseEvicted,
+		Fault:   events.FaultUnknown,
+		At:      condition.Since,
+		Reason:  condition.Reason,
+		Message: condition.Message,
 	}
 	detail := cmp.Or(condition.Message, condition.Reason)
 
-	if strings.Contains(condition.Reason, "Preempt") {
+	switch {
+	case condition.Reason == kueueDeactivated:
+		return nil
+	case condition.Reason == kueueTimeLimit:
+		cause.Code = events.CauseDeadlineExceeded
+		cause.Fault = events.FaultUser
+		cause.Summary = "It used up the execution time that its queue allows"
+		cause.Advice = "Raise its maximum execution time, then set spec.active to true on its Workload."
+	case queueGaveUp(&cause):
+		cause.Summary = "Its queue gave up on it: " + detail
+		cause.Advice = "It will not run again by itself. Fix the cause, then submit it again or set spec.active " +
+			"to true on its Workload."
+	case strings.Contains(condition.Reason, "Preempt"):
 		cause.Code = events.CausePreempted
 		cause.Fault = events.FaultInfrastructure
 		cause.Summary = "Its queue preempted it: " + detail
-	} else {
-		cause.Code = events.CauseEvicted
-		cause.Fault = events.FaultUnknown
+		cause.Retrying = true
+	default:
 		cause.Summary = "Its queue evicted it: " + detail
+		cause.Retrying = true
 	}
 	return diagnose.NewCause(cause)
 }

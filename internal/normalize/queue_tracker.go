@@ -99,12 +99,16 @@ func (q *queueTracker) observe(obj *unstructured.Unstructured, deleted bool) {
 	}
 
 	entry.About = old.About
-	if old.Cause != nil && entry.Cause != nil && old.Cause.Code == entry.Cause.Code {
+	if isUnschedulable(old.Cause) && isUnschedulable(entry.Cause) {
 		entry.Cause.At = old.Cause.At // Volcano stamps its condition anew at every try.
 	}
 	if deleted || entry.Admitted != old.Admitted || !sameState(entry.Cause, old.Cause) {
 		q.save(entry)
 	}
+}
+
+func isUnschedulable(cause *events.Cause) bool {
+	return cause != nil && cause.Code == events.CauseUnschedulable
 }
 
 // subjectOf chooses a new entry's About.

@@ -81,6 +81,9 @@ func (s *step) publish(c change) {
 // same event gives it the same id, so subscribers can drop the repeat.
 func (s *step) eventID(c *change, eventType events.Type) string {
 	attempt := strconv.Itoa(c.attempt)
+	if eventType == events.TaskInterrupted {
+		return record.ID(s.cluster, c.objectID, attempt, string(eventType), strconv.Itoa(c.data.Interruption.Number))
+	}
 	if !canRecur(eventType) {
 		return record.ID(s.cluster, c.objectID, attempt, string(eventType))
 	}

@@ -8,6 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/taskwire/taskwire/internal/normalize/rootcause"
+	"github.com/taskwire/taskwire/internal/normalize/setback"
+	"github.com/taskwire/taskwire/internal/util/times"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
@@ -42,6 +44,12 @@ type taskFacts struct {
 	Orphan     bool       `json:"orphan,omitempty"`
 	PodSummary podSummary `json:"tally"`
 	rootcause.Failures
+	// Setback is the attempt's latest, or nil. Earlier ones are on the stream.
+	Setback *setback.Setback `json:"setback,omitempty"`
+	// LastEvictionAt is when its queue last interrupted it.
+	LastEvictionAt time.Time `json:"lastEviction,omitzero"`
+	// IgnoredFailures counts the failed pods that have cost a Job no retry.
+	IgnoredFailures int `json:"ignored,omitempty"`
 	// OutcomeDue is when an outcome that is waiting for more pods is published anyway.
 	OutcomeDue time.Time `json:"due,omitzero"`
 	// QuietPeriod replaces the constant quietPeriod for a group whose rule sets one.
@@ -157,6 +165,14 @@ func (t *task) copyOwnerMetadata(object metav1.Object, w *workload, cfg *Config)
 	}
 }
 
+// nextDue is when the task must be judged again although nothing has changed, or zero.
+func (t *task) nextDue() time.Time {
+	if t.Setback == nil {
+		return t.OutcomeDue
+	}
+	return times.Earliest(t.OutcomeDue, t.Setback.PublishAt)
+}
+
 // replicas is how many pods the task has and wants now.
 func (t *task) replicas() *events.Replicas {
 	replicas := &events.Replicas{Current: t.PodSummary.current()}
@@ -223,6 +239,10 @@ func taskTransitions(t, old *task) []transition {
 		was = old.Task
 	}
 
+	if t.Interruption != nil && (old == nil || t.Task.InterruptionCount > old.Task.InterruptionCount) {
+		transitions = append(transitions, transition{eventType: events.TaskInterrupted, at: t.Interruption.At})
+	}
+
 	state := t.Task.State
 	stateHasEvent := state != events.StatePending && state != events.StateUnknown
 	if state != was.State && stateHasEvent {
@@ -239,7 +259,7 @@ func taskTransitions(t, old *task) []transition {
 		return transitions
 	}
 
-	if sameState(t.Task, old.Task) && sameState(t.Cause, old.Cause) {
+	if sameState(t.Task, old.Task) && sameState(t.Cause, old.Cause) && sameState(t.Interruption, old.Interruption) {
 		return nil
 	}
 	return []transition{{eventType: events.TaskUpdated}}

@@ -3,6 +3,7 @@ package normalize
 import (
 	"cmp"
 	"maps"
+	"strings"
 	"time"
 
 	"github.com/taskwire/taskwire/internal/normalize/diagnose"
@@ -19,6 +20,8 @@ type taskEvidence struct {
 
 	// worstTrouble is the worst trouble among the task's live pods.
 	worstTrouble rootcause.Trouble
+	// podsDown is how many of its running pods are not doing their work.
+	podsDown int
 	// queueCause is why a queue or a gang scheduler holds the task back, or nil.
 	queueCause *events.Cause
 	// hints is what Events have said of the task's owners, or nil.
@@ -29,17 +32,23 @@ type taskEvidence struct {
 
 // judge sets an edited task's state, cause and times.
 func (t *task) judge(evidence taskEvidence) {
-	t.Review(rootcause.Progress{
-		AllReplicasRunning: t.allReplicasRunning(),
-		LongRunning:        t.Task.LongRunning,
-		NewestPodCreatedAt: t.PodSummary.LastCreated,
-	})
-	choice := t.Choose(&evidence.worstTrouble)
+	t.reviewTrouble(&evidence)
+	t.reviewSetback(&evidence)
+	if t.allReplicasRunning(evidence.podsDown) {
+		t.NoteAllRunning(t.Task.LongRunning)
+	}
+	evidence.queueCause = t.explainReadyTimeout(evidence.queueCause, evidence.worstTrouble)
 
 	t.noteStart()
 	if !t.hasEnded() {
-		podExplainsFailure := choice.Final != nil
+		podExplainsFailure := t.Choose(evidence.worstTrouble).Final != nil
 		t.advanceState(podExplainsFailure, evidence.now)
+	}
+	t.publishSetbackIfCertain(&evidence)
+
+	choice := t.Choose(evidence.worstTrouble)
+	if t.ranOutOfRetries() {
+		choice.Final = cmp.Or(choice.Final, choice.RecentCrash)
 	}
 	t.Cause = cmp.Or(t.causeInState(choice, &evidence), duplicateRunCause(t.Task))
 
@@ -58,6 +67,68 @@ func (t *task) judge(evidence taskEvidence) {
 	if t.hasEnded() && t.objectIsGone() {
 		t.Task.DeletedAt = evidence.now
 	}
+}
+
+// reviewTrouble leaves out a terminating pod whose failure the task has on record. It has
+// none if its state was stored by a release that did not record such failures.
+func (t *task) reviewTrouble(evidence *taskEvidence) {
+	switch {
+	case evidence.worstTrouble.Kind != rootcause.Leaving:
+	case t.First == nil:
+		evidence.worstTrouble.Kind = rootcause.Failing
+	default:
+		evidence.worstTrouble = rootcause.Trouble{}
+	}
+}
+
+// allReplicasRunning reports whether the task has all its pods running, as it has when
+// it has recovered from a failure. down is how many of them only seem to.
+func (t *task) allReplicasRunning(down int) bool {
+	pods := &t.PodSummary
+	if s := t.Setback; s != nil && s.RunsAgain && !s.HasResumed() {
+		return false
+	}
+	working := pods.Running
+	if !t.Task.LongRunning {
+		working -= down
+	}
+
+	if t.Owner != nil && t.Owner.Wanted != nil {
+		return working >= max(*t.Owner.Wanted, 1)
+	}
+	// Nobody says how many it should have. A pod that was made since the last failure
+	// is taken for its replacement.
+	lastFailure := times.Latest(pods.LastFailure, t.lastSetbackUntil())
+	return working > 0 && pods.Pending == 0 && !pods.LastCreated.Before(lastFailure)
+}
+
+func (t *task) ranOutOfRetries() bool {
+	owner := t.Owner
+	return owner != nil && owner.Verdict == events.StateFailed && owner.Cause.Code == events.CauseBackoffLimit
+}
+
+// explainReadyTimeout replaces the cause of a queue that has tired of waiting for the task's
+// pods with the reason why they did not start. queueCause may be nil.
+func (t *task) explainReadyTimeout(queueCause *events.Cause, worst rootcause.Trouble) *events.Cause {
+	if queueCause == nil || !isReadyTimeout(queueCause) {
+		return queueCause
+	}
+	blocked := t.DeletedWhileBlocked
+	if worst.Kind == rootcause.Blocked || worst.Kind == rootcause.Unschedulable {
+		blocked = &worst.Failure
+	}
+	if blocked == nil {
+		return queueCause
+	}
+
+	cause := *blocked.Cause
+	cause.Reason = queueCause.Reason
+	cause.Retrying = queueCause.Retrying
+	if !cause.Retrying {
+		cause.Summary = "Its queue gave up waiting for its pods. " + cause.Summary
+		cause.Advice = queueCause.Advice
+	}
+	return diagnose.NewCause(cause)
 }
 
 // noteStart makes a task running once a pod has started, even if that pod was never
@@ -120,13 +191,23 @@ func (t *task) failureCause(root *rootcause.Failure) *events.Cause {
 		ownersCause = t.Owner.Cause
 	}
 	ranOutOfTime := ownersCause != nil && ownersCause.Code == events.CauseDeadlineExceeded
-	if root == nil || ranOutOfTime {
+	if root == nil {
 		return cmp.Or(ownersCause, t.Cause)
+	}
+	if ranOutOfTime && !onlyRetriesRanOutOfTime(ownersCause, root.Cause) {
+		return ownersCause
 	}
 
 	cause := new(*root.Cause)
 	cause.Retrying = false
 	return cause
+}
+
+// onlyRetriesRanOutOfTime reports whether a workflow's step failed by itself, and the deadline
+// only kept it from being retried. A step that the deadline ends is killed by a signal.
+func onlyRetriesRanOutOfTime(ownersCause, podsCause *events.Cause) bool {
+	wasKilled := podsCause.Code == events.CauseExitCode && podsCause.Fault == events.FaultUnknown
+	return strings.Contains(ownersCause.Message, argoRetryWindowOver) && !wasKilled
 }
 
 // ongoingCause is what is wrong now with a task that is pending or running, or nil.
@@ -180,7 +261,7 @@ func (t *task) mayWantMorePods() bool {
 		return true
 	}
 	hasEnough := t.Owner.Wanted != nil && t.PodSummary.live() >= *t.Owner.Wanted
-	return t.Owner.Verdict == "" && !hasEnough
+	return t.Owner.Verdict == "" && t.Owner.DeletedAt.IsZero() && !hasEnough
 }
 
 // whyJudgedByPods says what is wrong with the task's owner, if its pods have to decide

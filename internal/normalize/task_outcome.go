@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/taskwire/taskwire/internal/util/times"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
@@ -14,6 +15,25 @@ type outcome struct {
 	at time.Time
 	// delay is how long to wait before publishing it, in case another pod arrives.
 	delay time.Duration
+}
+
+// stopIfNamespaceIsDeleted takes the deletion of an edited task's namespace for that of its
+// owner. Kubernetes deletes the pods first, and the owner reports their loss as a failure.
+// deletedAt is zero if the namespace is not being deleted.
+func (t *task) stopIfNamespaceIsDeleted(deletedAt time.Time) {
+	if deletedAt.IsZero() || t.Owner == nil || t.Task.CreatedAt.After(deletedAt) {
+		return
+	}
+	owner := new(*t.Owner)
+	owner.DeletedAt = times.Earliest(owner.DeletedAt, deletedAt)
+
+	failedSince := owner.Verdict == events.StateFailed && !owner.VerdictAt.Before(deletedAt)
+	if failedSince && t.Task.State != events.StateFailed {
+		owner.Verdict = ""
+		owner.VerdictAt = time.Time{}
+		owner.Cause = nil
+	}
+	t.Owner = owner
 }
 
 // advanceState sets the state of a task that has not ended before. podExplainsFailure

@@ -22,6 +22,7 @@ type podSummary struct {
 
 	// These are the earliest or the latest such time among the pods.
 	FirstStart    time.Time `json:"firstStart,omitzero"`
+	LastStart     time.Time `json:"lastStart,omitzero"`
 	LastCreated   time.Time `json:"lastCreated,omitzero"`
 	LastScheduled time.Time `json:"lastScheduled,omitzero"`
 	LastEnd       time.Time `json:"lastEnd,omitzero"`
@@ -43,6 +44,12 @@ func (s *podSummary) count(p, old *pod) {
 	startIsNew := old == nil || old.Pod.StartedAt.IsZero()
 	if startIsNew || p.Pod.State == events.StateRunning {
 		s.FirstStart = times.Earliest(s.FirstStart, p.Pod.StartedAt)
+	}
+	s.LastStart = times.Latest(s.LastStart, p.Pod.StartedAt)
+	for i := range p.Pod.Containers {
+		if container := &p.Pod.Containers[i]; isMainContainer(container) {
+			s.LastStart = times.Latest(s.LastStart, container.StartedAt)
+		}
 	}
 	s.LastCreated = times.Latest(s.LastCreated, p.Pod.CreatedAt)
 	s.LastScheduled = times.Latest(s.LastScheduled, p.Pod.ScheduledAt)

@@ -148,7 +148,7 @@ func (s *taskStore) put(t *task) {
 	s.indexUnseenOwner(t)
 
 	origin := originOf(&t.Data)
-	s.timers.delays.set(timerKey{timerTask, id}, t.OutcomeDue, origin)
+	s.timers.delays.set(timerKey{timerTask, id}, t.nextDue(), origin)
 	s.setCountTimers(t, origin)
 }
 
@@ -208,7 +208,9 @@ func (s *taskStore) resetVersion(object KnownObject) {
 
 func (s *taskStore) apply(state *storedState, data events.Data) {
 	if state.Task != nil && data.Task != nil {
-		s.put(&task{Data: data, taskPrivate: *state.Task})
+		t := &task{Data: data, taskPrivate: *state.Task}
+		t.adoptStoredFailure()
+		s.put(t)
 	}
 }
 

@@ -49,6 +49,8 @@ func (t *task) currentWait() events.Wait {
 	switch {
 	case t.hasEnded(), isRunning:
 		return events.Wait{}
+	case cause != nil && queueGaveUp(cause):
+		return events.Wait{For: "suspended"}
 	case cause != nil && len(cause.Reasons) > 0:
 		mainReason := slices.MinFunc(cause.Reasons, scheduling.Compare)
 		return events.Wait{For: mainReason.Code, Resource: mainReason.Resource, Since: cause.At}

@@ -20,16 +20,19 @@ import (
 func TestEachRecordingGivesItsExpectedOutcomesAndAlerts(t *testing.T) {
 	corpus.Each(t, func(t *testing.T, recorded corpus.Case) {
 		published := play(recorded.Items)
-		checkExpectations(t, recorded, published)
+		recorded.Want.CheckEvents(t, published)
 		checkGuarantees(t, published)
 
+		recorded.Want.CheckAlerts(t, published)
+	})
+}
+
+func TestATaskWithOneRunHasOneAlertThatIsRightFromTheStart(t *testing.T) {
+	corpus.Kubelet.Each(t, func(t *testing.T, recorded corpus.Case) {
 		want := recorded.Want.Alerts
-		if want == nil {
-			return
-		}
-		causes := causesOfOpenedAlerts(published)
-		if !slices.Equal(causes, slices.Repeat([]string{want.Cause}, want.Opened)) {
-			t.Errorf("alerts opened for %v, want %+v", causes, *want)
+		causes := causesOfOpenedAlerts(play(recorded.Items))
+		if want != nil && !slices.Equal(causes, slices.Repeat([]string{want.Cause}, *want.Opened)) {
+			t.Errorf("alerts opened for %v, want %d for %s", causes, *want.Opened, want.Cause)
 		}
 	})
 }
@@ -41,7 +44,7 @@ func TestAnyInterleavingGivesTheSameTasksAndOutcomes(t *testing.T) {
 		want := finalStates(play(recorded.Items))
 		for seed := range uint64(interleavings) {
 			published := play(corpus.Interleave(recorded.Items, seed))
-			checkExpectations(t, recorded, published)
+			recorded.Want.CheckEvents(t, published)
 			checkGuarantees(t, published)
 			if diff := cmp.Diff(want, finalStates(published)); diff != "" || t.Failed() {
 				t.Fatalf("seed %d: (-in order +interleaved)\n%s", seed, diff)
@@ -60,11 +63,8 @@ func TestOneFileForEachKindReadsAsOneRecording(t *testing.T) {
 		files := slices.Collect(maps.Values(fileByKind))
 
 		published := play(replay.Merge(files))
-		checkExpectations(t, recorded, published)
-		opened := len(causesOfOpenedAlerts(published))
-		if want := recorded.Want.Alerts; want != nil && opened != want.Opened {
-			t.Errorf("%d alerts, want %d", opened, want.Opened)
-		}
+		recorded.Want.CheckEvents(t, published)
+		recorded.Want.CheckAlerts(t, published)
 	})
 }
 

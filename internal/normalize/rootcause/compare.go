@@ -6,8 +6,8 @@
 //
 //   - compare.go puts two failures in order.
 //   - symptom.go knows which failures only follow from another one.
-//   - failures.go remembers the few failures of a task that matter, and chooses
-//     among them and the trouble of the pods that are still there.
+//   - failures.go remembers the few failures of a task that matter.
+//   - choose.go chooses among them and the trouble of the pods that are still there.
 //
 // It works on causes alone. Package diagnose works out each pod's cause.
 package rootcause
@@ -54,6 +54,9 @@ const (
 	Unschedulable
 	// WaitingForGang is a pod that only waits for other pods, which say why.
 	WaitingForGang
+	// Leaving is a terminating pod whose failure the task has already recorded. On a lost
+	// node it stays for hours, and must not hide the trouble of the pods that replace it.
+	Leaving
 )
 
 // Trouble is what is wrong with a pod that has not ended.

@@ -1,9 +1,9 @@
 package rootcause
 
 import (
-	"cmp"
 	"time"
 
+	"github.com/taskwire/taskwire/internal/util/times"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
@@ -11,6 +11,31 @@ import (
 type Failure struct {
 	UID   string        `json:"uid"`
 	Cause *events.Cause `json:"cause"`
+	// BeganAt is when the work that failed was begun: when the pod was created, or when a
+	// container that had been restarted in place last started.
+	BeganAt time.Time `json:"began,omitzero"`
+	// Crash is the number of the container's run, if the container is restarted in place.
+	// It is 0 for a failure that ends the pod.
+	Crash int `json:"crash,omitempty"`
+}
+
+// IsSameAs reports whether two values are the same failure, though one may explain it
+// better. other may be nil.
+func (f *Failure) IsSameAs(other *Failure) bool {
+	if other == nil || f.UID != other.UID || f.Crash != other.Crash {
+		return false
+	}
+	return f.Crash == 0 || f.Cause.Container == other.Cause.Container
+}
+
+// IsOfLaterRunThan reports whether the work that failed was begun only after another failure.
+func (f *Failure) IsOfLaterRunThan(other *Failure) bool {
+	if f.UID == other.UID && other.Crash > 0 {
+		return f.Crash == 0 || f.Crash > other.Crash
+	}
+	// Times are in whole seconds. Pods that were created together are of one run, even if
+	// one of them failed within that second.
+	return f.BeganAt.After(other.BeganAt) && !f.BeganAt.Before(other.Cause.At)
 }
 
 // Summary is the failure as a task's events carry it, or nil if f is nil.
@@ -27,139 +52,114 @@ func (f *Failure) Summary() *events.Failure {
 //
 // Its JSON is a stored format, and it must stay comparable with ==.
 type Failures struct {
-	// First is the root cause among the pods that have ended.
+	// First is the root cause of the latest run that had a failure.
 	First *Failure `json:"first,omitempty"`
-	// Last is the latest failure. It is kept only for an owner that always retries.
-	Last *Failure `json:"last,omitempty"`
-	// Recovered says that every failed pod has since been replaced by one that runs.
+	// EarlierRunsUntil is the time of the last failure in the runs before that one.
+	EarlierRunsUntil time.Time `json:"earlierUntil,omitzero"`
+	// Recovered says that the task has all the running pods that it needs again.
 	Recovered bool `json:"mended,omitempty"`
+	// Outlived says more: First was an interruption, and that is over. It can then no
+	// longer explain the task's end.
+	Outlived bool `json:"outlived,omitempty"`
+
+	// Decisive is the failure that the task fails by, whatever else happens to it: one
+	// that is not retried, or that the owner names.
+	Decisive *Failure `json:"decisive,omitempty"`
+
 	// DeletedWhileCrashing is a pod that was deleted while its container kept
 	// crashing. That is how a Job with restartPolicy OnFailure ends: no pod fails.
 	DeletedWhileCrashing *Failure `json:"abandoned,omitempty"`
+	// DeletedWhileBlocked is the last pod that was deleted while it could not start. It
+	// explains a queue that gives up waiting for the pods.
+	DeletedWhileBlocked *Failure `json:"blocked,omitempty"`
 }
 
-// FailedPod is a failure and what [Failures.AddFailedPod] needs to know about it.
-type FailedPod struct {
-	Failure
-	// JustFailed is false if the pod had failed before, and has only changed since,
-	// as when its log has made its cause clearer.
-	JustFailed bool
-	// OwnerAlwaysRetries says that the task loses pods and goes on as a matter of
-	// course, as Spark does with its executors.
-	OwnerAlwaysRetries bool
+// StartRun takes in the first failure of a new run. The failures up to earlierRunsUntil
+// belong to the past.
+func (f *Failures) StartRun(failure Failure, earlierRunsUntil time.Time) {
+	if f.First != nil {
+		earlierRunsUntil = times.Latest(earlierRunsUntil, f.First.Cause.At)
+	}
+	f.EarlierRunsUntil = earlierRunsUntil
+	f.First = nil
+	f.DeletedWhileCrashing = nil
+	f.Add(failure)
 }
 
-// AddFailedPod takes in a pod that has failed, or a change to one.
-func (f *Failures) AddFailedPod(pod FailedPod) {
-	if pod.JustFailed {
-		f.Recovered = false
-	}
+// Add takes in another failure of the latest run.
+func (f *Failures) Add(failure Failure) {
+	f.Recovered = false
+	f.Outlived = false
+	f.First = firstOf(f.First, &failure)
+}
 
-	isLatest := f.Last == nil || !pod.Cause.At.Before(f.Last.Cause.At)
-	if pod.OwnerAlwaysRetries && isLatest {
-		f.Last = new(pod.Failure)
+// Revise takes in a better cause for a failure, as when its log has arrived.
+func (f *Failures) Revise(failure Failure) {
+	if failure.IsSameAs(f.Decisive) {
+		f.Decisive = &failure
 	}
-
-	if f.replacesFirst(pod.Failure) {
-		f.First = new(pod.Failure)
+	switch {
+	case failure.IsSameAs(f.First):
+		f.First = &failure
+	case f.First != nil && !f.IsOfEarlierRun(failure):
+		f.First = firstOf(f.First, &failure)
 	}
 }
 
-func (f *Failures) replacesFirst(failure Failure) bool {
+// IsOfEarlierRun reports whether a failure is from before the run that First is from.
+func (f *Failures) IsOfEarlierRun(failure Failure) bool {
 	if f.First == nil {
-		// A change to a pod that failed before the task recovered is no new failure.
-		return !f.Recovered
+		return false
 	}
-	samePod := failure.UID == f.First.UID
-	return samePod || Compare(failure.Cause, f.First.Cause) < 0
+	return !failure.Cause.At.After(f.EarlierRunsUntil) || f.First.IsOfLaterRunThan(&failure)
 }
 
-// AddDeletedWhileCrashing takes in a pod that was deleted while it kept crashing.
-func (f *Failures) AddDeletedWhileCrashing(failure Failure) {
-	f.DeletedWhileCrashing = firstOf(f.DeletedWhileCrashing, &failure)
+// AddUnretried takes in a failure that the owner will not retry. The first one decides.
+func (f *Failures) AddUnretried(failure Failure) {
+	f.Decisive = firstOf(f.Decisive, f.culpritBehind(&failure))
 }
 
-// Progress is how a task is doing now.
-type Progress struct {
-	// AllReplicasRunning says that the task has all the running pods that it needs.
-	AllReplicasRunning bool
-	// LongRunning marks a task that is not meant to finish, such as a Deployment.
-	LongRunning bool
-	// NewestPodCreatedAt is when the task's newest pod was created.
-	NewestPodCreatedAt time.Time
-}
+// Blame takes in the failure that the owner names as the reason for its own.
+func (f *Failures) Blame(failure Failure) { f.Decisive = f.culpritBehind(&failure) }
 
-// Review sets aside the failures that the task has outlived. Call it before Choose.
-func (f *Failures) Review(progress Progress) {
-	if f.First != nil && progress.AllReplicasRunning {
-		f.Recovered = true
+// culpritBehind returns First if a failure looks like one of its victims, and otherwise
+// the failure itself.
+func (f *Failures) culpritBehind(failure *Failure) *Failure {
+	first := f.First
+	if first == nil || first.UID == failure.UID || failure.IsOfLaterRunThan(first) {
+		return failure
 	}
-	if f.Recovered && progress.LongRunning {
+	if f.Outlived && !WithinVictimWindow(failure.Cause.At, first.Cause.At) {
+		return failure
+	}
+	if isVictimOf(failure.Cause, first.Cause, first.IsSameAs(f.Decisive)) {
+		return first
+	}
+	return failure
+}
+
+// AddDeletedInTrouble takes in a pod that was deleted while it had some trouble.
+func (f *Failures) AddDeletedInTrouble(trouble Trouble) {
+	switch trouble.Kind {
+	case Crashing:
+		f.DeletedWhileCrashing = firstOf(f.DeletedWhileCrashing, &trouble.Failure)
+	case Blocked, Unschedulable:
+		f.DeletedWhileBlocked = &trouble.Failure
+	}
+}
+
+// NoteAllRunning records that the task has all the running pods that it needs.
+// longRunning marks a task that is not meant to finish, such as a Deployment.
+func (f *Failures) NoteAllRunning(longRunning bool) {
+	f.DeletedWhileBlocked = nil
+	if f.First == nil {
+		return
+	}
+	f.Recovered = true
+	if longRunning {
 		// Last month's eviction is not the cause of today's trouble.
 		f.First = nil
 	}
-	if f.firstWasReplaced(progress.NewestPodCreatedAt) {
-		f.First = f.Last
-	}
-}
-
-// firstWasReplaced reports whether the owner made a pod between the first failure
-// and the last. An executor that was replaced, or a step that was retried, did not
-// end the task.
-func (f *Failures) firstWasReplaced(newestPodCreatedAt time.Time) bool {
-	if f.First == nil || f.Last == nil {
-		return false
-	}
-	first, last := f.First.Cause.At, f.Last.Cause.At
-	return first.Before(last) && !newestPodCreatedAt.Before(first) && !newestPodCreatedAt.After(last)
-}
-
-// Choice is what a task's pods say of its cause. Any field may be nil.
-type Choice struct {
-	// Root is the first failure among the pods that have failed or are bound to.
-	Root *Failure
-	// Final explains the task if it fails now: Root, or else a crashing pod.
-	Final *Failure
-	// Ongoing explains a task that goes on while one of its live pods is in trouble.
-	Ongoing *events.Cause
-	// Unrecovered is Root's cause, unless the task has recovered from it.
-	Unrecovered *events.Cause
-}
-
-// Choose weighs the remembered failures against the worst trouble among the task's
-// live pods, whose Kind is NoTrouble if there is none.
-func (f *Failures) Choose(worst *Trouble) Choice {
-	choice := Choice{Root: f.First}
-	crash := f.DeletedWhileCrashing
-	switch worst.Kind {
-	case Failing:
-		choice.Root = firstOf(f.First, &worst.Failure)
-	case Crashing:
-		crash = &worst.Failure
-	}
-	choice.Final = cmp.Or(choice.Root, crash)
-
-	if choice.Root != nil && !f.Recovered {
-		choice.Unrecovered = choice.Root.Cause
-	}
-	choice.Ongoing = ongoingCause(worst, choice.Unrecovered)
-	return choice
-}
-
-// ongoingCause chooses between a live pod's trouble and an earlier failure that the
-// task has not recovered from. A pod that fails or crashes after that failure probably
-// does so because of it. A pod that cannot start has a problem of its own.
-func ongoingCause(worst *Trouble, unrecovered *events.Cause) *events.Cause {
-	switch {
-	case worst.Kind == NoTrouble:
-		return nil
-	case worst.Kind == Failing && unrecovered != nil:
-		return unrecovered
-	case worst.Kind == Crashing && unrecovered != nil:
-		// The crash is no cause. The caller uses Choice.Unrecovered, or something newer.
-		return nil
-	}
-	return worst.Cause
 }
 
 // firstOf returns the likelier root cause. Only known may be nil, and it wins a tie.

@@ -90,14 +90,19 @@ func TestChooseWeighsEarlierFailuresAgainstALivePodsTrouble(t *testing.T) {
 		},
 		{
 			name: "new trouble after a recovery", failures: recovered, trouble: Failing, troubleAt: 20,
-			wantFinal: "first", wantOngoing: "live",
+			wantFinal: "live", wantOngoing: "live",
+		},
+		{name: "an interruption is over", failures: Failures{First: failed.First, Recovered: true, Outlived: true}},
+		{
+			name: "a failure is not retried", failures: Failures{First: failed.First, Decisive: new(failure("fatal", 5))},
+			wantFinal: "fatal",
 		},
 		{
 			name: "the replacement cannot start", failures: failed, trouble: Blocked, troubleAt: 20,
 			wantFinal: "first", wantOngoing: "live",
 		},
 	} {
-		choice := test.failures.Choose(&Trouble{Failure: failure("live", test.troubleAt), Kind: test.trouble})
+		choice := test.failures.Choose(Trouble{Failure: failure("live", test.troubleAt), Kind: test.trouble})
 		var final string
 		if choice.Final != nil {
 			final = choice.Final.UID
@@ -108,33 +113,63 @@ func TestChooseWeighsEarlierFailuresAgainstALivePodsTrouble(t *testing.T) {
 	}
 }
 
-func TestReviewSetsAsideWhatTheTaskHasOutlived(t *testing.T) {
-	for _, test := range []struct {
-		name          string
-		alwaysRetries bool
-		progress      Progress
-		wantFirst     string
-	}{
-		{name: "the earliest failure stands", progress: Progress{NewestPodCreatedAt: at(15)}, wantFirst: "early"},
-		{name: "a Job keeps it after a recovery", progress: Progress{AllReplicasRunning: true}, wantFirst: "early"},
-		{name: "a Deployment forgets it", progress: Progress{AllReplicasRunning: true, LongRunning: true}},
-		{
-			name: "a replaced executor does not count", alwaysRetries: true,
-			progress: Progress{NewestPodCreatedAt: at(15)}, wantFirst: "late",
-		},
-	} {
+func TestOnlyAServiceForgetsAFailureWhenAllItsPodsRun(t *testing.T) {
+	for _, longRunning := range []bool{false, true} {
 		var failures Failures
-		for _, pod := range []Failure{failure("late", 20), failure("early", 10)} {
-			failures.AddFailedPod(FailedPod{Failure: pod, JustFailed: true, OwnerAlwaysRetries: test.alwaysRetries})
-		}
-		failures.Review(test.progress)
+		failures.Add(failure("late", 20))
+		failures.Add(failure("early", 10))
+		failures.NoteAllRunning(longRunning)
 
-		var first string
-		if failures.First != nil {
-			first = failures.First.UID
+		remembered := failures.First != nil && failures.First.UID == "early"
+		if remembered == longRunning || !failures.Recovered {
+			t.Errorf("long-running %v: %+v", longRunning, failures)
 		}
-		if first != test.wantFirst || failures.Recovered != test.progress.AllReplicasRunning {
-			t.Errorf("%s: first %q, recovered %v", test.name, first, failures.Recovered)
+	}
+}
+
+func TestARevisedFailureOfAnEarlierRunDoesNotTakeOver(t *testing.T) {
+	var failures Failures
+	failures.Add(failure("root", 10))
+	failures.StartRun(failure("second", 50), at(12))
+
+	failures.Revise(failure("root", 10))
+	failures.Revise(failure("victim", 12))
+	if failures.First.UID != "second" {
+		t.Errorf("the cause went back to %s", failures.First.UID)
+	}
+
+	failures.Revise(failure("peer of the second", 40))
+	if failures.First.UID != "peer of the second" {
+		t.Errorf("an earlier failure of the same run lost to %s", failures.First.UID)
+	}
+}
+
+func TestThePodThatAnOwnerNamesIsBlamedUnlessItIsAVictim(t *testing.T) {
+	const user, unknown = events.FaultUser, events.FaultUnknown
+	oomKill := &events.Cause{Code: events.CauseOOMKilled}
+	for _, test := range []struct {
+		name        string
+		root, named *events.Cause
+		namedAt     int
+		want        string
+	}{
+		{name: "an exit code of its own", root: oomKill, named: exit(42, "", user), namedAt: 12, want: "named"},
+		{name: "a plain exit just after", root: oomKill, named: exit(1, "", user), namedAt: 12, want: "root"},
+		{name: "an abort just after", root: exit(1, "", user), named: exit(134, "", user), namedAt: 12, want: "root"},
+		{name: "a plain exit much later", root: oomKill, named: exit(1, "", user), namedAt: 100, want: "named"},
+		{name: "two shards alike", root: exit(1, "", user), named: exit(1, "", user), namedAt: 12, want: "named"},
+		{name: "a time-out", root: oomKill, named: exit(1, "nccl_timeout", unknown), namedAt: 610, want: "root"},
+		{name: "an error of its own", root: oomKill, named: exit(1, "cuda_oom", user), namedAt: 12, want: "named"},
+	} {
+		root, named := *test.root, *test.named
+		root.At = at(10)
+		named.At = at(test.namedAt)
+
+		var failures Failures
+		failures.Add(Failure{UID: "root", Cause: &root})
+		failures.Blame(Failure{UID: "named", Cause: &named})
+		if got := failures.Choose(Trouble{}).Final.UID; got != test.want {
+			t.Errorf("%s: blamed %s, want %s", test.name, got, test.want)
 		}
 	}
 }

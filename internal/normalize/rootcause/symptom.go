@@ -3,6 +3,7 @@ package rootcause
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/utils/ptr"
 
@@ -58,6 +59,36 @@ func FollowsAnotherFailure(cause *events.Cause) bool {
 	}
 	exitCode := ptr.Deref(cause.ExitCode, generalError)
 	return slices.Contains(followOnExitCodes, exitCode) || traitsOf(cause.Signature).followOn
+}
+
+// victimWindow is how long after a pod's failure its peers are expected to follow it.
+const victimWindow = 30 * time.Second
+
+// WithinVictimWindow reports whether a failure is soon enough after another to be taken
+// for its victim with no other sign.
+func WithinVictimWindow(at, rootAt time.Time) bool { return !at.After(VictimWindowEnd(rootAt)) }
+
+// VictimWindowEnd is the last time for which [WithinVictimWindow] is true.
+func VictimWindowEnd(rootAt time.Time) time.Time { return rootAt.Add(victimWindow) }
+
+// abortExitCode is SIGABRT, with which NCCL's watchdog ends a rank that has lost its peer.
+const abortExitCode = 134
+
+// isVictimOf reports whether a failure that the owner holds against the task only follows
+// from root. rootIsFatal says that the owner would have given up for root too.
+func isVictimOf(cause, root *events.Cause, rootIsFatal bool) bool {
+	if cause.At.Before(root.At) || hasOwnReason(cause) {
+		return false
+	}
+	if traitsOf(cause.Signature).followOn {
+		return true
+	}
+
+	aborted := ptr.Deref(cause.ExitCode, 0) == abortExitCode
+	looksLikeVictim := FollowsAnotherFailure(cause) || aborted
+	// Two plain errors may be those of independent shards. The owner is then believed.
+	rootSaysMore := !FollowsAnotherFailure(root) || aborted
+	return looksLikeVictim && WithinVictimWindow(cause.At, root.At) && (rootSaysMore || rootIsFatal)
 }
 
 // hasOwnReason reports whether a cause says more than that the program exited. For

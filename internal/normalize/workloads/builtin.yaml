@@ -10,6 +10,11 @@
 #             the paths of an outcome's details, where no condition gives them
 #   replicas  the pods wanted: for each value at "each", the product of the "count" paths
 #   retries   "always", or the path of a number that is above 0 if failed pods are replaced
+#   retriesWhen
+#             other specs under which they are: a "when" as above, and optionally the
+#             lowest exit code that is retried ("fromExitCode"). The first match counts
+#   restartLimit
+#             the path of the number of container restarts at which the owner gives up
 #
 # In a path, * stands for any characters of a key, or for every item of a list.
 
@@ -23,6 +28,10 @@
     - {is: active, when: {status.conditions.*.type: "^(Created|Running|Restarting|Suspended)$"}}
   replicas: [{each: spec.*ReplicaSpecs.*, count: [replicas]}]
   retries: spec.runPolicy.backoffLimit
+  retriesWhen:
+    - {when: {spec.*ReplicaSpecs.*.restartPolicy: ^(OnFailure|Always)$}}
+    - {when: {spec.*ReplicaSpecs.*.restartPolicy: ^ExitCode$}, fromExitCode: 128}
+  restartLimit: spec.runPolicy.backoffLimit
 
 - kinds: [TrainJob.trainer.kubeflow.org]
   states:
@@ -46,6 +55,8 @@
     - {is: active, when: {status.replicatedJobsStatus.*.name: .}}
   replicas: [{each: spec.replicatedJobs.*, count: [replicas, template.spec.parallelism]}]
   retries: spec.failurePolicy.maxRestarts
+  retriesWhen:
+    - {when: {spec.failurePolicy.rules.*.action: IgnoreMaxRestarts$}}
 
 - kinds: [Job.batch.volcano.sh]
   states:
@@ -60,6 +71,9 @@
   message: status.state.message
   time: status.state.lastTransitionTime
   replicas: [{each: spec.tasks.*, count: [replicas]}]
+  retriesWhen:
+    - {when: {spec.policies.*.action: ^Restart}}
+    - {when: {spec.tasks.*.policies.*.action: ^Restart}}
 
 - kinds: [RayJob.ray.io]
   states:
@@ -75,6 +89,16 @@
   replicas:
     - {each: spec.rayClusterSpec.headGroupSpec}
     - {each: spec.rayClusterSpec.workerGroupSpecs.*, count: [replicas]}
+  retries: always
+
+# A RayCluster that no RayJob owns never ends by itself.
+- kinds: [RayCluster.ray.io]
+  states:
+    - {is: suspended, when: {spec.suspend: "^true$"}}
+    - {is: active, when: {metadata.name: .}}
+  replicas:
+    - {each: spec.headGroupSpec}
+    - {each: spec.workerGroupSpecs.*, count: [replicas]}
   retries: always
 
 - kinds: [SparkApplication.sparkoperator.k8s.io]

@@ -32,6 +32,12 @@ type Status struct {
 	Retries bool
 	// AlwaysRetries says that they are for every object of its kind.
 	AlwaysRetries bool
+	// RetriesFromExitCode, if above 0, says that they are replaced only for that exit code or a higher one.
+	RetriesFromExitCode int
+	// RestartLimit is the number of container restarts at which it gives up, or nil.
+	RestartLimit *int
+	// FailedStep is the step that has failed a workflow, if the status shows one. See [ArgoStep].
+	FailedStep string
 }
 
 // Read interprets an unstructured object. It never fails: a value that is missing
@@ -49,6 +55,16 @@ func (t Table) Read(kind schema.GroupKind, object map[string]any) Status {
 		Retries:       alwaysRetries || numberAt(object, entry.Retries, 0) > 0,
 		AlwaysRetries: alwaysRetries,
 	}
+	for _, rule := range entry.RetriesWhen {
+		if allMatch(object, rule.When) {
+			status.Retries = true
+			status.RetriesFromExitCode = rule.FromExitCode
+			break
+		}
+	}
+	if limit := numberAt(object, entry.RestartLimit, -1); limit >= 0 {
+		status.RestartLimit = new(int(min(limit, math.MaxInt32)))
+	}
 
 	for _, state := range entry.States {
 		condition, matches := state.match(object)
@@ -62,6 +78,9 @@ func (t Table) Read(kind schema.GroupKind, object map[string]any) Status {
 
 		timestamp := cmp.Or(Text(condition, "lastTransitionTime"), Text(object, entry.Time))
 		status.At, _ = time.Parse(time.RFC3339, timestamp) // A bad time stays zero.
+		if status.Phase == Failed && kind == argoWorkflow {
+			status.FailedStep = failedArgoStep(object)
+		}
 		return status
 	}
 
@@ -76,12 +95,20 @@ func (s State) match(object map[string]any) (condition any, matches bool) {
 	if s.Condition != "" && !isTrue {
 		return nil, false
 	}
-	for path, pattern := range s.When {
-		if !anyValueMatches(object, path, pattern) {
-			return nil, false
-		}
+	if !allMatch(object, s.When) {
+		return nil, false
 	}
 	return condition, true
+}
+
+// allMatch reports whether each path has a value that matches its pattern.
+func allMatch(object map[string]any, patterns map[string]yamlfile.Pattern) bool {
+	for path, pattern := range patterns {
+		if !anyValueMatches(object, path, pattern) {
+			return false
+		}
+	}
+	return true
 }
 
 func anyValueMatches(object map[string]any, path string, pattern yamlfile.Pattern) bool {

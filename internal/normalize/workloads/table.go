@@ -4,7 +4,8 @@
 //
 // Read builtin.yaml first: it is the built-in table, and users add entries of the
 // same form under the setting "workloads". table.go defines that form, status.go
-// applies an entry to an object, and path.go looks up the fields.
+// applies an entry to an object, and path.go looks up the fields. argo.go reads the
+// steps of an Argo Workflow.
 package workloads
 
 import (
@@ -51,6 +52,19 @@ type Entry struct {
 	Replicas []Replicas `yaml:"replicas"`
 	// Retries is "always", or the path of a number that is above 0 if failed pods are replaced.
 	Retries string `yaml:"retries"`
+	// RetriesWhen are further ways in which the spec can ask for that. The first that matches counts.
+	RetriesWhen []RetryRule `yaml:"retriesWhen"`
+	// RestartLimit is the path of the number of container restarts, over all pods, at which
+	// the owner gives up.
+	RestartLimit string `yaml:"restartLimit"`
+}
+
+// RetryRule recognizes a spec that has failed pods replaced.
+type RetryRule struct {
+	// When is like a [State]'s.
+	When map[string]yamlfile.Pattern `yaml:"when"`
+	// FromExitCode, if set, is the lowest exit code that is retried.
+	FromExitCode int `yaml:"fromExitCode"`
 }
 
 // State is one way to recognize a phase. It matches if both Condition and When do.
@@ -104,6 +118,14 @@ func (e Entry) Check() error {
 			return err
 		}
 	}
+	for i, rule := range e.RetriesWhen {
+		if len(rule.When) == 0 {
+			return fmt.Errorf("retriesWhen %d needs a when, like when: {spec.restartPolicy: ^OnFailure$}", i+1)
+		}
+		if err := checkPatterns(rule.When); err != nil {
+			return fmt.Errorf("retriesWhen %d: %w", i+1, err)
+		}
+	}
 	return nil
 }
 
@@ -119,9 +141,16 @@ func (s State) check(position int) error {
 	if s.Condition == "" && len(s.When) == 0 {
 		return fmt.Errorf("state %d needs a condition or a when, like when: {status.phase: ^Done$}", position)
 	}
-	for path, pattern := range s.When {
+	if err := checkPatterns(s.When); err != nil {
+		return fmt.Errorf("state %d: %w", position, err)
+	}
+	return nil
+}
+
+func checkPatterns(when map[string]yamlfile.Pattern) error {
+	for path, pattern := range when {
 		if pattern.Regexp == nil {
-			return fmt.Errorf("state %d: %.80s needs a regular expression", position, path)
+			return fmt.Errorf("%.80s needs a regular expression", path)
 		}
 	}
 	return nil

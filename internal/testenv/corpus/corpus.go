@@ -1,4 +1,4 @@
-// Package corpus gives tests the recordings in testdata/corpus.
+// Package corpus gives tests the recordings under testdata, and checks events against their readings.
 package corpus
 
 import (
@@ -28,47 +28,81 @@ type Reading struct {
 	Pods, Tasks map[string]Outcome
 	// Never lists the types of events, as "kind.verb", that must not be published.
 	Never []string
+	// Reasons are codes that some cause must list among the scheduler's reasons.
+	Reasons []string
 	// Alerts says how many alerts are opened, and with which cause code.
 	Alerts *struct {
-		Opened int
+		Opened *int
 		Cause  string
 	}
 }
 
-// Outcome is the last state, cause code and exit code that were published for a pod or a task.
+// Outcome is what was last published about a pod or a task.
 type Outcome struct {
-	State, Cause string
-	ExitCode     *int
+	State, Cause, Fault string
+	ExitCode, Rank      *int
+	// Interruptions has the cause code of each of a task's interruptions, in order.
+	Interruptions []string
 }
 
-// Dir returns the directory of the recordings.
-func Dir() string {
+// Set is a directory of recordings under testdata. Its README says where they come from.
+type Set string
+
+// The sets of recordings.
+const (
+	// Kubelet was recorded from a real kubelet, with the built-in controllers.
+	Kubelet Set = "corpus"
+	// Operators was recorded from real operators.
+	Operators Set = "operators"
+	// Written was written after operators' source code and bug reports.
+	Written Set = "written"
+)
+
+// Dir returns the directory of the set [Kubelet].
+func Dir() string { return Kubelet.Dir() }
+
+// Dir returns the set's directory.
+func (s Set) Dir() string {
 	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..", "..", "testdata", "corpus")
+	return filepath.Join(filepath.Dir(file), "..", "..", "..", "testdata", string(s))
 }
 
-// Each runs a subtest for every recording.
+// Each runs a subtest for every recording of every set.
 func Each(t *testing.T, test func(*testing.T, Case)) {
 	t.Helper()
-	paths, _ := filepath.Glob(filepath.Join(Dir(), "*.jsonl"))
+	for _, set := range []Set{Kubelet, Operators, Written} {
+		set.Each(t, test)
+	}
+}
+
+// Each runs a subtest for every recording in the set.
+func (s Set) Each(t *testing.T, test func(*testing.T, Case)) {
+	t.Helper()
+	paths, _ := filepath.Glob(filepath.Join(s.Dir(), "*.jsonl"))
 	if len(paths) == 0 {
-		t.Fatalf("no recordings in %s", Dir())
+		t.Fatalf("no recordings in %s", s.Dir())
 	}
 	for _, path := range paths {
 		name := strings.TrimSuffix(filepath.Base(path), ".jsonl")
-		t.Run(name, func(t *testing.T) { test(t, Load(t, name)) })
+		t.Run(name, func(t *testing.T) { test(t, s.Load(t, name)) })
 	}
 }
 
-// Load reads NAME.jsonl and NAME.want.json.
+// Load reads a recording of the set [Kubelet].
 func Load(t testing.TB, name string) Case {
 	t.Helper()
-	path := filepath.Join(Dir(), name+".jsonl")
+	return Kubelet.Load(t, name)
+}
+
+// Load reads NAME.jsonl and NAME.want.json.
+func (s Set) Load(t testing.TB, name string) Case {
+	t.Helper()
+	path := filepath.Join(s.Dir(), name+".jsonl")
 	items, err := readItems(name, path)
 	if err != nil {
 		t.Fatal(err)
 	}
-	want, err := readWant(filepath.Join(Dir(), name+".want.json"))
+	want, err := readWant(filepath.Join(s.Dir(), name+".want.json"))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -45,7 +45,7 @@ func withUnknownFields(mask fieldMask, message []byte) []byte {
 
 	for len(message) > 0 {
 		f := must(nextField(message))
-		if inner := mask.lookup(f.number); inner != nil && len(*inner) > 0 {
+		if inner := mask.lookup(f.number); inner != nil && len(inner.fields) > 0 {
 			out = protowire.AppendTag(out, f.number, f.wireType)
 			out = protowire.AppendBytes(out, withUnknownFields(*inner, f.content))
 		} else {

@@ -19,6 +19,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/taskwire/taskwire/internal/normalize"
 )
 
 // masks lists what the watcher reads of each kind, besides metadataFields. A kind that is not here is decoded in full.
@@ -31,8 +33,9 @@ var masks = map[reflect.Type]*fieldMask{
 	),
 	reflect.TypeFor[batchv1.Job](): objectMask[batchv1.Job](
 		under("Spec", "Parallelism", "Completions", "BackoffLimit", "BackoffLimitPerIndex", "Suspend"),
+		under("Spec", "PodFailurePolicy"),
 		under("Spec.Template", "ObjectMeta"),
-		under("Status", "Succeeded", "Conditions"),
+		under("Status", "Succeeded", "FailedIndexes", "Conditions"),
 	),
 	reflect.TypeFor[batchv1.CronJob]():    objectMask[batchv1.CronJob](),
 	reflect.TypeFor[appsv1.Deployment]():  objectMask[appsv1.Deployment](replicaFields, under("Status", "Conditions")),
@@ -56,7 +59,7 @@ var (
 	podContainersMask = newMask[corev1.Pod](
 		under("Spec.Containers", containerFields...),
 		under("Spec.InitContainers", containerFields...),
-	)
+	).withItemNamed(reflect.TypeFor[corev1.Pod](), "Spec.Containers.Env", normalize.RankVariable)
 )
 
 var (

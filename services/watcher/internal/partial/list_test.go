@@ -18,7 +18,7 @@ func samplePage() *corev1.PodList {
 }
 
 func encodeWithUnknownFields(page *corev1.PodList) []byte {
-	return wrap(page, withUnknownFields(nil, marshal(page)))
+	return wrap(page, withUnknownFields(fieldMask{}, marshal(page)))
 }
 
 func TestAListKeepsItsMetadataAndDropsWhatIsNotRead(t *testing.T) {
