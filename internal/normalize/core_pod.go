@@ -159,18 +159,15 @@ func (c *Core) savePod(p, old *pod) {
 		// A pod that has ended stays with the attempt that it ended in.
 		p.Task = t.ref()
 	}
-	failure := failureIn(p, old, c.step.now)
-	if failure != nil && failure.isNew && t.Setback != nil {
-		t = t.edit()
-		t.settleSetbackBefore(failure, old, c.pods.downByTask[t.Task.ID], c.step.now)
-		c.updateTask(t)
-	}
+	failure := failureIn(p, old, c.step)
+	c.settleSetbackBefore(p, old, failure)
 	c.pods.save(p, transitions)
 
 	// The task is read again, because saving the pod has changed its counts.
 	t = c.tasks.get(p.Task.ID).edit()
 	t.followPod(p, old, failure, c.step.now)
 	c.updateTask(t)
+	c.splitListedSetback(p)
 
 	if p.Cause != nil {
 		c.logs.findFailedExits(p, old, c.tasks.get(p.Task.ID).Task.FirstFailure)

@@ -11,28 +11,8 @@ import (
 
 // updateTask judges a task that the caller has edited, and publishes what is new.
 func (c *Core) updateTask(t *task) {
-	if eviction := c.newEviction(t); eviction != nil {
-		if s := t.Setback; s != nil && s.HasResumed() && !s.IsPublished() {
-			// The task has lived to be evicted, and that setback must go out before this one.
-			t.publishSetback()
-			c.tasks.save(c.judgeTask(t), countsCanWait)
-			t = c.tasks.get(t.Task.ID).edit()
-		}
-		t.addEviction(eviction, c.step.now)
-	}
+	t = c.takeInEviction(t)
 	c.tasks.save(c.judgeTask(t), countsCanWait)
-}
-
-// newEviction returns a queue's eviction that the task has not taken in yet, or nil.
-func (c *Core) newEviction(t *task) *events.Cause {
-	if entry := c.queues.entryFor(t.Task.ID, t.Gang); entry != nil && t.isNewEviction(entry.Cause) {
-		return entry.Cause
-	}
-	// A release that had no interruptions may have stored the task while it was evicted.
-	if t.Task.State == events.StateSuspended && t.isNewEviction(t.Cause) {
-		return t.Cause
-	}
-	return nil
 }
 
 // judgeTask sets the state and the cause of an edited task. It returns the task, or

@@ -22,7 +22,7 @@ import (
 )
 
 func TestABacklogThatWasAlreadyStoredWritesNothingAgain(t *testing.T) {
-	corpus.Each(t, func(t *testing.T, c corpus.Case) {
+	corpus.Kubelet.Each(t, func(t *testing.T, c corpus.Case) {
 		core := New(Config{Cluster: "test"})
 		var now time.Time
 		for _, item := range c.Items {

@@ -79,14 +79,16 @@ func TestTimersDueTogetherFireInTheOrderOfTheirKinds(t *testing.T) {
 
 func TestPodStoreIndexesLivePodsAndTheWorstTrouble(t *testing.T) {
 	store := newPodStore(newTestStep(), newTimers(), func(_, _ *pod) {})
+	onLostNode := &events.Cause{Code: events.CauseNodeLost}
 	steps := []struct {
 		put                 *pod
 		wantLive, wantWorst string
 	}{
 		{put: podIn(events.StateRunning, "a", nil), wantLive: "[a]"},
 		{put: podIn(events.StateStuck, "b", &events.Cause{}), wantLive: "[a b]", wantWorst: "b"},
-		{put: podIn(events.StateTerminating, "a", &events.Cause{}), wantLive: "[a b]", wantWorst: "a"},
-		{put: podIn(events.StateFailed, "a", &events.Cause{}), wantLive: "[b]", wantWorst: "b"},
+		{put: podIn(events.StateRunning, "a", onLostNode), wantLive: "[a b]", wantWorst: "a"},
+		{put: podIn(events.StateTerminating, "a", onLostNode), wantLive: "[a b]", wantWorst: "b"},
+		{put: podIn(events.StateFailed, "a", onLostNode), wantLive: "[b]", wantWorst: "b"},
 	}
 	for _, test := range steps {
 		store.put(test.put)

@@ -23,13 +23,15 @@ type podFailure struct {
 	isNew bool
 	// foundLate says that the pod had failed before it was first seen, as in a list.
 	foundLate bool
+	// fromList says that the change comes from a list, and so in no particular order.
+	fromList bool
 	// startedAt is when the container that failed had started. It is zero if it never did.
 	startedAt time.Time
 }
 
 // failureIn returns the failure that a change in a pod brings or revises, or nil. old is
 // nil for a new pod.
-func failureIn(p, old *pod, now time.Time) *podFailure {
+func failureIn(p, old *pod, step *step) *podFailure {
 	failure := p.failure()
 	if failure == nil {
 		return nil
@@ -40,6 +42,7 @@ func failureIn(p, old *pod, now time.Time) *podFailure {
 		slot:      p.slot(),
 		isNew:     old == nil || !old.showed(failure),
 		foundLate: old == nil,
+		fromList:  !step.isLive(),
 		startedAt: p.Pod.StartedAt,
 	}
 
@@ -52,7 +55,7 @@ func failureIn(p, old *pod, now time.Time) *podFailure {
 	case found.isNew && exitHasNoTime:
 		// On a busy node only the restart count shows a crash. The cause is then the last one's.
 		found.Cause = new(*p.Cause)
-		found.Cause.At = cmp.Or(container.StartedAt, now)
+		found.Cause.At = cmp.Or(container.StartedAt, step.now)
 		found.startedAt = found.Cause.At
 	case !found.isNew && (exitHasNoTime || sameState(p.Cause, old.Cause)):
 		return nil

@@ -67,16 +67,34 @@ func (t *task) rememberTroubleOfDeletedPod(p, old *pod) {
 // addFailure takes in a failure that was not known before.
 func (t *task) addFailure(failure *podFailure, now time.Time) {
 	switch {
-	case failure.foundLate && t.IsOfEarlierRun(failure.Failure):
-		// A list has pods in any order. The task has moved on from this one.
+	case t.hasMovedOnFrom(failure):
 	case t.isNeverRetried(failure.pod):
 		t.addFailureOutsideSetback(failure)
 	case t.joinsSetback(failure):
 		t.addToSetback(failure, now)
 	default:
-		t.StartRun(failure.Failure, t.lastSetbackUntil())
-		t.Setback = setback.New(failure.Failure, t.sizeBefore(failure), t.PodSummary.Succeeded, now)
-		t.Setback.AddFailure(failure.Failure, failure.slot, now)
+		t.beginSetback(failure, now)
+	}
+}
+
+// hasMovedOnFrom reports whether a failure is from before those that the task has already
+// seen. A list has its pods in any order.
+func (t *task) hasMovedOnFrom(failure *podFailure) bool {
+	if !failure.foundLate {
+		return false
+	}
+	return t.IsOfEarlierRun(failure.Failure) || (t.Setback != nil && t.Setback.CameAfter(failure.Failure))
+}
+
+func (t *task) beginSetback(failure *podFailure, now time.Time) {
+	t.StartRun(failure.Failure, t.lastSetbackUntil())
+	t.Setback = setback.New(failure.Failure, t.sizeBefore(failure), t.PodSummary.Succeeded, now)
+	t.Setback.AddFailure(failure.Failure, failure.slot, now)
+
+	// The list may have given the replacement first.
+	newestPodAt := t.PodSummary.LastCreated
+	if failure.fromList && newestPodAt.After(failure.BeganAt) && !newestPodAt.Before(failure.Cause.At) {
+		t.Setback.RunsAgain = true
 	}
 }
 
@@ -125,6 +143,9 @@ func (t *task) addToSetback(failure *podFailure, now time.Time) {
 	} else {
 		t.Add(failure.Failure)
 	}
+	if failure.foundLate {
+		s.NoteListedFailure(failure.Failure)
+	}
 	s.AddFailure(failure.Failure, failure.slot, now)
 	t.Setback = s
 }
@@ -156,7 +177,7 @@ func (t *task) sizeBefore(failure *podFailure) int {
 	switch {
 	case p.Step != "":
 		return 1 // A workflow's steps do not depend on each other while they run.
-	case failure.foundLate:
+	case failure.foundLate, failure.fromList:
 		return 0
 	case p.hasEnded() || p.Pod.State == events.StateTerminating:
 		return max(t.PodSummary.current(), 0) + 1

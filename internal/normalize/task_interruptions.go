@@ -44,7 +44,7 @@ func (t *task) noteWorkRunsAgain(p, old *pod, now time.Time) {
 // That failure can prove that the task outlived its last setback, which must then be
 // published before the next one takes its place.
 func (t *task) settleSetbackBefore(failure *podFailure, old *pod, down int, now time.Time) {
-	if failure.foundLate && t.IsOfEarlierRun(failure.Failure) {
+	if t.hasMovedOnFrom(failure) {
 		return
 	}
 	t.noteWorkRunsAgain(failure.pod, old, now)

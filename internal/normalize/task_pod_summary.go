@@ -45,18 +45,28 @@ func (s *podSummary) count(p, old *pod) {
 	if startIsNew || p.Pod.State == events.StateRunning {
 		s.FirstStart = times.Earliest(s.FirstStart, p.Pod.StartedAt)
 	}
-	s.LastStart = times.Latest(s.LastStart, p.Pod.StartedAt)
-	for i := range p.Pod.Containers {
-		if container := &p.Pod.Containers[i]; isMainContainer(container) {
-			s.LastStart = times.Latest(s.LastStart, container.StartedAt)
-		}
-	}
+	s.LastStart = times.Latest(s.LastStart, lastStartOf(p.Pod))
 	s.LastCreated = times.Latest(s.LastCreated, p.Pod.CreatedAt)
 	s.LastScheduled = times.Latest(s.LastScheduled, p.Pod.ScheduledAt)
 
 	if old == nil || !old.hasEnded() {
 		s.countEnd(p.Pod)
 	}
+}
+
+// lastStartOf is when one of a pod's main containers last started, or zero if none has.
+func lastStartOf(p *events.Pod) time.Time {
+	if p.StartedAt.IsZero() {
+		return time.Time{}
+	}
+	// A node's clock can be behind that of the API server, which created the pod.
+	last := times.Latest(p.StartedAt, p.CreatedAt)
+	for i := range p.Containers {
+		if container := &p.Containers[i]; isMainContainer(container) {
+			last = times.Latest(last, container.StartedAt)
+		}
+	}
+	return last
 }
 
 // adjust adds a pod to the counts that can go down again, or with a sign of -1 removes it.

@@ -40,17 +40,36 @@ func TestATaskWithOneRunHasOneAlertThatIsRightFromTheStart(t *testing.T) {
 // Each kind has a watch of its own, so a live watcher sees the kinds in any order.
 func TestAnyInterleavingGivesTheSameTasksAndOutcomes(t *testing.T) {
 	const interleavings = 150
-	corpus.Each(t, func(t *testing.T, recorded corpus.Case) {
+	corpus.Kubelet.Each(t, func(t *testing.T, recorded corpus.Case) {
 		want := finalStates(play(recorded.Items))
 		for seed := range uint64(interleavings) {
-			published := play(corpus.Interleave(recorded.Items, seed))
-			recorded.Want.CheckEvents(t, published)
-			checkGuarantees(t, published)
-			if diff := cmp.Diff(want, finalStates(published)); diff != "" || t.Failed() {
-				t.Fatalf("seed %d: (-in order +interleaved)\n%s", seed, diff)
+			checkInterleaving(t, recorded, seed, want)
+		}
+	})
+}
+
+// An operator's status is what says that a task goes on between two runs. So this leaves out
+// the orders in which one watch is a whole recording behind another.
+func TestAnInterleavingOfAnOperatorsWatchesGivesTheSameInterruptions(t *testing.T) {
+	const interleavings = 30
+	corpus.Operators.Each(t, func(t *testing.T, recorded corpus.Case) {
+		want := finalStates(play(recorded.Items))
+		for seed := range uint64(interleavings) {
+			if !corpus.InterleavesWholeWatches(seed) {
+				checkInterleaving(t, recorded, seed, want)
 			}
 		}
 	})
+}
+
+func checkInterleaving(t *testing.T, recorded corpus.Case, seed uint64, want map[string]string) {
+	t.Helper()
+	published := play(corpus.Interleave(recorded.Items, seed))
+	recorded.Want.CheckEvents(t, published)
+	checkGuarantees(t, published)
+	if diff := cmp.Diff(want, finalStates(published)); diff != "" || t.Failed() {
+		t.Fatalf("seed %d: (-in order +interleaved)\n%s", seed, diff)
+	}
 }
 
 func TestOneFileForEachKindReadsAsOneRecording(t *testing.T) {

@@ -94,8 +94,8 @@ func TestChooseWeighsEarlierFailuresAgainstALivePodsTrouble(t *testing.T) {
 		},
 		{name: "an interruption is over", failures: Failures{First: failed.First, Recovered: true, Outlived: true}},
 		{
-			name: "a failure is not retried", failures: Failures{First: failed.First, Decisive: new(failure("fatal", 5))},
-			wantFinal: "fatal",
+			name: "a failure is not retried", wantFinal: "fatal",
+			failures: Failures{First: failed.First, Decisive: new(failure("fatal", 5))},
 		},
 		{
 			name: "the replacement cannot start", failures: failed, trouble: Blocked, troubleAt: 20,

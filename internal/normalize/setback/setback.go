@@ -39,6 +39,9 @@ type Setback struct {
 	LastFailureAt time.Time `json:"lastFailure"`
 	// Members are the first few pods that failed.
 	Members []Member `json:"members,omitempty"`
+	// Later is a failure that came long after Root, if a list gave the two with no word of
+	// what happened in between. It may turn out to begin the next setback.
+	Later *rootcause.Failure `json:"later,omitempty"`
 	// EvictedAt is when a queue last evicted the task in this setback, if it did.
 	EvictedAt time.Time `json:"evicted,omitzero"`
 
@@ -154,6 +157,27 @@ func (s *Setback) AddFailure(failure rootcause.Failure, slot Slot, now time.Time
 	s.Members = append(s.Members, member)
 }
 
+// NoteListedFailure must be called before AddFailure for a failure that nobody saw happen.
+// It keeps the root cause of the last group of failures as Later.
+func (s *Setback) NoteListedFailure(failure rootcause.Failure) {
+	earlier, later := s.Root, failure
+	if later.Cause.At.Before(earlier.Cause.At) {
+		earlier, later = later, earlier
+	}
+	if rootcause.WithinVictimWindow(later.Cause.At, earlier.Cause.At) {
+		return
+	}
+
+	if s.Later == nil || !rootcause.WithinVictimWindow(later.Cause.At, s.Later.Cause.At) {
+		s.Later = &later
+		return
+	}
+	inLastGroup := rootcause.WithinVictimWindow(s.Later.Cause.At, later.Cause.At)
+	if inLastGroup && rootcause.Compare(later.Cause, s.Later.Cause) < 0 {
+		s.Later = &later
+	}
+}
+
 // AddEviction takes in an eviction by a queue that will admit the task again.
 func (s *Setback) AddEviction(cause *events.Cause) {
 	s.ConsiderRoot(rootcause.Failure{Cause: cause})
@@ -185,6 +209,13 @@ func (s *Setback) IsOfLaterRun(failure rootcause.Failure, slot Slot) bool {
 		}
 	}
 	return failure.UID != s.Root.UID && failure.IsOfLaterRunThan(&s.Root)
+}
+
+// CameAfter reports whether one of the setback's pods was begun only after a failure.
+func (s *Setback) CameAfter(failure rootcause.Failure) bool {
+	return slices.ContainsFunc(s.Members, func(member Member) bool {
+		return member.BeganAt.After(failure.BeganAt) && !member.BeganAt.Before(failure.Cause.At)
+	})
 }
 
 // IsLateVictim reports whether a failure belongs to the setback even if the task has

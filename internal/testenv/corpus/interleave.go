@@ -44,3 +44,6 @@ func splitByKind(items []recording.Item) [][]recording.Item {
 	}
 	return groups
 }
+
+// InterleavesWholeWatches reports whether [Interleave] takes a whole watch at a time for a seed.
+func InterleavesWholeWatches(seed uint64) bool { return seed%3 == 2 }
