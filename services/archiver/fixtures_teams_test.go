@@ -70,7 +70,26 @@ func (h *harness) publishTeam(team string) {
 	}
 	h.publishAtMinute(20, team, events.EventWarning, events.Data{Task: task, Event: warning})
 
+	h.publishTeamInterruption(team, task, pod)
 	h.publishTeamFailure(team, task, pod)
+}
+
+// publishTeamInterruption makes a pod's container crash, and its task go on.
+func (h *harness) publishTeamInterruption(team string, task *events.Task, pod *events.Pod) {
+	cause := &events.Cause{
+		Code:      events.CauseExitCode,
+		Fault:     events.FaultUser,
+		Summary:   team + " crashed.",
+		Pod:       pod.Name,
+		Container: "loader",
+		At:        teamMinute(25),
+	}
+	log := &events.Log{Name: pod.Name, PodUID: pod.UID, Container: "loader", Run: 1, Lines: []string{team}}
+	h.publishAtMinute(25, team, events.LogCaptured, events.Data{Task: task, Log: log})
+
+	task.InterruptionCount = 1
+	interruption := &events.Interruption{Number: 1, Cause: cause, PodUID: pod.UID, At: cause.At}
+	h.publishAtMinute(25, team, events.TaskInterrupted, events.Data{Task: task, Interruption: interruption})
 }
 
 // publishTeamFailure makes a pod run out of memory, which fails its task and opens an alert.

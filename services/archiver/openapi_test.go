@@ -16,8 +16,9 @@ func TestEveryAnswerIsAsDocumented(t *testing.T) {
 	wantOnEveryRoute := func(query string, want int) {
 		t.Helper()
 		for _, route := range client.routes() {
-			status, answer := client.get(apiRequest{route: route, target: route + query})
-			// A placeholder such as "{id}" is sent as it is, and no record has that id.
+			path := strings.Replace(route, "{number}", "1", 1)
+			status, answer := client.get(apiRequest{route: route, target: path + query})
+			// The placeholder "{id}" is sent as it is, and no record has that id.
 			hasPlaceholder := strings.Contains(route, "{")
 			if want == http.StatusOK && hasPlaceholder && status == http.StatusNotFound {
 				continue

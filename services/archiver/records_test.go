@@ -19,6 +19,8 @@ func TestViewsBeginWithThePromisedColumns(t *testing.T) {
 			"cause_code cause_fault cause_summary pods restarts created_at started_at finished_at deleted_at",
 		"pods": "uid task_id cluster namespace name rank node state requests exit_code cause_code restarts " +
 			"created_at scheduled_at started_at finished_at deleted_at",
+		"interruptions": "task_id cluster namespace attempt number cause_code cause_fault cause_summary cause " +
+			"pod rank node interrupted_at resumed_at",
 		"events": "id stream_seq type cluster namespace name task_id time data",
 		"nodes":  "cluster name uid ready cordoned state cause_code allocatable created_at deleted_at",
 		"alerts": "id cluster namespace task_id rule severity title state pods cause_code " +

@@ -13,7 +13,8 @@
 package api
 
 const (
-	// TasksPath lists tasks. TasksPath + "/" + id returns one [TaskDetail].
+	// TasksPath lists tasks. TasksPath + "/" + id returns one [TaskDetail], and with
+	// "/interruptions/" and a number after that, one [InterruptionDetail].
 	TasksPath = "/api/v1/tasks"
 	// PodsPath lists pods.
 	PodsPath = "/api/v1/pods"

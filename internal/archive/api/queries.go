@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 	"net/url"
+	"strconv"
 )
 
 // TaskQuery selects tasks. An empty field matches everything.
@@ -53,6 +54,19 @@ func (c *Client) Task(ctx context.Context, id string) (TaskDetail, error) {
 		return task, c.notAnArchiverError("its answer is not a task")
 	}
 	return task, nil
+}
+
+// Interruption returns one of a task's interruptions. They are numbered from 1.
+func (c *Client) Interruption(ctx context.Context, taskID string, number int) (InterruptionDetail, error) {
+	var interruption InterruptionDetail
+	path := TasksPath + "/" + url.PathEscape(taskID) + "/interruptions/" + strconv.Itoa(number)
+	if err := c.get(ctx, path, nil, &interruption); err != nil {
+		return interruption, err
+	}
+	if interruption.Number != number {
+		return interruption, c.notAnArchiverError("its answer is not that interruption")
+	}
+	return interruption, nil
 }
 
 // Query selects nodes or alerts. An empty field matches everything. [ParseTime] gives the syntax of the times.

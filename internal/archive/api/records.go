@@ -27,7 +27,7 @@ type TaskDetail struct {
 	Task
 	Pods []Pod `json:"pods"` // This hides the embedded Task.Pods, which stays 0.
 	// PodsOmitted is the number of pods missing from Pods: those past their retention, and those left out because the
-	// task is very large. Pods that have a cause are the last to be left out.
+	// task is very large. The pods of earlier runs are left out first, and then those that have no cause.
 	PodsOmitted int `json:"podsOmitted,omitempty"`
 	// Interruptions lists the task's interruptions, oldest first. If there are more than 2,000 it has the latest, and
 	// InterruptionCount says how many there are in all.

@@ -15,6 +15,19 @@ import (
 // 50 ms that the whole answer may take. Copying them takes 0.3 ms.
 type rawObject map[string]any
 
+// splitObject returns the fields of a JSON object, so that more can be added.
+func splitObject(document json.RawMessage) (rawObject, error) {
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(document, &fields); err != nil {
+		return nil, err
+	}
+	object := rawObject{}
+	for name, value := range fields {
+		object[name] = value
+	}
+	return object, nil
+}
+
 // encodeAnswer appends the JSON of a handler's answer to out.
 func encodeAnswer(out *bytes.Buffer, answer any) error {
 	if object, ok := answer.(rawObject); ok {

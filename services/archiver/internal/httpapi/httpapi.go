@@ -1,8 +1,8 @@
 // Package httpapi answers questions about the archive over HTTP. It only reads.
 //
-// [Register] lists the routes. Each handler (handlers.go, task.go) parses its
-// parameters (params.go, parse.go), asks the store, and returns a value or an error.
-// respond.go sends that as JSON. Callers are authenticated before this, in package access.
+// [Register] lists the routes. Each handler (handlers.go, task.go, interruption.go)
+// parses its parameters (params.go, parse.go), asks the store, and returns a value or an
+// error. respond.go sends that as JSON. Callers are authenticated before this, in package access.
 package httpapi
 
 import (
@@ -41,6 +41,7 @@ func Register(mux Mux, db *store.Store, log zerolog.Logger) {
 	get(api.ChangesPath, s.changes)
 	get(api.UsagePath, s.usage)
 	get(api.TasksPath+"/{id}", s.taskDetail)
+	get(api.TasksPath+"/{id}/interruptions/{number}", s.interruptionDetail)
 	get("/api/v1/", noSuchRoute)
 }
 

@@ -25,10 +25,7 @@ func (s server) taskDetail(r *http.Request) (any, error) {
 
 	detail, err := s.db.Task(r.Context(), id, brief)
 	if errors.Is(err, store.ErrNotFound) {
-		return nil, &api.Error{
-			Status:  http.StatusNotFound,
-			Message: fmt.Sprintf("no task has the id %q: find ids at %s?name=NAME", id, api.TasksPath),
-		}
+		return nil, noSuchTask(id)
 	}
 	if err != nil {
 		return nil, err
@@ -52,19 +49,23 @@ func (s server) taskDetail(r *http.Request) (any, error) {
 	return body, nil
 }
 
+func noSuchTask(id string) *api.Error {
+	return &api.Error{
+		Status:  http.StatusNotFound,
+		Message: fmt.Sprintf("no task has the id %q: find ids at %s?name=NAME", id, api.TasksPath),
+	}
+}
+
 // taskDetailBody returns the fields that the full and the brief view share. It does
 // not go through the type [api.TaskDetail], which would drop any field of the task
 // that a newer watcher has added.
 func taskDetailBody(detail *store.TaskDetail) (rawObject, error) {
-	var taskFields map[string]json.RawMessage
-	if err := json.Unmarshal(detail.Task, &taskFields); err != nil {
+	body, err := splitObject(detail.Task)
+	if err != nil {
 		return nil, err
 	}
-	body := rawObject{}
-	for name, value := range taskFields {
-		body[name] = value
-	}
 
+	body["interruptions"] = detail.Interruptions
 	body["timeline"] = detail.Timeline
 	body["logs"] = detail.Logs
 	body["nodeTrouble"] = detail.NodeTrouble
@@ -83,8 +84,9 @@ func explainTask(detail *store.TaskDetail, now time.Time) (explain.Explanation, 
 	task := api.TaskDetail{Pods: detail.BriefPods, PodsOmitted: detail.PodsOmitted}
 	err := errors.Join(
 		json.Unmarshal(detail.Task, &task.Task),
-		decodeEvents(detail.Logs, &task.Logs),
-		decodeEvents(detail.NodeTrouble, &task.NodeTrouble),
+		decodeAll(detail.Interruptions, &task.Interruptions),
+		decodeAll(detail.Logs, &task.Logs),
+		decodeAll(detail.NodeTrouble, &task.NodeTrouble),
 	)
 	if err != nil {
 		return explain.Explanation{}, err
@@ -92,7 +94,7 @@ func explainTask(detail *store.TaskDetail, now time.Time) (explain.Explanation, 
 	return explain.Explain(task, now), nil
 }
 
-func decodeEvents(documents []json.RawMessage, into *[]api.Event) error {
+func decodeAll[T any](documents []json.RawMessage, into *[]T) error {
 	var array bytes.Buffer
 	writeRawArray(&array, documents)
 	return json.Unmarshal(array.Bytes(), into)

@@ -60,14 +60,25 @@ paths:
   /api/v1/tasks/{id}:
     get:
       operationId: getTask
-      summary: Get a task with its cause, pods, timeline and last log lines
+      summary: Get a task with its cause, interruptions, pods, timeline and last log lines
       parameters:
-        - {name: id, in: path, required: true, schema: *text, description: The task's id.}
+        - &id {name: id, in: path, required: true, schema: *text, description: The task's id.}
         - {name: view, in: query, schema: {type: string, enum: [full, brief], default: full},
            description: "With brief, pods have only what a timeline draws, the timeline only warnings and restarts, and there is a story."}
       responses:
         "200": {description: The task., content: {application/json: {schema: {$ref: "#/components/schemas/TaskDetail"}}}}
         "404": {description: "There is no such task, or the token may not read it.", content: &error {application/json: {schema: {$ref: "#/components/schemas/Error"}}}}
+
+  /api/v1/tasks/{id}/interruptions/{number}:
+    get:
+      operationId: getInterruption
+      summary: Get one of a task's interruptions, with the pod that failed first and its last log lines
+      parameters:
+        - *id
+        - {name: number, in: path, required: true, schema: {type: integer, format: int64, minimum: 1}, description: The interruption's number.}
+      responses:
+        "200": {description: The interruption., content: {application/json: {schema: {$ref: "#/components/schemas/InterruptionDetail"}}}}
+        "404": {description: "There is no such task or interruption, or the token may not read it.", content: *error}
 
   /api/v1/pods:
     get:

@@ -16,6 +16,7 @@ var answers = []any{
 	api.Overview{},
 	api.Changes{},
 	api.TaskDetail{},
+	api.InterruptionDetail{},
 	api.Usage{},
 	api.Error{},
 	api.List[api.Task]{},
@@ -167,12 +168,13 @@ var publishedNames = map[string]string{
 	"explain.Explanation": "Story",
 	"explain.FocusPod":    "StoryCulprit",
 
-	// Package api has a Task, a Pod, a Node and an Alert of its own.
-	"events.Task":  "EventTask",
-	"events.Pod":   "EventPod",
-	"events.Node":  "EventNode",
-	"events.Alert": "EventAlert",
-	"events.Data":  "EventData",
+	// Package api has a Task, a Pod, a Node, an Alert and an Interruption of its own.
+	"events.Task":         "EventTask",
+	"events.Pod":          "EventPod",
+	"events.Node":         "EventNode",
+	"events.Alert":        "EventAlert",
+	"events.Data":         "EventData",
+	"events.Interruption": "EventInterruption",
 }
 
 // schemaName returns the name under which a struct is published.

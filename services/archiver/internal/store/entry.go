@@ -23,7 +23,7 @@ type Entry struct {
 	// rawData is the event's "data" as it was published, and raw is its parts. They
 	// are stored instead of event, which lacks the fields that a newer watcher adds.
 	rawData json.RawMessage
-	raw     struct{ Task, Pod, Node, Alert, Cause json.RawMessage }
+	raw     struct{ Task, Pod, Node, Alert, Cause, Interruption json.RawMessage }
 }
 
 // Parse reads a message. Private records and heartbeats give an entry that stores

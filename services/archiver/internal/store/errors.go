@@ -17,6 +17,8 @@ var (
 	ErrPositionMoved = errors.New("the stored position has moved")
 	// ErrNotFound says that there is no such record.
 	ErrNotFound = errors.New("no such record")
+	// ErrNoSuchInterruption says that a task is on record, but has no interruption of that number.
+	ErrNoSuchInterruption = errors.New("no such interruption")
 )
 
 // These are Postgres's error codes (SQLSTATEs). A class is the first two characters of a code.

@@ -14,7 +14,7 @@ type Cutoffs struct {
 	Events time.Time
 	// Pods is for pods, alerts, nodes and all other events.
 	Pods time.Time
-	// Tasks is for tasks, their last log lines and usage.
+	// Tasks is for tasks, their interruptions, their last log lines and usage.
 	Tasks time.Time
 }
 

@@ -19,7 +19,6 @@ var pruneSteps = []pruneStep{
 	{countAs: "events", sql: deleteBatch("event_log_other", "stored_at < @events_cutoff")},
 	{sql: moveLastLinesToLasting},
 	{countAs: "events", sql: deleteOldTroubleEvents},
-	{countAs: "events", sql: deleteBatch("event_log_lasting", "stored_at < @tasks_cutoff")},
 	{sql: deleteBatch("event_ids", "routine AND stored_at < @routine_ids_cutoff")},
 	{sql: deleteBatch("event_ids", "NOT routine AND stored_at < @pods_cutoff")},
 
@@ -28,6 +27,8 @@ var pruneSteps = []pruneStep{
 	{countAs: "alerts", locksWriters: true, sql: deleteOldAlerts},
 	{countAs: "nodes", locksWriters: true, sql: deleteOldNodes},
 	{countAs: "tasks", locksWriters: true, sql: deleteOldTasks},
+	// This follows the tasks, because an interruption's last lines stay while its task does.
+	{countAs: "events", sql: deleteOldLastLines},
 
 	// Usage. The limits move first, so that no query relies on rows that are going.
 	{sql: advanceUsageLimits},
@@ -59,11 +60,11 @@ WHERE ctid = ANY(ARRAY(
 
 // isShownOnTaskPage is true of the log lines that a task's page shows: those of
 // the pods that it blames or, if it blames none, of the last pod to leave any.
-const isShownOnTaskPage = `type = 'taskwire.log.captured' AND EXISTS (
+const isShownOnTaskPage = `EXISTS (
 	SELECT FROM taskwire.task_records t
 	WHERE t.id = candidate.task_id AND (
 		candidate.object_uid = t.task->'firstFailure'->>'uid'
-		OR candidate.name = t.cause->>'pod'
+		OR (candidate.name = t.cause->>'pod' AND NOT ` + causeNamesFirstFailure + `)
 		OR (t.task->'firstFailure' IS NULL AND t.cause->'pod' IS NULL AND NOT EXISTS (
 			SELECT FROM taskwire.event_log later
 			WHERE later.tier <> 'routine'
@@ -74,11 +75,16 @@ const isShownOnTaskPage = `type = 'taskwire.log.captured' AND EXISTS (
 	)
 )`
 
+// explainsInterruption is true of the last log lines of an interruption's root cause.
+const explainsInterruption = `EXISTS (SELECT FROM taskwire.interruption_records i WHERE ` + isLogOfInterruption + `)`
+
+const isKeptWithTask = `type = 'taskwire.log.captured' AND (` + isShownOnTaskPage + ` OR ` + explainsInterruption + `)`
+
 // moveLastLinesToLasting saves those lines before the rest of their tier is
 // deleted, so that they are kept as long as their task.
 var moveLastLinesToLasting = `
 WITH moved AS (
-	` + deleteBatch("event_log_trouble", "stored_at < @pods_cutoff AND "+isShownOnTaskPage) + `
+	` + deleteBatch("event_log_trouble", "stored_at < @pods_cutoff AND "+isKeptWithTask) + `
 	RETURNING *
 )
 INSERT INTO taskwire.event_log_lasting
@@ -87,6 +93,8 @@ SELECT
 	type, subject, cluster, namespace, name,
 	task_id, object_uid, time, terms, data
 FROM moved`
+
+var deleteOldLastLines = deleteBatch("event_log_lasting", "stored_at < @tasks_cutoff AND NOT "+explainsInterruption)
 
 // isNodeStateAtCutoff is true of a node's last event before the cutoff, while the
 // node is on record. That event gives the node's state from the cutoff until its
@@ -144,6 +152,9 @@ WITH deleted AS (
 	RETURNING id
 ), deleted_attempts AS (
 	DELETE FROM taskwire.failed_attempts
+	WHERE task_id = ANY(ARRAY(SELECT id FROM deleted))
+), deleted_interruptions AS (
+	DELETE FROM taskwire.interruption_records
 	WHERE task_id = ANY(ARRAY(SELECT id FROM deleted))
 )
 SELECT FROM deleted`

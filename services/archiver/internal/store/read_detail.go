@@ -13,6 +13,7 @@ import (
 // A task can have any number of pods and events, so an answer needs limits.
 const (
 	maxPods          = 2000
+	maxInterruptions = 2000
 	maxTimeline      = 1000
 	maxBriefTimeline = 300
 	maxLogsPerPod    = 8
@@ -27,6 +28,7 @@ type TaskDetail struct {
 	Pods              []json.RawMessage
 	BriefPods         []api.Pod
 	PodsOmitted       int
+	Interruptions     []json.RawMessage
 	Timeline          []json.RawMessage
 	TimelineTruncated bool
 	Logs              []json.RawMessage
@@ -56,10 +58,12 @@ func (s *Store) Task(ctx context.Context, id string, brief bool) (TaskDetail, er
 }
 
 // detailReader fills in a TaskDetail with several queries. Its methods for pods are
-// in read_detail_pods.go, and those for events in read_detail_events.go.
+// in read_detail_pods.go, those for events in read_detail_events.go, and the one for
+// interruptions in read_interruptions.go.
 type detailReader struct {
 	tx pgx.Tx
-	// args is shared by the queries. It has @task, and after readTask also @blamed_pods.
+	// args is shared by the queries. It has @task. readTask adds @blamed_pods, and
+	// choosePods adds @ended_since.
 	args pgx.NamedArgs
 	// andInScope applies the caller's scope. Pods and events need it as well as the
 	// task, because a cluster-wide owner can have pods in several namespaces.
@@ -71,6 +75,12 @@ type detailReader struct {
 func (r detailReader) readAll(ctx context.Context) error {
 	podCount, err := r.readTask(ctx)
 	if err != nil {
+		return err
+	}
+	if err := r.readInterruptions(ctx); err != nil {
+		return err
+	}
+	if err := r.choosePods(ctx, podCount); err != nil {
 		return err
 	}
 	if err := r.readPods(ctx, podCount); err != nil {
@@ -91,18 +101,23 @@ const selectTask = `
 SELECT
 	pods,
 	` + taskJSON + `,
-	array_remove(ARRAY[task->'firstFailure'->>'uid', ` + causePodUID + `], NULL)
+	array_remove(ARRAY[task->'firstFailure'->>'uid', CASE WHEN cause ? 'pod' THEN ` + causePodUID + ` END], NULL)
 FROM taskwire.task_records t
 WHERE id = @task`
 
-// causePodUID finds the pod that the cause of task t names. Once the pod's record
-// has been pruned, its last log lines still have the UID.
+// causeNamesFirstFailure is true if the cause of task t names the pod that failed first.
+const causeNamesFirstFailure = `coalesce(t.cause->>'pod' = t.task->'firstFailure'->>'pod', false)`
+
+// causePodUID finds the pod that the cause of task t names. A replacement can have the
+// same name, so it searches by name only if the first failure does not give the UID.
+// Once the pod's record has been pruned, its last log lines still have the UID.
 const causePodUID = `coalesce(
+	CASE WHEN ` + causeNamesFirstFailure + ` THEN t.task->'firstFailure'->>'uid' END,
 	(
 		SELECT uid
 		FROM taskwire.pod_records
 		WHERE task_id = t.id AND name = t.cause->>'pod'
-		ORDER BY created_at DESC NULLS LAST
+		ORDER BY ended_at DESC, created_at DESC NULLS LAST
 		LIMIT 1
 	),
 	(

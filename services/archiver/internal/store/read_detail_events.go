@@ -95,7 +95,7 @@ func (r detailReader) readNodeTrouble(ctx context.Context) error {
 	return err
 }
 
-// selectNodesUsed returns each node that the task had pods on, and for what time.
+// selectNodesUsed returns each node that the chosen pods were on, and for what time.
 const selectNodesUsed = `
 SELECT
 	cluster AS node_cluster,
@@ -103,7 +103,7 @@ SELECT
 	min(coalesce(scheduled_at, created_at, '-infinity')) AS used_from,
 	max(coalesce(finished_at, deleted_at, 'infinity')) + @slack_seconds * interval '1 second' AS used_until
 FROM taskwire.pod_records
-WHERE task_id = @task AND node IS NOT NULL
+WHERE ` + isChosenPod + ` AND node IS NOT NULL
 GROUP BY cluster, node`
 
 // selectNodesEverTroubled leaves out the nodes that have never had a cause. Those

@@ -6,10 +6,51 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/taskwire/taskwire/internal/archive/api"
 	"github.com/taskwire/taskwire/pkg/events"
 )
+
+// latestPodsOfLongTask is how many pods are enough of a task that has more than maxPods
+// because it was restarted often. Its interruptions tell the rest of its story.
+const latestPodsOfLongTask = 500
+
+// selectEndedSince returns a time such that the pods which ended since then, or still
+// run, include the latest interruption's, all later ones, and at least @latest_pods.
+const selectEndedSince = `
+SELECT least(
+	interrupted_at,
+	coalesce((
+		SELECT ended_at
+		FROM taskwire.pod_records
+		WHERE task_id = @task
+		ORDER BY ended_at DESC
+		OFFSET @latest_pods - 1
+		LIMIT 1
+	), '-infinity')
+)
+FROM taskwire.interruption_records
+WHERE task_id = @task
+ORDER BY number DESC
+LIMIT 1`
+
+// isChosenPod is true of the pods that the detail is about, as choosePods decided.
+const isChosenPod = `task_id = @task AND (ended_at >= @ended_since::timestamptz OR uid = ANY(@blamed_pods::text[]))`
+
+// choosePods limits a task with too many pods to those of its latest runs, so that no
+// query reads the pods of a thousand restarts.
+func (r detailReader) choosePods(ctx context.Context, podCount int) error {
+	endedSince := pgtype.Timestamptz{InfinityModifier: pgtype.NegativeInfinity, Valid: true}
+	if podCount > maxPods && len(r.detail.Interruptions) > 0 {
+		r.args["latest_pods"] = latestPodsOfLongTask
+		if err := r.tx.QueryRow(ctx, selectEndedSince, r.args).Scan(&endedSince); err != nil {
+			return err
+		}
+	}
+	r.args["ended_since"] = endedSince
+	return nil
+}
 
 // readPods reads up to maxPods of the task's podCount pods.
 func (r detailReader) readPods(ctx context.Context, podCount int) error {
@@ -25,10 +66,10 @@ func (r detailReader) readPods(ctx context.Context, podCount int) error {
 	return err
 }
 
-// selectPods returns SQL that reads the columns of the task's pods. If there are too
+// selectPods returns SQL that reads the columns of the chosen pods. If there are too
 // many it prefers the blamed ones, then those with a cause, then the newest.
 func (r detailReader) selectPods(columns string, podCount int) string {
-	fromWhere := `FROM taskwire.pod_records WHERE task_id = @task` + r.andInScope
+	fromWhere := `FROM taskwire.pod_records WHERE ` + isChosenPod + r.andInScope
 	if podCount > maxPods {
 		fromWhere = `FROM (
 		SELECT * ` + fromWhere + `

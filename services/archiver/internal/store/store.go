@@ -1,8 +1,8 @@
 // Package store is the archive in Postgres: its schema, its writes and its queries.
 //
 // Read migrations/0001_records.sql first, which explains the tables. The archive has
-// a log of events, and a record with the latest state of each task, pod, node and
-// alert. Then:
+// a log of events, and a record with the latest state of each task, interruption,
+// pod, node and alert. Then:
 //
 //   - write.go stores a batch of messages, using a write_*.go file for each table.
 //   - read.go has what the queries share, and each read_*.go file answers a question.

@@ -26,7 +26,7 @@ func tierOf(eventType events.Type) string {
 		return tierTrouble
 	}
 	switch eventType.Verb() {
-	case "failed", "restarted", "stuck", "unschedulable", "warning", "unavailable":
+	case "failed", "restarted", "interrupted", "stuck", "unschedulable", "warning", "unavailable":
 		return tierTrouble
 	}
 	return tierRoutine

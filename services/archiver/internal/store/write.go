@@ -62,7 +62,7 @@ func (s *Store) Write(ctx context.Context, from journal.Cursor, entries []Entry)
 }
 
 // recordStatements returns the statements that bring the records of the entries'
-// tasks, pods, nodes and alerts up to date. Their order matters.
+// tasks, interruptions, pods, nodes and alerts up to date. Their order matters.
 func recordStatements(entries []*Entry) []bulkStatement {
 	return []bulkStatement{
 		// This comes first, while the records still show which objects are new.
@@ -70,6 +70,7 @@ func recordStatements(entries []*Entry) []bulkStatement {
 		{sql: insertPlaceholderTasks, rows: placeholderTaskRows(entries)},
 		{sql: upsertTasks, rows: taskRows(entries)},
 		{sql: upsertFailedAttempts, rows: failedAttemptRows(entries)},
+		{sql: upsertInterruptions, rows: interruptionRows(entries)},
 		// Pods come after tasks, whose counts they update and whose root causes they copy.
 		{sql: upsertPods, rows: podRows(entries)},
 		{sql: upsertNodes, rows: nodeRows(entries)},
