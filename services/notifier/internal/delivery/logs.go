@@ -52,6 +52,7 @@ func (w *Worker) findLogLines(ctx context.Context, alert *events.Event) []string
 	reader := w.Stream.Read(start, filter)
 	defer reader.Close()
 	var lines []string
+	foundExactExit := false
 	for {
 		readCtx := searchCtx
 		if caughtUp {
@@ -62,11 +63,13 @@ func (w *Worker) findLogLines(ctx context.Context, alert *events.Event) []string
 			return lines
 		}
 
-		// A container that restarts has several log events. The latest wins.
+		// A container that is run again has several log events, each with the time of its exit. The one with the
+		// cause's own time wins, and else the latest.
 		for _, stored := range batch {
 			event, err := events.Decode(stored.Data)
-			if err == nil && isLogOfCause(&event, alert) {
+			if err == nil && !foundExactExit && isLogOfCause(&event, alert) {
 				lines = event.Data.Log.Lines
+				foundExactExit = event.Time.Equal(data.Cause.At)
 			}
 		}
 
@@ -94,6 +97,10 @@ func isLogOfCause(event, alert *events.Event) bool {
 	if log == nil || log.Name != cause.Pod || log.Container != cause.Container {
 		return false
 	}
-	// Pod names are reused, so the task must match too, if the event names one.
+	// Pod names are reused. So an exit from before the failure is that of an earlier run, and the task must match
+	// too, if the event names one.
+	if !event.Time.IsZero() && event.Time.Before(cause.At) {
+		return false
+	}
 	return event.Data.Task == nil || event.Data.Task.ID == alert.Data.Task.ID
 }

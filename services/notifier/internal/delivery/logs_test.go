@@ -10,7 +10,8 @@ import (
 
 func TestAMessageWaitsBrieflyForItsContainersLogLines(t *testing.T) {
 	type logEvent struct {
-		after                  time.Duration
+		// after is when the event is published, and exited when its container ended. Both count from the failure.
+		after, exited          time.Duration
 		pod, container, taskID string
 		line                   string
 	}
@@ -23,10 +24,27 @@ func TestAMessageWaitsBrieflyForItsContainersLogLines(t *testing.T) {
 		{
 			name: "the latest lines that are already stored",
 			logs: []logEvent{
-				{pod: "llm-0", container: "main", taskID: "task/1", line: "older"},
-				{pod: "llm-0", container: "main", taskID: "task/1", line: "newer"},
+				{exited: time.Second, pod: "llm-0", container: "main", taskID: "task/1", line: "older"},
+				{exited: time.Minute, pod: "llm-0", container: "main", taskID: "task/1", line: "newer"},
 			},
 			want: []string{"newer"},
+		},
+		{
+			name: "the lines of the run that failed, among those of pods with the same name",
+			logs: []logEvent{
+				{exited: -time.Minute, pod: "llm-0", container: "main", taskID: "task/1", line: "earlier"},
+				{after: time.Second, pod: "llm-0", container: "main", taskID: "task/1", line: "own"},
+			},
+			want:       []string{"own"},
+			wantSecond: 1,
+		},
+		{
+			name: "the lines of the run that failed, though a later run has failed too",
+			logs: []logEvent{
+				{pod: "llm-0", container: "main", taskID: "task/1", line: "own"},
+				{exited: time.Minute, pod: "llm-0", container: "main", taskID: "task/1", line: "later"},
+			},
+			want: []string{"own"},
 		},
 		{
 			name:       "lines that follow the alert",
@@ -48,10 +66,11 @@ func TestAMessageWaitsBrieflyForItsContainersLogLines(t *testing.T) {
 		t.Run(tc.name, func(t *testing.T) {
 			withFixture(t, "slack", func(t *testing.T, f *fixture) {
 				alert := alertEvent(events.AlertOpened, "a")
-				alert.Data.Cause = &events.Cause{Pod: "llm-0", Container: "main"}
+				alert.Data.Cause = &events.Cause{Pod: "llm-0", Container: "main", At: time.Now()}
 				f.publish(alert)
 				for _, log := range tc.logs {
-					event := events.New("log", events.LogCaptured, time.Now(), events.Data{
+					exitedAt := alert.Data.Cause.At.Add(log.exited)
+					event := events.New("log", events.LogCaptured, exitedAt, events.Data{
 						Cluster:   "prod",
 						Namespace: "ml",
 						Task:      &events.Task{TaskRef: events.TaskRef{ID: log.taskID}},
