@@ -1,6 +1,8 @@
 // Command requeue runs a program for each task that failed through a fault of the
 // infrastructure, such as a lost node, even if that happened while requeue was
 // not running. Tasks that failed before its very first start are left alone.
+// So is a task that was only interrupted, since its owner runs it again. If that
+// task fails later, the cause of its last run decides.
 //
 //	requeue -state ./requeued ./resubmit-job.sh
 //

@@ -44,5 +44,7 @@ rules:
   # Changes to built-in ones.
   - name: unschedulable
     wait: 10m
+  - name: interrupted-often
+    match: 'recentInterruptions.count >= (labels["team"] == "ml" ? 5 : 3)'
   - name: retried
     disabled: true

@@ -14,10 +14,7 @@ func classifyChange(p *problem, alert *events.Alert, cause *events.Cause) events
 		return events.ChangeSeverity
 	}
 
-	// A failed task gets its opening message and one update, however slowly its other
-	// pods follow. Only a different cause code earns another.
-	alreadyUpdated := p.Revision > 1
-	if p.TaskFailed && alreadyUpdated && cause.Code == p.Cause.Code {
+	if hasSaidEnough(p, alert, cause) {
 		return noChange
 	}
 
@@ -28,10 +25,24 @@ func classifyChange(p *problem, alert *events.Alert, cause *events.Cause) events
 		return events.ChangeSpread
 	case alertSize(alert) > alertSize(p.Alert):
 		return events.ChangeCount
+	case alert.Rule == ruleInterruptedOften && alert.Title != p.Alert.Title:
+		return events.ChangeCount // The counts of the causes, or the node, have been corrected.
 	case p.Failure != nil && cause.Signature != p.Cause.Signature:
 		return events.ChangeDetail
 	}
 	return noChange
+}
+
+// hasSaidEnough reports whether a failed task has had its opening message and one update,
+// which is all that it gets however slowly its other pods follow. A different cause code earns
+// another, and so does a final failure that is not the one that people were last told of.
+func hasSaidEnough(p *problem, alert *events.Alert, cause *events.Cause) bool {
+	alreadyUpdated := p.Revision > 1
+	if !p.TaskFailed || !alreadyUpdated || cause.Code != p.Cause.Code {
+		return false
+	}
+	updatedSinceFailing := p.PublishedAt.After(p.TaskFailedAt)
+	return updatedSinceFailing || isSameFailure(cause, p.Cause) && alert.Rule == p.Alert.Rule
 }
 
 // causeChanged reports whether the alert explains the problem in a new way.
@@ -39,11 +50,13 @@ func causeChanged(p *problem, alert *events.Alert, cause *events.Cause) bool {
 	if cause.Code != p.Cause.Code {
 		return true
 	}
-	if p.Failure == nil {
+	newRule := alert.Rule != p.Alert.Rule
+	namesSymptom := p.Failure == nil || alert.Rule != p.FailureRule
+	if namesSymptom {
 		// Several rules describe the loss of one node, so there a new rule is no new cause.
-		return p.Node == "" && alert.Rule != p.Alert.Rule
+		return p.Node == "" && newRule
 	}
-	if cause.Pod != p.Cause.Pod {
+	if !isSameFailure(cause, p.Cause) || p.TaskFailed && newRule {
 		return true
 	}
 	// A signature from the log is usually only a detail. One that blames the
@@ -74,8 +87,11 @@ func isMinor(change events.Change) bool {
 }
 
 // alertSize is how many pods show the problem, or how often it has happened,
-// whichever is more.
+// whichever is more. For a task that is interrupted often, only the latter matters.
 func alertSize(alert *events.Alert) int {
+	if alert.Rule == ruleInterruptedOften {
+		return alert.Count
+	}
 	return max(alert.Pods, alert.Count)
 }
 

@@ -94,5 +94,10 @@ func (c *Core) Handle(e *events.Event, now time.Time) []record.Record {
 
 // ruleInput wraps an event for a rule, a route or a silence to evaluate.
 func (c *Core) ruleInput(e *events.Event) *rules.Input {
-	return &rules.Input{Event: e, ShortGap: c.cfg.ShortGap, Failed: c.cfg.RuleFailed}
+	return &rules.Input{
+		Event:               e,
+		ShortGap:            c.cfg.ShortGap,
+		RecentInterruptions: c.recentInterruptions(e),
+		Failed:              c.cfg.RuleFailed,
+	}
 }

@@ -21,11 +21,12 @@ type reportable struct {
 }
 
 // reportableSymptoms leaves out the symptoms that are still in their grace period,
-// and those that an earlier alert has reported.
+// those that an earlier alert has reported, and those that the task has moved on from.
 func (c *Core) reportableSymptoms(p *problem) reportable {
 	var result reportable
 	for _, s := range sortedValues(c.symptomsByProblem[p.Key]) {
-		if s.alreadyReported(p) {
+		ofEarlierRun := findsFailingPods(s.Rule) && p.predatesLatestRun(s.Cause)
+		if s.alreadyReported(p) || ofEarlierRun {
 			continue
 		}
 
@@ -38,7 +39,7 @@ func (c *Core) reportableSymptoms(p *problem) reportable {
 
 		result.nextGraceEnd = times.Earliest(result.nextGraceEnd, graceEnd)
 		// Once a pod has failed, the pods that are bound to follow it need no grace.
-		if s.Rule == ruleFailing && p.Failure != nil {
+		if findsFailingPods(s.Rule) && p.Failure != nil {
 			result.symptoms = append(result.symptoms, s)
 		}
 	}
@@ -71,7 +72,7 @@ func (c *Core) describe(p *problem, report reportable) (*events.Alert, *events.C
 		Severity: maxSeverity(p.FailureSeverity, report.severity),
 		OpenedAt: c.now,
 		Pods:     countPods(p, report.symptoms),
-		Count:    countOccurrences(report.symptoms),
+		Count:    countOccurrences(report.symptoms, ruleName),
 	}
 	if p.Alert != nil {
 		alert.OpenedAt = p.Alert.OpenedAt
@@ -92,19 +93,26 @@ func countPods(p *problem, symptoms []*symptom) int {
 	}
 	count := p.FailedPods + len(distinct)
 
-	// After a failure the count never falls: a pod that was deleted still took part.
-	if p.Alert != nil && p.Failure != nil {
-		return max(count, p.Alert.Pods)
+	if p.Alert == nil || p.Failure == nil {
+		return count
 	}
-	return count
+	// Within a run the count never falls: a pod that was deleted still took part.
+	toldOfEarlierRun := !p.PreviousRunFailedAt.IsZero() && !p.Cause.At.After(p.PreviousRunFailedAt)
+	if toldOfEarlierRun || p.Alert.Rule == ruleInterruptedOften {
+		return count
+	}
+	return max(count, p.Alert.Pods)
 }
 
 // countOccurrences returns how often the trouble has happened. That is the highest
 // count that a rule gave, such as the runs of a duplicated job. With none, it is
 // the number of one-off symptoms that involve no task and no pod, such as gaps.
-func countOccurrences(symptoms []*symptom) int {
+func countOccurrences(symptoms []*symptom, alertRule string) int {
 	highest, oneOffs := 0, 0
 	for _, s := range symptoms {
+		if isInterruptedOften(s) && alertRule != ruleInterruptedOften {
+			continue // The alert is now about something else, which has not happened that often.
+		}
 		highest = max(highest, s.Count)
 		if !s.UntilCleared && s.Task == nil && s.Pods == nil {
 			oneOffs++

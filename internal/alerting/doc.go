@@ -37,15 +37,18 @@
 //
 // Start at [Core.Handle] in core.go, and follow an event through these files:
 //
-//	findings.go    runs the rules, and picks the problem for each finding
-//	symptom.go     adds, clears and expires symptoms
-//	task.go        records failures, and follows a task to its end
-//	node.go        decides when a node, and not a task, is to blame
-//	problem.go     decides when to open, update and resolve an alert
-//	describe.go    builds the alert, with rootcause.go and title.go
-//	change.go      decides whether the alert has changed enough to publish
-//	publish.go     writes the alert events
-//	recipients.go  chooses their sinks
+//	interruptions.go  remembers a task's interruptions, for the rules to count
+//	findings.go       runs the rules, and picks the problem for each finding
+//	symptom.go        adds, clears and expires symptoms
+//	task.go           records failures, and follows a task to its end
+//	failure.go        chooses the failure that explains the task's latest run
+//	requeue.go        keeps an alert open between two tries of a queue
+//	node.go           decides when a node, and not a task, is to blame
+//	problem.go        decides when to open, update and resolve an alert
+//	describe.go       builds the alert, with rootcause.go and title.go
+//	change.go         decides whether the alert has changed enough to publish
+//	publish.go        writes the alert events
+//	recipients.go     chooses their sinks
 //
 // state.go has the stored format, and timers.go what happens as time passes.
 package alerting

@@ -22,13 +22,15 @@ type Verdict struct {
 }
 
 // Explain runs one event through the rules and the routes, for `taskwire rules
-// explain`. It takes no account of open alerts or silences. An alert event is only
-// routed.
+// explain`. It takes no account of open alerts, silences or earlier interruptions. An
+// alert event is only routed.
 func Explain(cfg Config, e *events.Event) []Verdict {
 	c := New(cfg)
 	if alert := e.Data.Alert; alert != nil {
 		return []Verdict{{Rule: alert.Rule, Severity: alert.Severity, Choices: c.cfg.Rules.Route(c.ruleInput(e))}}
 	}
+
+	c.noteInterruption(e)
 
 	var verdicts []Verdict
 	for _, finding := range c.cfg.Rules.Match(c.ruleInput(e)) {

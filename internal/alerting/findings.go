@@ -27,6 +27,9 @@ func (c *Core) applyRules(e *events.Event) {
 	c.resolveObsoleteTaskProblem(e)
 
 	changed := drafts{}
+	if corrected := c.noteInterruption(e); corrected {
+		c.addCorrectedFindings(changed, e)
+	}
 	object := objectKey(e)
 	confirmed := c.addFindings(changed, object, e)
 	c.clearUnconfirmed(changed, object, confirmed, e)
@@ -172,8 +175,8 @@ func isTooLate(rule *rules.Rule, e *events.Event) bool {
 	switch rule.Until {
 	case rules.Expired:
 		// Someone asked to hear of this very event, as with "on: task.succeeded". Only
-		// Kubernetes Events are still dropped.
-		return e.Type.Kind() == events.KindEvent
+		// Kubernetes Events and interruptions are still dropped.
+		return e.Type.Kind() == events.KindEvent || e.Type == events.TaskInterrupted
 	case rules.Recovered:
 		return !announcesTaskEnd(e)
 	}

@@ -37,17 +37,33 @@ type problem struct {
 	Node string       `json:"node,omitempty"`
 	Kind string       `json:"kind,omitempty"`
 
-	// Failure is the cause of the pod that failed first. See rootcause.go.
-	Failure *events.Cause `json:"failure,omitempty"`
+	// Failure is the cause of the pod that failed first in the latest run. See failure.go.
+	Failure       *events.Cause `json:"failure,omitempty"`
+	FailurePodUID string        `json:"failureUid,omitempty"`
 	// FailureRule is the most severe rule that has found a failure.
 	FailureRule     string          `json:"rule,omitempty"`
 	FailureSeverity events.Severity `json:"severity,omitempty"`
-	FailedPods      int             `json:"failedPods,omitempty"`
+	// FailedPods counts the failed pods of the latest run.
+	FailedPods int `json:"failedPods,omitempty"`
+	// Unretried says that one of them is not expected to be replaced.
+	Unretried bool `json:"unretried,omitempty"`
+	// LastFailureAt is the time of the last failure that was found, and PreviousRunFailedAt
+	// that of the last one in the run before. Both are by the cluster's clock.
+	LastFailureAt       time.Time `json:"lastFailure,omitzero"`
+	PreviousRunFailedAt time.Time `json:"previousRun,omitzero"`
 	// TaskFailed says that the failure is final: the task has failed, or has vanished
 	// in a gap after a pod failed.
 	TaskFailed bool `json:"finished,omitempty"`
+	// TaskFailedAt is when the task's own event said so.
+	TaskFailedAt time.Time `json:"finishedAt,omitzero"`
 	// Scaling says that an autoscaler is adding nodes for the task.
 	Scaling bool `json:"scaling,omitempty"`
+	// OldPodsRemain says that pods are still terminating after a failure, and so hold the
+	// room that their replacements need. OldPodsGoneAt is when the last of them ended.
+	OldPodsRemain bool      `json:"oldPods,omitempty"`
+	OldPodsGoneAt time.Time `json:"oldPodsGone,omitzero"`
+	// Requeue is set while the task's queue is about to try it again. See requeue.go.
+	Requeue requeueWait `json:"requeue,omitzero"`
 
 	// EvaluateAt is when to see whether the alert should open or be updated.
 	EvaluateAt time.Time `json:"review,omitzero"`
@@ -120,6 +136,11 @@ func (c *Core) onProblemTimer(p *problem) {
 	if c.isDue(p.RecoverAt) {
 		p.forgetFailure()
 	}
+	resolution := events.ResolutionRecovered
+	if c.isDue(p.Requeue.Until) {
+		resolution = p.Requeue.Resolution
+		p.Requeue = requeueWait{}
+	}
 
 	if c.isDue(p.RemindAt) {
 		p.RemindAt = time.Time{}
@@ -128,21 +149,12 @@ func (c *Core) onProblemTimer(p *problem) {
 			return
 		}
 	}
-	c.commitProblem(p, events.ResolutionRecovered)
+	c.commitProblem(p, resolution)
 }
 
-func (p *problem) forgetFailure() {
-	p.Failure = nil
-	p.FailureRule = ""
-	p.FailureSeverity = ""
-	p.FailedPods = 0
-	p.RecoverAt = time.Time{}
-	p.ExpireAt = time.Time{}
-}
-
-// isActive reports whether a failure or a symptom keeps the problem going.
+// isActive reports whether a failure, a symptom or a requeue keeps the problem going.
 func (c *Core) isActive(p *problem) bool {
-	if p.Failure != nil {
+	if p.Failure != nil || !p.Requeue.Until.IsZero() {
 		return true
 	}
 	return c.hasSymptom(p, func(s *symptom) bool {

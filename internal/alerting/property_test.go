@@ -131,7 +131,7 @@ func switchToRandomTask(s *scenario, random *rand.Rand) {
 	}
 }
 
-// playRandomStep does one thing. Half of the time that is an event of a pod.
+// playRandomStep does one thing. Nearly half of the time that is an event of a pod.
 func playRandomStep(s *scenario, random *rand.Rand) {
 	hasCause := random.IntN(4) != 0
 	cause := &events.Cause{
@@ -144,7 +144,7 @@ func playRandomStep(s *scenario, random *rand.Rand) {
 		cause = nil
 	}
 
-	switch random.IntN(14) {
+	switch random.IntN(18) {
 	case 0, 1:
 		s.taskBecomes(oneOf(random, randomTaskStates...), cause)
 	case 2:
@@ -162,6 +162,12 @@ func playRandomStep(s *scenario, random *rand.Rand) {
 		s.silence(oneOf(random, "true", `namespace == "ml"`), oneOf(random, 0, time.Minute, 2*time.Minute))
 	case 6:
 		s.reloadRules(oneOf(random, randomRulesFiles...))
+	case 7, 8:
+		s.task.InterruptionCount = random.IntN(10)
+		s.interrupt(oneOf(random, randomCauses...))
+	case 9:
+		reason := oneOf(random, podsReadyTimeout, requeuingLimit)
+		s.taskBecomes(events.StateSuspended, &events.Cause{Code: events.CauseImagePull, Reason: reason, At: s.now})
 	default:
 		s.podBecomes(oneOf(random, "0", "1", "2"), oneOf(random, randomPodStates...), cause)
 	}

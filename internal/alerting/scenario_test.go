@@ -284,8 +284,8 @@ func (s *scenario) wantAlerts(want ...string) {
 	}
 
 	allResolved := len(want) == 0 || strings.Contains(want[len(want)-1], "resolved")
-	if allResolved && len(s.core.problems)+len(s.core.symptomsByProblem) > 0 {
-		s.t.Errorf("state is left: %v %v", s.core.problems, s.core.symptomsByProblem)
+	if allResolved && len(s.core.problems)+len(s.core.symptomsByProblem)+len(s.core.histories) > 0 {
+		s.t.Errorf("state is left: %v %v %v", s.core.problems, s.core.symptomsByProblem, s.core.histories)
 	}
 }
 

@@ -20,6 +20,7 @@ type state struct {
 	problems          map[string]*problem   // by problem key
 	symptomsByProblem symptomIndex          // by problem key, then by object key
 	symptomsByObject  symptomIndex          // by object key, then by problem key
+	histories         map[string]*history   // by the key of the task's problem
 	clusters          map[string]*cluster   // by name
 	silences          map[string]*Silence   // by id
 	sinkStates        map[string]*sinkState // by sinkStateKey
@@ -30,6 +31,7 @@ func newState() state {
 		problems:          map[string]*problem{},
 		symptomsByProblem: symptomIndex{},
 		symptomsByObject:  symptomIndex{},
+		histories:         map[string]*history{},
 		clusters:          map[string]*cluster{},
 		silences:          map[string]*Silence{},
 		sinkStates:        map[string]*sinkState{},
@@ -48,6 +50,7 @@ type storedState struct {
 	Version   int        `json:"v"`
 	Problem   *problem   `json:"problem,omitempty"`
 	Symptom   *symptom   `json:"symptom,omitempty"`
+	History   *history   `json:"history,omitempty"`
 	Cluster   *cluster   `json:"cluster,omitempty"`
 	Silence   *Silence   `json:"silence,omitempty"`
 	SinkState *sinkState `json:"keepsake,omitempty"`
@@ -108,6 +111,9 @@ func (c *Core) Dump() []record.Record {
 	for s := range c.allSymptoms() {
 		records = append(records, newRecord(nil, storedState{Symptom: s}))
 	}
+	for _, h := range sortedValues(c.histories) {
+		records = append(records, newRecord(nil, storedState{History: h}))
+	}
 	for _, known := range sortedValues(c.clusters) {
 		records = append(records, newRecord(nil, storedState{Cluster: known}))
 	}
@@ -128,6 +134,8 @@ func (c *Core) apply(e *events.Event, stored storedState) {
 		c.applySymptom(stored.Symptom)
 	case stored.Problem != nil:
 		c.applyProblem(e, stored.Problem)
+	case stored.History != nil:
+		c.applyHistory(stored.History)
 	case stored.Cluster != nil:
 		c.clusters[stored.Cluster.Name] = stored.Cluster
 	case stored.Silence != nil:
@@ -168,8 +176,18 @@ func (c *Core) applyProblem(e *events.Event, p *problem) {
 
 	key := timerKey{problem: p.Key}
 	failureEnds := times.Earliest(p.RecoverAt, p.ExpireAt)
+	troubleEnds := times.Earliest(failureEnds, p.Requeue.Until)
 	setTimer(c.graceTimers, key, times.Earliest(p.EvaluateAt, p.ResolveAt))
-	setTimer(c.expiryTimers, key, times.Earliest(failureEnds, p.RemindAt))
+	setTimer(c.expiryTimers, key, times.Earliest(troubleEnds, p.RemindAt))
+}
+
+func (c *Core) applyHistory(h *history) {
+	if len(h.Interruptions) == 0 {
+		delete(c.histories, h.Key)
+	} else {
+		c.histories[h.Key] = h
+	}
+	setTimer(c.expiryTimers, timerKey{history: h.Key}, h.ExpireAt)
 }
 
 func (c *Core) applySilence(silence Silence) {

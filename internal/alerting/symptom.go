@@ -61,8 +61,14 @@ type symptom struct {
 
 // graceEnd returns when the symptom starts to count towards its problem's alert.
 func (s *symptom) graceEnd(p *problem) time.Time {
-	if p.Scaling {
+	// A replacement that waits for an old pod's room is given as long as one that waits for a
+	// new node. Once the old pods have gone, its usual grace period starts again.
+	needsRoom := s.Rule == ruleUnschedulable
+	if p.Scaling || needsRoom && p.OldPodsRemain {
 		return times.Latest(s.GraceEnds, s.GraceEndsIfScaling)
+	}
+	if needsRoom && p.OldPodsGoneAt.After(s.Since) {
+		return p.OldPodsGoneAt.Add(s.GraceEnds.Sub(s.Since))
 	}
 	return s.GraceEnds
 }
@@ -102,7 +108,7 @@ func (c *Core) newSymptom(p *problem, object string, finding rules.Finding, e *e
 		Count:             finding.Count,
 		UntilCleared:      rule.Until == rules.Cleared,
 		ReplacesTaskAlert: rule.ReplacesTaskAlert && task != nil,
-		NoCause:           e.Data.Cause == nil,
+		NoCause:           rule.OwnCause(e) == nil,
 		Since:             c.now,
 		GraceEnds:         c.graceEndFor(rule, e),
 		TTL:               rule.Expire,
@@ -136,7 +142,9 @@ func (c *Core) graceEndFor(rule *rules.Rule, e *events.Event) time.Time {
 		// come next with the same timestamp, so wait until time has moved at all.
 		end = times.Latest(end, c.now.Add(time.Millisecond))
 	}
-	if rule.Group == rules.ByTask {
+	// A lost node's alert says neither that a task is interrupted often, nor that it is given up.
+	nodeMayExplainIt := rule.Name != ruleInterruptedOften && rule.Name != ruleQueueGaveUp
+	if rule.Group == rules.ByTask && nodeMayExplainIt {
 		end = times.Latest(end, c.blamedOnNodeUntil(e))
 	}
 	return end

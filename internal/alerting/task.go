@@ -39,13 +39,13 @@ func (c *Core) resolveObsoleteTaskProblem(e *events.Event) {
 	if p == nil {
 		return
 	}
-	if resolution, obsolete := p.obsoletedBy(e); obsolete {
+	if resolution, obsolete := c.isObsoletedBy(p, e); obsolete {
 		c.resolve(p.clone(), resolution)
 	}
 }
 
-// obsoletedBy reports whether an event of the problem's task ends the problem, and how.
-func (p *problem) obsoletedBy(e *events.Event) (resolution events.Resolution, obsolete bool) {
+// isObsoletedBy reports whether an event of the problem's task ends the problem, and how.
+func (c *Core) isObsoletedBy(p *problem, e *events.Event) (resolution events.Resolution, obsolete bool) {
 	task := e.Data.Task
 	if task.Attempt > p.Task.Attempt || rules.OptedOut(&e.Data) {
 		return events.ResolutionExpired, true
@@ -57,15 +57,23 @@ func (p *problem) obsoletedBy(e *events.Event) (resolution events.Resolution, ob
 		return "", false
 	}
 
-	// A suspension that has a cause, such as a preemption, is trouble itself.
-	suspendedOnPurpose := task.State == events.StateSuspended && e.Data.Cause == nil
-	if task.State == events.StateSucceeded || suspendedOnPurpose {
+	if task.State == events.StateSucceeded {
 		return events.ResolutionRecovered, true
 	}
 	if task.State.Ended() {
 		return events.ResolutionDeleted, true
 	}
-	return "", false
+
+	// A suspension that has a cause, such as a preemption, is trouble itself.
+	suspended := task.State == events.StateSuspended
+	suspendedOnPurpose := suspended && e.Data.Cause == nil
+	if c.hasSymptom(p, isQueueGaveUp) {
+		// Its alert is critical, so lesser trouble must not keep it open once the task is back.
+		return events.ResolutionRecovered, suspendedOnPurpose || !suspended
+	}
+	// A task that its queue admits again also looks suspended on purpose, for a moment.
+	outlastsReadmission := !p.Requeue.Until.IsZero() || c.hasSymptom(p, isInterruptedOften)
+	return events.ResolutionRecovered, suspendedOnPurpose && !outlastsReadmission
 }
 
 // endsInFailure reports whether the task has failed. A task that vanished in a gap
@@ -84,12 +92,12 @@ func (c *Core) addFailure(p *problem, finding rules.Finding, e *events.Event) {
 	if e.Data.Task.Attempt < p.Task.Attempt {
 		return
 	}
-	if e.Type == events.PodFailed {
-		p.FailedPods++
+	if finding.Cause.Retrying && p.isOfEarlierRun(finding.Cause, e.Data.Pod) {
+		return
 	}
+	p.weighFailure(finding.Cause, e)
 
 	if !p.TaskFailed {
-		p.keepEarliestFailure(finding.Cause, e)
 		p.RecoverAt = time.Time{}
 		p.ExpireAt = c.now.Add(failedPodExpiry)
 
@@ -104,7 +112,15 @@ func (c *Core) addFailure(p *problem, finding rules.Finding, e *events.Event) {
 		p.FailureRule = finding.Rule.Name
 		p.FailureSeverity = finding.Rule.Severity
 	}
-	c.scheduleEvaluation(p, p.FailureSeverity, c.now)
+
+	// This pod may be a victim of the failure that the alert names, or the one that ends the
+	// task. Give the watcher a moment to say which, before anyone is paged with the wrong one.
+	reportAt := c.now
+	namesAnotherPod := e.Type == events.PodFailed && !p.TaskFailed && !p.isFailureOf(e.Data.Pod)
+	if namesAnotherPod && p.Alert != nil {
+		reportAt = c.now.Add(updateDebounce)
+	}
+	c.scheduleEvaluation(p, p.FailureSeverity, reportAt)
 }
 
 // followTask keeps a task's problem up to date with every event of the task and
@@ -148,8 +164,11 @@ func (c *Core) onTaskEvent(changed drafts, p *problem, e *events.Event) {
 		c.resolve(p, events.ResolutionExpired)
 		return
 	case p.Failure != nil:
+		p.adoptInterruption(e)
 		c.trackRecovery(p, e)
 	}
+	c.trackOldPods(p, e.Data.Task)
+	c.trackRequeue(p, e)
 	p.refreshTask(e)
 }
 
@@ -158,6 +177,7 @@ func (c *Core) onTaskEvent(changed drafts, p *problem, e *events.Event) {
 func (c *Core) markTaskFailed(p *problem, e *events.Event) {
 	if !p.TaskFailed {
 		p.TaskFailed = true
+		p.TaskFailedAt = c.now
 		p.ExpireAt = c.now.Add(failedTaskExpiry)
 		p.RecoverAt = time.Time{}
 		p.RemindAt = time.Time{}
@@ -180,6 +200,17 @@ func (c *Core) trackRecovery(p *problem, e *events.Event) {
 	if p.RecoverAt.IsZero() {
 		p.RecoverAt = c.now.Add(c.cfg.RecoverAfter)
 	}
+}
+
+// trackOldPods notes whether pods are still terminating after a failure. See symptom.graceEnd.
+func (c *Core) trackOldPods(p *problem, task *events.Task) {
+	anyTerminating := task.Pods != nil && task.Pods.Terminating > 0
+	remain := anyTerminating && p.Failure != nil && !task.LongRunning
+	if p.OldPodsRemain && !remain {
+		p.OldPodsGoneAt = c.now
+		p.evaluateBy(c.nextUpdateAt(p))
+	}
+	p.OldPodsRemain = remain
 }
 
 // refreshTask updates the problem's copy of its task from a task event, so that

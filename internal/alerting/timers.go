@@ -9,12 +9,13 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// timerKey says what a timer is for. Exactly one of problem, silence and
-// sinkState is set. If object is set as well as problem, the timer belongs to
+// timerKey says what a timer is for. Exactly one of problem, history, silence
+// and sinkState is set. If object is set as well as problem, the timer belongs to
 // that symptom of the problem.
 type timerKey struct {
 	problem   string
 	object    string
+	history   string
 	silence   string
 	sinkState string
 }
@@ -41,6 +42,7 @@ func compareTimers(a, b timer) int {
 	return cmp.Or(
 		cmp.Compare(a.key.problem, b.key.problem),
 		cmp.Compare(a.key.object, b.key.object),
+		cmp.Compare(a.key.history, b.key.history),
 		cmp.Compare(a.key.silence, b.key.silence),
 		cmp.Compare(a.key.sinkState, b.key.sinkState),
 	)
@@ -120,6 +122,8 @@ func (c *Core) nextTimer() timer {
 // timer, or Tick would fire it again.
 func (c *Core) onTimer(key timerKey) {
 	switch {
+	case key.history != "":
+		c.write(storedState{History: &history{Key: key.history}})
 	case key.silence != "":
 		c.endSilence(key.silence)
 	case key.sinkState != "":

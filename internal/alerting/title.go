@@ -33,10 +33,12 @@ func fullTitle(p *problem, rule *rules.Rule, cause *events.Cause) string {
 		subject += " on " + p.Cluster
 	}
 
-	isFailure := rule.Until == rules.Recovered || rule.Name == ruleFailing
+	isFailure := rule.Until == rules.Recovered || findsFailingPods(rule.Name)
 	switch {
 	case rule.Says != "":
 		subject += " " + rule.Says
+	case rule.Name == ruleInterruptedOften && strings.HasPrefix(cause.Summary, "It "):
+		return subject + strings.TrimPrefix(cause.Summary, "It") // "Job ml/llm was interrupted 3 times…"
 	case isFailure && cause.Rank != nil:
 		subject += fmt.Sprintf(", rank %d", *cause.Rank)
 	case strings.HasPrefix(cause.Summary, subject+" "):

@@ -90,19 +90,29 @@ rules:
     until: recovered
     severity: critical
 
+  # Kueue will not admit the task again by itself, and Kubernetes never calls it failed.
+  - name: queue-gave-up
+    on: [task]
+    match: '!initial && task.state == "suspended" && cause.reason.startsWith("DeactivatedDueTo")'
+    severity: critical
+
   # The pod is going to fail, but a second container can put that off for ever.
   - name: failing
     on: [pod]
     match: >-
       has(cause.code) && !pod.crashLoop && !(task.longRunning && cause.reason == "EvictionByEvictionAPI") &&
       !(cause.code in ["image_pull", "config_error", "node_lost", "node_shutdown"]) &&
-      (pod.state == "terminating" || pod.state in ["scheduled", "running"] && pod.restartPolicy == "Never" &&
-      pod.containers.exists(c, c.name == cause.container && c.role != "sidecar" && c.state == "terminated"))
+      pod.state in ["scheduled", "running"] && pod.restartPolicy == "Never" &&
+      pod.containers.exists(c, c.name == cause.container && c.role != "sidecar" && c.state == "terminated")
     wait: --stuck-grace
 
   - name: crash-loop
     on: [pod]
-    match: pod.crashLoop && has(cause.code) && !ended && !(task.longRunning && cause.reason == "EvictionByEvictionAPI")
+    # A job's first two crashes are only retries. A rank often crashes again while its peers restart.
+    match: >-
+      pod.crashLoop && has(cause.code) && !ended &&
+      (task.longRunning ? cause.reason != "EvictionByEvictionAPI" :
+      !pod.containers.exists(c, c.name == cause.container && c.exit.run in [1, 2]))
     says: keeps crashing
 
   - name: stuck
@@ -114,6 +124,7 @@ rules:
     on: [task]
     match: cause.code == "create_failed" && !ended
     wait: --stuck-grace
+    continue: true
 
   - name: unschedulable
     on: [pod, task]
@@ -124,11 +135,37 @@ rules:
       cause.code == "unschedulable" && task.state in ["pending", "suspended"] && (cause.pod == "" || task.pods.pending == 0))
     wait: --scheduling-grace
     waitWhileScaling: 15m
+    continue: true
+
+  # The two rules above continue, so that this one sees the interruptions of a task that waits.
+  - name: interrupted-often
+    on: [task.interrupted]
+    match: recentInterruptions.count >= 3
+    count: recentInterruptions.count
+    expire: 1h
+    summary: >-
+      "It was interrupted " +
+      (recentInterruptions.count == 1 ? "once" :
+      string(recentInterruptions.count) + " times in " + string(recentInterruptions.minutes) +
+      (recentInterruptions.minutes == 1 ? " minute" : " minutes")) +
+      (recentInterruptions.node == "" ? "" : " on node " + recentInterruptions.node) +
+      ": " + recentInterruptions.causes + "."
+    continue: true
 
   - name: preempted
     on: [task]
     match: '!initial && task.state == "suspended" && cause.code == "preempted"'
     severity: info
+
+  # The pod ends when its grace period does. Only then is it known whether it will be retried.
+  - name: failing-on-deletion
+    on: [pod]
+    match: >-
+      pod.state == "terminating" && has(cause.code) && !(task.longRunning && cause.reason == "EvictionByEvictionAPI") &&
+      !(cause.code in ["image_pull", "config_error", "node_lost", "node_shutdown"])
+    wait: --stuck-grace
+    severity: info
+    continue: true
 
   - name: terminating
     on: [pod]

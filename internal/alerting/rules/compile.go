@@ -62,7 +62,9 @@ var environment = sync.OnceValue(func() *cel.Env {
 })
 
 // absentFromAlerts are the variables for which an alert event has no data.
-var absentFromAlerts = []string{"pod", "node", "event", "service", "resource", "watcher"}
+var absentFromAlerts = []string{
+	"pod", "node", "event", "service", "resource", "watcher", "interruption", "recentInterruptions",
+}
 
 // Condition compiles a condition on alerts, such as a silence's or a route's. It
 // refuses the variables that an alert never has, since they would just read as empty.

@@ -15,6 +15,8 @@ type Input struct {
 	Event *events.Event
 	// ShortGap is the --short-gap setting.
 	ShortGap time.Duration
+	// RecentInterruptions is set for a task.interrupted event.
+	RecentInterruptions *RecentInterruptions
 	// Failed, if set, is called for each expression that could not be evaluated, with
 	// the name of its rule or route. Such a condition counts as false.
 	Failed func(name string, err error)
@@ -23,6 +25,18 @@ type Input struct {
 	// the rules share the work. It is nil outside of [Set.Match], since the caller may
 	// change the event between calls.
 	variableCache map[string]any
+}
+
+// RecentInterruptions sums up a task's interruptions in the hour that ends with its latest.
+// Expressions read its fields under their JSON names.
+type RecentInterruptions struct {
+	Count int `json:"count"`
+	// Minutes is the time from the first to the last, and at least 1.
+	Minutes int `json:"minutes"`
+	// Causes lists their cause codes, as in "oom_killed (2), node_lost".
+	Causes string `json:"causes"`
+	// Node is set if they all happened on the same node.
+	Node string `json:"node"`
 }
 
 // namespaceVariable is CEL's name for the variable that users write as "namespace",
@@ -51,6 +65,9 @@ var variables = map[string]func(*Input) any{
 	"ended":           func(in *Input) any { return hasEnded(&in.Event.Data) },
 	"labels":          func(in *Input) any { return Labels(&in.Event.Data) },
 	"annotations":     func(in *Input) any { return Annotations(&in.Event.Data) },
+
+	"interruption":        func(in *Input) any { return in.Event.Data.Interruption },
+	"recentInterruptions": func(in *Input) any { return in.RecentInterruptions },
 }
 
 // activation is CEL's [interpreter.Activation] for an input: it supplies the values of

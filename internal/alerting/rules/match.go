@@ -101,7 +101,7 @@ func (r *Rule) keyOf(in *Input) string {
 	case r.Group == ByTask:
 		return orEmpty(data.Task).ID
 	case r.Group == ByNode:
-		return nodeOf(data)
+		return nodeOf(data, r.OwnCause(in.Event))
 	case r.Group == ByCluster:
 		return data.Cluster
 	case r.groupKey != nil:
@@ -113,10 +113,10 @@ func (r *Rule) keyOf(in *Input) string {
 }
 
 // nodeOf returns the name of the node that an event concerns, if there is one.
-func nodeOf(data *events.Data) string {
+func nodeOf(data *events.Data, cause *events.Cause) string {
 	return cmp.Or(
 		orEmpty(data.Node).Name,
-		orEmpty(data.Cause).Node,
+		orEmpty(cause).Node,
 		orEmpty(data.Pod).Node,
 		orEmpty(data.Event).Node,
 	)
@@ -135,10 +135,25 @@ func (r *Rule) causeOf(in *Input) *events.Cause {
 	return &cause
 }
 
+// FindsInterruption reports whether the event announces an interruption, and the rule asks for
+// just that. A rule that is on every event of a task is about the task's state instead.
+func (r *Rule) FindsInterruption(event *events.Event) bool {
+	return event.Type == events.TaskInterrupted && slices.Contains(r.on, interruptedEvent)
+}
+
+// OwnCause returns the cause in an event that the rule is about, or nil if there is none. By
+// the time that an interruption is announced, the task may have another cause or none at all.
+func (r *Rule) OwnCause(event *events.Event) *events.Cause {
+	if r.FindsInterruption(event) {
+		return orEmpty(event.Data.Interruption).Cause
+	}
+	return event.Data.Cause
+}
+
 // baseCause returns a copy of the event's own cause. If the event has none, or the
 // rule names a different cause, it returns a placeholder.
 func (r *Rule) baseCause(event *events.Event) events.Cause {
-	if own := event.Data.Cause; own != nil {
+	if own := r.OwnCause(event); own != nil {
 		if r.cause == "" || r.cause == own.Code {
 			return *own
 		}

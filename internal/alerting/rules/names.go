@@ -18,6 +18,9 @@ const (
 	silentVerb = "silent"
 )
 
+// interruptedEvent is how a rule's "on" names the event that announces an interruption.
+const interruptedEvent = "task.interrupted"
+
 // ruleKinds are the kinds of event that a rule can be on. Alerts are for routes to
 // match. Logs are left out so that no rule can copy their lines into an alert.
 var ruleKinds = slices.DeleteFunc(slices.Clone(vocabulary.Kinds), func(kind events.Kind) bool {
@@ -41,6 +44,9 @@ var enumValues = map[string][]string{
 	"cause.fault":    faults,
 	"pod.state":      vocabulary.Strings(vocabulary.PodStates),
 	"task.state":     vocabulary.Strings(vocabulary.TaskStates),
+
+	"interruption.cause.code":  causes,
+	"interruption.cause.fault": faults,
 }
 
 // eventNames returns what a rule's "on" may list: each kind, such as "pod", followed by
