@@ -136,6 +136,44 @@ func TestAnEvictionReplacesTheFailureOfTheRunBefore(t *testing.T) {
 	)
 }
 
+func TestTurningOffTheRuleForRetriesDoesNotMakeThemPage(t *testing.T) {
+	s := newScenarioWithRules(t, "rules: [{name: retried, disabled: true}]")
+
+	s.newPodFails("0", events.CauseOOMKilled, retried)
+	s.wait(time.Minute)
+	s.taskBecomes(events.StateFailed, s.newPodFails("0", events.CauseExitCode, notRetried))
+
+	s.wantAlerts(
+		"1m0s opened critical exit_code 1",
+		"1h1m0s resolved critical exit_code 1 expired",
+	)
+}
+
+func TestALostNodeDoesNotExplainAFailureAfterTheTaskHasResumed(t *testing.T) {
+	s := newScenario(t)
+	lost := &events.Cause{Code: events.CauseNodeLost, Node: s.node, At: s.now, Retrying: true}
+	s.podBecomes("a", events.StateFailed, lost)
+	interruption := *s.interrupt(events.CauseNodeLost)
+
+	// Until the task has resumed, the node explains its failures.
+	s.wait(time.Minute)
+	s.newPodFails("1", events.CauseExitCode, retried)
+	interruption.ResumedAt = s.now
+	s.sendInterruption(events.TaskUpdated, &interruption)
+
+	// Late news of the lost pod does not bring the node's blame back.
+	s.podBecomes("a", events.StateFailed, lost)
+	s.wait(time.Minute)
+	s.taskBecomes(events.StateFailed, s.newPodFails("0", events.CauseOOMKilled, notRetried))
+
+	s.wantAlerts(
+		"0s opened info node_lost 1",
+		"2m0s opened critical oom_killed 1",
+		"16m0s resolved info node_lost 1 expired",
+		"1h2m0s resolved critical oom_killed 1 expired",
+	)
+}
+
 func TestAJobsContainerLoopsFromItsThirdCrashAndAServicesAtOnce(t *testing.T) {
 	for longRunning, want := range map[bool]string{false: "2m0s", true: "0s"} {
 		s := newScenario(t)

@@ -42,15 +42,38 @@ func causeForNodeAlert(cause *events.Cause, node string) *events.Cause {
 }
 
 // blamedOnNodeUntil returns until when any trouble of the event's task is put down
-// to a lost node. It is zero if no lost node lists the task.
+// to a lost node. It is zero if no lost node lists the task, or if the task has
+// run again since.
 func (c *Core) blamedOnNodeUntil(e *events.Event) time.Time {
 	var until time.Time
 	for _, s := range c.symptomsByObject[taskOnNodeKey(e)] {
-		if s.ReplacesTaskAlert {
+		if s.keepsTaskDown() {
 			until = times.Latest(until, s.Since.Add(s.TTL))
 		}
 	}
 	return until
+}
+
+// keepsTaskDown reports whether the symptom is a task that has not run whole since a lost
+// node took it down.
+func (s *symptom) keepsTaskDown() bool {
+	return s.ReplacesTaskAlert && !s.TaskResumedAt.After(s.Cause.At)
+}
+
+// noteResumption tells the lost nodes that list the event's task if it runs whole again. Their
+// alerts still list the task, but they do not explain what goes wrong in its new run.
+func (c *Core) noteResumption(e *events.Event) {
+	interruption := e.Data.Interruption
+	if interruption == nil {
+		return
+	}
+	for _, s := range sortedValues(c.symptomsByObject[taskOnNodeKey(e)]) {
+		if s.keepsTaskDown() && interruption.ResumedAt.After(s.Cause.At) {
+			updated := *s
+			updated.TaskResumedAt = interruption.ResumedAt
+			c.write(storedState{Symptom: &updated})
+		}
+	}
 }
 
 // isFollowOn reports whether an earlier failure already explains this pod's.

@@ -41,6 +41,8 @@ type symptom struct {
 	// ReplacesTaskAlert says that a lost node took Task down. The node's alert lists
 	// the task, which gets no alert of its own.
 	ReplacesTaskAlert bool `json:"covers,omitempty"`
+	// TaskResumedAt is when Task ran whole again after the node took it down.
+	TaskResumedAt time.Time `json:"resumed,omitzero"`
 	// NoCause says that its event had no cause, so the rule made Cause up.
 	NoCause bool `json:"plain,omitempty"`
 
@@ -177,6 +179,7 @@ func (c *Core) carryOver(p *problem, previous, s *symptom, e *events.Event) {
 
 	if sameLostTask {
 		s.Severity = maxSeverity(s.Severity, previous.Severity)
+		s.TaskResumedAt = previous.TaskResumedAt
 		// A task's failure is news, even if a resolved alert has listed the task.
 		if e.Type == events.TaskFailed && previous.alreadyReported(p) {
 			s.Since = c.now

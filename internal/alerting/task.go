@@ -132,6 +132,7 @@ func (c *Core) followTask(changed drafts, e *events.Event) {
 	if isScaleUp(e) {
 		c.markScaling(changed, e)
 	}
+	c.noteResumption(e)
 
 	kind := e.Type.Kind()
 	if kind != events.KindPod && kind != events.KindTask {

@@ -86,7 +86,8 @@ rules:
 
   - name: failed
     on: [pod.failed, task.failed]
-    match: kind == "task" || !(task.longRunning && cause.reason == "EvictionByEvictionAPI")
+    # A failure that will be retried must not page, even if the rule above is turned off.
+    match: kind == "task" || !cause.retrying && !(task.longRunning && cause.reason == "EvictionByEvictionAPI")
     until: recovered
     severity: critical
 
