@@ -25,8 +25,9 @@
 //  5. podTransitions compares the pod with what was last published, and the step
 //     publishes the difference: pod.failed (pod.go, step.go).
 //  6. podStore keeps the pod, and taskStore counts it in its task's podSummary.
-//  7. The task remembers the failure if it may be the root cause (package rootcause).
-//     It is judged again (task_judge.go), and published if that changes anything.
+//  7. The task takes in the failure (task_failures.go), as a possible root cause and as
+//     part of a setback. It is judged again (task_judge.go), and published if that
+//     changes anything.
 //  8. logCapture notes the exit. The caller fetches the container's last log lines
 //     and brings them to [Core.ObserveLog], where they can make the cause clearer.
 //
@@ -45,7 +46,8 @@
 //   - A new kind of state: a part, and its row in core_parts.go, which has the recipe.
 //   - A new cause of a pod's failure: package diagnose.
 //   - Which failure explains a task, and which only follow from it: package rootcause.
-//   - What a task remembers of its restarts: task_attempts.go.
+//   - Which failures belong to one interruption: package setback. When it is published:
+//     task_interruptions.go. Whether an owner will retry a pod: owner_retries.go.
 //   - What is remembered of a node's past: node_tracker.go. Pods are diagnosed from a
 //     diagnose.NodeView, which does not depend on how a node is stored.
 //
