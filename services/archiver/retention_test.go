@@ -35,6 +35,8 @@ SELECT count(*) FROM (
 	UNION ALL
 	SELECT FROM taskwire.failed_attempts
 	UNION ALL
+	SELECT FROM taskwire.container_runs
+	UNION ALL
 	SELECT FROM taskwire.usage_steps WHERE start < taskwire.seconds('infinity') OR gpu <> 0 OR waiting = 0
 ) kept`
 

@@ -126,7 +126,10 @@ const isOldPod = `deleted_at < @pods_cutoff AND ended_at < @pods_cutoff AND stam
 var deleteOldPods = `
 WITH deleted AS (
 	` + deleteBatch("pod_records", isOldPod) + `
-	RETURNING ended_at
+	RETURNING uid, ended_at
+), deleted_runs AS (
+	DELETE FROM taskwire.container_runs
+	WHERE pod_uid = ANY(ARRAY(SELECT uid FROM deleted))
 ), advanced AS (
 	UPDATE taskwire.usage_horizon
 	SET horizon = greatest(horizon, (SELECT max(ended_at) + interval '1 microsecond' FROM deleted))

@@ -64,7 +64,7 @@ func (r Repair) Write(ctx context.Context, objects []*events.Event) error {
 		}
 	}
 	return r.transact(ctx, func(ctx context.Context, tx pgx.Tx) error {
-		return execBulk(ctx, tx, recordStatements(entries)...)
+		return writeRecords(ctx, tx, entries)
 	})
 }
 

@@ -5,6 +5,7 @@
 // pod, node and alert. Then:
 //
 //   - write.go stores a batch of messages, using a write_*.go file for each table.
+//   - losses.go then decides which hours were lost, and to what.
 //   - read.go has what the queries share, and each read_*.go file answers a question.
 //   - gaps.go and repair.go record lost events and recover from them.
 //   - prune.go removes what is past its retention.

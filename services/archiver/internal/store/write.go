@@ -42,40 +42,50 @@ func (s *Store) Write(ctx context.Context, from journal.Cursor, entries []Entry)
 			return err
 		}
 
-		statements := append(recordStatements(withEvent),
+		err := writeRecords(ctx, tx, withEvent,
 			bulkStatement{sql: insertSetAside, rows: setAsideRows(setAside)},
 			bulkStatement{sql: addDayPartitions, rows: dayRows(withEvent)},
 			bulkStatement{sql: upsertLastHeard, rows: lastHeardRows(readable)},
 		)
-		if err := execBulk(ctx, tx, statements...); err != nil {
+		if err != nil {
 			return err
 		}
 		if err := recordStreamGaps(ctx, tx, from, entries); err != nil {
 			return err
 		}
 
-		var err error
 		newEvents, err = insertEvents(ctx, tx, withEvent)
 		return err
 	})
 	return newEvents, err
 }
 
-// recordStatements returns the statements that bring the records of the entries'
-// tasks, interruptions, pods, nodes and alerts up to date. Their order matters.
-func recordStatements(entries []*Entry) []bulkStatement {
-	return []bulkStatement{
+// writeRecords brings the records of the entries' tasks, interruptions, pods, nodes and
+// alerts up to date. It runs more statements in the same round trip.
+func writeRecords(ctx context.Context, tx pgx.Tx, entries []*Entry, more ...bulkStatement) error {
+	checkpoints, err := readPodCheckpoints(ctx, tx, entries)
+	if err != nil {
+		return err
+	}
+
+	stale := staleLosses{runsSince: map[string]int64{}}
+	statements := []bulkStatement{
 		// This comes first, while the records still show which objects are new.
 		{sql: linkEarlierEvents, rows: objectTaskRows(entries)},
 		{sql: insertPlaceholderTasks, rows: placeholderTaskRows(entries)},
 		{sql: upsertTasks, rows: taskRows(entries)},
-		{sql: upsertFailedAttempts, rows: failedAttemptRows(entries)},
-		{sql: upsertInterruptions, rows: interruptionRows(entries)},
-		// Pods come after tasks, whose counts they update and whose root causes they copy.
-		{sql: upsertPods, rows: podRows(entries)},
+		{sql: upsertFailedAttempts, rows: failedAttemptRows(entries), onResult: stale.note},
+		{sql: upsertInterruptions, rows: interruptionRows(entries), onResult: stale.note},
+		// Pods come after tasks, whose counts they update and whose failures they look for.
+		{sql: upsertPods, rows: podRows(entries, checkpoints), onResult: stale.note},
+		{sql: upsertRuns, rows: runRows(entries), onResult: stale.note},
 		{sql: upsertNodes, rows: nodeRows(entries)},
 		{sql: upsertAlerts, rows: alertRows(entries)},
 	}
+	if err := execBulk(ctx, tx, append(statements, more...)...); err != nil {
+		return err
+	}
+	return stale.update(ctx, tx)
 }
 
 // mayOverwrite is the condition on which each upsert replaces a record, which it

@@ -1,9 +1,12 @@
 package store
 
 import (
+	"cmp"
 	"math"
+	"time"
 
 	"github.com/taskwire/taskwire/internal/util/accelerator"
+	"github.com/taskwire/taskwire/internal/util/times"
 	"github.com/taskwire/taskwire/pkg/events"
 	"github.com/taskwire/taskwire/services/archiver/internal/storable"
 )
@@ -12,6 +15,8 @@ import (
 // to those of its pod records. It adds the difference between the records before
 // and after, because counting again for each change would cost the square of a
 // task's size.
+//
+// It returns rows for [staleLosses]: the pods that are down, or whose attempt has failed.
 const upsertPods = `
 WITH before AS (
 	SELECT uid, task_id, restarts
@@ -26,9 +31,9 @@ WITH before AS (
 		created_at, scheduled_at, started_at, finished_at, deleted_at,
 		milli_gpus, milli_cpus,
 		pod, cause, stamp,
-		root_code, root_fault
+		down_at, checkpoint_seconds
 	)
-	SELECT incoming.*, root_cause.code, root_cause.fault
+	SELECT *
 	FROM unnest(
 		$1::text[], $2::text[], $3::integer[],
 		$4::text[], $5::text[], $6::boolean[],
@@ -36,15 +41,9 @@ WITH before AS (
 		$13::text[], $14::integer[], $15::integer[], $16::text[], $17::text[],
 		$18::timestamptz[], $19::timestamptz[], $20::timestamptz[], $21::timestamptz[], $22::timestamptz[],
 		$23::bigint[], $24::bigint[],
-		$25::json[], $26::jsonb[], $27::bigint[]
-	) AS incoming (uid, task_id, attempt)
-	LEFT JOIN LATERAL (
-		-- The LIMIT makes this one index lookup for each pod, not a join with the whole table.
-		SELECT code, fault
-		FROM taskwire.failed_attempts failed
-		WHERE failed.task_id = incoming.task_id AND failed.attempt = incoming.attempt
-		LIMIT 1
-	) root_cause ON true
+		$25::json[], $26::jsonb[], $27::bigint[],
+		$28::timestamptz[], $29::bigint[]
+	)
 	ON CONFLICT (uid) DO UPDATE SET
 		-- If the event names no task, the pod keeps what it has from its task.
 		task_id = coalesce(excluded.task_id, old.task_id),
@@ -52,8 +51,12 @@ WITH before AS (
 		kind = coalesce(excluded.kind, old.kind),
 		long_running = coalesce(excluded.long_running, old.long_running),
 		user_name = CASE WHEN excluded.task_id IS NULL THEN old.user_name ELSE excluded.user_name END,
-		root_code = CASE WHEN excluded.task_id IS NULL THEN old.root_code ELSE excluded.root_code END,
-		root_fault = CASE WHEN excluded.task_id IS NULL THEN old.root_fault ELSE excluded.root_fault END,
+
+		-- A change of the task's annotation does not reach back to an earlier failure.
+		checkpoint_seconds = CASE
+			WHEN old.state = 'failed' THEN old.checkpoint_seconds
+			ELSE excluded.checkpoint_seconds
+		END,
 
 		cluster = excluded.cluster,
 		namespace = excluded.namespace,
@@ -71,43 +74,55 @@ WITH before AS (
 		started_at = excluded.started_at,
 		finished_at = excluded.finished_at,
 		deleted_at = excluded.deleted_at,
+		down_at = excluded.down_at,
 		milli_gpus = excluded.milli_gpus,
 		milli_cpus = excluded.milli_cpus,
 		pod = excluded.pod,
 		cause = excluded.cause,
 		stamp = excluded.stamp
 	WHERE ` + mayOverwrite + `
-	RETURNING uid, task_id, restarts
+	RETURNING uid, task_id, restarts, attempt, state, long_running, down_at, root_code
 ), difference AS (
 	SELECT task_id, sum(sign) AS pods, sum(sign * restarts::bigint) AS restarts
 	FROM (
 		SELECT -1 AS sign, * FROM before WHERE uid IN (SELECT uid FROM after)
 		UNION ALL
-		SELECT 1, * FROM after
+		SELECT 1, uid, task_id, restarts FROM after
 	) signed
 	GROUP BY task_id
+), counted AS (
+	UPDATE taskwire.task_records t
+	SET pods = t.pods + difference.pods, restarts = t.restarts + difference.restarts
+	FROM difference
+	WHERE t.id = difference.task_id
+		AND (difference.pods <> 0 OR difference.restarts <> 0)
 )
-UPDATE taskwire.task_records t
-SET pods = t.pods + difference.pods, restarts = t.restarts + difference.restarts
-FROM difference
-WHERE t.id = difference.task_id
-	AND (difference.pods <> 0 OR difference.restarts <> 0)`
+SELECT uid, NULL
+FROM after
+WHERE state <> 'succeeded' AND long_running IS NOT TRUE AND (
+	state = 'failed'
+	OR down_at IS NOT NULL
+	OR root_code IS NOT NULL
+	-- The OFFSET makes this one index lookup for each pod, not a join with the whole table.
+	OR EXISTS (SELECT FROM taskwire.failed_attempts WHERE task_id = after.task_id AND attempt = after.attempt OFFSET 0)
+)`
 
 // podRows returns the latest state of each pod among the entries.
-func podRows(entries []*Entry) []row {
+func podRows(entries []*Entry, checkpoints podCheckpoints) []row {
 	podUID := func(e *Entry) string {
 		if e.kind() != events.KindPod {
 			return ""
 		}
 		return e.event.Data.Pod.UID
 	}
-	return rowsByKey(entries, podUID, podRow)
+	return rowsByKey(entries, podUID, func(h history) row { return podRow(h, checkpoints) })
 }
 
-func podRow(h history) row {
+func podRow(h history, checkpoints podCheckpoints) row {
 	e := h.latest()
 	pod := e.event.Data.Pod
 	task := latestPodTask(h)
+	wentDownAt := downAt(pod, e.event.Data.Cause)
 	return row{
 		storable.Key(pod.UID),                   // uid
 		task.id,                                 // task_id
@@ -136,7 +151,24 @@ func podRow(h history) row {
 		nullableJSON(e.raw.Pod),                 // pod
 		nullableJSON(e.raw.Cause),               // cause
 		e.Cursor.Stamp,                          // stamp
+		nullableTime(wentDownAt),                // down_at
+		checkpoints[pod.UID],                    // checkpoint_seconds
 	}
+}
+
+// downAt returns when a pod failed or was told to stop. It is zero for a pod that has
+// succeeded, and for one that may yet run on, even if that has a cause. cause may be nil.
+func downAt(pod *events.Pod, cause *events.Cause) time.Time {
+	isOver := pod.State == events.StateTerminating || pod.State.Ended()
+	if !isOver || pod.State == events.StateSucceeded {
+		return time.Time{}
+	}
+	endedAt := cmp.Or(pod.FinishedAt, pod.DeletedAt)
+	if cause != nil {
+		// Interruptions are dated by their causes, and an eviction's can be later than the pod's end.
+		endedAt = cmp.Or(cause.At, endedAt)
+	}
+	return times.Earliest(pod.TerminatingAt, endedAt)
 }
 
 // podTask is the columns that a pod's record copies from its task. Nil is NULL.

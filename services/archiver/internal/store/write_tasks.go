@@ -141,29 +141,31 @@ func taskTerms(e *Entry, includeCause bool) string {
 	return terms.Vector(task.Labels, texts...)
 }
 
-// upsertFailedAttempts records the root cause of each failed attempt, and copies it
-// to the attempt's pods so that their usage counts as lost to it. It copies only a
-// cause that is new or has changed. Otherwise each later event of a large task
-// would read all of its pods.
+// upsertFailedAttempts records the root cause of each failed attempt, and returns the
+// attempt's pods for [staleLosses]. It does so only for a cause that is new or has
+// changed. Otherwise each later event of a large task would read all of its pods.
 const upsertFailedAttempts = `
 WITH changed AS (
-	INSERT INTO taskwire.failed_attempts AS old (task_id, attempt, code, fault, stamp)
+	INSERT INTO taskwire.failed_attempts AS old (task_id, attempt, code, fault, failed_at, checkpoint_seconds, stamp)
 	SELECT *
-	FROM unnest($1::text[], $2::integer[], $3::text[], $4::text[], $5::bigint[])
+	FROM unnest($1::text[], $2::integer[], $3::text[], $4::text[], $5::timestamptz[], $6::bigint[], $7::bigint[])
 	ON CONFLICT (task_id, attempt) DO UPDATE SET
 		code = excluded.code,
 		fault = excluded.fault,
+		failed_at = excluded.failed_at,
 		stamp = excluded.stamp
-	WHERE (old.code, old.fault) <> (excluded.code, excluded.fault)
+	WHERE (old.code, old.fault, old.failed_at) IS DISTINCT FROM (excluded.code, excluded.fault, excluded.failed_at)
 		AND ` + mayOverwrite + `
-	RETURNING task_id, attempt, code, fault
+	RETURNING task_id, attempt
 )
-UPDATE taskwire.pod_records p
-SET root_code = changed.code, root_fault = changed.fault
+SELECT uid, CASE WHEN restarts > 0 THEN 0 END
 FROM changed
-WHERE p.task_id = changed.task_id
-	AND p.attempt = changed.attempt
-	AND p.task_id = ANY($1::text[]) -- This follows from the join, but steers the planner to the index.`
+CROSS JOIN LATERAL (
+	SELECT uid, restarts
+	FROM taskwire.pod_records
+	WHERE task_id = changed.task_id AND attempt = changed.attempt AND (state <> 'succeeded' OR restarts > 0)
+	OFFSET 0
+) pods`
 
 type attemptKey struct {
 	taskID  string
@@ -185,5 +187,10 @@ func failedAttemptRow(h history) row {
 	e := h.latest()
 	code := ptr.Deref(e.causeCode(), string(events.CauseUnknown))
 	fault := ptr.Deref(e.causeFault(), string(events.FaultUnknown))
-	return row{e.taskID(), e.task().Attempt, code, fault, e.Cursor.Stamp}
+	failedAt := e.task().FinishedAt
+	if cause := e.event.Data.Cause; cause != nil {
+		failedAt = cmp.Or(cause.At, failedAt)
+	}
+	checkpoint := checkpointSeconds(h.first().task().Annotations)
+	return row{e.taskID(), e.task().Attempt, code, fault, nullableTime(failedAt), checkpoint, e.Cursor.Stamp}
 }
