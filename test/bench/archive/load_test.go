@@ -16,11 +16,24 @@ import (
 	"github.com/taskwire/taskwire/internal/testenv"
 )
 
-// The size of an archive of scale 1.
+// The size of an archive of scale 1, besides its number of tasks.
 const (
-	baseTasks     = 100_000
 	baseNodes     = 500
 	eventsPerTask = 10
+)
+
+// dataset says what an archive of scale 1 holds.
+type dataset struct {
+	name  string
+	tasks int
+	// hasRestartedTask adds the task of testdata/restarts.sql.
+	hasRestartedTask bool
+}
+
+var (
+	manyTasks = dataset{name: "archive", tasks: 100_000}
+	// manyRestarts has few other tasks, so that it loads quickly.
+	manyRestarts = dataset{name: "restarts", tasks: 5000, hasRestartedTask: true}
 )
 
 // bulkLoadSettings give up safety for speed. They hold only while an archive is being loaded.
@@ -46,12 +59,12 @@ type archive struct {
 	tasks, nodes int
 }
 
-// openArchive returns an archive with scale times 100,000 tasks, 500 nodes and 1,000,000 events. At any scale they
+// openArchive returns an archive with scale times the dataset's tasks, nodes and events. At any scale they
 // span ninety days. If TASKWIRE_BENCH_DIR is set, the database is kept there, and the next run need not load it.
-func openArchive(t *testing.T, scale int) *archive {
+func openArchive(t *testing.T, data dataset, scale int) *archive {
 	parent := cmp.Or(os.Getenv("TASKWIRE_BENCH_DIR"), t.TempDir())
-	db := startDatabase(t, filepath.Join(parent, fmt.Sprint("archive-", scale)))
-	a := &archive{db: db, tasks: baseTasks * scale, nodes: baseNodes * scale}
+	db := startDatabase(t, filepath.Join(parent, fmt.Sprint(data.name, "-", scale)))
+	a := &archive{db: db, tasks: data.tasks * scale, nodes: baseNodes * scale}
 	nats := testenv.NATS(t)
 
 	// The table "loaded" is created last, so a load that was interrupted starts again from nothing.
@@ -59,7 +72,7 @@ func openArchive(t *testing.T, scale int) *archive {
 	if !isLoaded {
 		db.exec(`DROP SCHEMA IF EXISTS public, taskwire CASCADE; CREATE SCHEMA public`)
 		db.migrate(nats)
-		a.load(t)
+		a.load(t, data)
 	}
 	t.Log(queryValue[string](db, `
 		SELECT format(
@@ -74,7 +87,7 @@ func openArchive(t *testing.T, scale int) *archive {
 
 // load writes the rows that the archiver would, but with the SQL in testdata, and builds the indexes afterwards.
 // The archive's own triggers roll up the usage.
-func (a *archive) load(t *testing.T) {
+func (a *archive) load(t *testing.T, data dataset) {
 	began := time.Now()
 	elapsed := func() time.Duration { return time.Since(began).Round(time.Second) }
 
@@ -88,6 +101,10 @@ func (a *archive) load(t *testing.T) {
 	t.Logf("records.sql is in after %s", elapsed())
 	a.runScript(t, "events.sql", "taskwire.event_log")
 	t.Logf("events.sql is in after %s", elapsed())
+	if data.hasRestartedTask {
+		a.runScript(t, "restarts.sql", "taskwire.interruption_records")
+		t.Logf("restarts.sql is in after %s", elapsed())
+	}
 
 	for _, definition := range indexDefinitions {
 		a.db.exec(definition)

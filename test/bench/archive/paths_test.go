@@ -86,11 +86,19 @@ var usagePaths = []string{
 	"usage?since={monthAgo}&namespace={team}",
 }
 
+// restartPaths are about a task with 1,000 interruptions of 64 pods: its page, what `why` fetches, and one interruption.
+var restartPaths = []string{
+	"tasks/{restarted}?view=brief",
+	"tasks/{restarted}",
+	"tasks/{restarted}/interruptions/{interruption}",
+}
+
 // query is one row of TestQueries' table.
 type query struct {
 	// path is relative to /api/v1/. Its {placeholders} get new random values for each request.
 	path   string
 	target time.Duration
+	data   dataset
 	// wantEmpty marks a query whose right answer has no items.
 	wantEmpty bool
 }
@@ -98,13 +106,16 @@ type query struct {
 func allQueries() []query {
 	var queries []query
 	for _, path := range lookupPaths {
-		queries = append(queries, query{path: path, target: lookupTarget})
+		queries = append(queries, query{path: path, target: lookupTarget, data: manyTasks})
 	}
 	for _, path := range noMatchPaths {
-		queries = append(queries, query{path: path, target: lookupTarget, wantEmpty: true})
+		queries = append(queries, query{path: path, target: lookupTarget, data: manyTasks, wantEmpty: true})
 	}
 	for _, path := range usagePaths {
-		queries = append(queries, query{path: path, target: usageTarget})
+		queries = append(queries, query{path: path, target: usageTarget, data: manyTasks})
+	}
+	for _, path := range restartPaths {
+		queries = append(queries, query{path: path, target: lookupTarget, data: manyRestarts})
 	}
 	return queries
 }
@@ -117,6 +128,8 @@ func (a *archive) fillPlaceholders(path string, random *rand.Rand) string {
 		// These are the teams of the cluster "prod", and their users.
 		teams = 45
 		users = 90
+		// The task of testdata/restarts.sql has this many.
+		interruptions = 1000
 	)
 	ago := func(age time.Duration) time.Time { return time.Now().UTC().Add(-age) }
 	upTo := func(limit time.Duration) time.Duration { return time.Duration(random.Int64N(int64(limit))) }
@@ -130,6 +143,8 @@ func (a *archive) fillPlaceholders(path string, random *rand.Rand) string {
 		"{task}", taskID(1+random.IntN(a.tasks-1)),
 		"{recent}", taskID(1+random.IntN(a.tasks/20)),
 		"{big}", taskID(0),
+		"{restarted}", taskID(-1),
+		"{interruption}", fmt.Sprint(1+random.IntN(interruptions)),
 		"{number}", fmt.Sprint(a.tasks/10+random.IntN(a.tasks*9/10)),
 		"{time}", ago(upTo(80*day)).Format(time.RFC3339),
 		"{month}", "since="+monthStart.Format(time.DateOnly)+"&until="+monthEnd.Format(time.DateOnly),

@@ -16,12 +16,10 @@ import (
 // TestQueries times each route over HTTP, with the default page size of 100. The queries are in paths_test.go.
 //
 // If TASKWIRE_BENCH_LARGE is set, it also asks an archive of ten times the size, in turn with the first.
-// TASKWIRE_BENCH_PATHS is a regular expression that chooses among the queries.
+// TASKWIRE_BENCH_PATHS is a regular expression that chooses among the queries. Only the data that those need is
+// loaded, so the value "restarted" makes a short run.
 func TestQueries(t *testing.T) {
-	archives := []*archive{openArchive(t, 1)}
-	if os.Getenv("TASKWIRE_BENCH_LARGE") != "" {
-		archives = append(archives, openArchive(t, 10))
-	}
+	archives := map[dataset][]*archive{}
 	chosen, err := regexp.Compile(os.Getenv("TASKWIRE_BENCH_PATHS"))
 	must(t, err)
 
@@ -32,7 +30,10 @@ func TestQueries(t *testing.T) {
 		if !chosen.MatchString(q.path) {
 			continue
 		}
-		row, metTargets := q.summarize(q.measure(t, archives))
+		if archives[q.data] == nil {
+			archives[q.data] = openArchives(t, q.data)
+		}
+		row, metTargets := q.summarize(q.measure(t, archives[q.data]))
 		if !metTargets {
 			t.Fail()
 		}
@@ -40,6 +41,15 @@ func TestQueries(t *testing.T) {
 	}
 	must(t, table.Flush())
 	t.Log(report.String())
+}
+
+// openArchives returns the dataset at its own size, and also at ten times that if it was asked for.
+func openArchives(t *testing.T, data dataset) []*archive {
+	archives := []*archive{openArchive(t, data, 1)}
+	if os.Getenv("TASKWIRE_BENCH_LARGE") != "" {
+		archives = append(archives, openArchive(t, data, 10))
+	}
+	return archives
 }
 
 // measure sends the query to each archive in turn, and returns the times of the requests for each archive.
