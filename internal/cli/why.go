@@ -20,6 +20,8 @@ type whyOptions struct {
 	taskName string
 	client   *clientOptions
 	output   *choice
+	// interruption is the number of the one interruption to show, or 0 for the task as a whole.
+	interruption int
 	// replay is used in place of the archiver if --from names any files.
 	replay replayOptions
 }
@@ -32,6 +34,7 @@ func (a *app) whyCommand() *cobra.Command {
 NAMESPACE/NAME, an id, an external id or a pod's name. If several tasks match, it
 lists them and exits 1. With --from it reads saved kubectl output, with no server.`,
 		Example: `  taskwire why job/train -n ml
+  taskwire why job/train --interruption 2
   kubectl get jobs,pods,events,nodes -o json | taskwire why train --from -`,
 		Args: requireOneTask,
 	}
@@ -42,6 +45,8 @@ lists them and exits 1. With --from it reads saved kubectl output, with no serve
 	flags := cmd.Flags()
 	addNormalizerFlags(flags, &options.replay.watcher.Reading)
 	flags.VarP(options.output, "output", "o", "text, json for one object on one line, or yaml")
+	flags.IntVar(&options.interruption, "interruption", 0,
+		"show the cause, first pod and last lines of the interruption with this `number`, counted from 1")
 	flags.StringArrayVar(&options.replay.files, "from", nil,
 		"read this `file` of saved kubectl output, not the archive; - is standard input; may be repeated")
 	_ = cmd.MarkFlagFilename("from")
@@ -49,6 +54,9 @@ lists them and exits 1. With --from it reads saved kubectl output, with no serve
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		options.taskName = args[0]
+		if flags.Changed("interruption") && options.interruption < 1 {
+			return usage.Errorf("--interruption counts from 1: `taskwire why TASK` shows the numbers")
+		}
 		if len(options.replay.files) > 0 {
 			return a.explainFromFiles(cmd.Context(), options)
 		}
@@ -74,6 +82,17 @@ func (a *app) explainFromArchive(ctx context.Context, client *api.Client, option
 	}
 	if len(found) > 1 {
 		return a.listCandidates(found, options)
+	}
+
+	if options.interruption > found[0].InterruptionCount {
+		return noSuchInterruptionError(&found[0], options.interruption)
+	}
+	if options.interruption > 0 {
+		detail, err := client.Interruption(ctx, found[0].ID, options.interruption)
+		if err != nil {
+			return err
+		}
+		return a.printInterruption(explain.Interruption(found[0], detail), options.output)
 	}
 
 	task, err := client.Task(ctx, found[0].ID)
@@ -103,6 +122,14 @@ func (a *app) explainFromFiles(ctx context.Context, options *whyOptions) error {
 	if len(found) > 1 {
 		return a.listCandidates(found, options)
 	}
+
+	if options.interruption > 0 {
+		detail, exists := archive.Interruption(found[0].ID, options.interruption)
+		if !exists {
+			return noSuchInterruptionError(&found[0], options.interruption)
+		}
+		return a.printInterruption(explain.Interruption(found[0], detail), options.output)
+	}
 	return a.printExplanation(explain.Explain(archive.Task(found[0].ID), archive.Now()), options.output)
 }
 
@@ -111,6 +138,21 @@ func (a *app) printExplanation(explanation explain.Explanation, output *choice) 
 		return encode(a.stdout, explanation)
 	}
 	return show.StyleFor(a.stdout).Explanation(a.stdout, &explanation)
+}
+
+func (a *app) printInterruption(explanation explain.InterruptionExplanation, output *choice) error {
+	if encode, ok := encoders[output.value]; ok {
+		return encode(a.stdout, explanation)
+	}
+	return show.StyleFor(a.stdout).Interruption(a.stdout, &explanation)
+}
+
+func noSuchInterruptionError(task *api.Task, number int) error {
+	if task.InterruptionCount == 0 {
+		return fmt.Errorf("task %q has had no interruptions: leave out --interruption", task.Name)
+	}
+	return fmt.Errorf("task %q has no interruption %d: its latest is number %d",
+		task.Name, number, task.InterruptionCount)
 }
 
 // listCandidates prints the tasks that an ambiguous name matches. It always returns an error, so that a script does

@@ -129,14 +129,96 @@ func TestWhyListsTheCandidatesForAnAmbiguousName(t *testing.T) {
 
 func TestWhyRefusesBadUsage(t *testing.T) {
 	for problem, args := range map[string][]string{
-		"no task":        {},
-		"an empty name":  {""},
-		"two tasks":      {"a", "b"},
-		"a missing file": {"a", "--from", t.TempDir() + "/absent"},
+		"no task":             {},
+		"an empty name":       {""},
+		"two tasks":           {"a", "b"},
+		"interruption 0":      {"a", "--from", "-", "--interruption", "0"},
+		"a word for a number": {"a", "--from", "-", "--interruption", "last"},
+		"a missing file":      {"a", "--from", t.TempDir() + "/absent"},
 	} {
 		result := runWhy("", args...)
 		if result.status != exitBadUsage || result.stderr == "" {
 			t.Errorf("with %s, %s", problem, result)
+		}
+	}
+}
+
+func TestWhyTellsTheStoryOfARestartedTask(t *testing.T) {
+	for _, tc := range []struct {
+		recording string
+		args      []string
+		want      []string
+		unwanted  []string
+	}{
+		{
+			recording: "jobset-three-different-failures",
+			args:      []string{"llm"},
+			want:      []string{"ValueError", "2: 1 oom_killed, 1 node_lost", "rank 0, on node gpu-c4, down for 2 min"},
+			unwanted:  []string{"ran out of memory", "node that was lost", "Node trouble"},
+		},
+		{
+			recording: "jobset-three-different-failures",
+			args:      []string{"llm", "--interruption", "1"},
+			want:      []string{"interruption 1 of 2", "ran out of memory", "llm-workers-0-1-vrzsg"},
+			unwanted:  []string{"ValueError"},
+		},
+		{
+			recording: "jobset-restart-then-succeeds",
+			args:      []string{"llm"},
+			want:      []string{"It succeeded, after 1 interruption."},
+			unwanted:  []string{"First to fail", "Last lines", "Then"},
+		},
+		{
+			recording: "jobset-restart-then-succeeds",
+			args:      []string{"llm", "--interruption", "1"},
+			want:      []string{"workers rank 3", "| [rank3]: FloatingPointError: loss is NaN"},
+		},
+		{
+			recording: "pytorch-onfailure-recovers",
+			args:      []string{"bert"},
+			want:      []string{"1: 1 oom_killed"},
+			unwanted:  []string{"First to fail"},
+		},
+		{
+			recording: "kueue-preempted-then-succeeds",
+			args:      []string{"sweep", "--interruption", "1"},
+			want:      []string{"Its queue preempted it"},
+			unwanted:  []string{"First to fail"},
+		},
+		{
+			recording: "kueue-deactivated-after-requeues",
+			args:      []string{"distill"},
+			want:      []string{"trainer:1-typo", "Check the image's name", "spec.active"},
+			unwanted:  []string{"Run it again", "for evicted", "Last lines"},
+		},
+		{
+			recording: "kueue-deactivated-by-hand",
+			args:      []string{"ablation"},
+			want:      []string{"It is suspended"},
+			unwanted:  []string{"evict", "Interruptions"},
+		},
+	} {
+		path := corpus.Operators.Load(t, tc.recording).Path
+		result := runWhy("", append(tc.args, "--from", path)...)
+		for _, text := range tc.want {
+			if !strings.Contains(result.stdout, text) {
+				t.Errorf("in %s, %s lacks %q: %s", tc.recording, tc.args, text, result)
+			}
+		}
+		for _, text := range tc.unwanted {
+			if strings.Contains(result.stdout, text) {
+				t.Errorf("in %s, %s has %q: %s", tc.recording, tc.args, text, result)
+			}
+		}
+	}
+}
+
+func TestWhySaysWhichInterruptionsThereAre(t *testing.T) {
+	path := corpus.Operators.Load(t, "kueue-preempted-then-succeeds").Path
+	for task, want := range map[string]string{"sweep": "its latest is number 1", "urgent": "has had no interruptions"} {
+		result := runWhy("", task, "--from", path, "--interruption", "2")
+		if result.status != exitFailure || result.stdout != "" || !strings.Contains(result.stderr, want) {
+			t.Errorf("for %s, %s", task, result)
 		}
 	}
 }

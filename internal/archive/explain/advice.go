@@ -41,9 +41,41 @@ func advise(explanation *Explanation) []string {
 // adviceForState returns the advice for the task's cause, or without one for what it is waiting for. Like the
 // functions below, it gives an empty string for a code that has no advice.
 func adviceForState(explanation *Explanation) []string {
+	cause := explanation.Cause
 	switch {
-	case explanation.Cause != nil:
-		return adviceForCause(explanation.Cause, explanation.Pod)
+	case cause == nil:
+		return adviceWithoutCause(explanation)
+	case !explanation.State.Ended() && cause.Retrying && tookWorkAway(cause):
+		// The usual advice for these causes is to run the task again.
+		return []string{adviceRunsAgainByItself}
+	case explanation.State == events.StateSuspended && keptPodFromStarting(cause):
+		// A queue gave up waiting for the pods. The cause's own advice says only how to have it admitted again.
+		podsCause := *cause
+		podsCause.Advice = ""
+		return append(adviceForCause(&podsCause, nil), cause.Advice)
+	}
+	return adviceForCause(cause, explanation.Pod)
+}
+
+// tookWorkAway reports whether the cluster or a queue ended the work, through no fault of the task.
+func tookWorkAway(cause *events.Cause) bool {
+	if cause.Code == events.CauseEvicted {
+		return cause.Fault != events.FaultUser
+	}
+	return cause.Fault == events.FaultInfrastructure && !keptPodFromStarting(cause)
+}
+
+func keptPodFromStarting(cause *events.Cause) bool {
+	switch cause.Code {
+	case events.CauseImagePull, events.CauseConfigError, events.CauseVolume, events.CauseSandbox,
+		events.CauseStartError, events.CauseUnschedulable:
+		return true
+	}
+	return false
+}
+
+func adviceWithoutCause(explanation *Explanation) []string {
+	switch {
 	case explanation.State == events.StateSuspended:
 		return []string{adviceByReason["suspended"]}
 	case explanation.State.Ended():

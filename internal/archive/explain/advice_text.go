@@ -81,6 +81,9 @@ var adviceByReason = map[string]string{
 
 // This advice is for special cases, in which it replaces that of the tables.
 const (
+	adviceRunsAgainByItself = "Wait: its owner or its queue is expected to start the work again. " +
+		"Save checkpoints, so that it can resume."
+
 	adviceStorageEviction = "Raise its ephemeral-storage limit or the volume's sizeLimit, " +
 		"or write large files to a persistent volume."
 

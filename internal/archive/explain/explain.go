@@ -2,7 +2,8 @@
 // network and no clock, so the archiver and `taskwire why --from` give the same answer.
 //
 // Start at [Explain], which fills in an [Explanation] with one function from each of the other files.
-// [MemoryArchive] builds its input from replayed events, when there is no archiver to ask.
+// [Interruption] does the same for one setback that the task outlived. [MemoryArchive] builds their input from
+// replayed events, when there is no archiver to ask.
 //
 // The text in an explanation is as the cluster gave it. Package show makes it safe for a terminal.
 //
@@ -11,14 +12,19 @@
 package explain
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/taskwire/taskwire/internal/archive/api"
+	"github.com/taskwire/taskwire/internal/util/text"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// Explanation says why a task's latest attempt is in its state, and what to try. It stays small however many pods
-// the task has.
+// maxQuotedBytes is the most of an annotation's value that a note quotes.
+const maxQuotedBytes = 60
+
+// Explanation says why a task is in its state, and what to try. It is about the latest run of the latest attempt: a
+// failure that the task recovered from is only among its interruptions. It stays small however many pods the task has.
 type Explanation struct {
 	Task  api.Task     `json:"task"`
 	State events.State `json:"state"`
@@ -35,9 +41,13 @@ type Explanation struct {
 	Nodes []NodeTrouble `json:"nodes,omitempty"`
 	// NodesOmitted is the number of nodes in trouble that Nodes leaves out.
 	NodesOmitted int `json:"nodesOmitted,omitempty"`
+	// Interruptions lists the task's interruptions, oldest first, as the task's detail does.
+	Interruptions []api.Interruption `json:"interruptions"`
 	// Waits lists what the task has waited for, the longest wait first.
 	Waits     []Wait            `json:"waits,omitempty"`
 	Duplicate *events.Duplicate `json:"duplicate,omitempty"`
+	// Notes lists the task's settings that were ignored, each with its right form.
+	Notes []string `json:"notes,omitempty"`
 	// Advice lists up to three things to try.
 	Advice []string `json:"advice,omitempty"`
 }
@@ -45,22 +55,40 @@ type Explanation struct {
 // Explain explains a task. Waits that are still going on are counted up to now.
 func Explain(task api.TaskDetail, now time.Time) Explanation {
 	explanation := Explanation{
-		Task:      task.Task,
-		State:     task.State,
-		Summary:   summarize(&task),
-		Cause:     task.Cause,
-		Pod:       findFocusPod(&task),
-		Waits:     describeWaits(&task, now),
-		Duplicate: task.Duplicate,
+		Task:          task.Task,
+		State:         task.State,
+		Summary:       summarize(&task),
+		Cause:         task.Cause,
+		Interruptions: append([]api.Interruption{}, task.Interruptions...),
+		Waits:         describeWaits(&task, now),
+		Duplicate:     task.Duplicate,
+		Notes:         ignoredSettings(task.Annotations),
 	}
 	// In a TaskDetail, the list of pods takes the place of their number.
 	explanation.Task.Pods = len(task.Pods) + task.PodsOmitted
 
-	if explanation.Pod != nil && explanation.Pod.First {
-		explanation.Followed = groupOtherPods(&task, explanation.Pod)
-		explanation.PodsOmitted = task.PodsOmitted
+	focus := chooseFocusPod(&task)
+	run := findLatestRun(&task, focus)
+	if focus != nil {
+		focus.gatherDetails(&task, run)
+		explanation.Pod = focus
 	}
-	explanation.Nodes, explanation.NodesOmitted = troubledNodes(&task, explanation.Pod)
+	if focus != nil && focus.First {
+		explanation.Followed = groupOtherPods(run, focus)
+		explanation.PodsOmitted = run.podsOmitted
+	}
+	explanation.Nodes, explanation.NodesOmitted = troubledNodes(&task, run, focus)
 	explanation.Advice = advise(&explanation)
 	return explanation
+}
+
+// ignoredSettings returns a note for each of a task's annotations that has no effect because it cannot be read.
+func ignoredSettings(annotations map[string]string) []string {
+	_, err := api.CheckpointInterval(annotations)
+	if err == nil {
+		return nil
+	}
+	const name = events.CheckpointAnnotation
+	value := text.Line(annotations[name], maxQuotedBytes)
+	return []string{fmt.Sprintf("The annotation %s: %q is ignored. It %v.", name, value, err)}
 }

@@ -166,10 +166,12 @@ func TestTextFromTheClusterCannotControlTheTerminalOrForgeALine(t *testing.T) {
 		Signature: &events.Signature{Line: "y" + hostile},
 	})
 	s.nodeHasTrouble(hostile, at(1), hostile)
+	s.interrupt(hostile, time.Time{})
+	s.task.Annotations = map[string]string{events.CheckpointAnnotation: hostile}
 
 	_, page := s.explainWithCause(t, cause)
 
-	wantAll(t, page, "Last lines", "Then", "Node trouble", "Waited", "Try")
+	wantAll(t, page, "Last lines", "Then", "Node trouble", "Interruptions", "Waited", "Note", "Try")
 	if strings.ContainsAny(page, "\x1b\a\r\u202e\u009b") || strings.Contains(page, "\nCause forged") {
 		t.Errorf("a control character or a forged line is in %q", page)
 	}

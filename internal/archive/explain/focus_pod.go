@@ -11,7 +11,7 @@ import (
 )
 
 // FocusPod is the pod that best explains the task's state. It is the pod that the task's cause names, or else the
-// first pod to fail, or else the pod that crashed last.
+// first pod to fail, or else the pod that crashed last. A failure that the task recovered from does not count.
 type FocusPod struct {
 	UID  string `json:"uid,omitempty"`
 	Name string `json:"name"`
@@ -34,58 +34,47 @@ type FocusPod struct {
 	Signature *events.Signature `json:"signature,omitempty"`
 }
 
-// findFocusPod chooses the pod to show and gathers what is known of it. It returns nil if no pod stands out.
-func findFocusPod(task *api.TaskDetail) *FocusPod {
-	focus := chooseFocusPod(task)
-	if focus == nil {
+// chooseFocusPod only picks a pod to show, and returns nil if none stands out. The watcher has already decided which
+// failure is the task's cause.
+func chooseFocusPod(task *api.TaskDetail) *FocusPod {
+	if task.State == events.StateSucceeded {
 		return nil
 	}
-	record := focus.findRecord(task.Pods)
-	focus.fillFromRecord(&record)
-
-	focus.Cause = record.Cause
-	if task.Cause != nil && task.Cause.Pod == focus.Name {
-		focus.Cause = task.Cause
-	}
-	if focus.Cause != nil {
-		focus.Container = focus.Cause.Container
-	}
-
-	if log := focus.latestLog(task.Logs); log != nil {
-		focus.useLog(log)
-	} else {
-		focus.useTerminationMessage(record.Containers)
-	}
-	return focus
-}
-
-// chooseFocusPod only picks a pod to show. The watcher has already decided which failure is the task's cause.
-func chooseFocusPod(task *api.TaskDetail) *FocusPod {
 	first, cause := task.FirstFailure, task.Cause
-	causeNamesPod := cause != nil && cause.Pod != ""
-
-	if first != nil {
-		causeNamesAnotherPod := causeNamesPod && cause.Pod != first.Pod
-		if !causeNamesAnotherPod {
-			return &FocusPod{
-				UID:   first.UID,
-				Name:  first.Pod,
-				First: true,
-				Node:  first.Node,
-				Rank:  first.Rank,
-				At:    first.At,
-			}
+	if cause != nil && cause.Pod != "" {
+		if causeIsFirstFailure(task) {
+			return firstPodToFail(first)
 		}
-	}
-	if causeNamesPod {
 		return &FocusPod{Name: cause.Pod, Node: cause.Node, Rank: cause.Rank, At: cause.At}
 	}
-	return lastCrashedPod(task)
+
+	sinceRecovery := latestRun{began: lastResumption(task.Interruptions, time.Time{})}
+	if first != nil && !sinceRecovery.beganAfter(first.At) {
+		return firstPodToFail(first)
+	}
+	if crashed := lastCrashedPod(task); crashed != nil && !sinceRecovery.beganAfter(crashed.At) {
+		return crashed
+	}
+	return nil
 }
 
-// lastCrashedPod returns the pod whose log was captured last, unless the task went on to succeed.
+// causeIsFirstFailure is for a task whose cause names a pod. Unless the task has failed, the name alone does not tell:
+// the cause can be the later trouble of a replacement that has the same name.
+func causeIsFirstFailure(task *api.TaskDetail) bool {
+	first, cause := task.FirstFailure, task.Cause
+	if first == nil || first.Pod != cause.Pod {
+		return false
+	}
+	return task.State == events.StateFailed || !cause.At.After(first.At)
+}
+
+func firstPodToFail(first *events.Failure) *FocusPod {
+	return &FocusPod{UID: first.UID, Name: first.Pod, First: true, Node: first.Node, Rank: first.Rank, At: first.At}
+}
+
+// lastCrashedPod returns the pod whose log was captured last, or nil.
 func lastCrashedPod(task *api.TaskDetail) *FocusPod {
-	if len(task.Logs) == 0 || task.State == events.StateSucceeded {
+	if len(task.Logs) == 0 {
 		return nil
 	}
 	last := task.Logs[len(task.Logs)-1]
@@ -95,8 +84,31 @@ func lastCrashedPod(task *api.TaskDetail) *FocusPod {
 	return &FocusPod{UID: last.Data.Log.PodUID, Name: last.Data.Log.Name, At: last.Time}
 }
 
+// gatherDetails adds the pod's cause and last lines to what chooseFocusPod knew.
+func (p *FocusPod) gatherDetails(task *api.TaskDetail, run latestRun) {
+	record := p.findRecord(task.Pods)
+	p.fillFromRecord(&record)
+
+	p.Cause = record.Cause
+	if task.Cause != nil && task.Cause.Pod == p.Name {
+		p.Cause = task.Cause
+	}
+	if p.Cause != nil {
+		p.Container = p.Cause.Container
+	}
+
+	// A container that is restarted in place also has the log and the exit of a failure that the task recovered from.
+	isOfEarlierRun := func(endedAt time.Time) bool { return run.beganAfter(endedAt) && !endedAt.Equal(p.At) }
+	logs := slices.DeleteFunc(slices.Clone(task.Logs), func(log api.Event) bool { return isOfEarlierRun(log.Time) })
+	if log := p.latestLog(logs); log != nil {
+		p.useLog(log)
+	} else if exit := p.latestExit(&record); exit != nil && !isOfEarlierRun(exit.FinishedAt) {
+		p.useTerminationMessage(exit.Message)
+	}
+}
+
 // findRecord returns the pod's record, or an empty one if it has none. Without a UID it takes the newest pod of the
-// same name, because a StatefulSet reuses names.
+// same name, because replacements often reuse names.
 func (p *FocusPod) findRecord(records []api.Pod) api.Pod {
 	var found api.Pod
 	for _, record := range records {
@@ -145,13 +157,20 @@ func (p *FocusPod) useLog(log *events.Log) {
 	p.Signature = log.Signature
 }
 
-// useTerminationMessage takes the last lines from the failed container's termination message, if it left one.
-func (p *FocusPod) useTerminationMessage(containers []events.Container) {
-	i := slices.IndexFunc(containers, func(container events.Container) bool { return container.Name == p.Container })
-	if i < 0 || containers[i].Exit == nil {
-		return
+// latestExit returns how the failed container last ended, or nil. An exit with no code does not count: the kubelet
+// lost track of the container, and wrote the message itself.
+func (p *FocusPod) latestExit(record *api.Pod) *events.Exit {
+	for _, container := range record.Containers {
+		if container.Name == p.Container && container.Exit != nil && container.Exit.Code != nil {
+			return container.Exit
+		}
 	}
-	message := strings.TrimSpace(containers[i].Exit.Message)
+	return nil
+}
+
+// useTerminationMessage takes the last lines from a container's termination message, unless that is empty.
+func (p *FocusPod) useTerminationMessage(message string) {
+	message = strings.TrimSpace(message)
 	if message == "" {
 		return
 	}

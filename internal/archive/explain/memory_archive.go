@@ -19,7 +19,9 @@ type MemoryArchive struct {
 	pods       map[string]api.Pod     // by pod UID
 	logs       map[string][]api.Event // by task id
 	nodeEvents map[string][]api.Event // by node name
-	now        time.Time
+	// interruptions is by task id, and then by number.
+	interruptions map[string]map[int]api.Interruption
+	now           time.Time
 }
 
 // Add applies the next event.
@@ -29,6 +31,7 @@ func (m *MemoryArchive) Add(event *events.Event) {
 		m.pods = map[string]api.Pod{}
 		m.logs = map[string][]api.Event{}
 		m.nodeEvents = map[string][]api.Event{}
+		m.interruptions = map[string]map[int]api.Interruption{}
 	}
 
 	data := &event.Data
@@ -47,11 +50,25 @@ func (m *MemoryArchive) Add(event *events.Event) {
 	switch kind {
 	case events.KindTask:
 		m.tasks[data.Task.ID] = taskRecord(data)
+		m.addInterruption(data)
 	case events.KindPod:
 		m.pods[data.Pod.UID] = podRecord(data)
 	case events.KindLog:
 		m.logs[data.Task.ID] = append(m.logs[data.Task.ID], api.Event{Event: *event})
 	}
+}
+
+// addInterruption keeps the interruption that a task event carries, in place of any earlier report of it.
+func (m *MemoryArchive) addInterruption(data *events.Data) {
+	if data.Interruption == nil {
+		return
+	}
+	id := data.Task.ID
+	if m.interruptions[id] == nil {
+		m.interruptions[id] = map[int]api.Interruption{}
+	}
+	interruption := api.Interruption{Interruption: *data.Interruption, Attempt: data.Task.Attempt}
+	m.interruptions[id][interruption.Number] = interruption
 }
 
 func taskRecord(data *events.Data) api.Task {
@@ -137,6 +154,9 @@ func matchesTask(match api.Match, task *api.Task) bool {
 // Task returns what [Explain] needs of a task that Find returned.
 func (m *MemoryArchive) Task(id string) api.TaskDetail {
 	detail := api.TaskDetail{Task: m.tasks[id], Logs: m.logs[id]}
+	for _, number := range slices.Sorted(maps.Keys(m.interruptions[id])) {
+		detail.Interruptions = append(detail.Interruptions, m.interruptions[id][number])
+	}
 
 	podsByNode := map[string][]api.Pod{}
 	for _, uid := range slices.Sorted(maps.Keys(m.pods)) {
@@ -158,6 +178,16 @@ func (m *MemoryArchive) Task(id string) api.TaskDetail {
 		return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.Name(), b.Name()))
 	})
 	return detail
+}
+
+// Interruption returns what [Interruption] needs of one of a task's interruptions. It has no log, because saved
+// kubectl output has none.
+func (m *MemoryArchive) Interruption(taskID string, number int) (detail api.InterruptionDetail, found bool) {
+	detail.Interruption, found = m.interruptions[taskID][number]
+	if pod, known := m.pods[detail.PodUID]; known {
+		detail.Pod = &pod
+	}
+	return detail, found
 }
 
 // findNodeTrouble returns the event that reports a node's trouble while it ran some pods, by the rule of

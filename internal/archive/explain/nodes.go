@@ -19,24 +19,26 @@ type NodeTrouble struct {
 	Cause *events.Cause `json:"cause"`
 }
 
-// troubledNodes returns the first few nodes that were in trouble during the task's latest attempt, and the number of
+// troubledNodes returns the first few nodes that were in trouble during the task's latest run, and the number of
 // the rest. The node of the focus pod, which may be nil, comes first.
-func troubledNodes(task *api.TaskDetail, focus *FocusPod) (nodes []NodeTrouble, omitted int) {
-	usedByAttempt := map[string]bool{}
-	for i := range task.Pods {
-		pod := &task.Pods[i]
-		if !endedInEarlierAttempt(pod, task) {
-			usedByAttempt[pod.Node] = true
-		}
+func troubledNodes(task *api.TaskDetail, run latestRun, focus *FocusPod) (nodes []NodeTrouble, omitted int) {
+	usedByRun := map[string]bool{}
+	for _, pod := range run.pods {
+		usedByRun[pod.Node] = true
 	}
 
 	for _, event := range task.NodeTrouble {
 		node, cause := event.Data.Node, event.Data.Cause
-		if node == nil || cause == nil || !usedByAttempt[node.Name] {
+		if node == nil || cause == nil || !usedByRun[node.Name] {
 			continue
 		}
 		trouble := NodeTrouble{Name: node.Name, At: effectiveTime(&event.Event), Cause: cause}
-		if focus != nil && focus.Node == node.Name {
+		hadFocusPod := focus != nil && focus.Node == node.Name
+		struckAgain := hadFocusPod && focus.Cause != nil && focus.Cause.Code == cause.Code
+		if run.beganAfter(trouble.At) && !struckAgain {
+			continue
+		}
+		if hadFocusPod {
 			nodes = slices.Insert(nodes, 0, trouble)
 		} else {
 			nodes = append(nodes, trouble)

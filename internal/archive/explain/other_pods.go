@@ -29,9 +29,9 @@ type podGroup struct {
 	lastFinishedAt time.Time
 }
 
-// groupOtherPods sums up what happened to the task's other pods after its first failure.
-func groupOtherPods(task *api.TaskDetail, firstFailure *FocusPod) []Group {
-	groups := groupByOutcome(task, firstFailure)
+// groupOtherPods sums up what happened to a run's other pods after its first failure.
+func groupOtherPods(run latestRun, firstFailure *FocusPod) []Group {
+	groups := groupByOutcome(run.pods, firstFailure)
 	slices.SortFunc(groups, compareGroups)
 
 	var summaries []Group
@@ -41,11 +41,10 @@ func groupOtherPods(task *api.TaskDetail, firstFailure *FocusPod) []Group {
 	return summaries
 }
 
-func groupByOutcome(task *api.TaskDetail, firstFailure *FocusPod) []podGroup {
+func groupByOutcome(pods []*api.Pod, firstFailure *FocusPod) []podGroup {
 	var groups []podGroup
-	for i := range task.Pods {
-		pod := &task.Pods[i]
-		if pod.UID == firstFailure.UID || endedInEarlierAttempt(pod, task) || endedCleanlyBefore(pod, firstFailure.At) {
+	for _, pod := range pods {
+		if pod.UID == firstFailure.UID || endedCleanlyBefore(pod, firstFailure.At) {
 			continue
 		}
 
@@ -61,10 +60,6 @@ func groupByOutcome(task *api.TaskDetail, firstFailure *FocusPod) []podGroup {
 		group.lastFinishedAt = times.Latest(group.lastFinishedAt, pod.FinishedAt)
 	}
 	return groups
-}
-
-func endedInEarlierAttempt(pod *api.Pod, task *api.TaskDetail) bool {
-	return pod.State.Ended() && pod.Attempt < task.Attempt
 }
 
 // endedCleanlyBefore reports whether a pod had ended, without failing, before a moment.

@@ -45,20 +45,25 @@ type podEnd struct {
 	at                 time.Time
 	exitCode           int
 	terminationMessage string
+	// uidSuffix and createdAt tell a replacement from the pod whose name it has.
+	uidSuffix string
+	createdAt time.Time
 }
 
 // endPod ends a pod. The first pod that is made to fail becomes the task's first failure.
 func (s *scene) endPod(end podEnd) {
 	name := fmt.Sprint("llm-", end.rank)
+	exit := &events.Exit{Code: &end.exitCode, Message: end.terminationMessage, FinishedAt: end.at}
 	pod := &events.Pod{
-		UID:         "uid-" + name,
+		UID:         "uid-" + name + end.uidSuffix,
+		CreatedAt:   end.createdAt,
 		Name:        name,
 		State:       end.state,
 		Rank:        &end.rank,
 		Node:        fmt.Sprint("gpu-", end.rank),
 		ScheduledAt: at(10),
 		FinishedAt:  end.at,
-		Containers:  []events.Container{{Name: "trainer", Exit: &events.Exit{Message: end.terminationMessage}}},
+		Containers:  []events.Container{{Name: "trainer", Exit: exit}},
 	}
 
 	data := events.Data{Pod: pod}
@@ -69,6 +74,19 @@ func (s *scene) endPod(end podEnd) {
 		}
 	}
 	s.addEvent(events.PodUpdated, end.at, data)
+}
+
+// interrupt makes the task's first failure so far its next interruption. resumedAt may be zero.
+func (s *scene) interrupt(code events.CauseCode, resumedAt time.Time) {
+	first := s.task.FirstFailure
+	s.task.InterruptionCount++
+	s.addEvent(events.TaskInterrupted, first.At, events.Data{Interruption: &events.Interruption{
+		Number:    s.task.InterruptionCount,
+		Cause:     &events.Cause{Code: code, Pod: first.Pod, Node: first.Node, Rank: first.Rank, At: first.At},
+		PodUID:    first.UID,
+		At:        first.At,
+		ResumedAt: resumedAt,
+	}})
 }
 
 func exitCause(pod string, exitCode int) *events.Cause {

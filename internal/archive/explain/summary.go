@@ -17,8 +17,12 @@ func summarize(task *api.TaskDetail) string {
 	if task.PodCounts != nil {
 		counts = *task.PodCounts
 	}
+	interruptions := FormatCount(task.InterruptionCount, "interruption")
 	switch task.State {
 	case events.StateSucceeded:
+		if task.InterruptionCount > 0 {
+			return fmt.Sprintf("It succeeded, after %s.", interruptions)
+		}
 		if counts.Failed > 0 {
 			return fmt.Sprintf("It succeeded, after %s had failed.", FormatCount(counts.Failed, "pod"))
 		}
@@ -26,6 +30,9 @@ func summarize(task *api.TaskDetail) string {
 	case events.StateRunning:
 		if counts.Pending > 0 {
 			return fmt.Sprintf("It is running, with %s yet to start.", FormatCount(counts.Pending, "pod"))
+		}
+		if task.InterruptionCount > 0 {
+			return fmt.Sprintf("It is running, after %s, and nothing is known to be wrong now.", interruptions)
 		}
 		return "It is running, and nothing is known to be wrong."
 	case events.StatePending:

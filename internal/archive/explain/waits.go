@@ -57,6 +57,8 @@ var waitPhrases = map[string]string{
 	"create_failed": "for its pods to be created",
 	"start_error":   "for a container that would not start",
 	"node_lost":     "on a lost node",
+	"preempted":     "in its queue after a preemption",
+	"evicted":       "in its queue after an eviction",
 }
 
 // describeWaits returns the task's waits, the longest first.

@@ -116,12 +116,20 @@ func serviceDetail(service *events.Service) string {
 	return detail
 }
 
-// taskDetail returns a task's kind, followed by its cause or else its pod counts.
+// taskDetail returns a task's kind, followed by the interruption that the event announces, or else the task's
+// cause, or else its pod counts and the interruption that it has resumed from.
 func taskDetail(event *events.Event) string {
-	task := event.Data.Task
+	task, interruption := event.Data.Task, event.Data.Interruption
+	if event.Type == events.TaskInterrupted && interruption != nil {
+		return fmt.Sprintf("%s, interruption %d, %s", task.Kind, interruption.Number, formatCause(interruption.Cause))
+	}
 	if showsCause(event) {
 		return task.Kind + ", " + formatCause(event.Data.Cause)
 	}
 	parts := append([]string{task.Kind}, formatPodCounts(task.Pods)...)
+	hasResumed := interruption != nil && !interruption.ResumedAt.IsZero()
+	if hasResumed && task.State == events.StateRunning {
+		parts = append(parts, fmt.Sprint("resumed after interruption ", interruption.Number))
+	}
 	return strings.Join(parts, ", ")
 }

@@ -38,9 +38,11 @@ func (s Style) Explanation(w io.Writer, explanation *explain.Explanation) error 
 	p.addFocusPod(explanation)
 	p.addSection("Then", otherPodLines(explanation)...)
 	p.addSection("Node trouble", nodeTroubleLines(explanation)...)
+	p.addSection("Interruptions", interruptionLines(explanation)...)
 	p.addSection("Waited", waitLines(explanation.Waits)...)
 	p.addSection("Duplicate", duplicateLine(explanation.Duplicate))
 	p.addSection("Pods", podCountsLine(&explanation.Task))
+	p.addSection("Note", sanitizeAll(explanation.Notes)...)
 	p.addSection("Try", sanitizeAll(explanation.Advice)...)
 	p.addSection("Task id", sanitize(explanation.Task.ID))
 
@@ -68,12 +70,15 @@ func (p *page) addSection(label string, lines ...string) {
 }
 
 func (p *page) addSummary(explanation *explain.Explanation) {
-	summary := p.style.paint(bold, sanitize(explanation.Summary))
-	cause := explanation.Cause
-	if cause == nil {
-		p.addSection("Summary", summary)
+	if explanation.Cause == nil {
+		p.addSection("Summary", p.style.paint(bold, sanitize(explanation.Summary)))
 		return
 	}
+	p.addCause(explanation.Cause)
+}
+
+func (p *page) addCause(cause *events.Cause) {
+	summary := p.style.paint(bold, sanitize(cause.Summary))
 	p.addSection("Cause", summary+" ("+sanitize(string(cause.Code))+")")
 	p.addSection("Fault", cmp.Or(faultDescriptions[cause.Fault], "unknown"))
 }
@@ -97,9 +102,8 @@ func (p *page) addFocusPod(explanation *explain.Explanation) {
 
 // headline returns a line like "Job ml/train: failed (at 2026-12-25 03:12:00, after 5 min, user ann)".
 func (s Style) headline(task *api.Task) string {
-	name := withCluster(task.Cluster, namespacedName(task.Namespace, task.Name))
 	state := string(task.State)
-	line := s.paint(bold, sanitize(task.Kind+" "+name)) + ": " + s.paint(colourOf(state), sanitize(state))
+	line := s.taskTitle(task) + ": " + s.paint(colourOf(state), sanitize(state))
 
 	details := timingDetails(task)
 	if task.Attempt > 1 {
@@ -115,6 +119,12 @@ func (s Style) headline(task *api.Task) string {
 		return line
 	}
 	return line + " (" + sanitize(strings.Join(details, ", ")) + ")"
+}
+
+// taskTitle returns a text like "Job ml/train".
+func (s Style) taskTitle(task *api.Task) string {
+	name := withCluster(task.Cluster, namespacedName(task.Namespace, task.Name))
+	return s.paint(bold, sanitize(task.Kind+" "+name))
 }
 
 // timingDetails says when a task ended, or else since when it has run, or else when it was created.
@@ -233,6 +243,9 @@ func podCountsLine(task *api.Task) string {
 	line := cmp.Or(strings.Join(formatPodCounts(task.PodCounts), ", "), "none")
 	if task.PodCounts.Restarts > 0 {
 		line += ", " + explain.FormatCount(task.PodCounts.Restarts, "restart")
+	}
+	if task.InterruptionCount > 0 {
+		line += ", over all runs"
 	}
 	replicas := task.Replicas
 	if replicas != nil && replicas.Wanted != nil && !task.State.Ended() {

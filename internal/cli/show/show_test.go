@@ -60,10 +60,42 @@ func TestEachKindOfEventHasItsDetail(t *testing.T) {
 			data:      events.Data{Resource: &events.Resource{ObjectRef: events.ObjectRef{Kind: "Secret"}}},
 			want:      "Secret",
 		},
+		{
+			eventType: events.TaskInterrupted,
+			data: events.Data{
+				Task:  &events.Task{TaskRef: events.TaskRef{Kind: "Job"}},
+				Cause: &events.Cause{Code: events.CauseUnschedulable},
+				Interruption: &events.Interruption{
+					Number: 2,
+					Cause:  &events.Cause{Code: events.CauseNodeLost, Summary: clearScreen + "Gone."},
+				},
+			},
+			want: "Job, interruption 2, node_lost: Gone.",
+		},
+		{
+			eventType: events.TaskUpdated,
+			data: events.Data{
+				Task:         &events.Task{State: events.StateRunning, Pods: &events.PodCounts{Running: 4}},
+				Interruption: &events.Interruption{Number: 2, ResumedAt: time.Now()},
+			},
+			want: "4 running, resumed after interruption 2",
+		},
 	} {
 		line := noColour.Event(&events.Event{Type: tc.eventType, Data: tc.data})
 		wantPlainTextWith(t, line, tc.want)
 	}
+}
+
+func TestATaskCountsItsInterruptionsApartFromItsRestarts(t *testing.T) {
+	row := Task(&api.Task{Task: events.Task{InterruptionCount: 7}, Restarts: 3}, time.Now())
+
+	var table, csv strings.Builder
+	must(t, noColour.Table(&table, []Row{row}, Layout{}))
+	must(t, CSVHeader(&csv, row))
+	must(t, CSV(&csv, row))
+
+	wantPlainTextWith(t, table.String(), "RESTARTS   INTERRUPTIONS", "3          7")
+	wantPlainTextWith(t, csv.String(), ",cause_summary,interruptions\n", ",7\n")
 }
 
 func TestANodeShowsItsPodsAndItsCause(t *testing.T) {

@@ -50,7 +50,7 @@ func colourOf(word string) colour {
 	switch word {
 	case "failed", "notready", "gap", "unavailable", "critical":
 		return red
-	case "restarted", "stuck", "unschedulable", "warning", "cordoned":
+	case "restarted", "interrupted", "stuck", "unschedulable", "warning", "cordoned":
 		return yellow
 	case "succeeded", "running", "ready", "resolved", "available":
 		return green

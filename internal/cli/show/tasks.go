@@ -20,6 +20,7 @@ func Task(task *api.Task, now time.Time) Row {
 		{column: "state", in: allFormats, value: task.State},
 		{column: "pods", in: allFormats, value: task.Pods},
 		{column: "restarts", in: allFormats, value: task.Restarts},
+		{column: "interruptions", in: bothTables, value: task.InterruptionCount},
 		{column: "age", in: bothTables, value: formatAge(task.CreatedAt, now)},
 		{column: "duration", in: wideTable, value: formatRunTime(task, now)},
 		{column: "attempt", in: wideAndCSV, value: task.Attempt},
@@ -30,7 +31,9 @@ func Task(task *api.Task, now time.Time) Row {
 		{column: "finished_at", in: csvFile, value: task.FinishedAt},
 		{column: "labels", in: wideAndCSV, value: labels.Set(task.Labels).String()},
 	}
-	return append(row, causeCells(task.Cause, bothTables)...)
+	row = append(row, causeCells(task.Cause, bothTables)...)
+	// Programs may read CSV by position, so there a new column goes at the end.
+	return append(row, cell{column: "interruptions", in: csvFile, value: task.InterruptionCount})
 }
 
 // formatRunTime returns how long a task ran, or has been running. It returns "" for one that is waiting.
