@@ -91,10 +91,16 @@ func (c *cluster) addNodes() {
 
 // breakNode plans a change to a node's status, after which the node takes no more work.
 func (c *cluster) breakNode(n *node, at time.Time, edit func(*corev1.NodeStatus)) {
+	c.breakNodeFor(n, at, forever, edit)
+}
+
+// breakNodeFor is like breakNode, but the node is repaired after a time.
+func (c *cluster) breakNodeFor(n *node, at time.Time, repairTime time.Duration, edit func(*corev1.NodeStatus)) {
 	broken := n.object.DeepCopy()
 	edit(&broken.Status)
-	c.add(change{at: at, object: broken})
-	n.reserve(n.slots, at, at.Add(forever))
+	repairedAt := at.Add(repairTime)
+	c.add(change{at: at, object: broken}, change{at: repairedAt, object: n.object.DeepCopy()})
+	n.reserve(n.slots, at, repairedAt)
 }
 
 // ago returns the time that long before the demo started.
@@ -122,12 +128,15 @@ func resourceList(cpus, gpus int) corev1.ResourceList {
 
 // objectMeta derives the UID from the name, so that running the demo again cannot list a task twice.
 func objectMeta(namespace, name string, created time.Time) metav1.ObjectMeta {
-	id := record.ID(namespace, name)
-	uuid := fmt.Sprintf("%s-%s-%s-%s-%s", id[:8], id[8:12], id[12:16], id[16:20], id[20:])
 	return metav1.ObjectMeta{
 		Namespace:         namespace,
 		Name:              name,
-		UID:               types.UID(uuid),
+		UID:               uidFor(namespace, name),
 		CreationTimestamp: metav1.NewTime(created),
 	}
+}
+
+func uidFor(namespace, name string) types.UID {
+	id := record.ID(namespace, name)
+	return types.UID(fmt.Sprintf("%s-%s-%s-%s-%s", id[:8], id[8:12], id[12:16], id[16:20], id[20:]))
 }

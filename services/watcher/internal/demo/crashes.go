@@ -59,6 +59,24 @@ Traceback (most recent call last):
 RuntimeError: CUDA error: uncorrectable ECC error encountered`)
 }
 
+// gpuOffTheBus is the crash of a rank whose GPU has stopped answering.
+func gpuOffTheBus(rank int) *crash {
+	return rankCrash(rank, exitSIGABRT, `
+step 5820 | loss 1.2164 | 138k tokens/s
+terminate called after throwing an instance of 'c10::Error'
+  what():  CUDA error: unspecified launch failure
+Unable to determine the device handle for GPU 0000:9A:00.0: GPU is lost`)
+}
+
+// missingLabels is the crash of a rank that meets a record which its code does not expect.
+func missingLabels(rank int) *crash {
+	return rankCrash(rank, exitError, `
+Traceback (most recent call last):
+  File "/app/train.py", line 188, in evaluate
+    labels = batch["labels"]
+KeyError: 'labels'`)
+}
+
 // ncclTimeout is the crash of a rank that has waited in vain for another.
 func ncclTimeout(rank int) *crash {
 	return rankCrash(rank, exitSIGABRT, `
@@ -71,6 +89,13 @@ Watchdog caught collective operation timeout: WorkNCCL(OpType=ALLREDUCE) `+
 func peerGone(rank int) *crash {
 	return rankCrash(rank, exitError, `
 torch.distributed.DistBackendError: NCCL error: remote process exited or there was a network error`)
+}
+
+// peerAborted is like peerGone, for a rank that NCCL's watchdog then aborts.
+func peerAborted(rank int) *crash {
+	aborted := peerGone(rank)
+	aborted.exitCode = exitSIGABRT
+	return aborted
 }
 
 // rankCrash returns a crash whose log has the rank at the start of each line, as torchrun prints it.

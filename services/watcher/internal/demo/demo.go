@@ -3,8 +3,8 @@
 // It makes only Kubernetes objects and log lines. Every cause and alert is the work of the same code as on a real
 // cluster.
 //
-// The simulation plans ahead. incidents.go and background.go describe jobs, schedule.go places their pods on nodes, and
-// job.go and pod.go turn each plan into timed changes. This file then plays those changes in order.
+// The simulation plans ahead. incidents.go, restarts.go and background.go describe jobs, schedule.go places their pods
+// on nodes, and job.go and pod.go turn each plan into timed changes. This file then plays those changes in order.
 //
 // All randomness comes from one seeded source, so every run shows the same cluster. Adding, removing or reordering a
 // random draw changes everything that is planned after it.

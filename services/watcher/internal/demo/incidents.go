@@ -11,6 +11,7 @@ import (
 // addIncidents plans what the demo is there to show. Between them, these jobs leave no GPU node wholly free, which is
 // why the one that needs whole nodes has to wait.
 func (c *cluster) addIncidents() {
+	c.addRestartedJob(c.gpuNodes[:5])
 	c.addGPUFailure(c.gpuNodes[:12])
 	c.addLostNode(c.gpuNodes[12:16])
 	c.addThousandPodJob()

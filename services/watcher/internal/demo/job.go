@@ -46,6 +46,10 @@ type job struct {
 	runTime  time.Duration
 	// backoffLimit is how many of its pods may fail without failing the job.
 	backoffLimit int
+	// retriesSignals gives a PyTorchJob the restartPolicy ExitCode, which replaces a pod that a signal has ended.
+	retriesSignals bool
+	// checkpointEvery, if set, is the value of its checkpoint annotation.
+	checkpointEvery string
 	// ttl, if set, is how long after its end it is deleted.
 	ttl time.Duration
 
@@ -127,6 +131,9 @@ func (c *cluster) addJob(j *job) {
 func (j *job) objectMeta() metav1.ObjectMeta {
 	meta := objectMeta(j.namespace, j.name, j.created)
 	meta.Annotations = map[string]string{events.AnnotationPrefix + "user": j.user}
+	if j.checkpointEvery != "" {
+		meta.Annotations[events.CheckpointAnnotation] = j.checkpointEvery
+	}
 	return meta
 }
 
@@ -172,6 +179,9 @@ var pyTorchConditions = map[batchv1.JobConditionType]string{
 
 func (j *job) pyTorchJobObject(outcome batchv1.JobConditionType, at time.Time) *unstructured.Unstructured {
 	workers := map[string]any{"replicas": int64(j.replicas)}
+	if j.retriesSignals {
+		workers["restartPolicy"] = "ExitCode"
+	}
 	condition := map[string]any{
 		"type":               pyTorchConditions[outcome],
 		"status":             "True",

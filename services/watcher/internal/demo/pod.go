@@ -90,6 +90,10 @@ func (p *pod) pendingObject() *corev1.Pod {
 
 	owner := j.objectMeta()
 	meta := objectMeta(j.namespace, name, p.created)
+	if j.retriesSignals {
+		// A replacement has the name of the pod that it replaces, but a UID of its own.
+		meta.UID = uidFor(j.namespace, name+"@"+p.created.Sub(j.created).String())
+	}
 	meta.Labels = labels
 	meta.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(&owner, j.kind)}
 
