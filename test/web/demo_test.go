@@ -19,6 +19,7 @@ func TestTheDemoFromTheOverviewToEachCause(t *testing.T) {
 	readTheUsage(b, origin)
 	searchTheEvents(b)
 	findOnePodAmongAThousand(b)
+	readTheStoryOfARestartedJob(b, origin)
 	switchTheTheme(b)
 	openBadLinks(b, origin)
 }
@@ -103,6 +104,22 @@ func findOnePodAmongAThousand(b *browser) {
 
 	b.submitText("input[name=find]", "rank 999")
 	b.waitUntil("[...document.querySelectorAll('a.lane .who')].map((e) => e.innerText).join() === 'rank 999'")
+}
+
+// llm-finetune lost a GPU, was preempted, and then failed of its own bug. Each of the three has its own last lines.
+func readTheStoryOfARestartedJob(b *browser, origin string) {
+	b.open(origin + "/tasks?q=llm-finetune")
+	b.activate("tbody a", "llm-finetune")
+	b.waitForText(".sentence", "KeyError")
+	b.waitForText("[aria-label='Last lines'] mark", "KeyError: 'labels'")
+	b.waitForText(".lane.first", "rank 1")
+	b.waitForCount("a.lane", 4)
+	b.waitForCount("a.interruption", 2)
+
+	b.activate("a.interruption", "Device lost")
+	b.waitForText(".interruptions mark", "GPU is lost")
+	b.activate("a.interruption", "Preempted")
+	b.waitForText(".interruptions .log", "received SIGTERM")
 }
 
 // The page follows the system's theme until the user chooses the other one.

@@ -1,9 +1,9 @@
-// Package web tests the archiver's page. Each test starts `taskwire up`, and uses the page in
-// headless Chromium by keyboard alone.
+// Package web tests the archiver's page. Each test starts `taskwire up` or an archiver, and uses
+// the page in headless Chromium by keyboard alone.
 //
 // Read demo_test.go first: it visits the views. live_test.go covers tokens, live updates and an
-// outage. browser_test.go has the actions that the tests use, and devtools_test.go the connection
-// to Chromium.
+// outage, and interruptions_test.go a task that is restarted often. browser_test.go has the actions
+// that the tests use, and devtools_test.go the connection to Chromium.
 package web
 
 import (

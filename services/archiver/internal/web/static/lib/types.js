@@ -46,6 +46,8 @@
  *   state: string,
  *   cause?: Cause,
  *   restarts: number,
+ *   interruptionCount?: number,
+ *   replicas?: {wanted?: number},
  *   parent?: {kind: string, name: string},
  *   labels?: Record<string, string>,
  *   podCounts?: {total: number, running?: number, succeeded?: number, failed?: number},
@@ -68,6 +70,7 @@
  * @typedef {TaskBase & {
  *   pods: Pod[],
  *   podsOmitted?: number,
+ *   interruptions: Interruption[],
  *   timeline: StreamEvent[],
  *   timelineTruncated?: boolean,
  *   logs: StreamEvent[],
@@ -77,10 +80,26 @@
  */
 
 /**
+ * A setback that a task outlived.
+ * @typedef {object} Interruption
+ * @property {number} number counted from 1
+ * @property {Cause} cause
+ * @property {string} [podUid] the pod that the cause names
+ * @property {string} at
+ * @property {string} [resumedAt]
+ */
+
+/**
+ * The answer of /api/v1/tasks/ID/interruptions/NUMBER. `log` is a log.captured event.
+ * @typedef {Interruption & {pod?: Pod, log?: StreamEvent}} InterruptionDetail
+ */
+
+/**
  * What happened to a task, as `taskwire why` tells it. The API's schema calls it Story.
  * @typedef {object} Explanation
  * @property {string} summary
  * @property {string[]} [advice]
+ * @property {string[]} [notes] the task's settings that were ignored
  * @property {{summary: string}[]} [followed] what then happened to the other pods
  * @property {{summary: string}[]} [waits] what the task had to wait for
  * @property {{name: string, at: string, cause: Cause}[]} [nodes] those of its nodes that had trouble

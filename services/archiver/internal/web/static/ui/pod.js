@@ -1,11 +1,13 @@
-// The details of one pod, which open under its row of the timeline, and two parts that the task's view also uses.
+// The details of one pod, which open under its row of the timeline, and the parts that the task's cause and
+// its interruptions also use.
 
-/** @import {Pod, StreamEvent} from '../lib/types.js' */
-import { h } from '../lib/dom.js';
-import { formatDateTime } from '../lib/format.js';
-import { buildUrl } from '../lib/links.js';
+/** @import {Content} from '../lib/dom.js' */
+/** @import {Cause, FocusPod, Pod, StreamEvent} from '../lib/types.js' */
+import { h, joinContent } from '../lib/dom.js';
+import { formatDateTime, formatTime } from '../lib/format.js';
+import { buildUrl, withParams } from '../lib/links.js';
 import { second } from '../lib/time.js';
-import { rankName } from '../lib/words.js';
+import { causeName, faultDescriptions, rankName } from '../lib/words.js';
 import { badge } from './badges.js';
 import { definitionList } from './components.js';
 
@@ -14,12 +16,13 @@ import { definitionList } from './components.js';
  * @param {Pod} pod
  * @param {string} cluster
  * @param {StreamEvent[]} logEvents the log.captured events of its whole task, the oldest first
+ * @param {Content} otherPodLinks links to the pods that it replaced and was replaced by
  * @returns {Element}
  */
-export function podDetails(pod, cluster, logEvents) {
+export function podDetails(pod, cluster, logEvents, otherPodLinks) {
   const log = logEvents.findLast((event) => event.data.log?.podUid === pod.uid)?.data.log;
 
-  return h('div.pod', { 'data-key': `details ${pod.uid}` },
+  return h('div.pod', { 'data-key': 'details' },
     h('p', h('strong', pod.name), ' ', badge(pod.state), ' ', pod.cause?.summary),
     definitionList([
       ['Rank', rankName(pod)],
@@ -32,9 +35,34 @@ export function podDetails(pod, cluster, logEvents) {
       ['Deleted', pod.deletedAt && formatDateTime(pod.deletedAt)],
       ['Exit code', pod.exitCode?.toString()], // As a number, 0 would be left out.
       ['Restarts', pod.restarts],
+      ['In other runs', otherPodLinks],
     ]),
     log && logLines(log.lines, log.signature?.line),
   );
+}
+
+/**
+ * Names a cause, as a link to all the tasks that have it, and says whose fault it seems to be.
+ * @param {Cause} cause
+ * @returns {Content}
+ */
+export function describeCause(cause) {
+  const link = h('a', { href: buildUrl('/tasks', { cause: cause.code }) }, causeName(cause.code));
+  return joinContent([link, faultDescriptions.get(cause.fault)], '. ');
+}
+
+/**
+ * Returns a phrase such as "train-7, rank 7, on gpu-08, at 03:12:09". The pod's name opens its details.
+ * @param {FocusPod} pod
+ * @param {string} cluster
+ * @param {URL} url
+ * @returns {Content}
+ */
+export function describePod(pod, cluster, url) {
+  const name = pod.uid ? h('a', { href: withParams(url, { pod: pod.uid }) }, pod.name) : pod.name;
+  const node = pod.node && ['on ', nodeLink(cluster, pod.node, pod.at)];
+  const time = pod.at && `at ${formatTime(pod.at)}`;
+  return joinContent([name, rankName(pod), node, time], ', ');
 }
 
 /**
@@ -44,7 +72,7 @@ export function podDetails(pod, cluster, logEvents) {
  * @param {string | undefined} podEndedAt if it is not set, the link leads to the node as it is now
  * @returns {Element}
  */
-export function nodeLink(cluster, name, podEndedAt) {
+function nodeLink(cluster, name, podEndedAt) {
   const justBefore = podEndedAt && new Date(Date.parse(podEndedAt) - second).toISOString();
   return h('a', { href: buildUrl('/nodes', { cluster, name, at: justBefore }) }, name);
 }

@@ -2,7 +2,7 @@
 
 /** @import {Task, TaskBase} from '../lib/types.js' */
 import { h, joinContent } from '../lib/dom.js';
-import { formatRoughDuration } from '../lib/format.js';
+import { formatCount, formatRoughDuration } from '../lib/format.js';
 import { taskUrl } from '../lib/links.js';
 import { now, parseTime } from '../lib/time.js';
 import { hasEnded } from '../lib/words.js';
@@ -24,13 +24,14 @@ export function taskList(tasks) {
  * @returns {Element}
  */
 function taskRow(task) {
-  const owner = h('span.muted', joinContent([task.namespace, task.user], ' · '));
+  const interruptions = task.interruptionCount && formatCount(task.interruptionCount, 'interruption');
+  const facts = h('span.muted', joinContent([task.namespace, task.user, interruptions], ' · '));
   const cause = task.cause && h('p', task.cause.summary);
   const time = hasEnded(task.state) ? timeAgo(task.finishedAt ?? task.createdAt) : taskDuration(task);
 
   return h('li', { 'data-key': task.id },
     badge(task.state),
-    h('div', taskLink(task), ' ', owner, cause),
+    h('div', taskLink(task), ' ', facts, cause),
     h('span.muted', time),
   );
 }

@@ -1,16 +1,16 @@
-// The view at /tasks/ID: one task's cause, timeline, last log lines and warnings.
+// The view at /tasks/ID: one task's cause, timeline, last log lines, interruptions and warnings.
 
 /** @import {Content} from '../lib/dom.js' */
 /** @import {Cause, Explanation, FocusPod, List, StreamEvent, TaskDetail, View} from '../lib/types.js' */
 import { get } from '../lib/api.js';
 import { h, joinContent } from '../lib/dom.js';
-import { formatCount, formatDateTime, formatTime } from '../lib/format.js';
-import { buildUrl, withParams } from '../lib/links.js';
-import { causeName, faultDescriptions, rankName } from '../lib/words.js';
+import { formatCount, formatDateTime } from '../lib/format.js';
+import { buildUrl } from '../lib/links.js';
 import { badge, stateStyle } from '../ui/badges.js';
 import { card, definitionList, emptyState } from '../ui/components.js';
 import { groupedEventTable } from '../ui/event-table.js';
-import { logLines, nodeLink } from '../ui/pod.js';
+import { interruptionsCard, loadOpenInterruption } from '../ui/interruptions.js';
+import { describeCause, describePod, logLines } from '../ui/pod.js';
 import { taskDuration } from '../ui/task-list.js';
 import { timelineCard } from '../ui/timeline/timeline.js';
 
@@ -22,7 +22,7 @@ export async function taskView(url) {
   const route = url.pathname.slice(1); // "tasks/ID", as in the API.
   /** @type {TaskDetail} */
   const task = await get(route, { view: 'brief' });
-  const logEvents = await loadLogEvents(task, url);
+  const [logEvents, openInterruption] = await Promise.all([loadLogEvents(task, url), loadOpenInterruption(task, url)]);
   const explanation = task.story ?? { summary: task.cause?.summary ?? '' };
 
   return {
@@ -32,6 +32,7 @@ export async function taskView(url) {
       causeCard(task, explanation, url),
       timelineCard(task, logEvents, url),
       lastLinesCard(task, explanation.pod),
+      interruptionsCard(task, openInterruption, url),
       warningsCard(task),
       h('p.muted.ending', 'In a terminal: ', h('code', `taskwire why ${task.id}`)),
     ],
@@ -105,35 +106,23 @@ function causeCard(task, explanation, url) {
       [pod?.first ? 'First to fail' : 'Pod', pod && describePod(pod, task.cluster, url)],
       ['Then', joinSummaries(explanation.followed)],
       ['Node', describeNodeTrouble(explanation)],
+      ['Interrupted', interruptionsLink(task)],
       ['Waited', joinSummaries(explanation.waits)],
       ['Try', explanation.advice?.join(' ')],
+      ['Note', explanation.notes?.join(' ')],
       ['Message', originalMessage(cause, explanation)],
     ]),
   );
 }
 
 /**
- * Names a cause, as a link to all the tasks that have it, and says whose fault it seems to be.
- * @param {Cause} cause
+ * Says how often the task was interrupted, as a link to the list further down.
+ * @param {TaskDetail} task
  * @returns {Content}
  */
-function describeCause(cause) {
-  const link = h('a', { href: buildUrl('/tasks', { cause: cause.code }) }, causeName(cause.code));
-  return joinContent([link, faultDescriptions.get(cause.fault)], '. ');
-}
-
-/**
- * Returns a phrase such as "train-7, rank 7, on gpu-08, at 03:12:09". The pod's name opens its details.
- * @param {FocusPod} pod
- * @param {string} cluster
- * @param {URL} url
- * @returns {Content}
- */
-function describePod(pod, cluster, url) {
-  const name = h('a', { href: withParams(url, { pod: pod.uid }) }, pod.name);
-  const node = pod.node && ['on ', nodeLink(cluster, pod.node, pod.at)];
-  const time = pod.at && `at ${formatTime(pod.at)}`;
-  return joinContent([name, rankName(pod), node, time], ', ');
+function interruptionsLink({ interruptionCount }) {
+  if (!interruptionCount) return null;
+  return h('a', { href: '#interruptions' }, formatCount(interruptionCount, 'time'));
 }
 
 /**

@@ -78,6 +78,7 @@ function noTasks(url) {
  */
 function taskTable(tasks) {
   const hasSeveralClusters = new Set(tasks.map((task) => task.cluster)).size > 1;
+  const hasInterruptions = tasks.some((task) => task.interruptionCount);
   return table(tasks, (task) => task.id, [
     { heading: 'State', cell: (task) => badge(task.state) },
     { heading: 'Task', cell: nameCell, classes: 'subject' },
@@ -85,6 +86,7 @@ function taskTable(tasks) {
     hasSeveralClusters && { heading: 'Cluster', cell: (task) => task.cluster, classes: 'wide' },
     { heading: 'User', cell: (task) => task.user, classes: 'wide' },
     { heading: 'Pods', cell: podsCell, classes: 'num wide' },
+    hasInterruptions && { heading: 'Interruptions', cell: interruptionsCell, classes: 'num wide' },
     { heading: 'Duration', cell: taskDuration, classes: 'num wide' },
     { heading: 'Created', cell: (task) => timeAgo(task.createdAt), classes: 'num muted' },
   ]);
@@ -110,11 +112,22 @@ function nameCell(task) {
  */
 function podsCell(task) {
   const running = task.podCounts?.running ?? 0;
-  const isPartlyRunning = !hasEnded(task.state) && running !== task.pods;
-  const total = formatNumber(task.pods);
+  const isUnfinished = !hasEnded(task.state);
+  // The pods on record include those of earlier runs, which will never run again.
+  const podsOfOneRun = isUnfinished && task.interruptionCount ? task.replicas?.wanted : undefined;
+  const total = podsOfOneRun ?? task.pods;
+  const isPartlyRunning = isUnfinished && running < total;
 
   return [
-    isPartlyRunning ? `${formatNumber(running)} of ${total}` : total,
+    isPartlyRunning ? `${formatNumber(running)} of ${formatNumber(total)}` : formatNumber(total),
     task.restarts > 0 && h('p.muted', formatCount(task.restarts, 'restart')),
   ];
+}
+
+/**
+ * @param {Task} task
+ * @returns {Content}
+ */
+function interruptionsCell({ interruptionCount }) {
+  return interruptionCount ? formatNumber(interruptionCount) : null;
 }

@@ -4,6 +4,7 @@
 /** @import {Pod} from '../../lib/types.js' */
 /** @import {Axis} from './axis.js' */
 /** @import {Interval, Phase} from './phases.js' */
+/** @import {PodRow} from './pod-rows.js' */
 import { h } from '../../lib/dom.js';
 import { formatCount, formatNumber } from '../../lib/format.js';
 import { clamp } from '../../lib/math.js';
@@ -11,54 +12,55 @@ import { laneCells } from './lanes.js';
 import { phases, podEnd, podIntervals } from './phases.js';
 import { podOutcome } from './pod-lane.js';
 
-/** The width of the SVG in its own units. Each pod's row is one unit high, and CSS stretches the SVG over the track. */
+/** The width of the SVG in its own units. Each row is one unit high, and CSS stretches the SVG over the track. */
 const svgWidth = 1000;
 
 const maxOutcomes = 8;
 
 /**
  * @param {Axis} axis
- * @param {Pod[]} pods from top to bottom
+ * @param {PodRow[]} rows from top to bottom
  * @returns {Element}
  */
-export function allPodsLane(axis, pods) {
+export function allPodsLane(axis, rows) {
+  const pods = rows.flatMap((row) => row.pods);
+  const order = pods.length === rows.length ? 'one line each, by rank' : 'one line for each rank';
   const cells = laneCells({
-    label: [h('strong', `All ${formatCount(pods.length, 'pod')}`), h('span.muted', 'one line each, by rank')],
-    track: hairlines(axis, pods),
-    note: outcomeCounts(pods),
+    label: [h('strong', `All ${formatCount(pods.length, 'pod')}`), h('span.muted', order)],
+    track: hairlines(axis, rows),
+    note: outcomeCounts(rows.map((row) => row.pod)),
   });
   return h('div.lane.crowd', cells);
 }
 
 /**
  * @param {Axis} axis
- * @param {Pod[]} pods
+ * @param {PodRow[]} rows
  * @returns {Element}
  */
-function hairlines(axis, pods) {
-  const rows = pods.map(podIntervals);
-  const attributes = { viewBox: `0 0 ${svgWidth} ${pods.length}`, preserveAspectRatio: 'none', 'aria-hidden': 'true' };
+function hairlines(axis, rows) {
+  const intervals = rows.map(({ pods }) => pods.flatMap(podIntervals));
+  const attributes = { viewBox: `0 0 ${svgWidth} ${rows.length}`, preserveAspectRatio: 'none', 'aria-hidden': 'true' };
   return h('svg', attributes,
-    phases.map((phase) => phasePath(axis, rows, phase)),
-    failuresPath(axis, pods),
+    phases.map((phase) => phasePath(axis, intervals, phase)),
+    failuresPath(axis, rows.map((row) => row.pod)),
   );
 }
 
 /**
- * Draws a rectangle in each row whose pod went through a phase.
+ * Draws a rectangle for each pod that went through a phase.
  * @param {Axis} axis
- * @param {Interval[][]} rows the intervals of each pod
+ * @param {Interval[][]} rows the intervals of each row
  * @param {Phase} phase
  * @returns {Element}
  */
 function phasePath(axis, rows, phase) {
-  const rectangles = rows.map((intervals, row) => {
-    const interval = intervals.find((candidate) => candidate.phase === phase);
-    if (!interval) return '';
-
-    const left = xOf(axis, interval.from);
-    const right = xOf(axis, interval.until);
-    return `M${left} ${row}H${right}v1H${left}z`;
+  const rectangles = rows.flatMap((intervals, row) => {
+    const inPhase = intervals.filter((interval) => interval.phase === phase);
+    return inPhase.map(({ from, until }) => {
+      const left = xOf(axis, from);
+      return `M${left} ${row}H${xOf(axis, until)}v1H${left}z`;
+    });
   });
   return h(`path.${phase}`, { d: rectangles.join('') });
 }
@@ -66,7 +68,7 @@ function phasePath(axis, rows, phase) {
 /**
  * Draws a dot where each failed pod ended. A dot is a line of no length, to which task.css gives round ends.
  * @param {Axis} axis
- * @param {Pod[]} pods
+ * @param {Pod[]} pods one for each row
  * @returns {Element}
  */
 function failuresPath(axis, pods) {

@@ -1,13 +1,14 @@
 // A lane is one row of the timeline: a label, a track along the shared axis, and a note. This file has the parts of any
-// lane, and the lanes above the pods: the axis, trouble on nodes, and Kubernetes warnings.
+// lane, and the lanes above the pods: the axis, interruptions, trouble on nodes, and Kubernetes warnings.
 
 /** @import {Content} from '../../lib/dom.js' */
-/** @import {StreamEvent} from '../../lib/types.js' */
+/** @import {Interruption, StreamEvent} from '../../lib/types.js' */
 /** @import {Axis} from './axis.js' */
 import { cssPercent, h } from '../../lib/dom.js';
-import { formatCount, formatTime } from '../../lib/format.js';
+import { formatCount, formatDateTime, formatTime } from '../../lib/format.js';
 import { causeName } from '../../lib/words.js';
 import { icon } from '../badges.js';
+import { isOpen } from '../interruptions.js';
 import { nodeTroubleStart } from './phases.js';
 
 /** The most lanes for nodes, and the most for warnings. The last lane takes all that do not fit. */
@@ -43,6 +44,31 @@ export function placeAt(axis, time, selector, ...content) {
 export function axisLane(axis) {
   const labels = axis.ticks().map(({ time, label }) => placeAt(axis, time, 'span.tick', label));
   return h('div.lane.axis', { 'aria-hidden': 'true' }, laneCells({ track: labels }));
+}
+
+/**
+ * Draws a mark for each interruption, as wide as the time that the task was down.
+ * @param {Axis} axis
+ * @param {Interruption[]} interruptions
+ * @param {URL} url
+ * @returns {Content}
+ */
+export function interruptionsLane(axis, interruptions, url) {
+  if (interruptions.length === 0) return null;
+
+  const track = interruptions.map((interruption) => {
+    const { number, cause, at, resumedAt } = interruption;
+    const start = axis.fractionAt(Date.parse(at));
+    const end = axis.fractionAt(Date.parse(resumedAt ?? at));
+    if (end < 0 || start > 1) return null;
+
+    return h(isOpen(interruption, url) ? 'span.downtime.chosen' : 'span.downtime', {
+      title: `#${number}, ${formatDateTime(at)}: ${cause.summary}`,
+      style: { left: cssPercent(start), right: cssPercent(1 - end) },
+    });
+  });
+  const note = formatCount(interruptions.length, 'time');
+  return h('div.lane.interrupted', laneCells({ label: 'Interrupted', track, note }));
 }
 
 /**

@@ -1,9 +1,11 @@
 // One pod's row of the timeline: a bar for each phase of its life, a mark for each restart, and an icon at its end.
+// The pods of other runs that share the row have only their bars and marks.
 
 /** @import {Content} from '../../lib/dom.js' */
 /** @import {Pod, TaskDetail} from '../../lib/types.js' */
 /** @import {Axis} from './axis.js' */
 /** @import {Interval} from './phases.js' */
+/** @import {PodRow} from './pod-rows.js' */
 import { cssPercent, h, joinContent } from '../../lib/dom.js';
 import { formatCount, formatDuration, formatTime } from '../../lib/format.js';
 import { capitalize, causeName, rankName } from '../../lib/words.js';
@@ -17,25 +19,29 @@ const maxNameLength = 16;
 /**
  * Draws a pod's lane. The whole lane is a link that opens or closes the pod's details.
  * @param {Axis} axis
- * @param {Pod} pod
+ * @param {PodRow} row
  * @param {TaskDetail} task
- * @param {{href: string, isOpen: boolean}} link
+ * @param {{href: string, isOpen: boolean, failedFirst: boolean}} options
  * @returns {Element}
  */
-export function podLane(axis, pod, task, { href, isOpen }) {
-  const failedFirst = pod.uid === task.firstFailure?.uid;
+export function podLane(axis, { pod, pods }, task, { href, isOpen, failedFirst }) {
   const intervals = podIntervals(pod);
 
   const attributes = {
-    'data-key': pod.uid,
+    'data-key': pods[0].uid,
     href,
     'aria-expanded': String(isOpen),
     title: `${pod.name}: ${describeIntervals(intervals) || pod.state}`,
   };
   const cells = laneCells({
     label: [h('span.who', rankName(pod) || shortName(pod, task)), h('span.muted.wide', pod.node)],
-    track: [phaseBars(axis, intervals), restartMarks(axis, pod, task), endIcon(axis, pod)],
-    note: [podNote(pod, task), failedFirst && h('span.unseen', ', the first to fail')],
+    track: [
+      phaseBars(axis, pods.flatMap(podIntervals)),
+      restartMarks(axis, pods, task),
+      interruptionMarks(axis, pods, task),
+      endIcon(axis, pod),
+    ],
+    note: [podNote(pod, pods.length, task), failedFirst && h('span.unseen', ', the first to fail')],
   });
   return h(failedFirst ? 'a.lane.first' : 'a.lane', attributes, cells);
 }
@@ -54,13 +60,15 @@ export function podOutcome(pod) {
 /**
  * Returns a note such as "Out of memory · 2 restarts · attempt 1".
  * @param {Pod} pod
+ * @param {number} podCount how many pods share its row
  * @param {TaskDetail} task
  * @returns {Content}
  */
-function podNote(pod, task) {
+function podNote(pod, podCount, task) {
+  const pods = podCount > 1 ? formatCount(podCount, 'pod') : '';
   const restarts = pod.restarts ? formatCount(pod.restarts, 'restart') : '';
   const attempt = task.attempt > 1 ? `attempt ${pod.attempt}` : '';
-  return joinContent([podOutcome(pod), restarts, attempt], ' · ');
+  return joinContent([podOutcome(pod), pods, restarts, attempt], ' · ');
 }
 
 /**
@@ -105,14 +113,32 @@ function phaseBars(axis, intervals) {
 
 /**
  * @param {Axis} axis
- * @param {Pod} pod
+ * @param {Pod[]} pods
  * @param {TaskDetail} task
  * @returns {Content}
  */
-function restartMarks(axis, pod, task) {
+function restartMarks(axis, pods, task) {
   return task.timeline
-    .filter((event) => event.type === 'taskwire.pod.restarted' && event.data.pod?.uid === pod.uid)
+    .filter(({ type, data }) => type === 'taskwire.pod.restarted' && pods.some(({ uid }) => uid === data.pod?.uid))
     .map(({ time }) => placeAt(axis, Date.parse(time), 'span.restart', { title: `Restarted at ${formatTime(time)}` }));
+}
+
+/**
+ * Marks the interruptions that began with one of the pods. Its victims get no mark, so a rank that keeps failing
+ * stands out.
+ * @param {Axis} axis
+ * @param {Pod[]} pods
+ * @param {TaskDetail} task
+ * @returns {Content}
+ */
+function interruptionMarks(axis, pods, task) {
+  const uids = new Set(pods.map(({ uid }) => uid));
+  return task.interruptions
+    .filter(({ podUid }) => podUid && uids.has(podUid))
+    .map(({ number, cause, at }) => {
+      const title = `Interruption #${number}: ${cause.summary}`;
+      return placeAt(axis, Date.parse(cause.at ?? at), 'span.restart', { title });
+    });
 }
 
 /**

@@ -2,6 +2,7 @@
 // URL's `find` parameter, and the page is its `page` parameter.
 
 /** @import {Pod} from '../../lib/types.js' */
+/** @import {PodRow} from './pod-rows.js' */
 import { h } from '../../lib/dom.js';
 import { formatNumber } from '../../lib/format.js';
 import { readParam, withParams } from '../../lib/links.js';
@@ -14,32 +15,32 @@ const pageSize = 20;
 
 /**
  * @typedef {object} PodPage
- * @property {Pod[]} pods the pods on this page
+ * @property {PodRow[]} rows the rows on this page
  * @property {number} number which page it is, counted from 1
  * @property {number} pageCount at least 1
- * @property {number} offset how many pods are on earlier pages
- * @property {number} matchCount how many pods are on all pages
+ * @property {number} offset how many rows are on earlier pages
+ * @property {number} matchCount how many rows are on all pages
  */
 
 /**
  * Returns the page that the URL asks for. Pods in trouble come first, in the order in which their trouble began.
- * @param {Pod[]} pods
+ * @param {PodRow[]} rows
  * @param {Pod | undefined} firstFailedPod
  * @param {URL} url
  * @returns {PodPage}
  */
-export function searchPods(pods, firstFailedPod, url) {
+export function searchPods(rows, firstFailedPod, url) {
   const search = readParam(url, 'find').toLowerCase();
-  const matches = pods
-    .filter((pod) => matchesSearch(pod, search))
-    .sort((a, b) => sortKey(a, firstFailedPod) - sortKey(b, firstFailedPod));
+  const matches = rows
+    .filter(({ pods }) => pods.some((pod) => matchesSearch(pod, search)))
+    .sort((a, b) => sortKey(a.pod, firstFailedPod) - sortKey(b.pod, firstFailedPod));
 
   const pageCount = Math.max(Math.ceil(matches.length / pageSize), 1);
   const requestedPage = parseInt(readParam(url, 'page'), 10) || 1;
   const number = clamp(requestedPage, 1, pageCount);
   const offset = (number - 1) * pageSize;
 
-  return { pods: matches.slice(offset, offset + pageSize), number, pageCount, offset, matchCount: matches.length };
+  return { rows: matches.slice(offset, offset + pageSize), number, pageCount, offset, matchCount: matches.length };
 }
 
 /**
@@ -65,11 +66,11 @@ export function podSearchControls(page, url) {
  * @param {PodPage} page
  * @returns {string}
  */
-function describePage({ pods, offset, matchCount }) {
+function describePage({ rows, offset, matchCount }) {
   if (matchCount === 0) return 'No pod matches.';
 
   const first = formatNumber(offset + 1);
-  const last = formatNumber(offset + pods.length);
+  const last = formatNumber(offset + rows.length);
   return `${first}–${last} of ${formatNumber(matchCount)}, earliest trouble first`;
 }
 

@@ -1,13 +1,15 @@
 // A task's timeline, put together from the other files of this directory. From top to bottom it has the time axis, the
-// trouble on its nodes, its Kubernetes warnings, and a lane for each pod. A large task gets one lane with all its pods
-// as hairlines, and below it one page of pod lanes that the user can search.
+// task's interruptions, the trouble on its nodes, its Kubernetes warnings, and a lane for each pod and its
+// replacements. A large task gets one lane with all its pods as hairlines, and below it one page of pod lanes that the
+// user can search.
 //
 // The URL's `zoom` parameter narrows the axis to the first failure, and `pod` names the pod whose details are open.
 
 /** @import {Content} from '../../lib/dom.js' */
 /** @import {Pod, StreamEvent, TaskDetail} from '../../lib/types.js' */
 /** @import {Phase} from './phases.js' */
-import { h } from '../../lib/dom.js';
+/** @import {PodRow} from './pod-rows.js' */
+import { h, joinContent } from '../../lib/dom.js';
 import { formatCount, formatTime } from '../../lib/format.js';
 import { readParam, withParams } from '../../lib/links.js';
 import { parseTime } from '../../lib/time.js';
@@ -17,12 +19,13 @@ import { card, emptyState, tab } from '../components.js';
 import { podDetails } from '../pod.js';
 import { allPodsLane } from './all-pods-lane.js';
 import { Axis, periodAroundFailure, wholeTaskPeriod } from './axis.js';
-import { axisLane, nodeLanes, placeAt, warningLanes } from './lanes.js';
+import { axisLane, interruptionsLane, nodeLanes, placeAt, warningLanes } from './lanes.js';
 import { podIntervals } from './phases.js';
 import { podLane } from './pod-lane.js';
+import { podRows } from './pod-rows.js';
 import { podSearchControls, searchPods } from './pod-search.js';
 
-/** A task with more pods than this is large: its pods do not all get a lane. */
+/** A task with more rows of pods than this is large: they do not all get a lane. */
 const maxPodLanes = 48;
 
 /**
@@ -32,7 +35,7 @@ const maxPodLanes = 48;
  * @property {StreamEvent[]} logEvents
  * @property {URL} url
  * @property {Axis} axis
- * @property {number | undefined} failedAt the time of the task's first failure
+ * @property {number | undefined} failedAt the time of the first failure in the task's latest run
  * @property {Pod | undefined} firstFailedPod
  */
 
@@ -46,8 +49,11 @@ export function timelineCard(task, logEvents, url) {
   const message = nothingToDraw(task);
   if (message) return card({ title: 'Timeline' }, message);
 
-  const failedAt = parseTime(task.firstFailure?.at);
-  const firstFailedPod = task.pods.find((pod) => pod.uid === task.firstFailure?.uid);
+  // The task's first failure may be one that it has recovered from. Its explanation then does not start from it.
+  const isAnInterruption = task.interruptionCount && !task.story?.pod?.first;
+  const firstFailure = isAnInterruption ? undefined : task.firstFailure;
+  const failedAt = parseTime(firstFailure?.at);
+  const firstFailedPod = task.pods.find((pod) => pod.uid === firstFailure?.uid);
   const canZoom = failedAt !== undefined;
   const isZoomed = canZoom && readParam(url, 'zoom') !== '';
   const axis = new Axis(isZoomed ? periodAroundFailure(task, failedAt) : wholeTaskPeriod(task));
@@ -81,14 +87,18 @@ function nothingToDraw(task) {
  * @returns {Element}
  */
 function allLanes(timeline) {
-  const { task, axis, firstFailedPod } = timeline;
+  const { task, url, axis, firstFailedPod } = timeline;
   const gridLines = axis.ticks().map(({ time }) => placeAt(axis, time, 'span.rule'));
   const flag = firstFailureFlag(timeline);
 
   return h(flag ? 'div.timeline.flagged' : 'div.timeline',
     h('div.rules', gridLines, flag),
     axisLane(axis),
-    h('div.context', nodeLanes(axis, task.nodeTrouble, firstFailedPod?.node), warningLanes(axis, task.timeline)),
+    h('div.context',
+      interruptionsLane(axis, task.interruptions, url),
+      nodeLanes(axis, task.nodeTrouble, firstFailedPod?.node),
+      warningLanes(axis, task.timeline),
+    ),
     podLanes(timeline),
   );
 }
@@ -102,7 +112,8 @@ function firstFailureFlag({ task, axis, failedAt, firstFailedPod }) {
   if (failedAt === undefined) return null;
 
   const rank = firstFailedPod && rankName(firstFailedPod);
-  const label = h('span', `First failure: ${rank || task.firstFailure?.pod}, ${formatTime(failedAt)}`);
+  const title = task.interruptionCount ? 'Latest failure' : 'First failure';
+  const label = h('span', `${title}: ${rank || task.firstFailure?.pod}, ${formatTime(failedAt)}`);
   const isInRightHalf = axis.fractionAt(failedAt) > 0.5; // The label then goes to the left of the line.
   return placeAt(axis, failedAt, isInRightHalf ? 'span.flag.late' : 'span.flag', label);
 }
@@ -113,38 +124,46 @@ function firstFailureFlag({ task, axis, failedAt, firstFailedPod }) {
  */
 function podLanes(timeline) {
   const { task, url, axis, firstFailedPod } = timeline;
-  const pods = task.pods.toSorted(byAttemptAndRole);
-  if (pods.length <= maxPodLanes) return pods.map((pod) => podLaneWithDetails(timeline, pod));
+  const rows = podRows(task, firstFailedPod);
+  if (rows.length <= maxPodLanes) return rows.map((row) => podLaneWithDetails(timeline, row));
 
-  const page = searchPods(pods, firstFailedPod, url);
+  const page = searchPods(rows, firstFailedPod, url);
   return [
-    allPodsLane(axis, pods),
+    allPodsLane(axis, rows),
     podSearchControls(page, url),
-    page.pods.map((pod) => podLaneWithDetails(timeline, pod)),
+    page.rows.map((row) => podLaneWithDetails(timeline, row)),
   ];
 }
 
 /**
- * Compares pods for a sort. Within a role they keep the API's order, which is by rank.
- * @param {Pod} a
- * @param {Pod} b
- * @returns {number}
+ * Draws a row's lane, followed by the details of one of its pods if the URL names it.
+ * @param {Timeline} timeline
+ * @param {PodRow} row
+ * @returns {Content}
  */
-function byAttemptAndRole(a, b) {
-  if (a.attempt !== b.attempt) return a.attempt - b.attempt;
-  return (a.role ?? '').localeCompare(b.role ?? '');
+function podLaneWithDetails({ task, logEvents, url, axis, firstFailedPod }, row) {
+  const openPod = row.pods.find((pod) => pod.uid === readParam(url, 'pod'));
+  const href = withParams(url, { pod: openPod ? '' : row.pod.uid });
+  return [
+    podLane(axis, row, task, { href, isOpen: Boolean(openPod), failedFirst: row.pod === firstFailedPod }),
+    openPod && podDetails(openPod, task.cluster, logEvents, otherPodLinks(row, openPod, url)),
+  ];
 }
 
 /**
- * Draws a pod's lane, followed by its details if the URL names the pod.
- * @param {Timeline} timeline
+ * Draws links to the pods before and after one in its row.
+ * @param {PodRow} row
  * @param {Pod} pod
+ * @param {URL} url
  * @returns {Content}
  */
-function podLaneWithDetails({ task, logEvents, url, axis }, pod) {
-  const isOpen = pod.uid === readParam(url, 'pod');
-  const href = withParams(url, { pod: isOpen ? '' : pod.uid });
-  return [podLane(axis, pod, task, { href, isOpen }), isOpen && podDetails(pod, task.cluster, logEvents)];
+function otherPodLinks({ pods }, pod, url) {
+  const index = pods.indexOf(pod);
+  const [earlier, later] = [pods[index - 1], pods[index + 1]];
+  return joinContent([
+    earlier && h('a.earlier', { href: withParams(url, { pod: earlier.uid }) }, '← Earlier pod'),
+    later && h('a.later', { href: withParams(url, { pod: later.uid }) }, 'Later pod →'),
+  ], ' · ');
 }
 
 /**
@@ -193,5 +212,8 @@ function omittedPodsNote(task) {
   if (!task.podsOmitted) return null;
 
   const pods = formatCount(task.podsOmitted, 'pod');
-  return h('p.muted.omitted', `Not drawn: ${pods} more. Those with a cause are the last to be left out.`);
+  const order = task.interruptionCount
+    ? 'Those of earlier runs are the first to be left out.'
+    : 'Those with a cause are the last to be left out.';
+  return h('p.muted.omitted', `Not drawn: ${pods} more. ${order}`);
 }
