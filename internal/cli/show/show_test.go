@@ -94,7 +94,7 @@ func TestATaskCountsItsInterruptionsApartFromItsRestarts(t *testing.T) {
 	must(t, CSVHeader(&csv, row))
 	must(t, CSV(&csv, row))
 
-	wantPlainTextWith(t, table.String(), "RESTARTS   INTERRUPTIONS", "3          7")
+	wantPlainTextWith(t, table.String(), "RESTARTS   AGE      INTERRUPTIONS", "3          <none>   7")
 	wantPlainTextWith(t, csv.String(), ",cause_summary,interruptions\n", ",7\n")
 }
 

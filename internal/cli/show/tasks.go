@@ -20,7 +20,6 @@ func Task(task *api.Task, now time.Time) Row {
 		{column: "state", in: allFormats, value: task.State},
 		{column: "pods", in: allFormats, value: task.Pods},
 		{column: "restarts", in: allFormats, value: task.Restarts},
-		{column: "interruptions", in: bothTables, value: task.InterruptionCount},
 		{column: "age", in: bothTables, value: formatAge(task.CreatedAt, now)},
 		{column: "duration", in: wideTable, value: formatRunTime(task, now)},
 		{column: "attempt", in: wideAndCSV, value: task.Attempt},
@@ -30,9 +29,11 @@ func Task(task *api.Task, now time.Time) Row {
 		{column: "started_at", in: csvFile, value: task.StartedAt},
 		{column: "finished_at", in: csvFile, value: task.FinishedAt},
 		{column: "labels", in: wideAndCSV, value: labels.Set(task.Labels).String()},
+		{column: "interruptions", in: bothTables, value: task.InterruptionCount},
 	}
 	row = append(row, causeCells(task.Cause, bothTables)...)
-	// Programs may read CSV by position, so there a new column goes at the end.
+	// Programs may read columns by position, so a new one goes at the end. In a table only the cause, which is free
+	// text, comes after it.
 	return append(row, cell{column: "interruptions", in: csvFile, value: task.InterruptionCount})
 }
 
