@@ -40,7 +40,11 @@ func newWatchedJob(restartPolicy corev1.RestartPolicy, checkpointEvery string) *
 	w.at(0, 0)
 	w.job = &batchv1.Job{
 		ObjectMeta: w.newMetadata("train"),
-		Spec:       batchv1.JobSpec{Parallelism: new(int32(2)), Completions: new(int32(2)), BackoffLimit: new(int32(6))},
+		Spec: batchv1.JobSpec{
+			Parallelism:  new(int32(2)),
+			Completions:  new(int32(2)),
+			BackoffLimit: new(int32(6)),
+		},
 	}
 	if checkpointEvery != "" {
 		w.job.Annotations = map[string]string{events.CheckpointAnnotation: checkpointEvery}
@@ -94,13 +98,13 @@ func (w *watchedJob) ownerReferences() []metav1.OwnerReference {
 // startPods creates a pod for each of the ranks, which is scheduled and runs at once.
 func (w *watchedJob) startPods(ranks ...int) {
 	for _, rank := range ranks {
-		gpus := corev1.ResourceList{gpuResource: resource.MustParse("8")}
+		gpus := corev1.ResourceRequirements{Requests: corev1.ResourceList{gpuResource: resource.MustParse("8")}}
 		pod := &corev1.Pod{
 			ObjectMeta: w.newMetadata(fmt.Sprintf("train-%d-v%d", rank, w.version)),
 			Spec: corev1.PodSpec{
 				NodeName:      fmt.Sprint("gpu-", rank),
 				RestartPolicy: w.restartPolicy,
-				Containers:    []corev1.Container{{Name: "main", Resources: corev1.ResourceRequirements{Requests: gpus}}},
+				Containers:    []corev1.Container{{Name: "main", Resources: gpus}},
 			},
 			Status: corev1.PodStatus{
 				Phase:             corev1.PodRunning,

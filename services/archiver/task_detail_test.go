@@ -3,6 +3,7 @@ package archiver_test
 import (
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -187,7 +188,7 @@ func wantOneLog(t *testing.T, detail api.TaskDetail, firstLine string) {
 func TestTheBriefViewExplainsATaskAsTheFullViewDoes(t *testing.T) {
 	const exitMessage = "checkpoint is corrupt"
 	h := newHarness(t)
-	containers := []events.Container{{Name: "main", Exit: &events.Exit{Message: exitMessage}}}
+	containers := []events.Container{{Name: "main", Exit: &events.Exit{Code: new(1), Message: exitMessage}}}
 
 	first := gpuPod{task: "train", uid: "first", node: "a", gpus: 8, from: hour(1), until: hour(2)}.failed()
 	first.Data.Cause = &events.Cause{Code: events.CauseExitCode, Container: "main"}
@@ -201,6 +202,7 @@ func TestTheBriefViewExplainsATaskAsTheFullViewDoes(t *testing.T) {
 	gated := podEvent("held", "gated", events.StatePending)
 	gated.Data.Pod.Unscheduled = &events.Condition{Reason: "SchedulingGated"}
 	h.publish(
+		interruptionEvent(events.TaskInterrupted, interruptionBy(1, "earlier", events.CauseExitCode, second(10))),
 		first, other, task,
 		warningEvent("train", "Unhealthy", "probe failed"),
 		nodeEvent("a", second(5000), &events.Cause{Code: events.CauseNodePressure}),
@@ -221,7 +223,7 @@ func TestTheBriefViewExplainsATaskAsTheFullViewDoes(t *testing.T) {
 		if !strings.Contains(string(want), phrase) {
 			t.Errorf("the explanation of %s lacks %q:\n%s", id, phrase, want)
 		}
-		if got := briefView(id).Story; string(got) != string(want) {
+		if got := briefView(id).Story; !isSameJSON(t, got, want) {
 			t.Errorf("the brief view's explanation of %s is\n%s\nwant\n%s", id, got, want)
 		}
 	}
@@ -237,4 +239,13 @@ func TestTheBriefViewExplainsATaskAsTheFullViewDoes(t *testing.T) {
 	if len(pod.Containers) != 0 {
 		t.Errorf("the brief view has the containers %+v", pod.Containers)
 	}
+}
+
+// isSameJSON reports whether two documents differ at most in their spacing and the order of their keys.
+func isSameJSON(t *testing.T, a, b []byte) bool {
+	t.Helper()
+	var valueOfA, valueOfB any
+	must(t, json.Unmarshal(a, &valueOfA))
+	must(t, json.Unmarshal(b, &valueOfB))
+	return reflect.DeepEqual(valueOfA, valueOfB)
 }

@@ -86,7 +86,8 @@ var usagePaths = []string{
 	"usage?since={monthAgo}&namespace={team}",
 }
 
-// restartPaths are about a task with 1,000 interruptions of 64 pods: its page, what `why` fetches, and one interruption.
+// restartPaths are about a task with 1,000 interruptions of 64 pods. They are its page, what `why` fetches, and one
+// of its interruptions.
 var restartPaths = []string{
 	"tasks/{restarted}?view=brief",
 	"tasks/{restarted}",

@@ -28,7 +28,7 @@ func splitObject(document json.RawMessage) (rawObject, error) {
 	return object, nil
 }
 
-// encodeAnswer appends the JSON of a handler's answer to out.
+// encodeAnswer appends the JSON of a handler's answer, or of one of its fields, to out.
 func encodeAnswer(out *bytes.Buffer, answer any) error {
 	if object, ok := answer.(rawObject); ok {
 		return encodeRawObject(out, object)
@@ -51,7 +51,7 @@ func encodeRawObject(out *bytes.Buffer, object rawObject) error {
 			writeRawArray(out, documents)
 			continue
 		}
-		if err := encodeValue(out, object[name]); err != nil {
+		if err := encodeAnswer(out, object[name]); err != nil {
 			return err
 		}
 	}

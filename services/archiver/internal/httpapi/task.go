@@ -44,8 +44,12 @@ func (s server) taskDetail(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	story, err := storyBody(explanation, detail.Interruptions)
+	if err != nil {
+		return nil, err
+	}
 	body["pods"] = detail.BriefPods
-	body["story"] = explanation
+	body["story"] = story
 	return body, nil
 }
 
@@ -92,6 +96,22 @@ func explainTask(detail *store.TaskDetail, now time.Time) (explain.Explanation, 
 		return explain.Explanation{}, err
 	}
 	return explain.Explain(task, now), nil
+}
+
+// storyBody returns an explanation with its interruptions as Postgres wrote them, which
+// saves encoding up to 2,000 of them again.
+func storyBody(explanation explain.Explanation, interruptions []json.RawMessage) (rawObject, error) {
+	explanation.Interruptions = nil
+	document, err := json.Marshal(explanation)
+	if err != nil {
+		return nil, err
+	}
+	story, err := splitObject(document)
+	if err != nil {
+		return nil, err
+	}
+	story["interruptions"] = interruptions
+	return story, nil
 }
 
 func decodeAll[T any](documents []json.RawMessage, into *[]T) error {

@@ -63,7 +63,7 @@ func (s *Store) Task(ctx context.Context, id string, brief bool) (TaskDetail, er
 type detailReader struct {
 	tx pgx.Tx
 	// args is shared by the queries. It has @task. readTask adds @blamed_pods, and
-	// choosePods adds @ended_since.
+	// choosePods adds @ended_since and @max_pods.
 	args pgx.NamedArgs
 	// andInScope applies the caller's scope. Pods and events need it as well as the
 	// task, because a cluster-wide owner can have pods in several namespaces.
@@ -80,10 +80,11 @@ func (r detailReader) readAll(ctx context.Context) error {
 	if err := r.readInterruptions(ctx); err != nil {
 		return err
 	}
-	if err := r.choosePods(ctx, podCount); err != nil {
+	chosenCount, err := r.choosePods(ctx, podCount)
+	if err != nil {
 		return err
 	}
-	if err := r.readPods(ctx, podCount); err != nil {
+	if err := r.readPods(ctx, chosenCount, podCount); err != nil {
 		return err
 	}
 	if err := r.readLogs(ctx); err != nil {

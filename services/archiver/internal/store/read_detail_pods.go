@@ -38,28 +38,38 @@ LIMIT 1`
 // isChosenPod is true of the pods that the detail is about, as choosePods decided.
 const isChosenPod = `task_id = @task AND (ended_at >= @ended_since::timestamptz OR uid = ANY(@blamed_pods::text[]))`
 
+// countChosenPods stops counting once it is clear that there are too many.
+const countChosenPods = `
+SELECT count(*)
+FROM (SELECT FROM taskwire.pod_records WHERE ` + isChosenPod + ` LIMIT @max_pods + 1) chosen`
+
 // choosePods limits a task with too many pods to those of its latest runs, so that no
-// query reads the pods of a thousand restarts.
-func (r detailReader) choosePods(ctx context.Context, podCount int) error {
+// query reads the pods of a thousand restarts. It returns how many it chose, or any
+// number over maxPods if it chose more than that.
+func (r detailReader) choosePods(ctx context.Context, podCount int) (chosenCount int, err error) {
+	r.args["max_pods"] = maxPods
 	endedSince := pgtype.Timestamptz{InfinityModifier: pgtype.NegativeInfinity, Valid: true}
-	if podCount > maxPods && len(r.detail.Interruptions) > 0 {
-		r.args["latest_pods"] = latestPodsOfLongTask
-		if err := r.tx.QueryRow(ctx, selectEndedSince, r.args).Scan(&endedSince); err != nil {
-			return err
-		}
+	if podCount <= maxPods || len(r.detail.Interruptions) == 0 {
+		r.args["ended_since"] = endedSince
+		return podCount, nil
+	}
+
+	r.args["latest_pods"] = latestPodsOfLongTask
+	if err := r.tx.QueryRow(ctx, selectEndedSince, r.args).Scan(&endedSince); err != nil {
+		return 0, err
 	}
 	r.args["ended_since"] = endedSince
-	return nil
+	err = r.tx.QueryRow(ctx, countChosenPods, r.args).Scan(&chosenCount)
+	return chosenCount, err
 }
 
-// readPods reads up to maxPods of the task's podCount pods.
-func (r detailReader) readPods(ctx context.Context, podCount int) error {
-	r.args["max_pods"] = maxPods
+// readPods reads up to maxPods of the chosen pods. The task has podCount in all.
+func (r detailReader) readPods(ctx context.Context, chosenCount, podCount int) error {
 	var err error
 	if r.brief {
-		r.detail.BriefPods, err = r.queryBriefPods(ctx, podCount)
+		r.detail.BriefPods, err = r.queryBriefPods(ctx, chosenCount)
 	} else {
-		r.detail.Pods, err = queryDocuments(ctx, r.tx, r.selectPods(podJSON, podCount), r.args)
+		r.detail.Pods, err = queryDocuments(ctx, r.tx, r.selectPods(podJSON, chosenCount), r.args)
 	}
 	podsRead := len(r.detail.Pods) + len(r.detail.BriefPods)
 	r.detail.PodsOmitted = max(podCount-podsRead, 0)
@@ -68,9 +78,9 @@ func (r detailReader) readPods(ctx context.Context, podCount int) error {
 
 // selectPods returns SQL that reads the columns of the chosen pods. If there are too
 // many it prefers the blamed ones, then those with a cause, then the newest.
-func (r detailReader) selectPods(columns string, podCount int) string {
+func (r detailReader) selectPods(columns string, chosenCount int) string {
 	fromWhere := `FROM taskwire.pod_records WHERE ` + isChosenPod + r.andInScope
-	if podCount > maxPods {
+	if chosenCount > maxPods {
 		fromWhere = `FROM (
 		SELECT * ` + fromWhere + `
 		ORDER BY uid = ANY(@blamed_pods::text[]) DESC, cause IS NULL, created_at DESC NULLS LAST, uid
@@ -106,13 +116,13 @@ const briefPodColumns = `
 			THEN jsonb_build_object('unscheduled', jsonb_build_object('reason', pod#>'{unscheduled,reason}'))
 	END`
 
-func (r detailReader) queryBriefPods(ctx context.Context, podCount int) ([]api.Pod, error) {
-	rows, err := r.tx.Query(ctx, r.selectPods(briefPodColumns, podCount), r.args)
+func (r detailReader) queryBriefPods(ctx context.Context, chosenCount int) ([]api.Pod, error) {
+	rows, err := r.tx.Query(ctx, r.selectPods(briefPodColumns, chosenCount), r.args)
 	if err != nil {
 		return nil, err
 	}
 	// An api.Pod is large, so growing the slice step by step would copy a lot.
-	expected := min(max(podCount, 0), maxPods)
+	expected := min(max(chosenCount, 0), maxPods)
 	return pgx.AppendRows(make([]api.Pod, 0, expected), rows, scanBriefPod)
 }
 

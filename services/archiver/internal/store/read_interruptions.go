@@ -10,8 +10,8 @@ import (
 	"github.com/taskwire/taskwire/internal/archive/api"
 )
 
-// interruptionJSON is an [api.Interruption].
-const interruptionJSON = `interruption || jsonb_build_object('attempt', attempt)`
+// interruptionJSON is an [api.Interruption]. Like podJSON, it adds to the stored text without parsing it.
+const interruptionJSON = `'{"attempt": ' || attempt || ', ' || ltrim(interruption::text, '{')`
 
 // readInterruptions reads the task's latest interruptions, oldest first. They are in
 // the task's own namespace, so its scope covers them.

@@ -24,7 +24,7 @@ WITH changed AS (
 		$1::text[], $2::integer[], $3::integer[], $4::text[], $5::text[],
 		$6::text[], $7::text[], $8::text[], $9::text[],
 		$10::timestamptz[], $11::timestamptz[], $12::timestamptz[],
-		$13::jsonb[], $14::bigint[], $15::timestamptz[], $16::bigint[]
+		$13::json[], $14::bigint[], $15::timestamptz[], $16::bigint[]
 	)
 	ON CONFLICT (task_id, number) DO UPDATE SET
 		cause_code = excluded.cause_code,
@@ -37,7 +37,8 @@ WITH changed AS (
 		interruption = excluded.interruption,
 		task_stopped_at = excluded.task_stopped_at,
 		stamp = excluded.stamp
-	WHERE (old.interruption, old.task_stopped_at) IS DISTINCT FROM (excluded.interruption, excluded.task_stopped_at)
+	WHERE (old.interruption::text, old.task_stopped_at)
+			IS DISTINCT FROM (excluded.interruption::text, excluded.task_stopped_at)
 		AND ` + mayOverwrite + `
 	RETURNING task_id, number, interrupted_at
 ), earliest AS (

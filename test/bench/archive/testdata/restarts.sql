@@ -38,7 +38,7 @@ INSERT INTO taskwire.interruption_records (
 )
 SELECT task_id, run, 1, 'prod', 'team-0', 'oom_killed', 'user', root_uid, 'trainer',
     failed, failed, resumed,
-    jsonb_build_object('number', run, 'cause', cause, 'podUid', root_uid, 'at', failed, 'resumedAt', resumed),
+    json_build_object('number', run, 'cause', cause, 'podUid', root_uid, 'at', failed, 'resumedAt', resumed),
     0
 FROM runs, LATERAL (SELECT failed + interval '1 minute' AS resumed) next_run
 WHERE run <= 1000;

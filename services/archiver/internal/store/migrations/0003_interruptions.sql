@@ -15,7 +15,8 @@ CREATE TABLE taskwire.interruption_records (
     cause_at       timestamptz NOT NULL,
     interrupted_at timestamptz NOT NULL,
     resumed_at     timestamptz,
-    interruption   jsonb NOT NULL,
+    -- It is json for the same reason as event_log.data.
+    interruption   json NOT NULL,
     stamp          bigint NOT NULL,
     PRIMARY KEY (task_id, number)
 );
@@ -35,7 +36,8 @@ CREATE INDEX event_log_of_warnings_and_restarts ON taskwire.event_log_trouble (t
 
 CREATE VIEW taskwire.interruptions AS
 SELECT task_id, cluster, namespace, attempt, number,
-       cause_code, cause_fault, interruption#>>'{cause,summary}' AS cause_summary, interruption->'cause' AS cause,
+       cause_code, cause_fault, interruption#>>'{cause,summary}' AS cause_summary,
+       (interruption->'cause')::jsonb AS cause,
        interruption#>>'{cause,pod}' AS pod, (interruption#>>'{cause,rank}')::bigint AS rank,
        interruption#>>'{cause,node}' AS node, interrupted_at, resumed_at
 FROM taskwire.interruption_records;
