@@ -4,5 +4,5 @@
 //
 // Read pipeline_test.go first: it follows one failed Job through all three services. The helpers are in
 // helpers_service_test.go (taskwire processes), helpers_cluster_test.go and helpers_crd_test.go (Kubernetes objects),
-// and helpers_inbox_test.go (the events that come out).
+// helpers_inbox_test.go (the events that come out) and helpers_reading_test.go (comparing those with a reading).
 package e2e

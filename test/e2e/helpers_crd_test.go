@@ -15,7 +15,7 @@ import (
 	"github.com/taskwire/taskwire/internal/testenv"
 )
 
-// crdTemplate defines a custom resource that accepts any fields. Its arguments are the group, kind and plural.
+// crdTemplate defines a custom resource that accepts any fields. Its arguments are the group, kind, plural and version.
 const crdTemplate = `
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -25,7 +25,7 @@ spec:
   scope: Namespaced
   names: {kind: %[2]s, plural: %[3]s}
   versions:
-    - name: v1
+    - name: %[4]s
       served: true
       storage: true
       schema:
@@ -56,33 +56,39 @@ func (c testCluster) crds() dynamic.ResourceInterface {
 	return c.dynamicClient("apiextensions.k8s.io", "customresourcedefinitions")
 }
 
-// installCRD defines a custom kind, and waits until the API server serves it.
+// installCRD defines a custom kind in version v1, and waits until the API server serves it.
 func (c testCluster) installCRD(t *testing.T, group, kind string) customKind {
 	t.Helper()
-	plural := strings.ToLower(kind) + "s"
-	crd := parseObject(t, fmt.Sprintf(crdTemplate, group, kind, plural))
+	return c.installCRDVersion(t, schema.GroupVersionKind{Group: group, Version: "v1", Kind: kind})
+}
+
+// installCRDVersion is installCRD with a choice of version.
+func (c testCluster) installCRDVersion(t *testing.T, kind schema.GroupVersionKind) customKind {
+	t.Helper()
+	plural := strings.ToLower(kind.Kind) + "s"
+	crd := parseObject(t, fmt.Sprintf(crdTemplate, kind.Group, kind.Kind, plural, kind.Version))
 	must(c.crds().Create(t.Context(), crd, metav1.CreateOptions{}))(t)
 
-	client := c.dynamicClient(group, plural).Namespace("ml")
+	client := dynamic.NewForConfigOrDie(c.Config).Resource(kind.GroupVersion().WithResource(plural)).Namespace("ml")
 	testenv.Eventually(t, plural, func() error {
 		_, err := client.List(t.Context(), metav1.ListOptions{})
 		return err
 	})
-	return customKind{client: client, group: group, kind: kind}
+	return customKind{client: client, apiVersion: kind.GroupVersion().String(), kind: kind.Kind}
 }
 
 // customKind lets a test do what the operator of a custom resource would do, in the namespace "ml".
 type customKind struct {
-	client dynamic.ResourceInterface
-	group  string
-	kind   string
+	client     dynamic.ResourceInterface
+	apiVersion string
+	kind       string
 }
 
 // create creates an object from top-level fields in YAML's flow style, such as "spec: {}, status: {}". It returns
 // the reference by which a pod or another object names it as its controller.
 func (k customKind) create(t *testing.T, name, fields string, owners ...metav1.OwnerReference) *metav1.OwnerReference {
 	t.Helper()
-	object := parseObject(t, fmt.Sprintf("{apiVersion: %s/v1, kind: %s, %s}", k.group, k.kind, fields))
+	object := parseObject(t, fmt.Sprintf("{apiVersion: %s, kind: %s, %s}", k.apiVersion, k.kind, fields))
 	object.SetName(name)
 	object.SetOwnerReferences(owners)
 

@@ -10,10 +10,13 @@ import (
 	"iter"
 	"net/http"
 	"os"
+	"path"
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/taskwire/taskwire/internal/testenv"
 )
@@ -52,7 +55,7 @@ func (c *Cluster) Compact() error {
 }
 
 // Plant writes objects straight into etcd, which is many times faster than the API and keeps their status. A key is
-// like pods/NAMESPACE/NAME, or minions/NAME for a node. A value is the object in protobuf, with no resourceVersion.
+// like pods/NAMESPACE/NAME, or minions/NAME for a node. A value is the object in protobuf or JSON.
 func (c *Cluster) Plant(t testing.TB, objects iter.Seq2[string, []byte]) {
 	t.Helper()
 	const putsPerTransaction = 100 // The limits of etcd are 128 operations and 1.5 MB.
@@ -71,6 +74,38 @@ func (c *Cluster) Plant(t testing.TB, objects iter.Seq2[string, []byte]) {
 		}
 	}
 	commit()
+}
+
+// PutObject writes an object, given in JSON, straight into etcd. Unlike the API, that keeps its UID, its times and its
+// status. The API server sends it to watches as it does any other change.
+func (c *Cluster) PutObject(t testing.TB, object []byte) {
+	t.Helper()
+	_, err := c.callEtcd("put", etcdPut{Key: etcdKeyOf(t, object), Value: object})
+	must(t, "write to etcd", err)
+}
+
+// RemoveObject deletes an object, given in JSON, straight from etcd. No finalizer or grace period holds it up.
+func (c *Cluster) RemoveObject(t testing.TB, object []byte) {
+	t.Helper()
+	_, err := c.callEtcd("deleterange", map[string][]byte{"key": etcdKeyOf(t, object)})
+	must(t, "delete from etcd", err)
+}
+
+// etcdKeyOf returns the key under which the API server stores an object. It guesses the plural from the kind.
+func etcdKeyOf(t testing.TB, object []byte) []byte {
+	t.Helper()
+	var header metav1.PartialObjectMetadata
+	must(t, "read an object", json.Unmarshal(object, &header))
+
+	resource, _ := meta.UnsafeGuessKindToResource(header.GroupVersionKind())
+	directory := resource.Resource
+	switch {
+	case header.Kind == "Node":
+		directory = "minions"
+	case !scheme.Scheme.IsGroupRegistered(resource.Group):
+		directory = path.Join(resource.Group, resource.Resource) // It is a custom resource.
+	}
+	return []byte(path.Join(registryPrefix, directory, header.Namespace, header.Name))
 }
 
 // SetIdentity sets the UID of the namespace kube-system, by which a watcher recognizes the cluster. The API does not
