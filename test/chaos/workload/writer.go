@@ -31,12 +31,15 @@ func (w *writer) interleaveScripts(
 	ctx context.Context, scriptCount int, ticks <-chan time.Time, stopping *atomic.Bool,
 ) error {
 	var inProgress []script
-	for !stopping.Load() || len(inProgress) > 0 {
-		for !stopping.Load() && len(inProgress) < scriptCount {
-			inProgress = append(inProgress, w.randomScript())
-		}
+	for {
 		if !stopping.Load() {
+			for len(inProgress) < scriptCount {
+				inProgress = append(inProgress, w.randomScript())
+			}
 			<-ticks
+		}
+		if len(inProgress) == 0 {
+			return nil
 		}
 
 		i := w.rand.IntN(len(inProgress))
@@ -50,5 +53,4 @@ func (w *writer) interleaveScripts(
 			inProgress = slices.Delete(inProgress, i, i+1)
 		}
 	}
-	return nil
 }
