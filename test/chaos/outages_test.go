@@ -25,7 +25,7 @@ var (
 func TestNATSOutage(t *testing.T) {
 	const (
 		minEventsPerSecond = 100
-		// A change produces about 1.75 events, so this rate is a little above the minimum.
+		// A change produces about 1.7 events, so this rate is a little above the minimum.
 		changesPerSecond = 62
 		warmUpChanges    = 600
 	)
@@ -68,6 +68,11 @@ func countExpectedEvents(ledger check.Ledger, during check.Span) int {
 	for _, object := range ledger.Objects {
 		for _, change := range object.Changes {
 			if change.Write.Overlaps(during) {
+				count++
+			}
+		}
+		for _, interruption := range object.Interruptions {
+			if interruption.Writes[0].Overlaps(during) {
 				count++
 			}
 		}

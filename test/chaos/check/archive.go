@@ -12,6 +12,8 @@ type Archive struct {
 	Rows map[Key]Row
 	// Events counts the rows that have each event id.
 	Events map[string]int
+	// Interruptions has the rows of each task id, in the order of their numbers.
+	Interruptions map[string][]EventInterruption
 }
 
 // Row is the record of a pod or a task.
@@ -26,6 +28,10 @@ const archiveQuery = `
 	SELECT 'pod', uid, coalesce(state, ''), coalesce(task_id, ''), deleted_at IS NOT NULL, restarts FROM taskwire.pods
 	UNION ALL SELECT 'task', id, coalesce(state, ''), id, deleted_at IS NOT NULL, 0 FROM taskwire.tasks
 	UNION ALL SELECT 'event', id, '', '', false, 0 FROM taskwire.events`
+
+const interruptionsQuery = `
+	SELECT task_id, number, coalesce(pod, ''), coalesce(cause_code, ''), coalesce((cause->>'exitCode')::integer, 0)
+	FROM taskwire.interruptions ORDER BY task_id, number`
 
 // ReadArchive reads the public views of the database at url.
 func ReadArchive(ctx context.Context, url string) (Archive, error) {
@@ -48,7 +54,24 @@ func ReadArchive(ctx context.Context, url string) (Archive, error) {
 		}
 		return nil
 	})
+	if err != nil {
+		return archive, err
+	}
+	archive.Interruptions, err = readInterruptions(ctx, conn)
 	return archive, err
+}
+
+func readInterruptions(ctx context.Context, conn *pgx.Conn) (map[string][]EventInterruption, error) {
+	byTask := map[string][]EventInterruption{}
+	var task string
+	var row EventInterruption
+	columns := []any{&task, &row.Number, &row.Cause.Pod, &row.Cause.Code, &row.Cause.ExitCode}
+	rows, _ := conn.Query(ctx, interruptionsQuery) // ForEachRow returns the query's error.
+	_, err := pgx.ForEachRow(rows, columns, func() error {
+		byTask[task] = append(byTask[task], row)
+		return nil
+	})
+	return byTask, err
 }
 
 // checkArchive checks that Postgres has the right row for each object in the ledger, and for no other object. It also
@@ -86,15 +109,12 @@ func (r *Report) checkRow(o *Object, archive Archive, c coverage) {
 	}
 	r.Records++
 
-	want := Row{State: o.finalState(), Task: o.Task, Deleted: o.has("deleted")}
+	want := Row{State: o.finalState(), Task: o.Task, Deleted: o.has("deleted"), Restarts: o.restarts()}
 	if c.allowsState(o, row.State) {
 		want.State = row.State
 	}
-	if o.has("restarted") {
-		want.Restarts = 1
-	}
 	if c.lostInGap && want.Deleted {
-		// The restart may be among the lost events, and no list can show it once the pod is gone.
+		// Restarts may be among the lost events, and no list can show them once the pod is gone.
 		want.Restarts = min(want.Restarts, row.Restarts)
 	}
 	if row != want {

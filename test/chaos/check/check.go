@@ -42,6 +42,7 @@ func Run(e Evidence) *Report {
 		}
 	}
 
+	r.checkInterruptions(e, histories, gaps)
 	r.checkArchive(e, coverages)
 	r.checkAlerts(e, histories)
 	r.checkWebhook(e)

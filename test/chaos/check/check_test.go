@@ -16,10 +16,12 @@ type testCase struct {
 	want []Class
 }
 
-func runCases(t *testing.T, cases []testCase) {
+func runCases(t *testing.T, cases []testCase) { runCasesOn(t, correctRun, cases) }
+
+func runCasesOn(t *testing.T, newRun func() *Evidence, cases []testCase) {
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
-			e := correctRun()
+			e := newRun()
 			c.alter(e)
 			e.numberFrom(1)
 

@@ -56,8 +56,8 @@ func correctRun() *Evidence {
 		e.Ledger.Objects = append(e.Ledger.Objects, o)
 		e.Archive.Rows[o.Key] = Row{State: "failed", Task: "u", Deleted: true}
 	}
-	alert := newMessage("alert.opened", "alert", `"revision": 1, "alert": {"id": "a"}, "task": {"id": "u"}`)
-	e.Stream = append(e.Stream, alert)
+	const alert = `"revision": 1, "alert": {"id": "a", "severity": "critical"}, "task": {"id": "u"}`
+	e.Stream = append(e.Stream, newMessage("alert.opened", "alert", alert))
 	return e
 }
 

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"fmt"
 	"slices"
 	"time"
 )
@@ -23,15 +24,34 @@ type Object struct {
 	Name string
 	// Task is the id of a pod's task. For a task, it is the task's own id.
 	Task string
-	// Changes are in the order in which their events must be published. No verb occurs twice.
+	// Changes are in the order in which their events must be published. Only "restarted" can occur twice.
 	Changes []Change
+	// Interruptions are a task's, in order.
+	Interruptions []*Interruption `json:",omitempty"`
+}
+
+// Interruption is a group of failures that a task outlived.
+type Interruption struct {
+	// Failures has the root cause first, and then its victims. No two root causes in a task are alike.
+	Failures []Cause
+	// Writes are those that show the failures, and that the work runs again.
+	Writes []Write
+}
+
+// Cause says which pod failed, and how. It is also the part of an event's cause that the checker reads.
+type Cause struct {
+	Pod      string `json:"pod"`
+	Code     string `json:"code"`
+	ExitCode int    `json:"exitCode"`
 }
 
 // Change is an event that a write must produce. One write can produce several.
 type Change struct {
 	// Verb is the last part of the event's type, such as "failed".
-	Verb  string
-	Write Write
+	Verb string
+	// Restarts tells the changes with the verb "restarted" apart. It is the pod's count afterwards.
+	Restarts int `json:",omitempty"`
+	Write    Write
 	// Optional is set for a Job's `running` event, which the watcher derives from the Job's pods. If the watch of pods
 	// is behind the watch of Jobs, the Job ends before any of its pods is seen to run, and there is no such event.
 	Optional bool
@@ -57,12 +77,29 @@ func (s Span) Overlaps(other Span) bool {
 
 func (o *Object) String() string { return o.Kind + " " + o.Name }
 
-// indexOf returns the index of the change with this verb, or -1 if there is none.
-func (o *Object) indexOf(verb string) int {
-	return slices.IndexFunc(o.Changes, func(c Change) bool { return c.Verb == verb })
+// name identifies a change among those of its object. It is like "failed" or "restarted (2)".
+func (c Change) name() string {
+	if c.Verb == "restarted" {
+		return fmt.Sprintf("%s (%d)", c.Verb, c.Restarts)
+	}
+	return c.Verb
 }
 
-func (o *Object) has(verb string) bool { return o.indexOf(verb) >= 0 }
+// indexOf returns the index of the change with this name, or -1 if there is none.
+func (o *Object) indexOf(name string) int {
+	return slices.IndexFunc(o.Changes, func(c Change) bool { return c.name() == name })
+}
+
+func (o *Object) has(name string) bool { return o.indexOf(name) >= 0 }
+
+// restarts returns how often a pod's container was restarted.
+func (o *Object) restarts() int {
+	count := 0
+	for _, change := range o.Changes {
+		count = max(count, change.Restarts)
+	}
+	return count
+}
 
 // finalState returns the state in which the workload left the object.
 func (o *Object) finalState() string {

@@ -24,14 +24,21 @@ type Event struct {
 	ID   string `json:"id"`
 	Type string `json:"type"`
 	Data struct {
-		Revision      int          `json:"revision"`
-		Initial       bool         `json:"initial,omitempty"`
-		Reconstructed bool         `json:"reconstructed,omitempty"`
-		Pod           *EventObject `json:"pod,omitempty"`
-		Task          *EventObject `json:"task,omitempty"`
-		Alert         *EventObject `json:"alert,omitempty"`
-		Watcher       *Watcher     `json:"watcher,omitempty"`
+		Revision      int                `json:"revision"`
+		Initial       bool               `json:"initial,omitempty"`
+		Reconstructed bool               `json:"reconstructed,omitempty"`
+		Pod           *EventObject       `json:"pod,omitempty"`
+		Task          *EventObject       `json:"task,omitempty"`
+		Alert         *EventObject       `json:"alert,omitempty"`
+		Watcher       *Watcher           `json:"watcher,omitempty"`
+		Interruption  *EventInterruption `json:"interruption,omitempty"`
 	} `json:"data"`
+}
+
+// EventInterruption is a task's latest interruption, as an event or the archive describes it.
+type EventInterruption struct {
+	Number int   `json:"number"`
+	Cause  Cause `json:"cause"`
 }
 
 // EventObject is a pod, a task or an alert, as an event describes it. A pod has a UID, and the others have an ID.
@@ -40,8 +47,12 @@ type EventObject struct {
 	ID    string `json:"id,omitempty"`
 	Name  string `json:"name,omitempty"`
 	State string `json:"state,omitempty"`
-	// Rule is set only for an alert.
-	Rule string `json:"rule,omitempty"`
+	// Restarts is set only for a pod, and InterruptionCount only for a task.
+	Restarts          int `json:"restarts,omitempty"`
+	InterruptionCount int `json:"interruptionCount,omitempty"`
+	// Rule and Severity are set only for an alert.
+	Rule     string `json:"rule,omitempty"`
+	Severity string `json:"severity,omitempty"`
 }
 
 // Watcher is the payload of the events that a watcher publishes about itself.

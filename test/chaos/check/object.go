@@ -5,7 +5,7 @@ package check
 import "slices"
 
 // lifecycleVerbs may be published only if the ledger has a change with the same verb. An event with any other verb,
-// such as `updated`, needs only a new id and a higher revision.
+// such as `updated`, needs only a new id and a higher revision. interruptions.go checks `interrupted`.
 var lifecycleVerbs = []string{
 	"created", "unschedulable", "scheduled", "stuck", "running", "restarted", "suspended",
 	"terminating", "succeeded", "failed", "stopped", "deleted",
@@ -32,52 +32,54 @@ func (c coverage) allowsState(o *Object, state string) bool {
 // checkObject checks that each of an object's changes was published once and in order, and that the last event has
 // the right state.
 func (r *Report) checkObject(o *Object, history []Message, gaps acceptedGaps) coverage {
-	publishedVerbs := r.checkPublishedEvents(o, history)
-	lostInGap := r.checkMissingEvents(o, publishedVerbs, gaps)
+	published := r.checkPublishedEvents(o, history)
+	lostInGap := r.checkMissingEvents(o, published, gaps)
 
 	deletion := o.indexOf("deleted")
 	deletedInGap := deletion >= 0 && gaps.cover(o.Changes[deletion].Write)
 	c := coverage{
 		published: len(history) > 0,
 		lostInGap: lostInGap,
-		vanished:  deletedInGap && !publishedVerbs[o.finalState()],
+		vanished:  deletedInGap && !published[o.finalState()],
 	}
-	r.checkFinalState(o, history, c, publishedVerbs["deleted"])
+	r.checkFinalState(o, history, c, published["deleted"])
 	return c
 }
 
-// checkPublishedEvents finds events that are invented, repeated or out of order. It returns the verbs that it saw.
+// checkPublishedEvents finds events that are invented, repeated or out of order. It returns the names of the
+// changes that it saw.
 func (r *Report) checkPublishedEvents(o *Object, history []Message) map[string]bool {
-	publishedVerbs := map[string]bool{}
+	published := map[string]bool{}
 	latestIndex := -1
 	for _, m := range history {
-		verb := m.Event.Verb()
-		index := o.indexOf(verb)
+		_, object := m.Event.object()
+		name := Change{Verb: m.Event.Verb(), Restarts: object.Restarts}.name()
+		index := o.indexOf(name)
 		switch {
-		case !slices.Contains(lifecycleVerbs, verb):
+		case !slices.Contains(lifecycleVerbs, m.Event.Verb()):
 			// checkStream has checked the id and the revision, which is all that this event needs.
 		case index < 0:
-			r.add(Invented, "%s was never %s, but sequence %d (%s) says so", o, verb, m.Seq, timeOfDay(m.Stored))
-		case publishedVerbs[verb]:
-			r.add(Twice, "%s is %s again at sequence %d (%s), under a new id", o, verb, m.Seq, timeOfDay(m.Stored))
+			r.add(Invented, "%s was never %s, but sequence %d (%s) says so", o, name, m.Seq, timeOfDay(m.Stored))
+		case published[name]:
+			r.add(Twice, "%s is %s again at sequence %d (%s), under a new id", o, name, m.Seq, timeOfDay(m.Stored))
 		case index < latestIndex:
 			r.add(OutOfOrder, "%s is %s at sequence %d (%s), after %s",
-				o, verb, m.Seq, timeOfDay(m.Stored), o.Changes[latestIndex].Verb)
+				o, name, m.Seq, timeOfDay(m.Stored), o.Changes[latestIndex].name())
 		default:
 			latestIndex = index
 		}
-		publishedVerbs[verb] = true
+		published[name] = true
 	}
-	return publishedVerbs
+	return published
 }
 
 // checkMissingEvents finds changes that have no event. It reports whether any of them falls inside a gap.
-func (r *Report) checkMissingEvents(o *Object, publishedVerbs map[string]bool, gaps acceptedGaps) (lostInGap bool) {
+func (r *Report) checkMissingEvents(o *Object, published map[string]bool, gaps acceptedGaps) (lostInGap bool) {
 	for _, change := range o.Changes {
 		if !change.Optional {
 			r.Expected++
 		}
-		if publishedVerbs[change.Verb] {
+		if published[change.name()] {
 			continue
 		}
 		write := change.Write
@@ -89,7 +91,7 @@ func (r *Report) checkMissingEvents(o *Object, publishedVerbs map[string]bool, g
 			lostInGap = true
 		default:
 			r.add(Lost, "%s %s, written at %s as version %q%s",
-				o, change.Verb, timeOfDay(write.To), write.Version, gaps.describeNearMiss(write))
+				o, change.name(), timeOfDay(write.To), write.Version, gaps.describeNearMiss(write))
 		}
 	}
 	return lostInGap

@@ -25,6 +25,8 @@ const (
 	Deposed Class = "written by a deposed leader"
 	// WrongFinalState means that the stream does not end with the state in which an object was left.
 	WrongFinalState Class = "wrong final state"
+	// WrongInterruption means that an interruption has the wrong number, or is blamed on one of its victims.
+	WrongInterruption Class = "wrong interruption"
 	// WrongRecord means that a row in Postgres is missing, duplicated, unexpected or out of date.
 	WrongRecord Class = "wrong record"
 	// WrongAlert means that a task has too many or too few alerts, or that a webhook call has the wrong id.
@@ -54,6 +56,9 @@ type Report struct {
 	// OptionalMissing counts the optional events that were not published. See [Change].
 	OptionalMissing int
 
+	// Interruptions counts those in the ledger, and InterruptionsInGaps those of them that were lost inside a gap.
+	Interruptions, InterruptionsInGaps int
+
 	// Records counts the ledger's pods and tasks that have a row in Postgres.
 	Records int
 
@@ -76,7 +81,7 @@ func (r *Report) ProblemCount() int {
 	return count
 }
 
-// Summary returns the run's figures in four lines.
+// Summary returns the run's figures in five lines.
 func (r *Report) Summary() string {
 	count := func(class Class) int { return len(r.Problems[class]) }
 	var out strings.Builder
@@ -88,6 +93,9 @@ func (r *Report) Summary() string {
 	fmt.Fprintf(&out, "gaps:     %d reported where history was gone, with %d events lost inside them; ",
 		r.Gaps, r.LostInGaps)
 	fmt.Fprintf(&out, "%d Jobs ended before they were seen to run\n", r.OptionalMissing)
+
+	fmt.Fprintf(&out, "retries:  %d interruptions, %d lost inside gaps, %d with a wrong number or cause\n",
+		r.Interruptions, r.InterruptionsInGaps, count(WrongInterruption))
 
 	fmt.Fprintf(&out, "records:  %d pods and tasks, %d wrong on the stream, %d faults in Postgres\n",
 		r.Records, count(WrongFinalState), count(WrongRecord))

@@ -2,7 +2,8 @@
 // the kubelet and the Job controller itself, so that nothing in the cluster changes without being in the ledger.
 //
 // A [Driver] runs several writers at once. Each writer makes up scripts from its own seeded random source, and runs
-// them. A script is the list of writes that take one task through its life (script.go).
+// them. A script is the list of writes that take one task through its life (script.go). Some tasks are interrupted on
+// the way (interruption.go).
 package workload
 
 import (
@@ -33,7 +34,7 @@ const (
 	// begin and end during one.
 	scriptSeconds = 10
 	// stepsPerScript is about how many writes a script makes on average.
-	stepsPerScript = 5
+	stepsPerScript = 7
 )
 
 // NodeName returns the name of the node with an index below NodeCount.
@@ -53,7 +54,8 @@ type Driver struct {
 	objects []*check.Object
 }
 
-// New returns a driver. The seed decides each writer's scripts, and the order of their steps.
+// New returns a driver. The seed decides each writer's scripts and the order of their steps, as far as the clock
+// lets it.
 func New(config *rest.Config, seed uint64) (*Driver, error) {
 	config = rest.CopyConfig(config)
 	config.ContentType = runtime.ContentTypeProtobuf // This encoding costs the API server least.
@@ -105,7 +107,7 @@ func (d *Driver) runBarePods(ctx context.Context, count int, end outcome) error 
 	var begun atomic.Int64
 	return d.runWriters(ctx, func(ctx context.Context, w *writer) error {
 		for begun.Add(1) <= int64(count) {
-			for _, step := range w.barePodScript(end) {
+			for _, step := range w.barePodScript(end, nil) {
 				if err := step(ctx); err != nil {
 					return err
 				}

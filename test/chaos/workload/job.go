@@ -20,14 +20,14 @@ type job struct {
 	hasRun, hasEnded bool
 }
 
-func (w *writer) newJob(podCount int32) *job {
+func (w *writer) newJob(podCount, backoffLimit int32, restartPolicy corev1.RestartPolicy) *job {
 	object := &batchv1.Job{
 		ObjectMeta: metav1.ObjectMeta{Name: w.nextName("job")},
 		Spec: batchv1.JobSpec{
 			Parallelism:  &podCount,
 			Completions:  &podCount,
-			BackoffLimit: new(int32(0)),
-			Template:     corev1.PodTemplateSpec{Spec: podSpec()},
+			BackoffLimit: &backoffLimit,
+			Template:     corev1.PodTemplateSpec{Spec: podSpec(restartPolicy)},
 		},
 	}
 	return &job{
@@ -72,7 +72,7 @@ func (j *job) complete(ctx context.Context) error {
 
 func (j *job) fail(ctx context.Context) error {
 	return j.end(ctx, "failed", batchv1.JobStatus{
-		Failed: j.podCount,
+		Failed: *j.object.(*batchv1.Job).Spec.BackoffLimit + j.podCount,
 		Conditions: []batchv1.JobCondition{
 			trueCondition(batchv1.JobFailureTarget, batchv1.JobReasonBackoffLimitExceeded),
 			trueCondition(batchv1.JobFailed, batchv1.JobReasonBackoffLimitExceeded),

@@ -26,21 +26,18 @@ type pod struct {
 	entry, taskEntry check.Object
 }
 
-func podSpec() corev1.PodSpec {
+func podSpec(restartPolicy corev1.RestartPolicy) corev1.PodSpec {
 	return corev1.PodSpec{
-		RestartPolicy:                corev1.RestartPolicyNever,
+		RestartPolicy:                restartPolicy,
 		AutomountServiceAccountToken: new(false),
 		Containers:                   []corev1.Container{{Name: containerName, Image: image}},
 	}
 }
 
 // newPod returns a pod that is already bound to a random node, because no scheduler runs.
-func (w *writer) newPod(end outcome, owner *job) *pod {
-	spec := podSpec()
+func (w *writer) newPod(restartPolicy corev1.RestartPolicy, owner *job) *pod {
+	spec := podSpec(restartPolicy)
 	spec.NodeName = NodeName(w.rand.IntN(NodeCount))
-	if end == restartsThenSucceeds {
-		spec.RestartPolicy = corev1.RestartPolicyOnFailure
-	}
 	return &pod{
 		owner: owner,
 		objectClient: objectClient{
@@ -54,6 +51,17 @@ func (w *writer) newPod(end outcome, owner *job) *pod {
 }
 
 func (p *pod) status() *corev1.PodStatus { return &p.object.(*corev1.Pod).Status }
+
+// task returns the ledger's entry for the pod's task.
+func (p *pod) task() *check.Object {
+	if p.owner != nil {
+		return &p.owner.entry
+	}
+	return &p.taskEntry
+}
+
+// lastWrite returns the write of the pod's latest change.
+func (p *pod) lastWrite() check.Write { return p.entry.Changes[len(p.entry.Changes)-1].Write }
 
 // expectOfPodAndTask expects an event about the pod. For a bare pod, it expects the same event about its task.
 func (p *pod) expectOfPodAndTask(write check.Write, verb string) {
@@ -88,7 +96,7 @@ func (p *pod) run(ctx context.Context) error {
 	status.Phase = corev1.PodRunning
 	status.StartTime = new(metav1.Now())
 	status.ContainerStatuses = []corev1.ContainerStatus{
-		{Name: containerName, Image: image, Ready: true, State: runningState()},
+		{Name: containerName, Image: image, Ready: true, State: runningState(metav1.Now())},
 	}
 
 	write, err := p.updateStatus(ctx)
@@ -99,32 +107,38 @@ func (p *pod) run(ctx context.Context) error {
 	return err
 }
 
-// restart reports that the container has crashed once, and is running again.
-func (p *pod) restart(ctx context.Context) error {
+// restart reports that the container crashed at a time, and has been running again since.
+func (p *pod) restart(ctx context.Context, how exit, at metav1.Time) error {
 	container := &p.status().ContainerStatuses[0]
-	container.LastTerminationState = terminatedState(container, "Error", 1)
-	container.State = runningState()
-	container.RestartCount = 1
+	container.LastTerminationState = terminatedState(container, how, at)
+	container.State = runningState(at)
+	container.RestartCount++
+	change := check.Change{Verb: "restarted", Restarts: int(container.RestartCount)}
 
-	write, err := p.updateStatus(ctx)
-	expect(&p.entry, write, "restarted")
+	var err error
+	change.Write, err = p.updateStatus(ctx)
+	p.entry.Changes = append(p.entry.Changes, change)
 	return err
 }
 
 func (p *pod) succeed(ctx context.Context) error {
-	return p.end(ctx, "succeeded", corev1.PodSucceeded, "Completed", 0)
+	return p.end(ctx, "succeeded", corev1.PodSucceeded, completed, metav1.Now())
 }
 
 func (p *pod) fail(ctx context.Context) error {
-	return p.end(ctx, "failed", corev1.PodFailed, "Error", 1)
+	return p.failAt(ctx, plainError, metav1.Now())
+}
+
+func (p *pod) failAt(ctx context.Context, how exit, at metav1.Time) error {
+	return p.end(ctx, "failed", corev1.PodFailed, how, at)
 }
 
 // end reports that the container has exited for good, which must produce an event with this verb.
-func (p *pod) end(ctx context.Context, verb string, phase corev1.PodPhase, reason string, exitCode int32) error {
+func (p *pod) end(ctx context.Context, verb string, phase corev1.PodPhase, how exit, at metav1.Time) error {
 	status := p.status()
 	status.Phase = phase
 	container := &status.ContainerStatuses[0]
-	container.State = terminatedState(container, reason, exitCode)
+	container.State = terminatedState(container, how, at)
 	container.Ready = false
 
 	write, err := p.updateStatus(ctx)
@@ -149,16 +163,32 @@ func (p *pod) remove(ctx context.Context) error {
 	return err
 }
 
-func runningState() corev1.ContainerState {
-	return corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.Now()}}
+func runningState(since metav1.Time) corev1.ContainerState {
+	return corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: since}}
 }
 
-// terminatedState returns the state that a running container has if it exits now.
-func terminatedState(container *corev1.ContainerStatus, reason string, exitCode int32) corev1.ContainerState {
+// exit is how a container ends.
+type exit struct {
+	reason string
+	code   int32
+	// cause is the cause code that docs/events.md gives to such an exit.
+	cause string
+}
+
+var (
+	completed  = exit{reason: "Completed"}
+	plainError = errorExit(1)
+	oomKill    = exit{reason: "OOMKilled", code: 137, cause: "oom_killed"}
+)
+
+func errorExit(code int32) exit { return exit{reason: "Error", code: code, cause: "exit_code"} }
+
+// terminatedState returns the state that a running container has if it exits at a time.
+func terminatedState(container *corev1.ContainerStatus, how exit, at metav1.Time) corev1.ContainerState {
 	return corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{
-		Reason:     reason,
-		ExitCode:   exitCode,
+		Reason:     how.reason,
+		ExitCode:   how.code,
 		StartedAt:  container.State.Running.StartedAt,
-		FinishedAt: metav1.Now(),
+		FinishedAt: at,
 	}}
 }

@@ -2,18 +2,26 @@ package workload
 
 import (
 	"context"
+	"errors"
 	"slices"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
-// script is the steps of one task's life, in order. Each step makes one write and records it in the ledger.
-type script []func(context.Context) error
+// step makes one write, and records it in the ledger.
+type step func(context.Context) error
 
-// outcome is what happens to a task's pods once they are running.
+// errNotYet is the answer of a step that has done nothing, and must be called again later.
+var errNotYet = errors.New("it is too early for this step")
+
+// script is the steps of one task's life, in order.
+type script []step
+
+// outcome is what happens to a task's pods in its last run.
 type outcome int
 
 const (
 	succeeds outcome = iota
-	restartsThenSucceeds
 	fails
 	isStopped
 	keepsRunning
@@ -23,10 +31,14 @@ const (
 func (w *writer) randomScript() script {
 	end := w.randomOutcome()
 	var steps script
-	if w.rand.IntN(3) == 0 {
-		steps = w.jobScript(end)
-	} else {
-		steps = w.barePodScript(end)
+	switch {
+	case w.rand.IntN(3) == 0:
+		steps = w.jobScript(end, w.randomCrashes())
+	case end == fails:
+		// A pod whose container is restarted in place does not fail.
+		steps = w.barePodScript(end, nil)
+	default:
+		steps = w.barePodScript(end, w.randomCrashes())
 	}
 
 	if end == keepsRunning {
@@ -41,10 +53,8 @@ func (w *writer) randomScript() script {
 
 func (w *writer) randomOutcome() outcome {
 	switch percentile := w.rand.IntN(100); {
-	case percentile < 40:
-		return succeeds
 	case percentile < 65:
-		return restartsThenSucceeds
+		return succeeds
 	case percentile < 77:
 		return fails
 	case percentile < 97:
@@ -54,55 +64,99 @@ func (w *writer) randomOutcome() outcome {
 	}
 }
 
-// barePodScript returns the script of a pod that has no owner.
-func (w *writer) barePodScript(end outcome) script {
-	pod := w.newPod(end, nil)
-	steps := script{pod.create, pod.run}
+// barePodScript returns the script of a pod that has no owner. Its container is restarted once for each of crashes.
+func (w *writer) barePodScript(end outcome, crashes []exit) script {
+	restartPolicy := corev1.RestartPolicyNever
+	if len(crashes) > 0 {
+		restartPolicy = corev1.RestartPolicyOnFailure
+	}
+	bare := w.newPod(restartPolicy, nil)
+
+	steps := script{bare.create, bare.run}
+	for _, crash := range crashes {
+		steps = append(steps, restartSteps([]*pod{bare}, crash)...)
+	}
 	if end == keepsRunning {
 		return steps
 	}
-	return slices.Concat(steps, endingSteps(pod, end), script{pod.remove})
+	return append(steps, endingStep(bare, end), bare.remove)
 }
 
-// jobScript returns the script of a Job with one or two pods, which all have the same outcome.
-func (w *writer) jobScript(end outcome) script {
+// jobScript returns the script of a Job with one or two pods, which all have the same outcome. Before that, the Job is
+// interrupted once for each of crashes.
+func (w *writer) jobScript(end outcome, crashes []exit) script {
 	podCount := 1 + w.rand.IntN(2)
-	job := w.newJob(int32(podCount))
+	// The Job has just enough retries. It counts restarts in place differently, and gives up when they reach the limit.
+	backoffLimit := podCount * len(crashes)
+	restartPolicy := corev1.RestartPolicyNever
+	inPlace := len(crashes) > 0 && end != fails && w.rand.IntN(3) == 0
+	if inPlace {
+		restartPolicy = corev1.RestartPolicyOnFailure
+		backoffLimit++
+	}
+	job := w.newJob(int32(podCount), int32(backoffLimit), restartPolicy)
 
-	var createPods, runPods, endPods, removePods script
-	for range podCount {
-		pod := w.newPod(end, job)
-		createPods = append(createPods, pod.create)
-		runPods = append(runPods, pod.run)
-		endPods = append(endPods, endingSteps(pod, end)...)
-		removePods = append(removePods, pod.remove)
+	var removePods script
+	newPods := func() (pods []*pod) {
+		for range podCount {
+			p := w.newPod(restartPolicy, job)
+			pods = append(pods, p)
+			removePods = append(removePods, p.remove)
+		}
+		return pods
 	}
 
-	start := slices.Concat(script{job.create}, createPods, runPods)
+	pods := newPods()
+	steps := slices.Concat(script{job.create}, startSteps(pods))
+	for _, crash := range crashes {
+		if inPlace {
+			steps = append(steps, restartSteps(pods, crash)...)
+		} else {
+			replacements := newPods()
+			steps = append(steps, replaceSteps(pods, replacements, crash)...)
+			pods = replacements
+		}
+	}
+	if end == keepsRunning {
+		return steps
+	}
+
+	var endPods script
+	for _, p := range pods {
+		endPods = append(endPods, endingStep(p, end))
+	}
+	if len(crashes) > 0 {
+		endPods[0] = afterFirstSecond(pods, endPods[0])
+	}
 	switch end {
-	case keepsRunning:
-		return start
 	case isStopped:
 		// This is the garbage collector's order: the Job goes first, and then its pods.
-		return slices.Concat(start, script{job.remove}, endPods, removePods)
+		return slices.Concat(steps, script{job.remove}, endPods, removePods)
 	case fails:
-		return slices.Concat(start, endPods, script{job.fail, job.remove}, removePods)
+		return slices.Concat(steps, endPods, script{job.fail, job.remove}, removePods)
 	default:
-		return slices.Concat(start, endPods, script{job.complete, job.remove}, removePods)
+		return slices.Concat(steps, endPods, script{job.complete, job.remove}, removePods)
 	}
 }
 
-// endingSteps returns the steps that take a running pod to its outcome.
-func endingSteps(p *pod, end outcome) script {
-	switch end {
-	case succeeds:
-		return script{p.succeed}
-	case restartsThenSucceeds:
-		return script{p.restart, p.succeed}
-	case fails:
-		return script{p.fail}
-	case isStopped:
-		return script{p.terminate}
+// startSteps returns the steps that create pods, and then run them.
+func startSteps(pods []*pod) script {
+	var create, run script
+	for _, p := range pods {
+		create = append(create, p.create)
+		run = append(run, p.run)
 	}
-	return nil
+	return slices.Concat(create, run)
+}
+
+// endingStep returns the step that takes a running pod to an outcome other than keepsRunning.
+func endingStep(p *pod, end outcome) step {
+	switch end {
+	case fails:
+		return p.fail
+	case isStopped:
+		return p.terminate
+	default:
+		return p.succeed
+	}
 }

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -42,15 +43,25 @@ func (w *writer) interleaveScripts(
 			return nil
 		}
 
-		i := w.rand.IntN(len(inProgress))
-		step, remaining := inProgress[i][0], inProgress[i][1:]
-		if err := step(ctx); err != nil {
+		err := runOneStep(ctx, inProgress, w.rand.IntN(len(inProgress)))
+		if errors.Is(err, errNotYet) {
+			<-ticks
+		} else if err != nil {
 			return err
 		}
-		if len(remaining) > 0 {
-			inProgress[i] = remaining
-		} else {
-			inProgress = slices.Delete(inProgress, i, i+1)
+		inProgress = slices.DeleteFunc(inProgress, func(s script) bool { return len(s) == 0 })
+	}
+}
+
+// runOneStep runs the next step of the script at an index, and removes it from that script. If it is too early for that
+// step, the scripts that follow get their turn.
+func runOneStep(ctx context.Context, scripts []script, first int) error {
+	for offset := range scripts {
+		i := (first + offset) % len(scripts)
+		if err := scripts[i][0](ctx); !errors.Is(err, errNotYet) {
+			scripts[i] = scripts[i][1:]
+			return err
 		}
 	}
+	return errNotYet
 }
