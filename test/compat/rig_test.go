@@ -35,10 +35,11 @@ const (
 // forGood keeps a stored release from expiring, whenever it is opened.
 var forGood = []string{"--retention", "876000h", "--keep-events", "36500d", "--keep-pods", "36500d", "--keep-tasks", "36500d"}
 
-func start(t *testing.T, args ...string) *testenv.Process {
+// start runs a service, and returns it and its HTTP address once it is ready.
+func start(t *testing.T, args ...string) (process *testenv.Process, address string) {
 	t.Helper()
-	address := testenv.FreeAddr(t)
-	process := testenv.Start(t, slices.Concat(args, forGood, []string{"--listen", address})...)
+	address = testenv.FreeAddr(t)
+	process = testenv.Start(t, slices.Concat(args, forGood, []string{"--listen", address})...)
 	testenv.Eventually(t, args[0]+" to be ready", func() error {
 		resp, err := http.Get("http://" + address + "/readyz")
 		if err != nil {
@@ -49,7 +50,7 @@ func start(t *testing.T, args ...string) *testenv.Process {
 		}
 		return nil
 	})
-	return process
+	return process, address
 }
 
 // up is a running "taskwire up".
@@ -57,13 +58,17 @@ type up struct {
 	*testenv.Process
 	t    *testing.T
 	nats string
+	// api is the address of its HTTP API.
+	api string
 }
 
 func startUp(t *testing.T, c *kube.Cluster, dataDir, database, webhook string) up {
 	t.Helper()
 	nats := testenv.FreeAddr(t)
-	return up{start(t, "up", "--kubeconfig", c.Kubeconfig, "--cluster", "prod", "--data-dir", dataDir, "--database-url", database,
-		"--nats-listen", nats, "--webhook-url", webhook, "--scheduling-grace", "1s", "--log-lines", "0"), t, nats}
+	process, api := start(t, "up",
+		"--kubeconfig", c.Kubeconfig, "--cluster", "prod", "--data-dir", dataDir, "--database-url", database,
+		"--nats-listen", nats, "--webhook-url", webhook, "--scheduling-grace", "1s", "--log-lines", "0")
+	return up{Process: process, t: t, nats: nats, api: api}
 }
 
 func run(t *testing.T, args ...string) string {

@@ -40,9 +40,7 @@ const (
 // storeRelease runs this build on a real control plane, and keeps what it wrote.
 func storeRelease(t *testing.T, name string) {
 	path := filepath.Join(storedDir, name+".zip")
-	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
-		t.Fatalf("%s exists, and later builds must open it as it is: choose another name", path)
-	}
+	refuseToReplace(t, path)
 	c, dir, database := kube.Start(t), t.TempDir(), testenv.Postgres(t)
 	c.SetIdentity(t, identity)
 	c.Namespace(t, "ml")
@@ -73,6 +71,20 @@ func storeRelease(t *testing.T, name string) {
 	c.RunPod(t, "ml", runJob(t, c, "late"))
 	stream, conn := u.follow(), connect(t, database)
 	awaitArchived(t, conn, awaitEvent(t, stream, events.TaskRunning, afterSnapshot))
+	u.stopAndStore(dir, database, path)
+}
+
+func refuseToReplace(t *testing.T, path string) {
+	t.Helper()
+	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+		t.Fatalf("%s exists, and later builds must open it as it is: choose another name", path)
+	}
+}
+
+// stopAndStore stops "taskwire up", adds its events and its database to dir, and zips dir into the file at path.
+func (u up) stopAndStore(dir, database, path string) {
+	t := u.t
+	conn := connect(t, database)
 	if code := u.Stop(); code != 0 {
 		t.Fatalf("up exited with %d", code)
 	}
@@ -90,7 +102,8 @@ func storeRelease(t *testing.T, name string) {
 
 	var zipped bytes.Buffer
 	w := zip.NewWriter(&zipped)
-	must(0, errors.Join(w.AddFS(os.DirFS(dir)), w.Close(), os.MkdirAll(storedDir, 0o755), os.WriteFile(path, zipped.Bytes(), 0o644)))(t)
+	must(0, errors.Join(w.AddFS(os.DirFS(dir)), w.Close(), os.MkdirAll(filepath.Dir(path), 0o755)))(t)
+	must(0, os.WriteFile(path, zipped.Bytes(), 0o644))(t)
 	t.Logf("wrote %s, of %d bytes", path, zipped.Len())
 }
 

@@ -33,22 +33,24 @@ func TestWhatEachReleaseStoredStillOpens(t *testing.T) {
 	c.SetIdentity(t, identity)
 	for _, path := range releases {
 		t.Run(strings.TrimSuffix(filepath.Base(path), ".zip"), func(t *testing.T) {
-			t.Run("the dump migrates and keeps its rows", func(t *testing.T) {
-				dir := unzip(t, path)
-				checkRows(t, dir, restore(t, dir))
-			})
-			t.Run("the stream refills an empty database", func(t *testing.T) {
-				checkRows(t, unzip(t, path), testenv.Postgres(t))
-			})
+			checkStoredRows(t, path)
 			t.Run("the services go on where they stopped", func(t *testing.T) { checkResumption(t, c, unzip(t, path)) })
 			t.Run("and from the stream alone", func(t *testing.T) {
-				dir := unzip(t, path)
-				snapshots := filepath.Join(dir, dataName, natsDir, "jetstream/$G/streams/OBJ_TASKWIRE_SNAPSHOTS")
-				must(0, os.Rename(snapshots, filepath.Join(dir, "unused")))(t)
-				checkResumption(t, c, dir)
+				checkResumption(t, c, unzipWithoutSnapshots(t, path))
 			})
 		})
 	}
+}
+
+// checkStoredRows checks that a stored release's rows come back, both from its dump and from its stream.
+func checkStoredRows(t *testing.T, path string) {
+	t.Run("the dump migrates and keeps its rows", func(t *testing.T) {
+		dir := unzip(t, path)
+		checkRows(t, dir, restore(t, dir))
+	})
+	t.Run("the stream refills an empty database", func(t *testing.T) {
+		checkRows(t, unzip(t, path), testenv.Postgres(t))
+	})
 }
 
 func unzip(t *testing.T, path string) (dir string) {
@@ -56,6 +58,14 @@ func unzip(t *testing.T, path string) (dir string) {
 	files, dir := must(zip.OpenReader(path))(t), t.TempDir()
 	defer files.Close()
 	must(0, os.CopyFS(dir, files))(t)
+	return dir
+}
+
+func unzipWithoutSnapshots(t *testing.T, path string) (dir string) {
+	t.Helper()
+	dir = unzip(t, path)
+	snapshots := filepath.Join(dir, dataName, natsDir, "jetstream/$G/streams/OBJ_TASKWIRE_SNAPSHOTS")
+	must(0, os.Rename(snapshots, filepath.Join(dir, "unused")))(t)
 	return dir
 }
 
@@ -110,18 +120,24 @@ func checkResumption(t *testing.T, c *kube.Cluster, dir string) {
 	if resolved := awaitEvent(t, posted, events.AlertResolved, alerted); resolved.Data.Alert.ID != opened.Data.Alert.ID {
 		t.Errorf("the notifier resolved %s, not the stored %s", resolved.Data.Alert.ID, opened.Data.Alert.ID)
 	}
+	checkNothingSkippedOrRepeated(t, u, stored, stream(), posted())
+}
 
+// checkNothingSkippedOrRepeated compares the stored events with those that the stream and the webhook have now.
+func checkNothingSkippedOrRepeated(t *testing.T, u up, stored, stream, posted string) {
+	t.Helper()
 	// This stream reaches back to the start, so nothing else would show a snapshot that cannot be read.
 	for line := range strings.Lines(u.Stderr()) {
 		if strings.Contains(line, "passed over") {
 			t.Error(line)
 		}
 	}
-	since, whole := strings.CutPrefix(stream(), stored)
+	since, whole := strings.CutPrefix(stream, stored)
 	if !whole {
 		t.Fatal("the stream does not begin with the stored events")
 	}
-	for _, e := range decodeAll(t, since+posted()) {
+	before := decodeAll(t, stored)
+	for _, e := range decodeAll(t, since+posted) {
 		if slices.ContainsFunc(before, func(old events.Event) bool { return old.ID == e.ID }) {
 			t.Errorf("%s of %s was published or posted again", e.Type, e.Subject)
 		}
