@@ -364,6 +364,37 @@ func TestAFailureThatAnInnerJobRetriesIsRetrying(t *testing.T) {
 	}
 }
 
+func TestFailuresThatArriveAfterTheOwnersEndWereStillRetried(t *testing.T) {
+	ends := map[string]func(*gang){
+		"succeeded": func(g *gang) { g.conditionAt(500, "Complete", "", "") },
+		"deleted": func(g *gang) {
+			g.advanceTo(500)
+			g.delete(job)
+		},
+	}
+	for name, endOwner := range ends {
+		t.Run(name, func(t *testing.T) {
+			g := &gang{fakeCluster: newFakeCluster(t), owner: job}
+			g.apply(job, "spec: {backoffLimit: 2}")
+			g.applyPodOf(job, "a0", runningSince(1))
+			endOwner(g)
+
+			// The pods' watch now catches up.
+			g.applyPod("a0", oomKilledAt(100))
+			g.applyPodOf(job, "b0", "metadata: {creationTimestamp: T+110}")
+			g.applyPod("b0", runningSince(112))
+			g.applyPod("b0", failedAt(200))
+			g.applyPodOf(job, "c0", "metadata: {creationTimestamp: T+220}")
+			g.applyPod("c0", runningSince(222))
+			g.advanceTo(600)
+
+			equal(t, g.latest(events.KindPod, "a0").Cause.Retrying, true)
+			equal(t, g.latest(events.KindPod, "b0").Cause.Retrying, true)
+			equal(t, g.latest(events.KindTask, "j").Task.InterruptionCount, 2)
+		})
+	}
+}
+
 func TestAKindThatNoTableListsHasInterruptionsToo(t *testing.T) {
 	g := newGang(t, unknownOwner, conditions("Running"), "", 2)
 	g.exit(100, 137, "a1")

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -30,7 +31,7 @@ func (t *task) willRetry(p *pod) bool {
 	switch {
 	case owner == nil:
 		return t.Task.LongRunning && !t.Orphan
-	case !owner.isActive():
+	case !owner.isActive() && !owner.outlived(p.Cause.At):
 		return false
 	case t.Task.LongRunning, p.ControllerRetries, owner.AlwaysRetries:
 		return true
@@ -41,6 +42,19 @@ func (t *task) willRetry(p *pod) bool {
 		return p.Cause.ExitCode == nil || p.Pod.Disruption != nil || *p.Cause.ExitCode >= owner.RetriesFromExitCode
 	}
 	return owner.actionFor(p) == actionIgnore || t.retriesSpent() < owner.Retries
+}
+
+// outlived reports whether an owner that is no longer active was still so at the time of a
+// failure, and did not fail. After a failover its watch can be far ahead of the pods'.
+func (o *ownerStatus) outlived(failedAt time.Time) bool {
+	if o.Verdict == events.StateFailed || o.FailedIfPodFailed {
+		return false
+	}
+	activeUntil := o.DeletedAt
+	if o.Verdict.Ended() {
+		activeUntil = o.VerdictAt
+	}
+	return !activeUntil.Before(failedAt)
 }
 
 func (t *task) retriesSpent() int { return t.PodSummary.Failed - t.IgnoredFailures }
