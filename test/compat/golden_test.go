@@ -3,9 +3,7 @@ package compat
 import (
 	"encoding/json"
 	"maps"
-	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	cloudevents "github.com/cloudevents/sdk-go/v2/event"
@@ -33,12 +31,13 @@ func published(t *testing.T) (all []events.Event) {
 	if replayed != nil {
 		return replayed
 	}
-	for _, path := range must(filepath.Glob(filepath.Join(corpus.Dir(), "*.jsonl")))(t) {
-		player := replay.New(normalize.Config{Cluster: recorded}, alerting.Defaults, func(e *events.Event) {
-			all = append(all, must(events.Decode(must(json.Marshal(e))(t)))(t))
-		})
-		player.Play(corpus.Load(t, strings.TrimSuffix(filepath.Base(path), ".jsonl")).Items)
-		player.Finish()
+	collect := func(e *events.Event) { all = append(all, must(events.Decode(must(json.Marshal(e))(t)))(t)) }
+	for _, set := range []corpus.Set{corpus.Kubelet, corpus.Operators} {
+		for _, recording := range set.LoadAll(t) {
+			player := replay.New(normalize.Config{Cluster: recorded}, alerting.Defaults, collect)
+			player.Play(recording.Items)
+			player.Finish()
+		}
 	}
 	for _, typ := range valuesOf(load(t, eventsPackage), "Type") {
 		all = append(all, eventstest.Sample(events.Type(typ)))

@@ -3,8 +3,8 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -22,10 +22,7 @@ import (
 // clock. It must read the recordings in the same way all the same.
 func TestRecordingsAreReadRightThroughARealAPIServer(t *testing.T) {
 	t.Parallel()
-	var recordings []corpus.Case
-	for _, set := range []corpus.Set{corpus.Operators, corpus.Written} {
-		recordings = append(recordings, loadSet(t, set)...)
-	}
+	recordings := slices.Concat(corpus.Operators.LoadAll(t), corpus.Written.LoadAll(t))
 
 	cluster, natsURL := startAPIServerAndNATS(t)
 	for kind := range customKindsIn(recordings) {
@@ -44,18 +41,6 @@ func TestRecordingsAreReadRightThroughARealAPIServer(t *testing.T) {
 		t.Run(recorded.Name, func(t *testing.T) { stream.awaitReading(t, recorded.Name, recorded.Want) })
 	}
 	stream.checkNoGap(t)
-}
-
-func loadSet(t *testing.T, set corpus.Set) []corpus.Case {
-	t.Helper()
-	var recordings []corpus.Case
-	for _, path := range must(filepath.Glob(filepath.Join(set.Dir(), "*.jsonl")))(t) {
-		recordings = append(recordings, set.Load(t, strings.TrimSuffix(filepath.Base(path), ".jsonl")))
-	}
-	if len(recordings) == 0 {
-		t.Fatalf("no recordings in %s", set.Dir())
-	}
-	return recordings
 }
 
 func customKindsIn(recordings []corpus.Case) map[schema.GroupVersionKind]bool {

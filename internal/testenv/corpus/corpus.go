@@ -78,14 +78,32 @@ func Each(t *testing.T, test func(*testing.T, Case)) {
 // Each runs a subtest for every recording in the set.
 func (s Set) Each(t *testing.T, test func(*testing.T, Case)) {
 	t.Helper()
+	for _, name := range s.names(t) {
+		t.Run(name, func(t *testing.T) { test(t, s.Load(t, name)) })
+	}
+}
+
+// LoadAll reads every recording in the set.
+func (s Set) LoadAll(t testing.TB) []Case {
+	t.Helper()
+	var cases []Case
+	for _, name := range s.names(t) {
+		cases = append(cases, s.Load(t, name))
+	}
+	return cases
+}
+
+func (s Set) names(t testing.TB) []string {
+	t.Helper()
 	paths, _ := filepath.Glob(filepath.Join(s.Dir(), "*.jsonl"))
 	if len(paths) == 0 {
 		t.Fatalf("no recordings in %s", s.Dir())
 	}
+	var names []string
 	for _, path := range paths {
-		name := strings.TrimSuffix(filepath.Base(path), ".jsonl")
-		t.Run(name, func(t *testing.T) { test(t, s.Load(t, name)) })
+		names = append(names, strings.TrimSuffix(filepath.Base(path), ".jsonl"))
 	}
+	return names
 }
 
 // Load reads a recording of the set [Kubelet].
