@@ -103,6 +103,8 @@ func addNormalizerFlags(flags *pflag.FlagSet, cfg *normalize.Settings) {
 	flags.StringVar(&cfg.NodeGroupLabel, "node-group-label", "",
 		"`key` of the label that names a node's group (default: the cloud provider's)")
 	flags.BoolVar(&cfg.NormalEvents, "normal-events", false, "publish every Normal Event, not only the few that matter")
+	flags.BoolVar(&cfg.HideErrorText, "hide-error-text", false,
+		"keep the messages of errors in logs out of summaries and alerts, which people may see who may not read logs")
 
 	addTableFlag[workloads.Entry](flags, &cfg.Workloads, "workloads", "how to read more kinds of custom workload")
 	addTableFlag[grouping.Rule](flags, &cfg.Groups, "groups", "how to join pods that have no owner into tasks")

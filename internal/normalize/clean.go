@@ -40,12 +40,25 @@ func cleanName(s string) string { return text.Line(s, maxName) }
 func cleanMessage(s string) string { return text.Clean(s, maxMessage) }
 
 // maskOutput is cleanMessage for what a program may have printed, secrets and all. It
-// masks before it cuts, so that the cut leaves no half of a secret unrecognized.
+// masks before it cuts, so that the cut leaves no half of a secret unrecognized. Of a long
+// text it keeps the end, where a traceback has its exception. Before that comes the line of
+// an error that is further back, or else the text's start.
 func maskOutput(s string) string {
 	if s == "" {
 		return ""
 	}
-	return text.Cut(logscan.Mask(text.Clean(s, maxLongMessage)), maxMessage)
+	masked := logscan.Mask(text.Clean(s, maxLongMessage))
+	if len(masked) <= maxMessage {
+		return masked
+	}
+
+	const keptOfStart = 200
+	start := text.Cut(masked, keptOfStart)
+	finding := logscan.Scanner{}.Scan(strings.Split(masked, "\n"))
+	if finding != nil && !strings.Contains(text.CutStart(masked, maxMessage-keptOfStart-1), finding.Signature.Line) {
+		start = finding.Signature.Line
+	}
+	return start + "\n" + text.CutStart(masked, maxMessage-len(start)-1)
 }
 
 // validTime returns a time in UTC, or zero for an impossible one, such as the 1970

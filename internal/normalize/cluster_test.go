@@ -48,6 +48,8 @@ type fakeCluster struct {
 
 	published []*events.Event
 	notices   []string
+	// logRequests are those made since readLogs was called.
+	logRequests []LogRequest
 }
 
 func newFakeCluster(t *testing.T) *fakeCluster { return newFakeClusterWith(t, Config{}) }
@@ -61,6 +63,24 @@ func newFakeClusterWith(t *testing.T, cfg Config) *fakeCluster {
 	c.rebuilt = New(cfg)
 	t.Cleanup(func() { checkSnapshot(t, c.live, c.now) })
 	return c
+}
+
+// readLogs has the Core ask for logs. The test answers with answerLog.
+func (c *fakeCluster) readLogs() { c.live.SetLogReader(c) }
+
+// Request implements LogReader.
+func (c *fakeCluster) Request(request LogRequest) LogOutlook {
+	c.logRequests = append(c.logRequests, request)
+	return LogExpected
+}
+
+func (c *fakeCluster) answerLog(request LogRequest, texts ...string) {
+	c.t.Helper()
+	lines := make([]LogLine, len(texts))
+	for i, text := range texts {
+		lines[i].Text = text
+	}
+	c.store(c.live.ObserveLog(request.Scan(c.live.cfg.Scanner, lines, 50), c.now))
 }
 
 // store takes the records of one step, as the stream would, and checks that they are

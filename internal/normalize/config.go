@@ -31,8 +31,10 @@ type Config struct {
 	// These tables hold the user's own entries. Each may be empty.
 	Workloads        workloads.Table
 	Groups           grouping.Table
-	Signatures       logscan.Table
 	SchedulerReasons scheduling.Table
+
+	// Scanner reads logs and termination messages, with the user's own signatures.
+	Scanner logscan.Scanner
 
 	// Notice, if set, is called once for each task that has to be judged by its pods
 	// because something is wrong with its owner.

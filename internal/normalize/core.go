@@ -59,7 +59,7 @@ func New(cfg Config) *Core {
 	}
 	c := &Core{cfg: cfg, step: &step{cluster: cfg.Cluster}, timers: newTimers()}
 	c.podReader = newPodReader(&c.cfg)
-	c.logs = &logCapture{step: c.step, signatures: cfg.Signatures}
+	c.logs = &logCapture{step: c.step}
 	c.makeParts()
 	return c
 }
@@ -111,7 +111,6 @@ func (c *Core) isWatching(uid string) bool {
 // beginStep starts the handling of one input. Its records gather in c.step.records.
 func (c *Core) beginStep(now time.Time, origin Origin, trigger string) {
 	c.step.begin(now, origin, trigger)
-	c.logs.reset()
 	c.releaseMemory()
 }
 

@@ -81,6 +81,7 @@ func (c *Core) readPod(obj *corev1.Pod, old *pod) *pod {
 		p.ResourceVersion = obj.ResourceVersion
 		if !old.factsAreFinal() {
 			p.Pod = c.podReader.read(obj, old.Pod)
+			p.IP = cmp.Or(cleanName(obj.Status.PodIP), old.IP)
 		}
 		return p
 	}
@@ -88,6 +89,7 @@ func (c *Core) readPod(obj *corev1.Pod, old *pod) *pod {
 	p := &pod{}
 	p.ResourceVersion = obj.ResourceVersion
 	p.MirrorUID = firstValue(obj.Annotations, corev1.MirrorPodAnnotationKey)
+	p.IP = cleanName(obj.Status.PodIP)
 	p.Namespace = cleanName(obj.Namespace)
 	p.Pod = c.podReader.read(obj, &events.Pod{Rank: rankOf(obj, c.owners.completionsOf)})
 	p.Task = c.taskForNewPod(obj, p.Pod).ref()
@@ -114,10 +116,13 @@ func (c *Core) diagnosePod(p, old *pod, endedBy time.Time) {
 		Pod:              p.Pod,
 		Hints:            c.hints.aboutPod(p),
 		Node:             c.nodes.view(p.Pod.Node),
-		Signatures:       c.cfg.Signatures,
+		Scanner:          c.cfg.Scanner,
 		SchedulerReasons: c.cfg.SchedulerReasons,
 		Now:              c.step.now,
 		EndedBy:          endedBy,
+	}
+	if t := c.tasks.get(p.Task.ID); t != nil {
+		input.HasPeers = t.isGang()
 	}
 	if old != nil {
 		input.Previous = old.Pod
@@ -161,17 +166,16 @@ func (c *Core) savePod(p, old *pod) {
 	}
 	failure := failureIn(p, old, c.step)
 	c.settleSetbackBefore(p, old, failure)
+	reads := c.requestLogsOf(p, old, failure)
 	c.pods.save(p, transitions)
 
 	// The task is read again, because saving the pod has changed its counts.
 	t = c.tasks.get(p.Task.ID).edit()
 	t.followPod(p, old, failure, c.step.now)
+	t.addReads(reads)
+	t.notePodForGang(p, old, failure, c.step.now)
 	c.updateTask(t)
 	c.splitListedSetback(p)
-
-	if p.Cause != nil {
-		c.logs.findFailedExits(p, old, c.tasks.get(p.Task.ID).Task.FirstFailure)
-	}
 }
 
 // currentAttemptFor returns a pod's task, after starting its next attempt if the pod

@@ -26,7 +26,9 @@ func (c *Core) judgeTask(t *task) *task {
 		return t
 	}
 
+	c.reviewGangIfDue(t)
 	t.judge(c.evidenceFor(t))
+	t.setReadingLogs(c.step.now)
 	if !t.Noticed {
 		if why := t.whyJudgedByPods(); why != "" {
 			t.Noticed = true

@@ -28,8 +28,9 @@
 //  7. The task takes in the failure (task_failures.go), as a possible root cause and as
 //     part of a setback. It is judged again (task_judge.go), and published if that
 //     changes anything.
-//  8. logCapture notes the exit. The caller fetches the container's last log lines
-//     and brings them to [Core.ObserveLog], where they can make the cause clearer.
+//  8. logCapture has asked the [LogReader] for the container's log, which comes to
+//     [Core.ObserveLog] later. It can make the pod's cause clearer, and can show that
+//     the pod was only a victim. The gang is then judged as a whole (core_gang.go).
 //
 // # Core and its parts
 //

@@ -64,6 +64,10 @@ func stateOf(core *Core, now time.Time) coreState {
 	for p := range core.pods.byUID.All() {
 		pods[p.Pod.UID] = p
 	}
+	uidsByTask := map[string][]string{}
+	for taskID, uids := range core.pods.uidsByTask {
+		uidsByTask[taskID] = slices.Sorted(slices.Values(uids))
+	}
 	tasks := map[string]*task{}
 	for t := range core.tasks.byID.All() {
 		tasks[t.Task.ID] = t
@@ -73,6 +77,7 @@ func stateOf(core *Core, now time.Time) coreState {
 		Maps: map[string]any{
 			"pods.byUID":          pods,
 			"pods.uidByAlias":     core.pods.uidByAlias,
+			"pods.uidsByTask":     uidsByTask,
 			"pods.liveByNode":     core.pods.liveByNode,
 			"pods.troubledByTask": worstPodByTask,
 			"pods.downByTask":     core.pods.downByTask,

@@ -265,13 +265,13 @@ func TestAnInterruptionIsCertainOnceNoVictimCanFollow(t *testing.T) {
 
 func TestALateLogCorrectsItsOwnInterruptionAndNotTheTask(t *testing.T) {
 	g := newJobGang(t, 1, "backoffLimit: 1")
+	g.readLogs()
 	g.exit(100, 1, "a0")
-	exit := g.live.FailedExits()[0]
 	g.replace(101, "b0")
 	g.exit(105, 3, "b0")
 	g.giveUp(106)
 
-	g.store(g.live.ObserveLog(exit, []string{"torch.OutOfMemoryError: CUDA out of memory."}, false, g.now))
+	g.answerLog(g.logRequests[0], "torch.OutOfMemoryError: CUDA out of memory.")
 	equal(t, g.latest(events.KindTask, "j").Interruption.Cause.Signature, "cuda_oom")
 	g.wantFailedBy("b0")
 	g.wantInterruptions("exit_code a0 100-103")

@@ -3,41 +3,125 @@ package normalize
 import (
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/taskwire/taskwire/internal/journal/record"
 	"github.com/taskwire/taskwire/internal/normalize/diagnose"
 	"github.com/taskwire/taskwire/internal/normalize/logscan"
+	"github.com/taskwire/taskwire/internal/normalize/rootcause"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// FailedExit is a container's run whose last log lines are worth having.
-type FailedExit struct {
+// LogReader fetches logs for the core, and brings them to [Core.ObserveLog] later.
+type LogReader interface {
+	// Request must not block, nor call the core.
+	Request(LogRequest) LogOutlook
+}
+
+// LogOutlook is what a [LogReader] expects to come of a request.
+type LogOutlook int
+
+const (
+	// LogSkipped means that no result will come.
+	LogSkipped LogOutlook = iota
+	// LogUnlikely means that one will, but late or with no lines. It is not worth waiting for.
+	LogUnlikely
+	// LogExpected means that the lines should come soon.
+	LogExpected
+)
+
+// LogRequest names a container's run whose log is worth having.
+type LogRequest struct {
 	Namespace, Pod, PodUID, Container, TaskID string
-	Exit                                      events.Exit
+	// Exit has no Code and no FinishedAt if the container is still running.
+	Exit events.Exit
 	// Restarted says that the container has started again since.
 	Restarted bool
-	// Root says that the pod is the first failure of its task.
-	Root bool
+	// Urgent marks the log of a run's first failure, or of a likely culprit.
+	Urgent bool
+	// StopRequestedAt is when the pod's deletion was asked for, if it had not failed by then.
+	StopRequestedAt time.Time
+	// At is when the request was made.
+	At time.Time
 }
 
-// logCapture picks the exits whose logs should be fetched, and makes the events for
-// the lines that come back. It stores nothing: a failover loses the fetches under way.
-type logCapture struct {
-	step       *step
-	signatures logscan.Table
-	// failedExits is what the step under way has found.
-	failedExits []FailedExit
+// IsRunning reports whether the container had not ended when the request was made.
+func (r *LogRequest) IsRunning() bool { return r.Exit.Code == nil }
+
+// LogLine is a line of a log, and when it was written. At may be zero.
+type LogLine struct {
+	At   time.Time
+	Text string
 }
 
-func (l *logCapture) reset() { l.failedExits = nil }
+// LogResult is the outcome of a [LogRequest].
+type LogResult struct {
+	LogRequest
+	// Lines are those to publish, and Truncated says that the log had more.
+	Lines     []string
+	Truncated bool
 
-// findFailedExits notes the new exits of a pod that has a cause. old is nil for a new
-// pod. firstFailure is that of the pod's task, which must have been judged already.
-func (l *logCapture) findFailedExits(p, old *pod, firstFailure *events.Failure) {
-	if l.step.origin.Initial {
-		return // These exits are long past, and could be thousands.
+	log       rootcause.Log
+	signature *events.Signature
+}
+
+// Failed returns the result of a request whose log could not be fetched.
+func (r LogRequest) Failed(forbidden bool) LogResult {
+	result := LogResult{LogRequest: r, log: rootcause.Log{Status: rootcause.Unreadable}}
+	if forbidden {
+		result.log.Status = rootcause.Forbidden
+	}
+	return result
+}
+
+// Scan returns the result of a request whose log has these last lines, of which at most maxLines
+// are to be published. It is the costly part of reading a log, and needs no core.
+func (r LogRequest) Scan(scanner logscan.Scanner, lines []LogLine, maxLines int) LogResult {
+	texts := make([]string, len(lines))
+	for i, line := range lines {
+		texts[i] = line.Text
 	}
 
+	finding := scanner.Scan(texts[:r.linesBeforeStop(lines)])
+	result := LogResult{LogRequest: r, log: diagnose.LogOf(finding)}
+	if finding != nil {
+		result.signature = &finding.Signature
+		result.log.ErrorAt = validTime(lines[finding.Index].At)
+	}
+	size := logscan.Size{Lines: maxLines, Bytes: logscan.MaxExcerptBytes}
+	result.Lines, result.Truncated = logscan.Excerpt(texts, finding, size)
+	return result
+}
+
+// linesBeforeStop counts the lines from before the pod was told to stop. The errors that a
+// program prints after that follow from being stopped.
+func (r *LogRequest) linesBeforeStop(lines []LogLine) int {
+	if r.StopRequestedAt.IsZero() {
+		return len(lines)
+	}
+	stoppedBy := r.StopRequestedAt.Add(time.Second) // The time in the pod is cut to the second.
+	if i := slices.IndexFunc(lines, func(line LogLine) bool { return line.At.After(stoppedBy) }); i >= 0 {
+		return i
+	}
+	return len(lines)
+}
+
+// logCapture asks for logs, and makes the events for the lines that come back. It stores
+// nothing: a failover loses the fetches under way.
+type logCapture struct {
+	step *step
+	// reader is nil if no logs are read, as in a replay.
+	reader LogReader
+}
+
+// requestFailedExits asks for the logs of a pod's new exits. old is nil for a new pod.
+func (l *logCapture) requestFailedExits(p, old *pod, urgent bool) []pendingRead {
+	// The exits that a first list finds are long past, and could be thousands.
+	if l.reader == nil || p.Cause == nil || l.step.origin.Initial {
+		return nil
+	}
+
+	var reads []pendingRead
 	for i := range p.Pod.Containers {
 		container := &p.Pod.Containers[i]
 		if !mayHaveUsefulLog(container, p.Cause) {
@@ -47,17 +131,13 @@ func (l *logCapture) findFailedExits(p, old *pod, firstFailure *events.Failure) 
 		if alreadyFound {
 			continue
 		}
-		l.failedExits = append(l.failedExits, FailedExit{
-			Namespace: p.Namespace,
-			Pod:       p.Pod.Name,
-			PodUID:    p.Pod.UID,
-			Container: container.Name,
-			TaskID:    p.Task.ID,
-			Exit:      *container.Exit,
-			Restarted: container.Restarts >= container.Exit.Run,
-			Root:      firstFailure != nil && firstFailure.UID == p.Pod.UID,
-		})
+
+		request := l.newRequest(p, container.Name, *container.Exit)
+		request.Restarted = container.Restarts >= container.Exit.Run
+		request.Urgent = urgent
+		reads = append(reads, l.send(request)...)
 	}
+	return reads
 }
 
 // mayHaveUsefulLog reports whether a container's last run could say why its pod has a cause.
@@ -74,31 +154,78 @@ func mayHaveUsefulLog(container *events.Container, cause *events.Cause) bool {
 	return *exit.Code != 0 || cause.Container == container.Name
 }
 
-// capturedEvent cleans and masks an exit's last lines, searches them for a signature,
-// and returns the log.captured event. It returns nil if the lines are blank.
-func (l *logCapture) capturedEvent(exit FailedExit, task *events.Task, raw []string, truncated bool) *events.Event {
-	lines, wereCut := logscan.CleanLines(raw)
-	if !slices.ContainsFunc(lines, func(line string) bool { return line != "" }) {
+// requestMember asks for the log of a pod that may be its gang's culprit.
+func (l *logCapture) requestMember(p *pod, member *rootcause.Member) []pendingRead {
+	container := diagnose.ContainerNamed(p.Pod, member.Container)
+	request := l.newRequest(p, container.Name, runOf(&container, member.State))
+	request.Restarted = container.Restarts >= request.Exit.Run
+	request.Urgent = true
+	if member.State == rootcause.Stopped {
+		request.StopRequestedAt = p.Pod.TerminatingAt
+	}
+	return l.send(request)
+}
+
+// runOf returns the run of a member's container that took part in the gang's failure.
+func runOf(container *events.Container, state rootcause.MemberState) events.Exit {
+	hasEnded := state == rootcause.Failed || container.State == events.ContainerTerminated
+	if hasEnded && container.Exit != nil {
+		return *container.Exit
+	}
+	return events.Exit{Run: container.Restarts + 1, StartedAt: container.StartedAt}
+}
+
+func (l *logCapture) newRequest(p *pod, container string, run events.Exit) LogRequest {
+	return LogRequest{
+		Namespace: p.Namespace,
+		Pod:       p.Pod.Name,
+		PodUID:    p.Pod.UID,
+		Container: container,
+		TaskID:    p.Task.ID,
+		Exit:      run,
+		At:        l.step.now,
+	}
+}
+
+// send returns the read that a request has started, if it has.
+func (l *logCapture) send(request LogRequest) []pendingRead {
+	outlook := l.reader.Request(request)
+	if outlook == LogSkipped {
+		return nil
+	}
+	return []pendingRead{{
+		PodUID:   request.PodUID,
+		Deadline: l.step.now.Add(logDeadline),
+		Awaited:  outlook == LogExpected,
+	}}
+}
+
+// capturedEvent returns the log.captured event of a result, or nil if it has no lines.
+func (l *logCapture) capturedEvent(result *LogResult, task *events.Task) *events.Event {
+	if len(result.Lines) == 0 {
 		return nil
 	}
 
-	run := exit.Exit.Run
+	run := result.Exit.Run
 	data := events.Data{
-		Namespace: exit.Namespace,
+		Namespace: result.Namespace,
 		Revision:  uint64(run),
-		Task:      task,
+		Task:      withReadingLogs(task, false),
 		Log: &events.Log{
-			Name:      exit.Pod,
-			PodUID:    exit.PodUID,
-			Container: exit.Container,
+			Name:      result.Pod,
+			PodUID:    result.PodUID,
+			Container: result.Container,
 			Run:       run,
-			Lines:     lines,
-			Truncated: truncated || wereCut,
-			Signature: l.signatures.Recognize(lines),
+			Lines:     result.Lines,
+			Truncated: result.Truncated,
+			Signature: result.signature,
 		},
 	}
 	l.step.stamp(&data)
 
-	id := record.ID(l.step.cluster, exit.PodUID, exit.Container, strconv.Itoa(run), string(events.LogCaptured))
-	return new(events.New(id, events.LogCaptured, exit.Exit.FinishedAt, data))
+	idParts := []string{l.step.cluster, result.PodUID, result.Container, strconv.Itoa(run), string(events.LogCaptured)}
+	if result.IsRunning() {
+		idParts = append(idParts, result.At.Format(time.RFC3339Nano)) // It can be read again.
+	}
+	return new(events.New(record.ID(idParts...), events.LogCaptured, result.Exit.FinishedAt, data))
 }

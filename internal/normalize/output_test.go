@@ -54,25 +54,26 @@ func TestUntidyTextIsCleanedAndBounded(t *testing.T) {
 
 func TestLogLinesMakeTheCauseClearerButStayOutOfPodEvents(t *testing.T) {
 	c := newFakeCluster(t)
+	c.readLogs()
 	c.applyPod("p", running)
 	c.advanceTo(10)
 	c.applyPod("p", failedAt(9))
 
-	exits := c.live.FailedExits()
+	exits := c.logRequests
 	if len(exits) != 1 {
 		t.Fatalf("got the failed exits %+v, want one", exits)
 	}
-	equal(t, exits[0].Root, true)
+	equal(t, exits[0].Urgent, true)
 	equal(t, exits[0].Restarted, false)
 
 	lines := []string{"HF_TOKEN=abc", "NVRM: Xid (PCI:0000:3b:00): 79, private detail"}
-	c.store(c.live.ObserveLog(exits[0], lines, false, c.now))
+	c.answerLog(exits[0], lines...)
 	equal(t, c.latest(events.KindLog, "p").Log.Lines[0], "HF_TOKEN=[masked]")
 	cause := c.wantTask("p", "failed exit_code infrastructure").Cause
-	equal(t, cause.Summary, "Container main exited with code 1: the GPU driver reported Xid 79.")
+	equal(t, cause.Summary, "A GPU dropped off the node's PCI bus, says Xid 79 (on node n1).")
 
 	c.deletePod("p")
-	equal(t, len(c.live.FailedExits()), 0)
+	equal(t, len(c.logRequests), 1)
 	wantNotInJSON(t, c.eventsAbout(events.KindPod, "p"), "private detail")
 }
 

@@ -2,7 +2,6 @@ package normalize
 
 import (
 	"cmp"
-	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -228,7 +227,7 @@ func readCustomResource(obj *unstructured.Unstructured, cfg *Config) workload {
 	w.Verdict = events.State(status.Phase)
 	w.VerdictAt = validTime(status.At)
 	if w.Verdict == events.StateFailed {
-		w.Cause = customFailureCause(w.kind, status.Reason, status.Message, cfg.Signatures)
+		w.Cause = customFailureCause(w.kind, status.Reason, status.Message, cfg.Scanner)
 		w.Cause.At = w.VerdictAt
 	}
 	if status.FailedStep != "" {
@@ -240,14 +239,14 @@ func readCustomResource(obj *unstructured.Unstructured, cfg *Config) workload {
 // customFailureCause is ownerFailureCause for an operator's own words, not yet cleaned.
 // Some operators put the end of the job's log in their message. So it is masked, and
 // searched for a failure signature if the reason says nothing.
-func customFailureCause(kind, reason, message string, signatures logscan.Table) *events.Cause {
+func customFailureCause(kind, reason, message string, scanner logscan.Scanner) *events.Cause {
 	cause := ownerFailureCause(kind, cleanName(reason), maskOutput(message))
 	if cause.Code != events.CauseUnknown {
 		return cause
 	}
 
-	lines, _ := logscan.CleanLines(strings.Split(message, "\n"))
-	if signature := signatures.Recognize(lines); signature != nil {
+	log := diagnose.ScanMessage(scanner, message)
+	if signature := log.Signature; signature != nil && !log.Unrecognized && log.Kind != logscan.KindWrapper {
 		cause.Signature = signature.Name
 		cause.Fault = signature.Fault
 		cause.Advice = signature.Advice

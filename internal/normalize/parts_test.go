@@ -227,11 +227,10 @@ func TestLogCaptureFindsTheExitsWorthALog(t *testing.T) {
 		{exit: events.Exit{Code: new(128), Reason: "StartError"}},
 		{exit: events.Exit{Code: new(143), Interrupted: true}, role: events.RoleSidecar},
 	} {
-		logs := &logCapture{step: &step{origin: Origin{Initial: test.initial}}}
+		logs := &logCapture{step: &step{origin: Origin{Initial: test.initial}}, reader: &fakeCluster{}}
 		p := podIn(events.StateFailed, "a", &events.Cause{})
 		p.Pod.Containers = []events.Container{{Name: "c", Role: test.role, Exit: &test.exit}}
-		logs.findFailedExits(p, nil, nil)
-		equal(t, len(logs.failedExits), test.want)
+		equal(t, len(logs.requestFailedExits(p, nil, false)), test.want)
 	}
 }
 

@@ -21,6 +21,8 @@ type podPrivate struct {
 	ResourceVersion string `json:"rv,omitempty"`
 	// MirrorUID is the kubelet's own UID for a static pod, which the pod's Events use.
 	MirrorUID string `json:"mirror,omitempty"`
+	// IP is the pod's address, by which its peers' logs name it.
+	IP string `json:"ip,omitempty"`
 	// CrashClearsAt is when the last crash stops being the cause, if no other follows.
 	CrashClearsAt time.Time `json:"heals,omitzero"`
 

@@ -32,6 +32,8 @@ type podStore struct {
 
 	// uidByAlias finds a pod by namespace/name, or by its MirrorUID.
 	uidByAlias map[string]string
+	// uidsByTask holds each task's pods, in no order. It leaves out a bare pod, which is its own task.
+	uidsByTask map[string][]string
 	// liveByNode holds the UIDs of the pods that have not ended, by node name.
 	liveByNode map[string]map[string]bool
 	// troubledByTask holds the pods that have a cause and have not ended, worst first.
@@ -47,6 +49,7 @@ func newPodStore(step *step, timers *timers, afterPut func(p, old *pod)) *podSto
 		afterPut:       afterPut,
 		byUID:          packedmap.New[pod](),
 		uidByAlias:     map[string]string{},
+		uidsByTask:     map[string][]string{},
 		liveByNode:     map[string]map[string]bool{},
 		troubledByTask: map[string]*keyedheap.Map[string, *pod]{},
 		downByTask:     map[string]int{},
@@ -97,12 +100,25 @@ func (s *podStore) withPlainExitOnNode(node string) []*pod {
 	return found
 }
 
-// latestFailed returns the newest of a task's failed pods that match, or nil. No index holds
-// the pods that have ended, so it searches them all.
+// ofTask yields a task's pods, in no order. The loop must not save pods.
+func (s *podStore) ofTask(taskID string) iter.Seq[*pod] {
+	return func(yield func(*pod) bool) {
+		if barePod := s.byUID.Peek(taskID); barePod != nil && !yield(barePod) {
+			return
+		}
+		for _, uid := range s.uidsByTask[taskID] {
+			if !yield(s.byUID.Peek(uid)) {
+				return
+			}
+		}
+	}
+}
+
+// latestFailed returns the newest of a task's failed pods that match, or nil.
 func (s *podStore) latestFailed(taskID string, matches func(*pod) bool) *pod {
 	var latest *pod
-	for p := range s.byUID.MayContain(taskID) {
-		if p.Task.ID != taskID || p.Pod.State != events.StateFailed || !matches(p) {
+	for p := range s.ofTask(taskID) {
+		if p.Pod.State != events.StateFailed || !matches(p) {
 			continue
 		}
 		if latest == nil || compareByAge(p, latest) > 0 {
@@ -162,6 +178,7 @@ func (s *podStore) put(p *pod) {
 
 	if old == nil {
 		s.indexAliases(p, uid)
+		s.indexByTask(p, uid)
 	}
 	s.indexByNode(p, uid)
 	s.indexTrouble(p)
@@ -187,6 +204,22 @@ func (s *podStore) indexAliases(p *pod, uid string) {
 
 	if p.isMirror() {
 		s.uidByAlias[strings.Clone(p.MirrorUID)] = uid
+	}
+}
+
+func (s *podStore) indexByTask(p *pod, uid string) {
+	if p.Task.ID != uid {
+		taskID := strings.Clone(p.Task.ID)
+		s.uidsByTask[taskID] = append(s.uidsByTask[taskID], uid)
+	}
+}
+
+func (s *podStore) unindexByTask(p *pod) {
+	uids := slices.DeleteFunc(s.uidsByTask[p.Task.ID], func(uid string) bool { return uid == p.Pod.UID })
+	if len(uids) == 0 {
+		delete(s.uidsByTask, p.Task.ID)
+	} else {
+		s.uidsByTask[strings.Clone(p.Task.ID)] = uids
 	}
 }
 
@@ -299,6 +332,7 @@ func (s *podStore) expire(key timerKey) {
 	}
 	p := s.byUID.Peek(key.id)
 	s.byUID.Delete(key.id)
+	s.unindexByTask(p)
 	for _, alias := range []string{nameAlias(p), p.MirrorUID} {
 		if s.uidByAlias[alias] == p.Pod.UID {
 			delete(s.uidByAlias, alias)

@@ -26,6 +26,8 @@ type Settings struct {
 	NodeGroupLabel string
 	// NormalEvents publishes every Normal Event, not only the few that matter.
 	NormalEvents bool
+	// HideErrorText keeps the messages of errors in logs out of causes' summaries.
+	HideErrorText bool
 
 	// Workloads adds to the table of custom workloads' statuses.
 	Workloads string
@@ -55,13 +57,25 @@ func Compile(cluster string, settings Settings) (Config, error) {
 	if cfg.Groups, err = yamlfile.Parse[grouping.Rule](settings.Groups); err != nil {
 		return cfg, usage.Errorf("--groups: %w", err)
 	}
-	if cfg.Signatures, err = yamlfile.Parse[logscan.Pattern](settings.Signatures); err != nil {
+	if cfg.Scanner, err = compileScanner(settings); err != nil {
 		return cfg, usage.Errorf("--signatures: %w", err)
 	}
 	if cfg.SchedulerReasons, err = yamlfile.Parse[scheduling.Pattern](settings.SchedulerReasons); err != nil {
 		return cfg, usage.Errorf("--scheduler-reasons: %w", err)
 	}
 	return cfg, nil
+}
+
+func compileScanner(settings Settings) (logscan.Scanner, error) {
+	signatures, err := yamlfile.Parse[logscan.Pattern](settings.Signatures)
+	if err != nil {
+		return logscan.Scanner{}, err
+	}
+	quoting := logscan.QuoteErrors
+	if settings.HideErrorText {
+		quoting = logscan.QuoteNoErrors
+	}
+	return logscan.NewScanner(signatures, quoting), logscan.Table(signatures).CheckExamples()
 }
 
 // compileKeyPatterns returns an expression that matches any of the patterns, in

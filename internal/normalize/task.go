@@ -46,6 +46,8 @@ type taskFacts struct {
 	rootcause.Failures
 	// Setback is the attempt's latest, or nil. Earlier ones are on the stream.
 	Setback *setback.Setback `json:"setback,omitempty"`
+	// Logs is nil until a log is read for the task, or a termination message tells of an error.
+	Logs *taskLogs `json:"logs,omitempty"`
 	// LastEvictionAt is when its queue last interrupted it.
 	LastEvictionAt time.Time `json:"lastEviction,omitzero"`
 	// IgnoredFailures counts the failed pods that have cost a Job no retry.
@@ -167,10 +169,11 @@ func (t *task) copyOwnerMetadata(object metav1.Object, w *workload, cfg *Config)
 
 // nextDue is when the task must be judged again although nothing has changed, or zero.
 func (t *task) nextDue() time.Time {
+	due := times.Earliest(t.OutcomeDue, t.logsDue())
 	if t.Setback == nil {
-		return t.OutcomeDue
+		return due
 	}
-	return times.Earliest(t.OutcomeDue, t.Setback.PublishAt)
+	return times.Earliest(due, t.Setback.PublishAt)
 }
 
 // replicas is how many pods the task has and wants now.

@@ -51,6 +51,7 @@ func (t *task) nextAttempt() *task {
 
 	next.Failures = rootcause.Failures{}
 	next.Setback = nil
+	next.Logs = nil
 	next.IgnoredFailures = 0
 	next.OutcomeDue = time.Time{}
 	next.PodSummary = t.PodSummary.withoutEndedPods()

@@ -3,7 +3,7 @@ package events
 import "time"
 
 // Cause says why a pod, task or node is in trouble. A task's cause is its root cause:
-// that of the pod that failed first, or of the node that failed under that pod.
+// that of the pod that the others' failures follow from, or of the node under that pod.
 type Cause struct {
 	// Code classifies the cause for programs, for example oom_killed.
 	Code CauseCode `json:"code"`
@@ -15,8 +15,12 @@ type Cause struct {
 	At time.Time `json:"at,omitzero"`
 	// Retrying is true if the pod's owner is expected to replace the pod.
 	Retrying bool `json:"retrying,omitempty"`
+	// Victim is true if the pod failed only because another one did. A task's cause is a
+	// victim's only while nothing better is known.
+	Victim bool `json:"victim,omitempty"`
 
-	// Pod, Node, Rank and Container say where the trouble is, as far as they apply.
+	// Pod, Node, Rank and Container say where the trouble is, as far as they apply. A task's
+	// cause has no Node and no Rank if no single pod is to blame. Pod is then an example.
 	Pod       string `json:"pod,omitempty"`
 	Node      string `json:"node,omitempty"`
 	Rank      *int   `json:"rank,omitempty"`
@@ -32,6 +36,9 @@ type Cause struct {
 	Signature string `json:"signature,omitempty"`
 	// Advice suggests what to try, if the signature or the cause itself has a suggestion.
 	Advice string `json:"advice,omitempty"`
+	// LogForbidden is true if the container's log could have said more, but the watcher
+	// has no permission to read logs.
+	LogForbidden bool `json:"logForbidden,omitempty"`
 
 	// TotalNodes and Reasons explain an unschedulable pod: how many nodes there are, and
 	// why the scheduler rejected them.
@@ -118,6 +125,9 @@ const (
 	CauseCreateFailed CauseCode = "create_failed"
 	// CauseDuplicateRun means that a schedule started the same run again.
 	CauseDuplicateRun CauseCode = "duplicate_run"
+	// CauseStalled means that a rank hung while its peers timed out waiting for it, or that
+	// a task has printed nothing for as long as its annotation taskwire.io/stall-after says.
+	CauseStalled CauseCode = "stalled"
 	// CauseUnknown means that nothing in the cluster says why.
 	CauseUnknown CauseCode = "unknown"
 )

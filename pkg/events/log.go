@@ -1,7 +1,8 @@
 package events
 
-// Log holds the last log lines of a container that ended badly. Common patterns of
-// secrets are masked, but a log can hold anything that its program printed.
+// Log holds the last log lines of a container that ended badly, or that its failed peers
+// point to. If the error is further back, the lines around it come first. Common patterns
+// of secrets are masked, but a log can hold anything that its program printed.
 type Log struct {
 	// Name is the name of the pod.
 	Name      string `json:"name"`
@@ -28,4 +29,6 @@ type Signature struct {
 	Fault   Fault  `json:"fault"`
 	// Advice suggests what to try.
 	Advice string `json:"advice,omitempty"`
+	// Victim is true for an error that a process gets because another one has gone.
+	Victim bool `json:"victim,omitempty"`
 }

@@ -43,6 +43,9 @@ type Task struct {
 	FirstFailure *Failure `json:"firstFailure,omitempty"`
 	// InterruptionCount is how many interruptions the task has had, over all its attempts.
 	InterruptionCount int `json:"interruptionCount,omitempty"`
+	// ReadingLogs is true while the watcher reads logs that may change the task's cause, for
+	// at most 5 s at a time. A task event follows when it ends.
+	ReadingLogs bool `json:"readingLogs,omitempty"`
 	// Waits says how long the current attempt was held up, and by what.
 	Waits []Wait `json:"waits,omitempty"`
 	// Duplicate is set if the schedule had already started this same run.

@@ -41,9 +41,10 @@ func (w *watcher) lead(ctx context.Context, f *feed.Feed, term *feed.Term) error
 	group, ctx := errgroup.WithContext(ctx)
 
 	if !w.cfg.Demo && w.cfg.LogLines > 0 {
-		f.Logs = logtail.New(w.cluster.Client, w.cfg.LogLines, w.cfg.Log, w.process.Metrics.LogFetches)
+		fetches := w.process.Metrics.LogFetches
+		fetchLogs := f.UseLogs(logtail.New(w.cluster.Client, w.coreConfig.Scanner, w.cfg.LogLines, w.cfg.Log, fetches))
 		group.Go(func() error {
-			f.FetchLogs(ctx)
+			fetchLogs(ctx)
 			return nil
 		})
 	}

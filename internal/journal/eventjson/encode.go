@@ -91,6 +91,7 @@ func (w *writer) task(t *events.Task) {
 	optionalValue(w, "pods", t.Pods)
 	optionalValue(w, "firstFailure", t.FirstFailure)
 	w.optionalInt("interruptionCount", int64(t.InterruptionCount))
+	w.optionalBool("readingLogs", t.ReadingLogs)
 	if len(t.Waits) > 0 {
 		optionalValue(w, "waits", &t.Waits)
 	}

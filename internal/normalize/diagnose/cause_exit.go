@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -41,7 +40,7 @@ func (in *Input) exitCause(c *events.Container) *events.Cause {
 
 	if cause.Code == events.CauseExitCode {
 		// An exit code alone says little. The log or the node may say more.
-		in.addSignature(cause, c)
+		in.addLog(cause, c)
 		in.blameLostDevice(cause)
 	}
 	return cause
@@ -132,29 +131,4 @@ func (in *Input) failedProbe(c *events.Container) (probe string, killed bool) {
 		return "", false
 	}
 	return hint.Reason, true
-}
-
-// addSignature adds to an exit's cause what the container's last lines showed.
-func (in *Input) addSignature(cause *events.Cause, c *events.Container) {
-	signature := in.signatureOf(c)
-	if signature == nil {
-		return
-	}
-	cause.Signature = signature.Name
-	cause.Fault = signature.Fault
-	cause.Advice = signature.Advice
-	extendSummary(cause, ": "+signature.Summary)
-}
-
-// signatureOf is the failure signature in the log of a container's last run, or else
-// in its termination message. It is nil if there is none.
-func (in *Input) signatureOf(c *events.Container) *events.Signature {
-	hint := in.Hints.Find(signatureHintCode, c.Name)
-	if hint != nil && hint.Run == c.Exit.Run {
-		return hint.Signature
-	}
-	if c.Exit.Message == "" {
-		return nil
-	}
-	return in.Signatures.Recognize(strings.Split(c.Exit.Message, "\n"))
 }

@@ -125,5 +125,6 @@ func (in *Input) blameLostDevice(exit *events.Cause) {
 
 	exit.Code = events.CauseDeviceLost
 	exit.Fault = events.FaultInfrastructure
+	exit.Victim = false
 	extendSummary(exit, ", as node "+in.Pod.Node+" lost a "+device)
 }

@@ -7,6 +7,7 @@
 //   - ended.go: how a pod that is over has ended, and when.
 //   - live.go: a pod that is pending, stuck, running or crashing.
 //   - cause_exit.go and cause_waiting.go: why a container ended, or cannot start.
+//   - cause_log.go: what a container's log, or the logs of its gang, add to that.
 //   - cause_cluster.go: evictions, preemptions and refusals.
 //   - cause_node.go: a lost node or a lost accelerator.
 //   - hints.go: the causes that show only in Events and logs.
@@ -40,8 +41,11 @@ type Input struct {
 	Hints *Hints
 	Node  NodeView
 
-	// Signatures and SchedulerReasons are the user's additions to the built-in tables.
-	Signatures       logscan.Table
+	// HasPeers says that the pod's task has other pods that it may depend on.
+	HasPeers bool
+
+	// Scanner and SchedulerReasons hold the user's additions to the built-in tables.
+	Scanner          logscan.Scanner
 	SchedulerReasons scheduling.Table
 
 	Now time.Time

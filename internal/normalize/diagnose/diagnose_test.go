@@ -2,9 +2,11 @@ package diagnose
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/taskwire/taskwire/internal/normalize/rootcause"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
@@ -101,9 +103,9 @@ func TestAFailedPodKeepsItsCauseUntilALogMakesItClearer(t *testing.T) {
 		t.Errorf("with nothing new: %+v", result)
 	}
 
-	signature := &events.Signature{Name: "xid", Fault: events.FaultInfrastructure, Summary: "the GPU failed"}
-	in.Hints = hintsOf(HintFromLog(&events.Log{Container: "main", Run: 1, Signature: signature}))
-	if got := Pod(in).Cause.Summary; got != "Container main exited with code 1: the GPU failed." {
+	signature := &events.Signature{Name: "xid", Fault: events.FaultInfrastructure, Summary: "The GPU failed"}
+	in.Hints = hintsOf(HintFromLog("main", 1, rootcause.Log{Status: rootcause.Read, Signature: signature}))
+	if got := Pod(in).Cause.Summary; !strings.HasPrefix(got, "The GPU failed") {
 		t.Errorf("with a log: %q", got)
 	}
 }

@@ -171,7 +171,9 @@ func (in *Input) improvesOnPrevious(cause *events.Cause) bool {
 	previous := in.PreviousCause
 	switch {
 	case cause.Code == previous.Code:
-		return cause.Signature != "" && cause.Signature != previous.Signature
+		hasLog := in.Hints.Find(signatureHintCode, cause.Container) != nil
+		logSaysMore := hasLog && cause.Signature != "" && cause.Summary != previous.Summary
+		return logSaysMore || (cause.LogForbidden && !previous.LogForbidden)
 	case previous.Code == events.CauseUnknown:
 		return true
 	case cause.Code == events.CauseNodeLost:

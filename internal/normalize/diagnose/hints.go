@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/taskwire/taskwire/internal/normalize/logscan"
+	"github.com/taskwire/taskwire/internal/normalize/rootcause"
 	"github.com/taskwire/taskwire/internal/util/times"
 	"github.com/taskwire/taskwire/pkg/events"
 )
@@ -30,9 +32,10 @@ type Hint struct {
 	Container string           `json:"container,omitempty"`
 	Reason    string           `json:"reason,omitempty"`
 	Message   string           `json:"message,omitempty"`
-	// Signature is what the log of the container's run number Run showed.
+	// Signature and Log are what the log of the container's run number Run showed.
 	Run       int               `json:"run,omitempty"`
 	Signature *events.Signature `json:"signature,omitempty"`
+	Log       *rootcause.Log    `json:"log,omitempty"`
 	// First and Last are when the Event first and last occurred.
 	First time.Time `json:"first"`
 	Last  time.Time `json:"last"`
@@ -82,7 +85,9 @@ func (h *Hints) With(about string, hint Hint, now time.Time) *Hints {
 func (h *Hint) merge(repeat Hint) {
 	isNewEpisode := repeat.First.Sub(h.Last) > newEpisodeAfter
 	isLaterRun := repeat.Run > h.Run
-	if isNewEpisode || isLaterRun {
+	// A log that is read again has grown, unless it could not be read this time.
+	isLongerLog := repeat.Log != nil && repeat.Run == h.Run && (repeat.Log.Status == rootcause.Read || h.Signature == nil)
+	if isNewEpisode || isLaterRun || isLongerLog {
 		*h = repeat
 		return
 	}
@@ -105,11 +110,27 @@ func (h *Hint) cause(fault events.Fault, summary string) *events.Cause {
 	})
 }
 
-// HintFromLog is the hint that a log with a failure signature gives.
-func HintFromLog(log *events.Log) Hint {
-	signature := new(*log.Signature)
-	signature.Line = "" // The line itself is only for those who may read logs.
-	return Hint{Code: signatureHintCode, Container: log.Container, Run: log.Run, Signature: signature}
+// HintFromLog is the hint that the log of a container's run gives.
+func HintFromLog(container string, run int, log rootcause.Log) Hint {
+	hint := Hint{Code: signatureHintCode, Container: container, Run: run, Signature: log.Signature, Log: &log}
+	log.Signature = nil
+	return hint
+}
+
+// Log returns what is known of the log of a container's run.
+func (h *Hints) Log(container string, run int) rootcause.Log {
+	hint := h.Find(signatureHintCode, container)
+	if hint == nil || hint.Run != run {
+		return rootcause.Log{}
+	}
+
+	// The first release stored only the signature.
+	log := rootcause.Log{Status: rootcause.Read, Details: logscan.Details{Kind: logscan.KindCause}}
+	if hint.Log != nil {
+		log = *hint.Log
+	}
+	log.Signature = hint.Signature
+	return log
 }
 
 // HintFromEvent reads a Kubernetes Event that last occurred at the given time. It

@@ -34,19 +34,57 @@ func (f *Failures) Choose(worst Trouble) Choice {
 		}
 		outlived = false
 	}
+	if !f.Recovered || choice.Root == f.First {
+		choice.Root = f.explain(choice.Root)
+	}
 	if choice.Root != nil && !f.Recovered {
 		choice.Unrecovered = choice.Root.Cause
 	}
 
 	crash := f.latestCrash(worst)
 	if outlived {
-		choice.Final = f.Decisive
+		choice.Final = f.explainDecisive()
 		choice.RecentCrash = crash
 	} else {
-		choice.Final = cmp.Or(f.Decisive, choice.Root, crash)
+		choice.Final = cmp.Or(f.explainDecisive(), choice.Root, crash)
 	}
 	choice.Ongoing = ongoingCause(worst, crash, choice.Unrecovered)
 	return choice
+}
+
+// explain returns the verdict on the latest run in place of its first failure, which may be nil.
+func (f *Failures) explain(first *Failure) *Failure {
+	if first != nil && f.Judged != nil {
+		return f.Judged
+	}
+	return withoutBlameIfVictim(first)
+}
+
+// explainDecisive returns the failure that the owner fails by, or the verdict if that failure
+// only followed from another. It returns nil if there is no such failure.
+func (f *Failures) explainDecisive() *Failure {
+	decisive := f.Decisive
+	if decisive == nil || f.Judged == nil || f.IsOfEarlierRun(*decisive) {
+		return withoutBlameIfVictim(decisive)
+	}
+	mayBeVictim := f.HasVictims && (FollowsAnotherFailure(decisive.Cause) || wasAborted(decisive.Cause))
+	sharesTheError := f.Judged.Cause.Rank == nil && f.Judged.Cause.Signature == decisive.Cause.Signature
+	if decisive.UID == f.Judged.UID || mayBeVictim || sharesTheError {
+		return f.Judged
+	}
+	return withoutBlameIfVictim(decisive)
+}
+
+// withoutBlameIfVictim keeps a victim, which may be nil, from being named with its rank and node.
+func withoutBlameIfVictim(failure *Failure) *Failure {
+	if failure == nil || !failure.Cause.Victim {
+		return failure
+	}
+	failure = new(*failure)
+	failure.Cause = new(*failure.Cause)
+	failure.Cause.Rank = nil
+	failure.Cause.Node = ""
+	return failure
 }
 
 // latestCrash returns the crash that stands for a task whose containers have crashed
@@ -58,7 +96,7 @@ func (f *Failures) latestCrash(worst Trouble) *Failure {
 	}
 	// Each pod shows its own last crash, which may be from an earlier run than First.
 	if crash != nil && f.First != nil && f.First.Crash > 0 {
-		return f.First
+		return f.explain(f.First)
 	}
 	return crash
 }

@@ -9,7 +9,14 @@
 //   - failures.go remembers the few failures of a task that matter.
 //   - choose.go chooses among them and the trouble of the pods that are still there.
 //
-// It works on causes alone. Package diagnose works out each pod's cause.
+// Those go by the pods' causes and the order of their exits. Logs can say more, such as that
+// the first pod to exit had only lost its peer:
+//
+//   - member.go reads what one pod shows of its part in the failure.
+//   - gang.go weighs all the pods of a run, and gives a verdict that overrules the order.
+//   - reads.go chooses whose logs to read for that.
+//
+// Package diagnose works out each pod's cause.
 package rootcause
 
 import (

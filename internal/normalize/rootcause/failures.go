@@ -62,6 +62,13 @@ type Failures struct {
 	// longer explain the task's end.
 	Outlived bool `json:"outlived,omitempty"`
 
+	// Judged is the verdict on First's run, if its logs give one. It takes First's place.
+	Judged *Failure `json:"judged,omitempty"`
+	// HasVictims says that the run has a pod that is known to be a victim.
+	HasVictims bool `json:"victims,omitempty"`
+	// LogReads is how much of the run's [ReadBudget] has been spent.
+	LogReads int `json:"logReads,omitempty"`
+
 	// Decisive is the failure that the task fails by, whatever else happens to it: one
 	// that is not retried, or that the owner names.
 	Decisive *Failure `json:"decisive,omitempty"`
@@ -81,7 +88,13 @@ func (f *Failures) StartRun(failure Failure, earlierRunsUntil time.Time) {
 		earlierRunsUntil = times.Latest(earlierRunsUntil, f.First.Cause.At)
 	}
 	f.EarlierRunsUntil = earlierRunsUntil
+	if f.Decisive != nil {
+		f.Decisive = f.explainDecisive() // The verdict on its run is about to be forgotten.
+	}
 	f.First = nil
+	f.Judged = nil
+	f.HasVictims = false
+	f.LogReads = 0
 	f.DeletedWhileCrashing = nil
 	f.Add(failure)
 }

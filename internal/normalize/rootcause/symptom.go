@@ -41,6 +41,8 @@ type signatureTraits struct {
 // The first row that matches counts.
 var traitsBySignature = []signatureTraits{
 	{name: "python_exception", generic: true},
+	{name: "java_exception", generic: true},
+	{name: "error_message", generic: true},
 	{name: "nccl*", followOn: true},
 }
 
@@ -54,6 +56,9 @@ var followOnExitCodes = []int{generalError}
 // pod's failure: it has no reason of its own, and its exit code or its signature is
 // one that a rank shows when its peer has gone.
 func FollowsAnotherFailure(cause *events.Cause) bool {
+	if cause.Victim {
+		return true
+	}
 	if hasOwnReason(cause) || cause.Code != events.CauseExitCode {
 		return false
 	}
@@ -74,22 +79,30 @@ func VictimWindowEnd(rootAt time.Time) time.Time { return rootAt.Add(victimWindo
 // abortExitCode is SIGABRT, with which NCCL's watchdog ends a rank that has lost its peer.
 const abortExitCode = 134
 
+func wasAborted(cause *events.Cause) bool { return ptr.Deref(cause.ExitCode, 0) == abortExitCode }
+
+// terminatedExitCode is SIGTERM, with which a launcher or a script ends the ranks that are left.
+const terminatedExitCode = 143
+
 // isVictimOf reports whether a failure that the owner holds against the task only follows
 // from root. rootIsFatal says that the owner would have given up for root too.
 func isVictimOf(cause, root *events.Cause, rootIsFatal bool) bool {
 	if cause.At.Before(root.At) || hasOwnReason(cause) {
 		return false
 	}
-	if traitsOf(cause.Signature).followOn {
+	if cause.Victim || traitsOf(cause.Signature).followOn {
 		return true
 	}
 
-	aborted := ptr.Deref(cause.ExitCode, 0) == abortExitCode
+	aborted := wasAborted(cause)
 	looksLikeVictim := FollowsAnotherFailure(cause) || aborted
 	// Two plain errors may be those of independent shards. The owner is then believed.
 	rootSaysMore := !FollowsAnotherFailure(root) || aborted
 	return looksLikeVictim && WithinVictimWindow(cause.At, root.At) && (rootSaysMore || rootIsFatal)
 }
+
+// IsMereExit reports whether the cluster knows no more of a failure than that a container exited.
+func IsMereExit(cause *events.Cause) bool { return cause.Code == events.CauseExitCode }
 
 // hasOwnReason reports whether a cause says more than that the program exited. For
 // a plain exit that takes a specific signature, and one that says whose fault it is.
@@ -99,7 +112,7 @@ func hasOwnReason(cause *events.Cause) bool {
 		return false
 	case events.CauseExitCode:
 		assignsFault := cause.Signature != "" && cause.Fault != events.FaultUnknown
-		return assignsFault && !traitsOf(cause.Signature).generic
+		return assignsFault && !cause.Victim && !traitsOf(cause.Signature).generic
 	}
 	return true
 }

@@ -34,6 +34,8 @@ const maxMembers = 4
 type Setback struct {
 	// Root is the root cause. Its UID is empty if a queue evicted the task.
 	Root rootcause.Failure `json:"root"`
+	// Judged is the verdict of the pods' logs on Root's run, if they give one. It takes Root's place.
+	Judged *rootcause.Failure `json:"judged,omitempty"`
 	// At and LastFailureAt are the times of its first failure and its last.
 	At            time.Time `json:"at"`
 	LastFailureAt time.Time `json:"lastFailure"`
@@ -134,9 +136,13 @@ func (s *Setback) WaitsOnlyFor(uid string) bool {
 
 // Interruption is the setback as events carry it.
 func (s *Setback) Interruption() *events.Interruption {
-	cause := new(*s.Root.Cause)
+	root := &s.Root
+	if s.Judged != nil && root.UID != "" {
+		root = s.Judged
+	}
+	cause := new(*root.Cause)
 	cause.Retrying = true
-	return &events.Interruption{Number: s.Number, Cause: cause, PodUID: s.Root.UID, At: s.At, ResumedAt: s.ResumedAt}
+	return &events.Interruption{Number: s.Number, Cause: cause, PodUID: root.UID, At: s.At, ResumedAt: s.ResumedAt}
 }
 
 // AddFailure takes in a pod's failure that belongs to the setback. If the task had

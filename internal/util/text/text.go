@@ -77,6 +77,19 @@ func Cut(s string, limit int) string {
 	return s[:end] + ellipsis
 }
 
+// CutStart is Cut for text whose end matters most: the ellipsis comes first.
+func CutStart(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+
+	start := len(s) - max(limit-len(ellipsis), 0)
+	for start < len(s) && !utf8.RuneStart(s[start]) {
+		start++
+	}
+	return ellipsis + s[start:]
+}
+
 // isASCIIWord reports whether s is printable ASCII with no space. Most names are,
 // and they need no cleaning.
 func isASCIIWord(s string) bool {

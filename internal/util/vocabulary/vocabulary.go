@@ -28,6 +28,7 @@ var Causes = []events.CauseCode{
 	events.CauseUnschedulable,
 	events.CauseCreateFailed,
 	events.CauseDuplicateRun,
+	events.CauseStalled,
 	events.CauseUnknown,
 }
 

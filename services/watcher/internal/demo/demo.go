@@ -20,6 +20,7 @@ import (
 
 	"github.com/taskwire/taskwire/internal/journal/record"
 	"github.com/taskwire/taskwire/internal/normalize"
+	"github.com/taskwire/taskwire/internal/normalize/logscan"
 	"github.com/taskwire/taskwire/internal/util/retry"
 	"github.com/taskwire/taskwire/pkg/events"
 	"github.com/taskwire/taskwire/services/watcher/internal/feed"
@@ -104,15 +105,18 @@ type change struct {
 
 func (ch change) apply(core *normalize.Core) []record.Record {
 	if ch.log != nil {
-		failed := normalize.FailedExit{
+		failed := normalize.LogRequest{
 			Namespace: ch.object.GetNamespace(),
 			Pod:       ch.object.GetName(),
 			PodUID:    string(ch.object.GetUID()),
 			Container: containerName,
-			Exit:      events.Exit{Run: 1, FinishedAt: ch.at},
+			Exit:      events.Exit{Run: 1, Code: new(1), FinishedAt: ch.at},
 		}
-		const truncated = false
-		return core.ObserveLog(failed, ch.log, truncated, ch.at)
+		lines := make([]normalize.LogLine, len(ch.log))
+		for i, text := range ch.log {
+			lines[i].Text = text
+		}
+		return core.ObserveLog(failed.Scan(logscan.Scanner{}, lines, len(lines)), ch.at)
 	}
 
 	// The time makes a good resourceVersion: it only rises, even from one run of the demo to the next.

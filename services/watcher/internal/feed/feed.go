@@ -56,8 +56,6 @@ type Process struct {
 // Feed lets the watches, the timers and the log fetcher share one core for one term.
 type Feed struct {
 	*Process
-	// Logs, if set, is asked for the last log lines of containers that fail.
-	Logs *logtail.Fetcher
 
 	appender Appender
 
@@ -94,29 +92,21 @@ func (f *Feed) storePositions(positions journal.Positions) {
 	f.appender.Append(nil, positions)
 }
 
-// observe passes one observation to the core, and stores the position that holds after it. If the observation shows
-// that a container has failed, observe asks for its log.
+// observe passes one observation to the core, and stores the position that holds after it.
 func (f *Feed) observe(ctx context.Context, obs normalize.Observation, after journal.Positions) error {
-	return f.apply(ctx, after, func(now time.Time) []record.Record {
-		records := f.core.Observe(obs, now)
-		failedExits := f.core.FailedExits()
-		if f.Logs != nil {
-			for _, exit := range failedExits {
-				f.Logs.Request(exit)
-			}
-		}
-		return records
-	})
+	return f.apply(ctx, after, func(now time.Time) []record.Record { return f.core.Observe(obs, now) })
 }
 
-// FetchLogs publishes the last log lines of failed containers until ctx ends. Logs must be set.
-func (f *Feed) FetchLogs(ctx context.Context) {
-	f.Logs.Run(ctx, func(exit normalize.FailedExit, lines []string, truncated bool) {
-		// An error means that the term is over, and then Run is about to return.
-		_ = f.apply(ctx, nil, func(now time.Time) []record.Record {
-			return f.core.ObserveLog(exit, lines, truncated, now)
+// UseLogs has the core ask a fetcher for logs. It must be called before the watches start. The function that it
+// returns runs the fetcher until its context ends.
+func (f *Feed) UseLogs(fetcher *logtail.Fetcher) (run func(context.Context)) {
+	f.core.SetLogReader(fetcher)
+	return func(ctx context.Context) {
+		fetcher.Run(ctx, func(result normalize.LogResult) {
+			// An error means that the term is over, and then Run is about to return.
+			_ = f.apply(ctx, nil, func(now time.Time) []record.Record { return f.core.ObserveLog(result, now) })
 		})
-	})
+	}
 }
 
 // objectFilter chooses among the objects that the core knows.

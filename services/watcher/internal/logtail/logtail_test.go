@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/taskwire/taskwire/internal/normalize"
+	"github.com/taskwire/taskwire/internal/normalize/logscan"
 )
 
 // answer is what the fake API server says to a request for a log. The zero value is an empty log.
@@ -59,14 +60,13 @@ func newRig(t *testing.T) *rig {
 	}
 	results := prometheus.NewCounterVec(prometheus.CounterOpts{Name: "fetches"}, []string{"result"})
 	r.registry.MustRegister(results)
-	r.fetcher = New(client, 2, zerolog.New(&r.warnings).Level(zerolog.WarnLevel), results)
+	r.fetcher = New(client, logscan.Scanner{}, 2, zerolog.New(&r.warnings).Level(zerolog.WarnLevel), results)
 	return r
 }
 
 func (r *rig) RoundTrip(request *http.Request) (*http.Response, error) {
 	query := request.URL.Query()
-	// One line more than is wanted shows whether there were earlier ones.
-	if query.Get("tailLines") != "3" || query.Get("timestamps") != "true" || query.Get("container") != "main" {
+	if query.Get("tailLines") != "2000" || query.Get("timestamps") != "true" || query.Get("container") != "main" {
 		r.t.Errorf("the query is %q", request.URL.RawQuery)
 	}
 	reply, instance := r.current, "current"
@@ -91,10 +91,12 @@ func (r *rig) RoundTrip(request *http.Request) (*http.Response, error) {
 func (r *rig) runFor(d time.Duration) {
 	ctx, cancel := context.WithCancel(context.Background())
 	time.AfterFunc(d, cancel)
-	r.fetcher.Run(ctx, func(of normalize.FailedExit, lines []string, truncated bool) {
+	r.fetcher.Run(ctx, func(result normalize.LogResult) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		r.captures = append(r.captures, capture{Pod: of.Pod, Lines: lines, Truncated: truncated})
+		if len(result.Lines) > 0 {
+			r.captures = append(r.captures, capture{Pod: result.Pod, Lines: result.Lines, Truncated: result.Truncated})
+		}
 	})
 }
 
@@ -117,8 +119,8 @@ func (r *rig) wantResults(want map[string]int) {
 }
 
 // failure returns the exit of one of a task's pods, which is named like "train-0".
-func failure(task string, rank int) normalize.FailedExit {
-	return normalize.FailedExit{
+func failure(task string, rank int) normalize.LogRequest {
+	return normalize.LogRequest{
 		Namespace: "ml",
 		Pod:       fmt.Sprintf("%s-%d", task, rank),
 		Container: "main",
@@ -127,9 +129,9 @@ func failure(task string, rank int) normalize.FailedExit {
 	}
 }
 
-func firstFailure(task string, rank int) normalize.FailedExit {
+func firstFailure(task string, rank int) normalize.LogRequest {
 	exit := failure(task, rank)
-	exit.Root = true
+	exit.Urgent = true
 	return exit
 }
 
@@ -288,15 +290,17 @@ func TestFetchesAreLimitedToTenASecondAfterABurstOfTwenty(t *testing.T) {
 	})
 }
 
-func TestFourFetchesRunAtOnceAndFirstFailuresGoFirst(t *testing.T) {
+func TestEightFetchesRunAtOnceAndFirstFailuresGoFirst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t)
 		r.current = answer{hangs: true}
 		for i := range 8 {
 			r.fetcher.Request(failure("tune", i))
 		}
-		for i := range 4 {
+		var want []string
+		for i := range 8 {
 			r.fetcher.Request(firstFailure("train", i))
+			want = append(want, fmt.Sprintf("train-%d current", i))
 		}
 		var inFlight []string
 		time.AfterFunc(9*time.Second, func() {
@@ -306,12 +310,11 @@ func TestFourFetchesRunAtOnceAndFirstFailuresGoFirst(t *testing.T) {
 		})
 		r.runFor(31 * time.Second)
 
-		want := []string{"train-0 current", "train-1 current", "train-2 current", "train-3 current"}
 		if diff := cmp.Diff(want, inFlight); diff != "" {
 			t.Errorf("the first requests (-want +got):\n%s", diff)
 		}
-		// Each fetch is given up after ten seconds, so three rounds fit.
-		r.wantResults(map[string]int{"failed": 12})
+		// Each fetch is given up after ten seconds, so both rounds fit.
+		r.wantResults(map[string]int{"failed": 16})
 	})
 }
 
@@ -327,5 +330,29 @@ func TestAMissingPermissionIsLoggedOnce(t *testing.T) {
 		if warnings := r.warnings.String(); strings.Count(warnings, "missing permission: get pods/log") != 1 {
 			t.Errorf("the warnings are %q", warnings)
 		}
+	})
+}
+
+func TestNoAlertWaitsForALogThatIsUnlikelyToCome(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		wantOutlook := func(when string, want normalize.LogOutlook) {
+			t.Helper()
+			if got := r.fetcher.Request(firstFailure("train", 0)); got != want {
+				t.Errorf("%s the outlook is %d, want %d", when, got, want)
+			}
+			r.runFor(time.Minute)
+		}
+
+		r.current = answer{status: http.StatusForbidden}
+		wantOutlook("at first", normalize.LogExpected)
+		r.current = answer{body: logAt(sampleExit.FinishedAt, "a")}
+		wantOutlook("after a refusal", normalize.LogUnlikely)
+		wantOutlook("after a fetch has worked", normalize.LogExpected)
+
+		for i := range 2 * shortQueue {
+			r.fetcher.Request(firstFailure(fmt.Sprint("task", i), 0))
+		}
+		wantOutlook("behind a long queue", normalize.LogUnlikely)
 	})
 }

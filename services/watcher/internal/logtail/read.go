@@ -18,8 +18,12 @@ import (
 const (
 	fetchTimeout = 10 * time.Second
 
+	// scannedLines is how far back an error is looked for. It is more than --log-lines can be.
+	scannedLines = 2000
 	// maxLogBytes bounds what is read of one log. The kubelet limits the number of lines, but not their length.
-	maxLogBytes = 8 << 20
+	maxLogBytes = 32 << 20
+	// maxKeptBytes bounds the last lines that are kept of that.
+	maxKeptBytes = 2 << 20
 	// lineBufferBytes is how much is kept of the start of a huge line. Up to twice as much is kept of its end.
 	lineBufferBytes = 16 << 10
 
@@ -31,56 +35,54 @@ const (
 	kubeletErrorPrefix = "unable to retrieve container logs"
 )
 
-// fetch returns the last lines of the container instance that failed, and one more if there is one, which shows that
-// the log was longer.
+// fetch returns the last lines of the container instance that a request is about.
 //
 // The kubelet keeps the logs of two instances, the current and the previous. The pod's status says which of them
 // failed, but the kubelet may have restarted the container since. So if the current one has nothing, fetch tries the
 // previous one.
-func (f *Fetcher) fetch(ctx context.Context, exit normalize.FailedExit) ([]string, error) {
+func (f *Fetcher) fetch(ctx context.Context, request normalize.LogRequest) ([]normalize.LogLine, error) {
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
 
 	const current, previous = false, true
-	if exit.Restarted {
-		return f.fetchInstance(ctx, exit, previous)
+	if request.Restarted {
+		return f.fetchInstance(ctx, request, previous)
 	}
 
-	lines, err := f.fetchInstance(ctx, exit, current)
-	retryIsPointless := apierrors.IsForbidden(err) || apierrors.IsNotFound(err)
+	lines, err := f.fetchInstance(ctx, request, current)
+	retryIsPointless := apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || request.IsRunning()
 	if len(lines) > 0 || retryIsPointless {
 		return lines, err
 	}
 
 	// This request fails if there is no previous instance. The first error then says more.
-	lines, _ = f.fetchInstance(ctx, exit, previous)
+	lines, _ = f.fetchInstance(ctx, request, previous)
 	if len(lines) > 0 {
 		return lines, nil
 	}
 	return nil, err
 }
 
-func (f *Fetcher) fetchInstance(ctx context.Context, exit normalize.FailedExit, previous bool) ([]string, error) {
-	maxLines := f.tailLines + 1
+func (f *Fetcher) fetchInstance(ctx context.Context, request normalize.LogRequest, previous bool) ([]normalize.LogLine, error) {
 	opts := &corev1.PodLogOptions{
-		Container:  exit.Container,
+		Container:  request.Container,
 		Previous:   previous,
 		Timestamps: true,
-		TailLines:  new(int64(maxLines)),
+		TailLines:  new(int64(scannedLines)),
 	}
-	body, err := f.client.CoreV1().Pods(exit.Namespace).GetLogs(exit.Pod, opts).Stream(ctx)
+	body, err := f.client.CoreV1().Pods(request.Namespace).GetLogs(request.Pod, opts).Stream(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer body.Close()
-	return readInstance(io.LimitReader(body, maxLogBytes), exit, maxLines)
+	return readInstance(io.LimitReader(body, maxLogBytes), request, scannedLines)
 }
 
-// readInstance returns the last lines of a log, without their timestamps. It returns none if the timestamps show that
+// readInstance returns the last lines of a log. It returns none if the timestamps show that
 // the log is not that of the failed instance, but of another instance or of another pod with the same name.
-func readInstance(log io.Reader, failed normalize.FailedExit, maxLines int) ([]string, error) {
+func readInstance(log io.Reader, request normalize.LogRequest, maxLines int) ([]normalize.LogLine, error) {
 	lines, lastWrite, err := readTail(log, maxLines)
-	if !lastWrite.IsZero() && !ranAt(failed.Exit, lastWrite) {
+	if !lastWrite.IsZero() && !ranAt(request.Exit, lastWrite) {
 		return nil, err
 	}
 	return lines, err
@@ -94,10 +96,11 @@ func ranAt(instance events.Exit, at time.Time) bool {
 	return instance.FinishedAt.IsZero() || !at.After(instance.FinishedAt.Add(finishSlack))
 }
 
-// readTail returns the last lines of a log without their timestamps, and the last timestamp. If reading fails, it
+// readTail returns the last lines of a log and the last timestamp. If reading fails, it
 // returns what it has along with the error.
-func readTail(log io.Reader, maxLines int) (lines []string, lastWrite time.Time, err error) {
+func readTail(log io.Reader, maxLines int) (lines []normalize.LogLine, lastWrite time.Time, err error) {
 	reader := bufio.NewReaderSize(log, lineBufferBytes)
+	keptBytes := 0
 	for {
 		line, err := readLine(reader)
 		if at, text, ok := cutTimestamp(line); ok {
@@ -107,7 +110,14 @@ func readTail(log io.Reader, maxLines int) (lines []string, lastWrite time.Time,
 			return nil, time.Time{}, errors.New(line)
 		}
 		if line != "" {
-			lines = append(lastLines(lines, maxLines-1), strings.TrimSuffix(line, "\n"))
+			text := strings.TrimSuffix(line, "\n")
+			lines = append(lines, normalize.LogLine{At: lastWrite, Text: text})
+			keptBytes += len(text)
+		}
+		for len(lines) > maxLines || keptBytes > maxKeptBytes {
+			keptBytes -= len(lines[0].Text)
+			lines[0] = normalize.LogLine{} // This frees its text.
+			lines = lines[1:]
 		}
 
 		if errors.Is(err, io.EOF) {
@@ -138,9 +148,4 @@ func readLine(reader *bufio.Reader) (string, error) {
 		end = end[excess:] + string(chunk)
 	}
 	return start + end, err
-}
-
-// lastLines returns at most the last n lines.
-func lastLines(lines []string, n int) []string {
-	return lines[max(len(lines)-n, 0):]
 }

@@ -16,6 +16,7 @@ import (
 
 // sampleExit is the container instance whose log the tests ask for.
 var sampleExit = events.Exit{
+	Code:       new(1),
 	StartedAt:  time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC),
 	FinishedAt: time.Date(2026, 3, 1, 12, 5, 0, 0, time.UTC),
 }
@@ -27,6 +28,24 @@ func logAt(at time.Time, lines ...string) string {
 		log.WriteString(at.Format(time.RFC3339Nano) + " " + line + "\n")
 	}
 	return log.String()
+}
+
+func textsOf(lines []normalize.LogLine) []string {
+	var texts []string
+	for _, line := range lines {
+		texts = append(texts, line.Text)
+	}
+	return texts
+}
+
+func TestManyLongLinesAreBoundedInBytes(t *testing.T) {
+	log := strings.Repeat(logAt(sampleExit.FinishedAt, strings.Repeat("x", 10_000)), 1000)
+	log += logAt(sampleExit.FinishedAt, "the error")
+	got, err := readInstance(strings.NewReader(log), normalize.LogRequest{Exit: sampleExit}, scannedLines)
+	kept := strings.Join(textsOf(got), "")
+	if err != nil || len(kept) > maxKeptBytes || !strings.HasSuffix(kept, "the error") {
+		t.Errorf("kept %d bytes, and then %v", len(kept), err)
+	}
 }
 
 func TestReadInstance(t *testing.T) {
@@ -57,7 +76,7 @@ func TestReadInstance(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			of := normalize.FailedExit{Exit: sampleExit}
+			of := normalize.LogRequest{Exit: sampleExit}
 			if test.noFinishTime {
 				of.Exit.FinishedAt = time.Time{}
 			}
@@ -65,7 +84,7 @@ func TestReadInstance(t *testing.T) {
 			if (err != nil) != test.wantErr {
 				t.Errorf("the error is %v", err)
 			}
-			if diff := cmp.Diff(test.want, got); diff != "" {
+			if diff := cmp.Diff(test.want, textsOf(got)); diff != "" {
 				t.Errorf("lines (-want +got):\n%s", diff)
 			}
 		})
@@ -74,11 +93,11 @@ func TestReadInstance(t *testing.T) {
 
 func TestAHugeLineKeepsItsStartAndItsEnd(t *testing.T) {
 	log := logAt(sampleExit.FinishedAt, "start"+strings.Repeat("x", 1<<20)+"end", "next")
-	got, err := readInstance(strings.NewReader(log), normalize.FailedExit{Exit: sampleExit}, 3)
-	if err != nil || len(got) != 2 || got[1] != "next" {
+	got, err := readInstance(strings.NewReader(log), normalize.LogRequest{Exit: sampleExit}, 3)
+	if err != nil || len(got) != 2 || got[1].Text != "next" {
 		t.Fatalf("read %d lines, and then %v", len(got), err)
 	}
-	huge := got[0]
+	huge := got[0].Text
 	if !strings.HasPrefix(huge, "start") || !strings.HasSuffix(huge, "end") {
 		t.Errorf("the line is %s…%s", huge[:10], huge[len(huge)-10:])
 	}
@@ -90,8 +109,8 @@ func TestAHugeLineKeepsItsStartAndItsEnd(t *testing.T) {
 func TestABrokenConnectionGivesTheLinesSoFarAndTheError(t *testing.T) {
 	errReset := errors.New("connection reset")
 	log := io.MultiReader(strings.NewReader(logAt(sampleExit.FinishedAt, "a")), iotest.ErrReader(errReset))
-	got, err := readInstance(log, normalize.FailedExit{Exit: sampleExit}, 3)
-	if !errors.Is(err, errReset) || !cmp.Equal(got, []string{"a"}) {
+	got, err := readInstance(log, normalize.LogRequest{Exit: sampleExit}, 3)
+	if !errors.Is(err, errReset) || !cmp.Equal(textsOf(got), []string{"a"}) {
 		t.Errorf("read %q, and then %v", got, err)
 	}
 }

@@ -51,7 +51,7 @@ var masks = map[reflect.Type]*fieldMask{
 var (
 	podMask = objectMask[corev1.Pod](
 		under("Spec", "NodeName", "RestartPolicy", "Overhead", "Resources"),
-		under("Status", "Phase", "Reason", "Message", "StartTime"),
+		under("Status", "Phase", "Reason", "Message", "StartTime", "PodIP"),
 		under("Status.Conditions", "Type", "Status", "Reason", "Message", "LastTransitionTime"),
 		under("Status.ContainerStatuses", containerStatusFields...),
 		under("Status.InitContainerStatuses", containerStatusFields...),

@@ -1,0 +1,160 @@
+package diagnose
+
+// This file words the causes that come from logs: a pod's own, and its gang's.
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/taskwire/taskwire/internal/normalize/logscan"
+	"github.com/taskwire/taskwire/internal/normalize/rootcause"
+	"github.com/taskwire/taskwire/pkg/events"
+)
+
+// addLog adds to an exit's cause what the container's last lines showed.
+func (in *Input) addLog(cause *events.Cause, c *events.Container) {
+	log := in.Hints.Log(c.Name, c.Exit.Run)
+	forbidden := log.Status == rootcause.Forbidden
+	if log.WhileRunning || log.Signature == nil || log.Kind == logscan.KindWrapper {
+		if message := ScanMessage(in.Scanner, c.Exit.Message); message.Signature != nil || log.WhileRunning {
+			log = message
+		}
+	}
+
+	// A complaint in the log does not explain why a container was killed.
+	if log.Signature == nil || (log.Unrecognized && killedBySignal(c.Exit)) {
+		cause.LogForbidden = forbidden
+		return
+	}
+	applyLog(cause, log, in.Pod)
+	if log.Kind == logscan.KindTimeout && in.HasPeers {
+		cause.Victim = true
+	}
+}
+
+// ScanMessage reads a termination message as a log.
+func ScanMessage(scanner logscan.Scanner, message string) rootcause.Log {
+	if message == "" {
+		return rootcause.Log{}
+	}
+	return LogOf(scanner.Scan(strings.Split(message, "\n")))
+}
+
+// LogOf is what to remember of a log that has been read. finding is nil if it shows no error.
+func LogOf(finding *logscan.Finding) rootcause.Log {
+	if finding == nil {
+		return rootcause.Log{Status: rootcause.Read}
+	}
+	signature := finding.Signature
+	signature.Line = "" // The line itself is only for those who may read logs.
+	return rootcause.Log{Status: rootcause.Read, Signature: &signature, Details: finding.Details}
+}
+
+// applyLog makes a log's error the cause, as in "Python raised KeyError: 'label' (rank 2)."
+func applyLog(cause *events.Cause, log rootcause.Log, pod *events.Pod) {
+	signature := log.Signature
+	cause.Signature = signature.Name
+	cause.Fault = signature.Fault
+	cause.Advice = signature.Advice
+	cause.Victim = signature.Victim
+
+	var places []string
+	rank := ""
+	if pod.Rank != nil {
+		rank = strconv.Itoa(*pod.Rank)
+		places = append(places, "rank "+rank)
+	}
+	if log.Worker != "" && (log.SeveralWorkers || log.Worker != rank) {
+		places = append(places, "worker "+log.Worker)
+	}
+	if len(pod.Containers) > 1 {
+		places = append(places, "container "+cause.Container)
+	}
+	if signature.Fault == events.FaultInfrastructure && !signature.Victim && pod.Node != "" {
+		places = append(places, "on node "+pod.Node)
+	}
+
+	summary := strings.TrimRight(signature.Summary, ". ")
+	if len(places) > 0 {
+		summary += " (" + strings.Join(places, ", ") + ")"
+	}
+	cause.Summary = Sentence(summary)
+}
+
+// GangCause words a gang's verdict, which must not be rootcause.NoVerdict. It leaves At to the caller
+// if the member has no cause of its own.
+func GangCause(verdict rootcause.Verdict) *events.Cause {
+	m := verdict.Member
+	cause := &events.Cause{
+		Code:      events.CauseExitCode,
+		Fault:     events.FaultUnknown,
+		Pod:       m.Pod.Name,
+		Node:      m.Pod.Node,
+		Rank:      m.Pod.Rank,
+		Container: m.Container,
+	}
+	if m.Cause != nil {
+		*cause = *m.Cause
+	}
+
+	switch verdict.Kind {
+	case rootcause.Culprit:
+		// The pod has no cause yet, or its log was read before it ended.
+		hasNewerEvidence := cause.Code == events.CauseExitCode && cause.Signature == "" && m.Log.Signature != nil
+		if hasNewerEvidence && !m.Log.Unrecognized || m.Cause == nil {
+			applyLog(cause, m.Log, m.Pod)
+		}
+	case rootcause.SharedError:
+		cause.Summary = strings.TrimRight(m.Log.Signature.Summary, ". ") + " (the same in every rank that was read)"
+		blameNobody(cause)
+	case rootcause.OnlyVictims:
+		describeVictims(cause, verdict)
+	case rootcause.LeftEarly:
+		cause.Fault = events.FaultUser
+		cause.Summary = nameOf(m.Pod) + " finished early with no error, and the others failed for lack of it"
+		cause.Advice = "Make every rank run the same number of steps, and look for a return or a break that only some take."
+		cause.Signature = ""
+		cause.Victim = false
+		if m.State == rootcause.Succeeded {
+			cause.ExitCode = new(0)
+			cause.Summary = nameOf(m.Pod) + " left early with exit code 0, and the others failed for lack of it"
+		}
+	case rootcause.DroppedOut:
+		cause.Summary = nameOf(m.Pod) + " left before the others, with no error in its log: they lost their connection to it"
+		cause.Advice = "Check whether its workers finished early or were killed, and check its node's network."
+	case rootcause.Stalled:
+		cause.Code = events.CauseStalled
+		cause.Summary = nameOf(m.Pod) + " hung: it showed no error while the others timed out waiting for it"
+		cause.Advice = "See where it stopped printing. If it hangs on the same node again, have the node checked."
+	}
+	return NewCause(*cause)
+}
+
+func describeVictims(cause *events.Cause, verdict rootcause.Verdict) {
+	signature := verdict.Member.Log.Signature
+	lead := "Only victims of another failure were found, so no rank is blamed. "
+	if verdict.OthersRun {
+		lead = "Only victims have ended so far, and the culprit is not known yet. "
+	}
+	cause.Summary = lead + "One of them says: " + signature.Summary
+	cause.Signature = signature.Name
+	cause.Fault = signature.Fault
+	cause.Advice = signature.Advice
+	cause.Victim = true
+	blameNobody(cause)
+}
+
+// blameNobody leaves a cause's pod as a mere example.
+func blameNobody(cause *events.Cause) {
+	cause.Rank = nil
+	cause.Node = ""
+}
+
+// nameOf names a pod at the start of a sentence.
+func nameOf(pod *events.Pod) string {
+	if pod.Rank == nil {
+		return "Pod " + pod.Name
+	}
+	return fmt.Sprintf("Rank %d", *pod.Rank)
+}
