@@ -14,6 +14,9 @@ func classifyChange(p *problem, alert *events.Alert, cause *events.Cause) events
 		return events.ChangeSeverity
 	}
 
+	if cause == p.Failure && p.correctsBlame() {
+		return events.ChangeCause
+	}
 	if hasSaidEnough(p, alert, cause) {
 		return noChange
 	}
@@ -59,9 +62,8 @@ func causeChanged(p *problem, alert *events.Alert, cause *events.Cause) bool {
 	if !isSameFailure(cause, p.Cause) || p.TaskFailed && newRule {
 		return true
 	}
-	// A signature from the log is usually only a detail. One that blames the
-	// infrastructure, such as a GPU error, changes who must act.
-	return cause.Signature != p.Cause.Signature && cause.Fault == events.FaultInfrastructure
+	// A signature from the log is only a detail, unless it changes who must act.
+	return cause.Signature != p.Cause.Signature && blameDiffers(cause, p.Cause)
 }
 
 // hasSpread reports whether the alert lists another task, or another failed one,

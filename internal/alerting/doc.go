@@ -42,6 +42,7 @@
 //	symptom.go        adds, clears and expires symptoms
 //	task.go           records failures, and follows a task to its end
 //	failure.go        chooses the failure that explains the task's latest run
+//	hold.go           holds an alert back while the watcher reads logs
 //	requeue.go        keeps an alert open between two tries of a queue
 //	node.go           decides when a node, and not a task, is to blame
 //	problem.go        decides when to open, update and resolve an alert

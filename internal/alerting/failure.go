@@ -45,7 +45,7 @@ func (p *problem) weighFailure(cause *events.Cause, e *events.Event) {
 	case p.isOfLaterRun(cause, e):
 		p.startRun()
 		p.setFailure(cause, podID(e))
-	case cause.At.Before(p.Failure.At):
+	case cause.At.Before(p.Failure.At) && !p.isExplainedByLogs():
 		p.setFailure(cause, podID(e))
 	}
 
@@ -105,6 +105,13 @@ func (p *problem) lastFailureAt() time.Time {
 func (p *problem) setFailure(cause *events.Cause, podUID string) {
 	p.Failure = cause
 	p.FailurePodUID = podUID
+	p.FailureIsWatchers = false
+}
+
+// isExplainedByLogs reports whether the watcher has chosen the failure by more than the
+// order of the exits. No single pod's event can then improve on it.
+func (p *problem) isExplainedByLogs() bool {
+	return p.FailureIsWatchers && (p.Failure.Signature != "" || p.Failure.Code == events.CauseStalled)
 }
 
 // adoptWatchersFailure takes a failure that the watcher names. If that came after all the
@@ -116,12 +123,13 @@ func (p *problem) adoptWatchersFailure(cause *events.Cause, podUID string, task 
 		p.startRun()
 	}
 	p.setFailure(cause, podUID)
+	p.FailureIsWatchers = true
 }
 
 // adoptRevisedPodCause takes the cause from a later event of the pod that failed
 // first. A Kubernetes Event or the pod's log can explain a failure after the fact.
 func (p *problem) adoptRevisedPodCause(e *events.Event) {
-	if p.Failure == nil || p.TaskFailed || e.Data.Cause == nil {
+	if p.Failure == nil || p.TaskFailed || e.Data.Cause == nil || p.isExplainedByLogs() {
 		return
 	}
 

@@ -40,6 +40,8 @@ type problem struct {
 	// Failure is the cause of the pod that failed first in the latest run. See failure.go.
 	Failure       *events.Cause `json:"failure,omitempty"`
 	FailurePodUID string        `json:"failureUid,omitempty"`
+	// FailureIsWatchers says that Failure is the watcher's choice, which no pod's event overrules.
+	FailureIsWatchers bool `json:"watchers,omitempty"`
 	// FailureRule is the most severe rule that has found a failure.
 	FailureRule     string          `json:"rule,omitempty"`
 	FailureSeverity events.Severity `json:"severity,omitempty"`
@@ -65,6 +67,8 @@ type problem struct {
 	// Requeue is set while the task's queue is about to try it again. See requeue.go.
 	Requeue requeueWait `json:"requeue,omitzero"`
 
+	// HoldUntil keeps the alert from opening while the watcher reads logs. See hold.go.
+	HoldUntil time.Time `json:"holdUntil,omitzero"`
 	// EvaluateAt is when to see whether the alert should open or be updated.
 	EvaluateAt time.Time `json:"review,omitzero"`
 	// ResolveAt is when the problem ends with Resolution, unless trouble returns first.
@@ -187,6 +191,12 @@ func (c *Core) commitProblem(p *problem, defaultResolution events.Resolution) {
 
 	if p.Alert != nil && !reflect.DeepEqual(p.Failure, stored.Failure) {
 		p.evaluateBy(c.nextUpdateAt(p))
+		if p.correctsBlame() {
+			p.evaluateBy(times.Latest(c.now, p.PublishedAt.Add(updateDebounce)))
+		}
+	}
+	if p.isHeld(c.now) && c.isDue(p.EvaluateAt) {
+		p.EvaluateAt = p.HoldUntil
 	}
 	if c.isDue(p.EvaluateAt) {
 		if published := c.evaluate(p); published {

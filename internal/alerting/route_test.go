@@ -91,18 +91,20 @@ rules:
 	}
 }
 
-func TestALogSignatureIsASecondMessageOnlyIfItBlamesTheInfrastructure(t *testing.T) {
+func TestALogSignatureIsASecondMessageOnlyIfItChangesTheFault(t *testing.T) {
 	tests := []struct {
 		fault events.Fault
 		want  []string
 	}{
 		{fault: events.FaultUser, want: []string{"opened"}},
+		{fault: events.FaultUnknown, want: []string{"opened", "updated"}},
 		{fault: events.FaultInfrastructure, want: []string{"opened", "updated"}},
 	}
 	for _, test := range tests {
 		t.Run(string(test.fault), func(t *testing.T) {
 			s := newScenarioWithRules(t, teamRoutes)
 			cause := s.cause(events.CauseExitCode)
+			cause.Fault = events.FaultUser
 			s.taskBecomes(events.StateFailed, cause)
 
 			withSignature := *cause

@@ -143,6 +143,7 @@ func (c *Core) followTask(changed drafts, e *events.Event) {
 		return
 	}
 
+	c.followLogReading(p, e)
 	if kind == events.KindPod {
 		p.adoptRevisedPodCause(e)
 	} else {

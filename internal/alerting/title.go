@@ -39,12 +39,18 @@ func fullTitle(p *problem, rule *rules.Rule, cause *events.Cause) string {
 		subject += " " + rule.Says
 	case rule.Name == ruleInterruptedOften && strings.HasPrefix(cause.Summary, "It "):
 		return subject + strings.TrimPrefix(cause.Summary, "It") // "Job ml/llm was interrupted 3 times…"
-	case isFailure && cause.Rank != nil:
+	case isFailure && cause.Rank != nil && !cause.Victim && !namesRank(cause):
 		subject += fmt.Sprintf(", rank %d", *cause.Rank)
 	case strings.HasPrefix(cause.Summary, subject+" "):
 		return cause.Summary // Avoid "Node a: Node a was lost."
 	}
 	return subject + ": " + cause.Summary
+}
+
+// namesRank reports whether a cause's summary already gives its rank, as one from a log does.
+func namesRank(cause *events.Cause) bool {
+	inBrackets := strings.Contains(cause.Summary, fmt.Sprintf("(rank %d", *cause.Rank))
+	return inBrackets || strings.HasPrefix(cause.Summary, fmt.Sprintf("Rank %d ", *cause.Rank))
 }
 
 // objectName names what a problem is about, as in "Job ml/llm" or "Node gpu-7". It

@@ -50,7 +50,7 @@ rules:
   - name: suspect-node
     on: [pod.failed]
     match: >-
-      pod.node != "" && (cause.signature == "" || cause.fault != "user") &&
+      pod.node != "" && !cause.victim && (cause.signature == "" || cause.fault != "user") &&
       cause.code in ["exit_code", "start_error", "probe_failed", "sandbox", "admission_rejected", "device_lost", "unknown"]
     group: node
     standsOut: 3

@@ -2,6 +2,7 @@ package delivery
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/taskwire/taskwire/internal/journal"
@@ -68,7 +69,7 @@ func (w *Worker) findLogLines(ctx context.Context, alert *events.Event) []string
 		for _, stored := range batch {
 			event, err := events.Decode(stored.Data)
 			if err == nil && !foundExactExit && isLogOfCause(&event, alert) {
-				lines = event.Data.Log.Lines
+				lines = linesUpToError(event.Data.Log)
 				foundExactExit = event.Time.Equal(data.Cause.At)
 			}
 		}
@@ -79,6 +80,20 @@ func (w *Worker) findLogLines(ctx context.Context, alert *events.Event) []string
 			return lines
 		}
 	}
+}
+
+// linesUpToError leaves out what follows the error and its message. A message has room for only a few last lines,
+// and a launcher's summary would take all of it.
+func linesUpToError(log *events.Log) []string {
+	const messageLines = 2
+	if log.Signature == nil {
+		return log.Lines
+	}
+	index := slices.Index(log.Lines, log.Signature.Line)
+	if index < 0 {
+		return log.Lines
+	}
+	return log.Lines[:min(index+1+messageLines, len(log.Lines))]
 }
 
 // logSearchStart returns the cursor logLookBack messages before the last one read, or at the start of the stream.

@@ -1,0 +1,44 @@
+package alerting
+
+// This file makes the first message the right one. The first pod to exit is often only a
+// victim, and its exit code says nothing, so an alert waits for the logs that the watcher is
+// reading. If a later finding changes who is to blame, people are told.
+
+import (
+	"time"
+
+	"k8s.io/utils/ptr"
+
+	"github.com/taskwire/taskwire/pkg/events"
+)
+
+// maxHold bounds the wait. The watcher ends it sooner, unless the watcher itself has stopped.
+const maxHold = 5 * time.Second
+
+// followLogReading starts or ends the hold on a task's alert.
+func (c *Core) followLogReading(p *problem, e *events.Event) {
+	switch {
+	case p.Alert != nil:
+	case e.Data.Task.ReadingLogs && p.HoldUntil.IsZero():
+		p.HoldUntil = c.now.Add(maxHold)
+	case !e.Data.Task.ReadingLogs && e.Type.Kind() == events.KindTask && !p.HoldUntil.IsZero():
+		p.HoldUntil = time.Time{}
+		p.evaluateBy(c.now)
+	}
+}
+
+func (p *problem) isHeld(now time.Time) bool { return p.Alert == nil && p.HoldUntil.After(now) }
+
+// correctsBlame reports whether the problem's failure is the one that people were told of, but
+// now names another rank or another side. There must be an alert.
+func (p *problem) correctsBlame() bool {
+	told, known := p.Cause, p.Failure
+	if known == nil || p.Alert.Rule != p.FailureRule || known.At.After(told.At) {
+		return false
+	}
+	return blameDiffers(told, known) && (known.Signature != "" || told.Signature != "")
+}
+
+func blameDiffers(a, b *events.Cause) bool {
+	return a.Fault != b.Fault || a.Victim != b.Victim || !ptr.Equal(a.Rank, b.Rank)
+}
