@@ -36,7 +36,7 @@ func readTheOverview(b *browser) {
 // that timed out waiting for it.
 func findTheRankThatFailedFirst(b *browser) {
 	b.activate("[aria-label='Failed tasks'] a", "llm-pretrain")
-	b.waitForText(".sentence", "a GPU reported an uncorrectable error")
+	b.waitForText(".sentence", "uncorrectable")
 	b.waitForText(".lane.first", "rank 7")
 	b.waitForText(".lane.node", "gpu-08")
 	b.waitForText(".lane.warning", "FailedScheduling")

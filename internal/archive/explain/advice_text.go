@@ -54,6 +54,9 @@ var adviceByCause = map[events.CauseCode]string{
 
 	events.CauseDuplicateRun: "Give the schedule a startingDeadlineSeconds " +
 		"shorter than the job's ttlSecondsAfterFinished.",
+
+	events.CauseStalled: "See where it stopped printing. " +
+		"While it runs, a stack dump (py-spy dump, for Python) shows what it waits for.",
 }
 
 // resourcePlaceholder is replaced in adviceByReason by the name of the resource that is short.

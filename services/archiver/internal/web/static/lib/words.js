@@ -25,6 +25,7 @@ export const causeNames = new Map([
   ['unschedulable', 'Unschedulable'],
   ['create_failed', 'Pods not created'],
   ['duplicate_run', 'Duplicate run'],
+  ['stalled', 'Stalled'],
   ['unknown', 'Unknown'],
 ]);
 
