@@ -46,6 +46,12 @@ type Cause struct {
 	Reasons    []SchedulingReason `json:"reasons,omitempty"`
 }
 
+// PodIsExample reports whether the cause of a task or an interruption blames no one pod, so
+// that Pod is only an example: of the victims, or of ranks that all have the same error.
+func (c *Cause) PodIsExample() bool {
+	return c.Victim || (c.Signature != "" && c.Rank == nil && c.Node == "")
+}
+
 // SchedulingReason is one of the scheduler's reasons for not placing a pod. A node can
 // be rejected for several, so the counts may add up to more nodes than the cluster
 // has.

@@ -38,8 +38,9 @@ type Task struct {
 	Replicas *Replicas  `json:"replicas,omitempty"`
 	Pods     *PodCounts `json:"pods,omitempty"`
 	// FirstFailure is the pod that failed first in the latest run that had a failure,
-	// according to the containers' own timestamps. Once the task has failed, it is the pod
-	// that the cause names.
+	// according to the containers' own timestamps. If logs show another pod to be the culprit,
+	// it is that pod, with the time of the run's first failure. Once the task has failed, it
+	// is the pod that the cause names.
 	FirstFailure *Failure `json:"firstFailure,omitempty"`
 	// InterruptionCount is how many interruptions the task has had, over all its attempts.
 	InterruptionCount int `json:"interruptionCount,omitempty"`

@@ -178,6 +178,38 @@ func TestEachInterruptionHasItsOwnLastLinesForAsLongAsItsTask(t *testing.T) {
 	h.wantRows(`SELECT count(*) FROM taskwire.interruptions`, "0")
 }
 
+func TestACulpritThatOutlastedItsVictimsHasItsLatestLines(t *testing.T) {
+	h := newHarness(t)
+	logOfRun := func(podUID string, run int, at time.Time, line string) events.Event {
+		e := exitLogEvent(podUID, "main", at, line)
+		e.Data.Log.Run = run
+		e.Data.Log.Signature = &events.Signature{Name: "python_exception"}
+		return e
+	}
+	hang := interruptionBy(1, "hung", events.CauseStalled, second(100))
+	hang.ResumedAt = second(130)
+	crash := interruptionBy(2, "loop", events.CauseExitCode, second(200))
+	crash.Cause.Signature = "python_exception"
+	crash.ResumedAt = second(230)
+	h.publish(
+		// A running container's log is dated when it is read, and that can be later than the time of its exit.
+		logOfRun("hung", 1, second(103), "read first"),
+		logOfRun("hung", 1, second(102), "read again"),
+		interruptionEvent(events.TaskInterrupted, hang),
+
+		logOfRun("loop", 4, second(190), "the crash before"),
+		logOfRun("loop", 5, second(210), "its own"),
+		logOfRun("loop", 6, second(240), "the crash after"),
+		interruptionEvent(events.TaskInterrupted, crash),
+	)
+	r := h.start()
+	h.awaitArchived()
+	r.wantInterruptions("- read again", "- its own")
+
+	h.pruneAfterDays(402)
+	r.wantInterruptions("- read again", "- its own")
+}
+
 func TestAnInterruptionThatCannotBeShownIsRefusedClearly(t *testing.T) {
 	h := newHarness(t)
 	elsewhere := []events.Event{

@@ -196,3 +196,28 @@ func TestKubernetesEventsAreSearched(t *testing.T) {
 		"until=1h&q=pod": "1 3",
 	})
 }
+
+func TestAVictimCountsAgainstNoNode(t *testing.T) {
+	failure := func(uid, node string, isVictim bool) events.Event {
+		e := gpuPod{task: "train", uid: uid, node: node, from: hour(0), until: hour(1)}.failed()
+		e.Data.Cause = &events.Cause{Code: events.CauseExitCode, Victim: isVictim}
+		return e
+	}
+	published := []events.Event{
+		nodeEvent("n", second(0), nil),
+		nodeEvent("nn", second(0), nil),
+		failure("culprit", "n", false),
+		failure("neighbor", "n", true),
+		// A pod is known to be a victim only once its log has been read.
+		failure("peer", "nn", false),
+		failure("peer", "nn", true),
+	}
+
+	inOneBatchAndInMany(t, published, func(h *harness) {
+		r := h.start()
+		since := "since=" + rfc3339(hour(0))
+		r.wantLists(api.NodeFailuresPath, "node", map[string]string{since: "n"})
+		r.wantLists(api.NodeFailuresPath, "failures", map[string]string{since: "1"})
+		r.wantLists(api.NodesPath, "failures", map[string]string{since: "0 1"})
+	})
+}

@@ -225,6 +225,25 @@ func TestACorrectedCauseTakesTheLossWithIt(t *testing.T) {
 	r.wantGPUHours("after the correction", "device_lost infrastructure 40, kept 16")
 }
 
+func TestAFailedTaskLosesItsHoursToTheFaultThatItsLogsShow(t *testing.T) {
+	victim := gpuPod{task: "train", uid: "victim", gpus: 8, from: hour(0), until: hour(2)}.failed()
+	victim.Data.Cause = &events.Cause{Code: events.CauseExitCode, Fault: events.FaultUnknown, Victim: true, At: hour(2)}
+	culprit := gpuPod{task: "train", uid: "culprit", gpus: 8, from: hour(0), until: hour(3)}
+	taskFailsBy := func(pod string, fault events.Fault) events.Event {
+		cause := &events.Cause{Code: events.CauseExitCode, Fault: fault, Pod: pod, At: hour(2)}
+		return failedTaskEvent("train", hour(0), hour(3), cause)
+	}
+
+	// The culprit never fails: its owner deletes it.
+	published := []events.Event{
+		victim,
+		taskFailsBy("victim", events.FaultUser),
+		culprit.event(events.StateStopped),
+		taskFailsBy("culprit", events.FaultInfrastructure),
+	}
+	wantGPUHoursHoweverDelivered(t, published, "exit_code infrastructure 40")
+}
+
 // The kubelet dates an eviction when it reports it, which can be well after the pod's containers have exited.
 func TestAnEvictedPodStaysLostToItsInterruption(t *testing.T) {
 	evictedAt := second(2*secondsPerHour + 20)

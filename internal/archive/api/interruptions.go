@@ -15,12 +15,12 @@ type Interruption struct {
 	Attempt int `json:"attempt"`
 }
 
-// InterruptionDetail is an interruption with the pod that failed first, and that pod's last log lines.
+// InterruptionDetail is an interruption with the pod that its cause names, and that pod's last log lines.
 type InterruptionDetail struct {
 	Interruption
 	// Pod is the pod as it was last seen. It is absent if a queue evicted the task, or the pod is past its retention.
 	Pod *Pod `json:"pod,omitempty"`
-	// Log is the log.captured event for the exit that the cause is about, if its lines could be fetched.
+	// Log is the log.captured event for the container's run that the cause is about, if its lines could be fetched.
 	Log      *Event   `json:"log,omitempty"`
 	Position Position `json:"position"`
 }

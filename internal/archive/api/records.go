@@ -73,7 +73,7 @@ type Node struct {
 	Pods  []NodePod     `json:"pods"`
 	// InUse is how much of each of the node's accelerators its pods request, by resource name.
 	InUse map[string]float64 `json:"inUse"`
-	// Failures is the number of pods that failed on the node since the requested time.
+	// Failures is the number of pods that failed on the node since the requested time, other than victims.
 	Failures int `json:"failures"`
 }
 
@@ -90,7 +90,7 @@ type NodePod struct {
 	Requests map[string]float64 `json:"requests,omitempty"`
 }
 
-// NodeFailures counts the pods that failed on one node.
+// NodeFailures counts the pods that failed on one node. It leaves out victims, which failed because a peer did.
 type NodeFailures struct {
 	Cluster string `json:"cluster"`
 	Node    string `json:"node"`

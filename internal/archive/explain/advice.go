@@ -100,6 +100,9 @@ func adviceForCause(cause *events.Cause, pod *FocusPod) []string {
 	if podHasThisCause && pod.Signature != nil && pod.Signature.Advice != "" {
 		return []string{pod.Signature.Advice}
 	}
+	if cause.Victim {
+		return []string{adviceFindCulprit}
+	}
 	if cause.Code == events.CauseEvicted && cause.Fault == events.FaultUser {
 		// An eviction is the user's fault when the pod went over its own storage limit.
 		return []string{adviceStorageEviction}

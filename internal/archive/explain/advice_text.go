@@ -98,8 +98,17 @@ const (
 	adviceSegfault = "It crashed in native code: " +
 		"check that the image's libraries suit the node's drivers and processor."
 
+	adviceFindCulprit = "Look for a pod that ended in another way, or that printed nothing, and for trouble on the nodes."
+
 	adviceReadLogsNow = "No last lines are on record: read them with kubectl logs while the pod exists."
 
 	adviceKeepLogsNextTime = "No last lines are on record. " +
 		"With terminationMessagePolicy: FallbackToLogsOnError, the next failure keeps them."
+)
+
+// These notes say why a cause may not be the whole story.
+const (
+	noteReadingLogs  = "The watcher is still reading logs, so the cause may change: ask again in a few seconds."
+	noteLogForbidden = "The log may say more, but the watcher has no permission to get pods/log."
+	noteGrantLogs    = `To grant it, add {apiGroups: [""], resources: [pods/log], verbs: [get]} to the watcher's role.`
 )

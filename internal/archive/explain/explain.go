@@ -46,7 +46,7 @@ type Explanation struct {
 	// Waits lists what the task has waited for, the longest wait first.
 	Waits     []Wait            `json:"waits,omitempty"`
 	Duplicate *events.Duplicate `json:"duplicate,omitempty"`
-	// Notes lists the task's settings that were ignored, each with its right form.
+	// Notes lists the task's settings that were ignored, each with its right form, and what the cause may be missing.
 	Notes []string `json:"notes,omitempty"`
 	// Advice lists up to three things to try.
 	Advice []string `json:"advice,omitempty"`
@@ -62,7 +62,10 @@ func Explain(task api.TaskDetail, now time.Time) Explanation {
 		Interruptions: append([]api.Interruption{}, task.Interruptions...),
 		Waits:         describeWaits(&task, now),
 		Duplicate:     task.Duplicate,
-		Notes:         ignoredSettings(task.Annotations),
+		Notes:         append(ignoredSettings(task.Annotations), missingEvidence(task.Cause)...),
+	}
+	if task.ReadingLogs {
+		explanation.Notes = append(explanation.Notes, noteReadingLogs)
 	}
 	// In a TaskDetail, the list of pods takes the place of their number.
 	explanation.Task.Pods = len(task.Pods) + task.PodsOmitted
@@ -73,7 +76,7 @@ func Explain(task api.TaskDetail, now time.Time) Explanation {
 		focus.gatherDetails(&task, run)
 		explanation.Pod = focus
 	}
-	if focus != nil && focus.First {
+	if focus.standsForFailure() {
 		explanation.Followed = groupOtherPods(run, focus)
 		explanation.PodsOmitted = run.podsOmitted
 	}
@@ -91,4 +94,12 @@ func ignoredSettings(annotations map[string]string) []string {
 	const name = events.CheckpointAnnotation
 	value := text.Line(annotations[name], maxQuotedBytes)
 	return []string{fmt.Sprintf("The annotation %s: %q is ignored. It %v.", name, value, err)}
+}
+
+// missingEvidence returns a note if the watcher was kept from reading the log behind a cause, which may be nil.
+func missingEvidence(cause *events.Cause) []string {
+	if cause == nil || !cause.LogForbidden {
+		return nil
+	}
+	return []string{noteLogForbidden, noteGrantLogs}
 }

@@ -15,11 +15,16 @@ import (
 type FocusPod struct {
 	UID  string `json:"uid,omitempty"`
 	Name string `json:"name"`
-	// First is true if this is the pod that failed first.
-	First    bool          `json:"first,omitempty"`
-	Node     string        `json:"node,omitempty"`
-	Rank     *int          `json:"rank,omitempty"`
-	Role     string        `json:"role,omitempty"`
+	// First is true if this is the pod that failed first, and it is to blame.
+	First bool `json:"first,omitempty"`
+	// Part is set in place of First if logs give the pod another part in the failure. A "culprit" is to blame, but
+	// ended later than others or never failed. A "victim" failed because of a pod that was not found. An "example" has
+	// the same error as the other ranks. The last two have no Node and no Rank.
+	Part string `json:"part,omitempty"`
+	Node string `json:"node,omitempty"`
+	Rank *int   `json:"rank,omitempty"`
+	Role string `json:"role,omitempty"`
+	// At is when the trouble began. With a Part, it is the time of the run's first failure, which may be another pod's.
 	At       time.Time     `json:"at,omitzero"`
 	Restarts int           `json:"restarts,omitempty"`
 	Deleted  bool          `json:"deleted,omitempty"`
@@ -87,8 +92,6 @@ func lastCrashedPod(task *api.TaskDetail) *FocusPod {
 // gatherDetails adds the pod's cause and last lines to what chooseFocusPod knew.
 func (p *FocusPod) gatherDetails(task *api.TaskDetail, run latestRun) {
 	record := p.findRecord(task.Pods)
-	p.fillFromRecord(&record)
-
 	p.Cause = record.Cause
 	if task.Cause != nil && task.Cause.Pod == p.Name {
 		p.Cause = task.Cause
@@ -96,6 +99,8 @@ func (p *FocusPod) gatherDetails(task *api.TaskDetail, run latestRun) {
 	if p.Cause != nil {
 		p.Container = p.Cause.Container
 	}
+	p.findPart(&record)
+	p.fillFromRecord(&record)
 
 	// A container that is restarted in place also has the log and the exit of a failure that the task recovered from.
 	isOfEarlierRun := func(endedAt time.Time) bool { return run.beganAfter(endedAt) && !endedAt.Equal(p.At) }
@@ -124,8 +129,10 @@ func (p *FocusPod) findRecord(records []api.Pod) api.Pod {
 // fillFromRecord adds what the failure, cause or log that named the pod did not say.
 func (p *FocusPod) fillFromRecord(record *api.Pod) {
 	p.UID = cmp.Or(p.UID, record.UID)
-	p.Node = cmp.Or(p.Node, record.Node)
-	p.Rank = cmp.Or(p.Rank, record.Rank)
+	if p.Part != PartVictim && p.Part != PartExample {
+		p.Node = cmp.Or(p.Node, record.Node)
+		p.Rank = cmp.Or(p.Rank, record.Rank)
+	}
 	p.Role = record.Role
 	p.Restarts = record.Restarts
 	p.Deleted = !record.DeletedAt.IsZero()

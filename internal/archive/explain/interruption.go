@@ -1,22 +1,27 @@
 package explain
 
 import (
+	"cmp"
+
 	"github.com/taskwire/taskwire/internal/archive/api"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// InterruptionExplanation is one interruption of a task, with the pod that failed first in it.
+// InterruptionExplanation is one interruption of a task, with the pod that its cause names.
 type InterruptionExplanation struct {
 	Task api.Task `json:"task"`
 	api.Interruption
 	// Pod is absent if a queue evicted the task.
 	Pod *FocusPod `json:"pod,omitempty"`
+	// Notes says what the cause may be missing.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // Interruption explains one of a task's interruptions.
 func Interruption(task api.Task, detail api.InterruptionDetail) InterruptionExplanation {
 	explanation := InterruptionExplanation{Task: task, Interruption: detail.Interruption}
 	cause := detail.Cause
+	explanation.Notes = missingEvidence(cause)
 	if cause == nil || cause.Pod == "" {
 		return explanation
 	}
@@ -32,6 +37,7 @@ func Interruption(task api.Task, detail api.InterruptionDetail) InterruptionExpl
 		Cause:     cause,
 		Container: cause.Container,
 	}
+	pod.findPart(cmp.Or(detail.Pod, &api.Pod{}))
 	if detail.Pod != nil {
 		pod.Role = detail.Pod.Role
 		pod.Deleted = !detail.Pod.DeletedAt.IsZero()

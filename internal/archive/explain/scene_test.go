@@ -45,6 +45,7 @@ type podEnd struct {
 	at                 time.Time
 	exitCode           int
 	terminationMessage string
+	isVictim           bool
 	// uidSuffix and createdAt tell a replacement from the pod whose name it has.
 	uidSuffix string
 	createdAt time.Time
@@ -69,6 +70,8 @@ func (s *scene) endPod(end podEnd) {
 	data := events.Data{Pod: pod}
 	if end.state == events.StateFailed {
 		data.Cause = exitCause(name, end.exitCode)
+		data.Cause.At = end.at
+		data.Cause.Victim = end.isVictim
 		if s.task.FirstFailure == nil {
 			s.task.FirstFailure = &events.Failure{UID: pod.UID, Pod: name, Node: pod.Node, Rank: pod.Rank, At: end.at}
 		}

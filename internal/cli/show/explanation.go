@@ -16,6 +16,7 @@ import (
 // These limits keep an explanation to one screen. With -o json, nothing is left out.
 const (
 	maxLogLines     = 10
+	maxErrorLines   = 5
 	maxLogLineBytes = 200
 	maxWaits        = 3
 )
@@ -88,11 +89,7 @@ func (p *page) addFocusPod(explanation *explain.Explanation) {
 	if pod == nil {
 		return
 	}
-	label := "Pod"
-	if pod.First {
-		label = "First to fail"
-	}
-	p.addSection(label, focusPodLine(pod))
+	p.addSection(focusPodLabel(pod), focusPodLine(pod))
 
 	if pod.Cause != nil && pod.Cause.Summary != explanation.Summary {
 		p.addSection("", formatCause(pod.Cause))
@@ -145,6 +142,19 @@ func timingDetails(task *api.Task) []string {
 	return nil
 }
 
+var labelByPart = map[string]string{
+	explain.PartCulprit: "Culprit",
+	explain.PartVictim:  "A victim",
+	explain.PartExample: "For example",
+}
+
+func focusPodLabel(pod *explain.FocusPod) string {
+	if pod.First {
+		return "First to fail"
+	}
+	return cmp.Or(labelByPart[pod.Part], "Pod")
+}
+
 // focusPodLine returns a line like "llm-17, worker rank 17, on node gpu-17, at 2026-12-25 03:12:00".
 func focusPodLine(pod *explain.FocusPod) string {
 	details := []string{pod.Name}
@@ -154,7 +164,7 @@ func focusPodLine(pod *explain.FocusPod) string {
 	if pod.Node != "" {
 		details = append(details, "on node "+pod.Node)
 	}
-	if !pod.At.IsZero() {
+	if !pod.At.IsZero() && pod.Part == "" { // With a part, the time may be that of another pod's failure.
 		details = append(details, "at "+formatTime(pod.At))
 	}
 	if pod.Restarts > 0 {
@@ -182,20 +192,26 @@ func logLines(pod *explain.FocusPod) []string {
 	return lines
 }
 
-// chooseLogLines returns the last few lines. If the line that matched a failure signature is not among them, it and
-// an ellipsis take the place of the first two.
+// chooseLogLines returns the last few lines. If the error is not among them, the lines that end with it and an ellipsis
+// take the place of the first ones.
 func chooseLogLines(lines []string, signature *events.Signature) []string {
-	tail := lines[max(len(lines)-maxLogLines, 0):]
+	tail := lastLines(lines, maxLogLines)
 	if signature == nil || signature.Line == "" {
 		return tail
 	}
-	if slices.ContainsFunc(tail, func(line string) bool { return strings.Contains(line, signature.Line) }) {
+	isError := func(line string) bool { return strings.Contains(line, signature.Line) }
+	if slices.ContainsFunc(tail, isError) {
 		return tail
 	}
-	head := []string{signature.Line, "…"}
-	replaced := min(len(tail), len(head))
-	return append(head, tail[replaced:]...)
+
+	head := []string{signature.Line}
+	if index := slices.IndexFunc(lines, isError); index >= 0 {
+		head = lastLines(lines[:index+1], maxErrorLines)
+	}
+	return slices.Concat(head, []string{"…"}, lastLines(tail, maxLogLines-len(head)-1))
 }
+
+func lastLines(lines []string, count int) []string { return lines[max(len(lines)-count, 0):] }
 
 func otherPodLines(explanation *explain.Explanation) []string {
 	var lines []string

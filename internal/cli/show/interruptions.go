@@ -28,10 +28,11 @@ func (s Style) Interruption(w io.Writer, explanation *explain.InterruptionExplan
 
 	p.addCause(causeOf(&explanation.Interruption))
 	if pod := explanation.Pod; pod != nil {
-		p.addSection("First to fail", focusPodLine(pod))
+		p.addSection(focusPodLabel(pod), focusPodLine(pod))
 		p.addSection("Last lines", logLines(pod)...)
 	}
 	p.addSection("Resumed", formatTime(explanation.ResumedAt))
+	p.addSection("Note", sanitizeAll(explanation.Notes)...)
 	p.addSection("Task id", sanitize(task.ID))
 
 	_, err := io.WriteString(w, p.text.String())
@@ -101,6 +102,10 @@ func interruptionTable(interruptions []api.Interruption) []string {
 
 // placeOf returns the phrases that say where a cause struck. A queue's eviction has none.
 func placeOf(cause *events.Cause) []string {
+	if cause.PodIsExample() {
+		return []string{"no pod is blamed"}
+	}
+
 	var phrases []string
 	switch {
 	case cause.Rank != nil:

@@ -72,7 +72,7 @@ paths:
   /api/v1/tasks/{id}/interruptions/{number}:
     get:
       operationId: getInterruption
-      summary: Get one of a task's interruptions, with the pod that failed first and its last log lines
+      summary: Get one of a task's interruptions, with the pod that its cause names and its last log lines
       parameters:
         - *id
         - {name: number, in: path, required: true, schema: {type: integer, format: int64, minimum: 1}, description: The interruption's number.}

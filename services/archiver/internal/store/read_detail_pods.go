@@ -109,6 +109,7 @@ const briefPodColumns = `
 	exit_code, restarts, coalesce(attempt, 0), cluster, coalesce(namespace, ''),
 	created_at, scheduled_at, started_at, finished_at, deleted_at,
 	cause_code, coalesce(cause_fault, ''), coalesce(cause->>'summary', ''), (cause->>'exitCode')::bigint,
+	coalesce(cause->>'victim' = 'true', false),
 	CASE
 		WHEN uid = ANY(@blamed_pods::text[])
 			THEN pod::jsonb || ` + causeJSON + `
@@ -138,6 +139,7 @@ func scanBriefPod(row pgx.CollectableRow) (api.Pod, error) {
 		&pod.ExitCode, &pod.Restarts, &pod.Attempt, &pod.Cluster, &pod.Namespace,
 		&times.created, &times.scheduled, &times.started, &times.finished, &times.deleted,
 		&causeCode, (*string)(&cause.Fault), &cause.Summary, &cause.ExitCode,
+		&cause.Victim,
 		&moreJSON,
 	)
 	if err != nil {

@@ -24,13 +24,17 @@ var failureFilters = commonFilters.with(filterSQL{
 	"until": "ended_at < @until",
 })
 
+// countsAgainstNode is true of a pod that has failed, unless it did so because a peer
+// had. It is the condition of the indexes in migrations/0005_victims.sql.
+const countsAgainstNode = `state = 'failed' AND cause->>'victim' IS DISTINCT FROM 'true'`
+
 // NodeFailures ranks the nodes by how many pods failed on them. It returns one item
 // more than the limit if there is another page.
 func (s *Store) NodeFailures(ctx context.Context, q Query) (api.List[api.NodeFailures], error) {
 	windowEnd := cmp.Or(q.Until, q.Now)
 	q.Since = cmp.Or(q.Since, windowEnd.Add(-defaultFailureWindow))
 	args := pgx.NamedArgs{}
-	isFailedPod := `state = 'failed' AND node IS NOT NULL AND ` +
+	isFailedPod := countsAgainstNode + ` AND node IS NOT NULL AND ` +
 		q.where(failureFilters, args) + andInScope(ctx, namespaceInScope, args)
 
 	var list api.List[api.NodeFailures]

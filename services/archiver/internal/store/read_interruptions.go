@@ -83,14 +83,14 @@ SELECT
 		SELECT ` + eventJSON + `
 		FROM taskwire.event_log candidate
 		WHERE tier <> 'routine' AND ` + isLogOfInterruption + andInScope + `
-		ORDER BY time DESC
+		ORDER BY ` + isLogOfFirstExit + ` IS TRUE DESC, stored_at DESC, stream_seq DESC
 		LIMIT 1
 	)
 FROM (SELECT id FROM taskwire.task_records WHERE id = @task` + andInScope + `) t
 LEFT JOIN taskwire.interruption_records i ON i.task_id = t.id AND i.number = @number::bigint`
 }
 
-// isLogOfInterruption is true if the event "candidate" has the last lines of the exit
+// isLogOfInterruption is true if the event "candidate" has the last lines of the run
 // that interruption i is about. A container that is restarted in place has many logs,
 // and each is dated at its exit, as the cause is.
 //
@@ -100,7 +100,20 @@ const isLogOfInterruption = `
 	candidate.type = 'taskwire.log.captured'
 	AND candidate.object_uid = i.pod_uid
 	AND candidate.time >= i.cause_at - interval '30 seconds'
+	AND (i.container IS NULL OR ` + isLogOfFirstExit + ` OR ` + isLogOfLateCulprit + `)`
+
+const isLogOfFirstExit = `(candidate.time = i.cause_at AND candidate.data#>>'{log,container}' = i.container)`
+
+// isLogOfLateCulprit is for a culprit that ended after its victims, or was read while it
+// still ran. Its cause is dated at the first victim's exit, and its log later. That log
+// must not be one of a later crash, so it needs some sign that it is of the same run.
+const isLogOfLateCulprit = `(
+	candidate.time > i.cause_at
+	AND candidate.time <= coalesce(i.resumed_at, 'infinity')
+	AND candidate.data#>>'{log,container}' = i.container
 	AND (
-		i.container IS NULL
-		OR (candidate.time = i.cause_at AND candidate.data#>>'{log,container}' = i.container)
-	)`
+		candidate.data#>>'{log,run}' = '1'
+		OR i.cause_code = 'stalled'
+		OR candidate.data#>>'{log,signature,name}' = i.interruption#>>'{cause,signature}'
+	)
+)`

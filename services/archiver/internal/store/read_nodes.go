@@ -149,7 +149,7 @@ func nodeJSON(podIsShown, failureIsCounted string) string {
 	', "failures": ', (
 		SELECT count(*)
 		FROM taskwire.pod_records p
-		WHERE p.state = 'failed' AND p.cluster = n.cluster AND p.node = n.name
+		WHERE ` + countsAgainstNode + ` AND p.cluster = n.cluster AND p.node = n.name
 			AND ` + failureIsCounted + `
 	),
 	(

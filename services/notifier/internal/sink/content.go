@@ -90,7 +90,7 @@ func alertContent(event *events.Event) content {
 		labelled("cluster", strings.TrimPrefix(event.Data.Cluster, events.AllClusters)),
 		labelled("namespace", event.Data.Namespace),
 		labelled("node", cause.Node),
-		labelled("pod", cause.Pod),
+		labelled(podLabel(cause), cause.Pod),
 	)
 	c.addFact("Whose",
 		labelled("user", task.User),
@@ -117,6 +117,14 @@ func alertContent(event *events.Event) content {
 	}
 	c.owners = ownersOf(event)
 	return c
+}
+
+// podLabel keeps a pod that is not to blame from being taken for the culprit.
+func podLabel(cause *events.Cause) string {
+	if cause.PodIsExample() {
+		return "for example pod"
+	}
+	return "pod"
 }
 
 // titleWithStatus gives a line like "[critical, update] Job ml/llm failed."

@@ -47,6 +47,17 @@ func TestOutsideTextCannotMentionAnyoneOrAddMarkup(t *testing.T) {
 	}
 }
 
+func TestAPodThatIsNotToBlameIsOnlyAnExample(t *testing.T) {
+	target, service := startSink(t, "slack")
+	msg := openedMessage()
+	msg.Event.Data.Cause = &events.Cause{Code: events.CauseExitCode, Victim: true, Pod: "llm-0"}
+	mustSend(t, target, msg)
+
+	if body := service.lastRequest(t).body; !strings.Contains(body, "for example pod llm-0") {
+		t.Errorf("the body is:\n%s", body)
+	}
+}
+
 func TestAnOversizedMessageIsCutToTheServicesLimit(t *testing.T) {
 	// Each limit is on the whole body. Where a service limits only the text, there is room for the JSON around it.
 	limitBySinkType := map[string]int{

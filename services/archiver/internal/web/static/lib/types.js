@@ -24,6 +24,9 @@
  * @property {number} [rank]
  * @property {string} [container]
  * @property {number} [exitCode]
+ * @property {boolean} [victim] whether the pod failed only because another one did
+ * @property {string} [signature] the name of the error that was found in the pod's log
+ * @property {boolean} [logForbidden] whether the watcher had no permission to read that log
  * @property {string} [reason]
  * @property {string} [message] what Kubernetes or the container said
  */
@@ -99,7 +102,7 @@
  * @typedef {object} Explanation
  * @property {string} summary
  * @property {string[]} [advice]
- * @property {string[]} [notes] the task's settings that were ignored
+ * @property {string[]} [notes] the task's settings that were ignored, and what the cause may be missing
  * @property {{summary: string}[]} [followed] what then happened to the other pods
  * @property {{summary: string}[]} [waits] what the task had to wait for
  * @property {{name: string, at: string, cause: Cause}[]} [nodes] those of its nodes that had trouble
@@ -113,6 +116,7 @@
  * @property {string} [uid]
  * @property {string} name
  * @property {boolean} [first] whether it was the first to fail
+ * @property {string} [part] in place of `first`: "culprit", or "victim" or "example" for a pod that is not to blame
  * @property {string} [node]
  * @property {number} [rank]
  * @property {string} [role]
@@ -190,7 +194,7 @@
  * @property {string} [group] its node pool
  * @property {Cause} [cause]
  * @property {NodePod[]} pods
- * @property {number} failures how many pods failed on it in the period
+ * @property {number} failures how many pods failed on it in the period, other than victims
  * @property {Accelerator[]} [accelerators]
  * @property {Record<string, number>} [inUse] how many accelerators are requested, by resource name
  */

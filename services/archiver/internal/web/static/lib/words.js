@@ -35,6 +35,13 @@ export const faultDescriptions = new Map([
   ['infrastructure', 'Looks like the infrastructure, not the task'],
 ]);
 
+/** The label of the pod that explains a task, by its part in the failure. */
+export const partNames = new Map([
+  ['culprit', 'Culprit'],
+  ['victim', 'A victim'],
+  ['example', 'For example'],
+]);
+
 /** The value of the API's `state` parameter that selects the tasks which the page calls waiting. */
 export const waitingStates = 'pending,suspended';
 

@@ -3,8 +3,9 @@
 // The URL's `interruption` parameter is the number of the one that is open, and `interruptionPage` is the page.
 
 /** @import {Content} from '../lib/dom.js' */
-/** @import {Interruption, InterruptionDetail, TaskDetail} from '../lib/types.js' */
+/** @import {Cause, Interruption, InterruptionDetail, TaskDetail} from '../lib/types.js' */
 import { get } from '../lib/api.js';
+import { podIsExample } from '../lib/blame.js';
 import { h, joinContent } from '../lib/dom.js';
 import { formatDateTime, formatDuration, formatNumber } from '../lib/format.js';
 import { readParam, withParams } from '../lib/links.js';
@@ -19,7 +20,7 @@ const pageSize = 10;
 const causesThatQuoteTheContainer = new Set(['exit_code', 'oom_killed']);
 
 /**
- * Fetches the first pod and the last lines of the interruption that the URL names, if the task has it.
+ * Fetches the pod and the last lines of the interruption that the URL names, if the task has it.
  * @param {TaskDetail} task
  * @param {URL} url
  * @returns {Promise<InterruptionDetail | undefined>}
@@ -141,14 +142,24 @@ function interruptionRow(interruption, page, url) {
     h('span.muted', `#${number}`),
     h('time', { datetime: at }, formatDateTime(at)),
     h('strong', causeName(cause.code)),
-    h('span.wide', joinContent([rankName(cause) || cause.pod, cause.node], ' on ')),
+    h('span.wide', placeOf(cause)),
     h('span.wide.muted', cause.summary),
     h('span.wide.num', resumedAt ? `down for ${formatDuration(downtime(interruption))}` : 'not resumed'),
   );
 }
 
 /**
- * Draws an interruption's own cause, the pod that failed first in it, and that pod's last lines.
+ * Says where a cause struck, as in "rank 3 on gpu-04".
+ * @param {Cause} cause
+ * @returns {Content}
+ */
+function placeOf(cause) {
+  if (podIsExample(cause)) return 'no pod is blamed';
+  return joinContent([rankName(cause) || cause.pod, cause.node], ' on ');
+}
+
+/**
+ * Draws an interruption's own cause, the pod that it names, and that pod's last lines.
  * @param {InterruptionDetail} detail
  * @param {string} cluster
  * @param {URL} url
@@ -156,9 +167,9 @@ function interruptionRow(interruption, page, url) {
  */
 function interruptionDetails(detail, cluster, url) {
   const { cause, pod, resumedAt } = detail;
-  const firstPod = cause.pod && {
-    uid: pod?.uid, name: cause.pod, role: pod?.role, rank: cause.rank, node: cause.node, at: cause.at,
-  };
+  const isExample = podIsExample(cause);
+  const place = isExample ? {} : { role: pod?.role, rank: cause.rank, node: cause.node, at: cause.at };
+  const namedPod = cause.pod && { uid: pod?.uid, name: cause.pod, ...place };
   const log = detail.log?.data.log;
   const messageIsLastLines = causesThatQuoteTheContainer.has(cause.code);
   const lines = log?.lines ?? (messageIsLastLines ? cause.message?.trim().split('\n') : undefined);
@@ -168,10 +179,19 @@ function interruptionDetails(detail, cluster, url) {
     h('p', h('strong', cause.summary)),
     definitionList([
       ['Cause', describeCause(cause)],
-      ['First to fail', firstPod && describePod(firstPod, cluster, url)],
+      [isExample ? 'For example' : 'Began with', namedPod && describePod(namedPod, cluster, url)],
       ['Resumed', resumedAt && formatDateTime(resumedAt)],
       ['Message', hasOtherMessage && h('code.said', { tabindex: 0 }, cause.message)],
     ]),
-    lines ? logLines(lines, log?.signature?.line) : firstPod && h('p.muted', 'No last lines are on record.'),
+    lines ? logLines(lines, log?.signature?.line) : namedPod && h('p.muted', whyNoLines(cause)),
   );
+}
+
+/**
+ * @param {Cause} cause
+ * @returns {string}
+ */
+function whyNoLines(cause) {
+  if (cause.logForbidden) return 'No last lines are on record: the watcher has no permission to get pods/log.';
+  return 'No last lines are on record.';
 }

@@ -11,6 +11,10 @@ import { causeName, faultDescriptions, rankName } from '../lib/words.js';
 import { badge } from './badges.js';
 import { definitionList } from './components.js';
 
+/** How many lines of an error's message are shown with it, and how many more may follow in the same box. */
+const linesOfMessage = 2;
+const maxLinesAfterError = 6;
+
 /**
  * Draws a pod's state, its times and the log lines that were last captured from it.
  * @param {Pod} pod
@@ -61,7 +65,8 @@ export function describeCause(cause) {
 export function describePod(pod, cluster, url) {
   const name = pod.uid ? h('a', { href: withParams(url, { pod: pod.uid }) }, pod.name) : pod.name;
   const node = pod.node && ['on ', nodeLink(cluster, pod.node, pod.at)];
-  const time = pod.at && `at ${formatTime(pod.at)}`;
+  // With a part, the time may be that of another pod's failure.
+  const time = pod.at && !pod.part && `at ${formatTime(pod.at)}`;
   return joinContent([name, rankName(pod), node, time], ', ');
 }
 
@@ -78,15 +83,34 @@ function nodeLink(cluster, name, podEndedAt) {
 }
 
 /**
- * Draws a container's last log lines, in a box that the keyboard can scroll.
+ * Draws a container's last log lines. A box starts scrolled to its end, so if much follows the error, such as a
+ * launcher's summary, that gets a box of its own.
  * @param {string[]} lines
  * @param {string | undefined} signatureLine the line that matched a failure signature, which is highlighted
- * @returns {Element}
+ * @returns {Content}
  */
 export function logLines(lines, signatureLine) {
-  const elements = lines.map((line) => {
-    const isHighlighted = signatureLine && line.includes(signatureLine);
-    return h(isHighlighted ? 'mark' : 'span', line, '\n');
-  });
-  return h('pre.log', { tabindex: 0, role: 'group', 'aria-label': 'Log lines' }, h('code', elements));
+  /** @type {(line: string) => boolean} */
+  const isError = (line) => Boolean(signatureLine && line.includes(signatureLine));
+  const elements = lines.map((line) => h(isError(line) ? 'mark' : 'span', line, '\n'));
+
+  const errorIndex = lines.findLastIndex(isError);
+  const errorEnd = errorIndex + 1 + linesOfMessage;
+  if (errorIndex < 0 || lines.length - errorEnd <= maxLinesAfterError) return logBox('pre.log', 'Log lines', elements);
+
+  return [
+    logBox('pre.log.error', 'Log lines up to the error', elements.slice(0, errorEnd)),
+    logBox('pre.log.aftermath', 'Log lines after the error', elements.slice(errorEnd)),
+  ];
+}
+
+/**
+ * Draws a box that the keyboard can scroll.
+ * @param {string} selector
+ * @param {string} label
+ * @param {Element[]} lines
+ * @returns {Element}
+ */
+function logBox(selector, label, lines) {
+  return h(selector, { tabindex: 0, role: 'group', 'aria-label': label }, h('code', lines));
 }

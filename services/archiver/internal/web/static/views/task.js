@@ -6,6 +6,7 @@ import { get } from '../lib/api.js';
 import { h, joinContent } from '../lib/dom.js';
 import { formatCount, formatDateTime } from '../lib/format.js';
 import { buildUrl } from '../lib/links.js';
+import { partNames } from '../lib/words.js';
 import { badge, stateStyle } from '../ui/badges.js';
 import { card, definitionList, emptyState } from '../ui/components.js';
 import { groupedEventTable } from '../ui/event-table.js';
@@ -103,7 +104,7 @@ function causeCard(task, explanation, url) {
     h('p.sentence', explanation.summary),
     definitionList([
       ['Cause', cause && describeCause(cause)],
-      [pod?.first ? 'First to fail' : 'Pod', pod && describePod(pod, task.cluster, url)],
+      [podLabel(pod), pod && describePod(pod, task.cluster, url)],
       ['Then', joinSummaries(explanation.followed)],
       ['Node', describeNodeTrouble(explanation)],
       ['Interrupted', interruptionsLink(task)],
@@ -113,6 +114,15 @@ function causeCard(task, explanation, url) {
       ['Message', originalMessage(cause, explanation)],
     ]),
   );
+}
+
+/**
+ * @param {FocusPod | undefined} pod
+ * @returns {string}
+ */
+function podLabel(pod) {
+  if (pod?.first) return 'First to fail';
+  return partNames.get(pod?.part ?? '') ?? 'Pod';
 }
 
 /**

@@ -75,13 +75,13 @@ export function interruptionsLane(axis, interruptions, url) {
  * Draws a lane for each event that tells of trouble on one of the task's nodes.
  * @param {Axis} axis
  * @param {StreamEvent[]} events
- * @param {string | undefined} firstFailedNode the node of the pod that failed first, which gets the top lane
+ * @param {string | undefined} blamedNode the node of the pod that is blamed, which gets the top lane
  * @returns {Element[]}
  */
-export function nodeLanes(axis, events, firstFailedNode) {
+export function nodeLanes(axis, events, blamedNode) {
   const ordered = [
-    ...events.filter((event) => event.data.node?.name === firstFailedNode),
-    ...events.filter((event) => event.data.node?.name !== firstFailedNode),
+    ...events.filter((event) => event.data.node?.name === blamedNode),
+    ...events.filter((event) => event.data.node?.name !== blamedNode),
   ];
 
   const lanes = ordered.slice(0, maxLanes - 1).map((event) => nodeLane(axis, [event]));

@@ -6,6 +6,7 @@
 /** @import {Axis} from './axis.js' */
 /** @import {Interval} from './phases.js' */
 /** @import {PodRow} from './pod-rows.js' */
+import { podIsExample } from '../../lib/blame.js';
 import { cssPercent, h, joinContent } from '../../lib/dom.js';
 import { formatCount, formatDuration, formatTime } from '../../lib/format.js';
 import { capitalize, causeName, rankName } from '../../lib/words.js';
@@ -21,10 +22,10 @@ const maxNameLength = 16;
  * @param {Axis} axis
  * @param {PodRow} row
  * @param {TaskDetail} task
- * @param {{href: string, isOpen: boolean, failedFirst: boolean}} options
+ * @param {{href: string, isOpen: boolean, isBlamed: boolean}} options
  * @returns {Element}
  */
-export function podLane(axis, { pod, pods }, task, { href, isOpen, failedFirst }) {
+export function podLane(axis, { pod, pods }, task, { href, isOpen, isBlamed }) {
   const intervals = podIntervals(pod);
 
   const attributes = {
@@ -41,18 +42,28 @@ export function podLane(axis, { pod, pods }, task, { href, isOpen, failedFirst }
       interruptionMarks(axis, pods, task),
       endIcon(axis, pod),
     ],
-    note: [podNote(pod, pods.length, task), failedFirst && h('span.unseen', ', the first to fail')],
+    note: [podNote(pod, pods.length, task), isBlamed && blameNote(task)],
   });
-  return h(failedFirst ? 'a.lane.first' : 'a.lane', attributes, cells);
+  return h(isBlamed ? 'a.lane.first' : 'a.lane', attributes, cells);
 }
 
 /**
- * Says in a few words how a pod stands: its exit code, or else its cause, or else its state.
+ * Says why a lane is highlighted. For the first to fail, the flag has said so to those who can see it.
+ * @param {TaskDetail} task
+ * @returns {Content}
+ */
+function blameNote(task) {
+  return task.story?.pod?.part === 'culprit' ? ' · culprit' : h('span.unseen', ', the first to fail');
+}
+
+/**
+ * Says in a few words how a pod stands: that it is a victim, or else its exit code, its cause or its state.
  * @param {Pod} pod
  * @returns {string}
  */
 export function podOutcome(pod) {
   if (!pod.cause) return capitalize(pod.state);
+  if (pod.cause.victim) return 'Victim';
   if (pod.cause.code === 'exit_code' && pod.exitCode !== undefined) return `Exit code ${pod.exitCode}`;
   return causeName(pod.cause.code);
 }
@@ -134,7 +145,7 @@ function restartMarks(axis, pods, task) {
 function interruptionMarks(axis, pods, task) {
   const uids = new Set(pods.map(({ uid }) => uid));
   return task.interruptions
-    .filter(({ podUid }) => podUid && uids.has(podUid))
+    .filter(({ podUid, cause }) => podUid && uids.has(podUid) && !podIsExample(cause))
     .map(({ number, cause, at }) => {
       const title = `Interruption #${number}: ${cause.summary}`;
       return placeAt(axis, Date.parse(cause.at ?? at), 'span.restart', { title });

@@ -7,21 +7,21 @@ import { parseTime } from '../../lib/time.js';
 /**
  * @typedef {object} PodRow
  * @property {Pod[]} pods the oldest first
- * @property {Pod} pod the one that labels the row: the first to fail if that is among them, or else the newest
+ * @property {Pod} pod the one that labels the row: the one that is blamed if that is among them, or else the newest
  */
 
 /**
  * @param {TaskDetail} task
- * @param {Pod | undefined} firstFailedPod
+ * @param {Pod | undefined} blamedPod
  * @returns {PodRow[]} from top to bottom
  */
-export function podRows(task, firstFailedPod) {
+export function podRows(task, blamedPod) {
   const sorted = task.pods.toSorted(byAttemptAndRole);
   const groups = Map.groupBy(sorted, (pod) => (task.interruptionCount ? placeInTask(pod) : pod.uid));
 
   return [...groups.values()].map((pods) => {
     pods.sort((a, b) => (parseTime(a.createdAt) ?? 0) - (parseTime(b.createdAt) ?? 0));
-    return { pods, pod: pods.find((pod) => pod === firstFailedPod) ?? pods[pods.length - 1] };
+    return { pods, pod: pods.find((pod) => pod === blamedPod) ?? pods[pods.length - 1] };
   });
 }
 

@@ -25,15 +25,15 @@ const pageSize = 20;
 /**
  * Returns the page that the URL asks for. Pods in trouble come first, in the order in which their trouble began.
  * @param {PodRow[]} rows
- * @param {Pod | undefined} firstFailedPod
+ * @param {Pod | undefined} blamedPod
  * @param {URL} url
  * @returns {PodPage}
  */
-export function searchPods(rows, firstFailedPod, url) {
+export function searchPods(rows, blamedPod, url) {
   const search = readParam(url, 'find').toLowerCase();
   const matches = rows
     .filter(({ pods }) => pods.some((pod) => matchesSearch(pod, search)))
-    .sort((a, b) => sortKey(a.pod, firstFailedPod) - sortKey(b.pod, firstFailedPod));
+    .sort((a, b) => sortKey(a.pod, blamedPod) - sortKey(b.pod, blamedPod));
 
   const pageCount = Math.max(Math.ceil(matches.length / pageSize), 1);
   const requestedPage = parseInt(readParam(url, 'page'), 10) || 1;
@@ -81,16 +81,17 @@ function describePage({ rows, offset, matchCount }) {
  */
 function matchesSearch(pod, search) {
   const texts = [pod.name, rankName(pod), pod.node, pod.state, pod.cause && causeName(pod.cause.code)];
+  if (pod.cause?.victim) texts.push('victim');
   return texts.some((text) => text?.toLowerCase().includes(search));
 }
 
 /**
- * Puts the pod that failed first before all others, and pods whose cause has no time, or that have none, last.
+ * Puts the pod that is blamed before all others, and pods whose cause has no time, or that have none, last.
  * @param {Pod} pod
- * @param {Pod | undefined} firstFailedPod
+ * @param {Pod | undefined} blamedPod
  * @returns {number}
  */
-function sortKey(pod, firstFailedPod) {
-  if (pod === firstFailedPod) return 0;
+function sortKey(pod, blamedPod) {
+  if (pod === blamedPod) return 0;
   return parseTime(pod.cause?.at) ?? Number.MAX_SAFE_INTEGER;
 }

@@ -36,7 +36,7 @@ const maxPodLanes = 48;
  * @property {URL} url
  * @property {Axis} axis
  * @property {number | undefined} failedAt the time of the first failure in the task's latest run
- * @property {Pod | undefined} firstFailedPod
+ * @property {Pod | undefined} blamedPod the first to fail, or the culprit that logs show
  */
 
 /**
@@ -50,16 +50,18 @@ export function timelineCard(task, logEvents, url) {
   if (message) return card({ title: 'Timeline' }, message);
 
   // The task's first failure may be one that it has recovered from. Its explanation then does not start from it.
-  const isAnInterruption = task.interruptionCount && !task.story?.pod?.first;
+  const { first, part } = task.story?.pod ?? {};
+  const isAnInterruption = task.interruptionCount && !first && !part;
   const firstFailure = isAnInterruption ? undefined : task.firstFailure;
   const failedAt = parseTime(firstFailure?.at);
-  const firstFailedPod = task.pods.find((pod) => pod.uid === firstFailure?.uid);
+  const blamesNoPod = part === 'victim' || part === 'example';
+  const blamedPod = blamesNoPod ? undefined : task.pods.find((pod) => pod.uid === firstFailure?.uid);
   const canZoom = failedAt !== undefined;
   const isZoomed = canZoom && readParam(url, 'zoom') !== '';
   const axis = new Axis(isZoomed ? periodAroundFailure(task, failedAt) : wholeTaskPeriod(task));
 
   return card({ title: 'Timeline', aside: [legend(task.pods), canZoom && zoomTabs(url, isZoomed)] },
-    allLanes({ task, logEvents, url, axis, failedAt, firstFailedPod }),
+    allLanes({ task, logEvents, url, axis, failedAt, blamedPod }),
     omittedPodsNote(task),
   );
 }
@@ -87,7 +89,7 @@ function nothingToDraw(task) {
  * @returns {Element}
  */
 function allLanes(timeline) {
-  const { task, url, axis, firstFailedPod } = timeline;
+  const { task, url, axis, blamedPod } = timeline;
   const gridLines = axis.ticks().map(({ time }) => placeAt(axis, time, 'span.rule'));
   const flag = firstFailureFlag(timeline);
 
@@ -96,7 +98,7 @@ function allLanes(timeline) {
     axisLane(axis),
     h('div.context',
       interruptionsLane(axis, task.interruptions, url),
-      nodeLanes(axis, task.nodeTrouble, firstFailedPod?.node),
+      nodeLanes(axis, task.nodeTrouble, blamedPod?.node),
       warningLanes(axis, task.timeline),
     ),
     podLanes(timeline),
@@ -108,12 +110,14 @@ function allLanes(timeline) {
  * @param {Timeline} timeline
  * @returns {Element | null}
  */
-function firstFailureFlag({ task, axis, failedAt, firstFailedPod }) {
+function firstFailureFlag({ task, axis, failedAt, blamedPod }) {
   if (failedAt === undefined) return null;
 
-  const rank = firstFailedPod && rankName(firstFailedPod);
+  const rank = blamedPod && rankName(blamedPod);
   const title = task.interruptionCount ? 'Latest failure' : 'First failure';
-  const label = h('span', `${title}: ${rank || task.firstFailure?.pod}, ${formatTime(failedAt)}`);
+  // A pod that has a part is not known to be the one that failed at this time.
+  const pod = !task.story?.pod?.part && (rank || task.firstFailure?.pod);
+  const label = h('span', `${title}: `, joinContent([pod, formatTime(failedAt)], ', '));
   const isInRightHalf = axis.fractionAt(failedAt) > 0.5; // The label then goes to the left of the line.
   return placeAt(axis, failedAt, isInRightHalf ? 'span.flag.late' : 'span.flag', label);
 }
@@ -123,11 +127,11 @@ function firstFailureFlag({ task, axis, failedAt, firstFailedPod }) {
  * @returns {Content}
  */
 function podLanes(timeline) {
-  const { task, url, axis, firstFailedPod } = timeline;
-  const rows = podRows(task, firstFailedPod);
+  const { task, url, axis, blamedPod } = timeline;
+  const rows = podRows(task, blamedPod);
   if (rows.length <= maxPodLanes) return rows.map((row) => podLaneWithDetails(timeline, row));
 
-  const page = searchPods(rows, firstFailedPod, url);
+  const page = searchPods(rows, blamedPod, url);
   return [
     allPodsLane(axis, rows),
     podSearchControls(page, url),
@@ -141,11 +145,11 @@ function podLanes(timeline) {
  * @param {PodRow} row
  * @returns {Content}
  */
-function podLaneWithDetails({ task, logEvents, url, axis, firstFailedPod }, row) {
+function podLaneWithDetails({ task, logEvents, url, axis, blamedPod }, row) {
   const openPod = row.pods.find((pod) => pod.uid === readParam(url, 'pod'));
   const href = withParams(url, { pod: openPod ? '' : row.pod.uid });
   return [
-    podLane(axis, row, task, { href, isOpen: Boolean(openPod), failedFirst: row.pod === firstFailedPod }),
+    podLane(axis, row, task, { href, isOpen: Boolean(openPod), isBlamed: row.pod === blamedPod }),
     openPod && podDetails(openPod, task.cluster, logEvents, otherPodLinks(row, openPod, url)),
   ];
 }
