@@ -395,6 +395,31 @@ func TestFailuresThatArriveAfterTheOwnersEndWereStillRetried(t *testing.T) {
 	}
 }
 
+func TestAnOwnersFailureThatArrivesBeforeItsRunsNamesTheLastRun(t *testing.T) {
+	g := &gang{fakeCluster: newFakeCluster(t), owner: job}
+	g.apply(job, "spec: {backoffLimit: 2}")
+	g.applyPodOf(job, "a0", runningSince(1))
+	g.giveUp(500)
+
+	// The pods' watch now catches up.
+	g.applyPod("a0", oomKilledAt(100))
+	g.applyPodOf(job, "b0", "metadata: {creationTimestamp: T+110}")
+	g.applyPod("b0", runningSince(112))
+	g.applyPod("b0", failedAt(200))
+	g.applyPodOf(job, "c0", "metadata: {creationTimestamp: T+220}")
+	g.applyPod("c0", runningSince(222))
+	g.applyPod("c0", failedAt(499))
+
+	for _, event := range g.eventsAbout(events.KindTask, "j") {
+		if event.Type == events.TaskFailed {
+			equal(t, event.Data.Cause.Pod, "c0")
+		}
+	}
+	g.wantVerbs(events.KindTask, "j", "created running interrupted interrupted failed")
+	equal(t, g.latest(events.KindPod, "a0").Cause.Retrying, true)
+	equal(t, g.latest(events.KindPod, "c0").Cause.Retrying, false)
+}
+
 func TestAKindThatNoTableListsHasInterruptionsToo(t *testing.T) {
 	g := newGang(t, unknownOwner, conditions("Running"), "", 2)
 	g.exit(100, 137, "a1")

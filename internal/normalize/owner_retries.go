@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/taskwire/taskwire/internal/normalize/rootcause"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
@@ -45,10 +46,11 @@ func (t *task) willRetry(p *pod) bool {
 }
 
 // outlived reports whether an owner that is no longer active was still so at the time of a
-// failure, and did not fail. After a failover its watch can be far ahead of the pods'.
+// failure, and did not fail right after it. After a failover its watch can be far ahead of
+// the pods'.
 func (o *ownerStatus) outlived(failedAt time.Time) bool {
 	if o.Verdict == events.StateFailed || o.FailedIfPodFailed {
-		return false
+		return !rootcause.WithinVictimWindow(o.VerdictAt, failedAt)
 	}
 	activeUntil := o.DeletedAt
 	if o.Verdict.Ended() {

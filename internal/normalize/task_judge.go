@@ -41,8 +41,8 @@ func (t *task) judge(evidence taskEvidence) {
 
 	t.noteStart()
 	if !t.hasEnded() {
-		podExplainsFailure := t.Choose(evidence.worstTrouble).Final != nil
-		t.advanceState(podExplainsFailure, evidence.now)
+		final := t.Choose(evidence.worstTrouble).Final
+		t.advanceState(final != nil && !t.laterRunMayBeUnseen(final), evidence.now)
 	}
 	t.publishSetbackIfCertain(&evidence)
 
@@ -67,6 +67,13 @@ func (t *task) judge(evidence taskEvidence) {
 	if t.hasEnded() && t.objectIsGone() {
 		t.Task.DeletedAt = evidence.now
 	}
+}
+
+// laterRunMayBeUnseen reports whether an owner has failed long after a failure that it would
+// retry. The pods of its last run are then probably still on their way.
+func (t *task) laterRunMayBeUnseen(known *rootcause.Failure) bool {
+	ownerFailed := t.Owner != nil && t.Owner.Verdict == events.StateFailed
+	return ownerFailed && known.Cause.Retrying && t.Owner.outlived(known.Cause.At)
 }
 
 // reviewTrouble leaves out a terminating pod whose failure the task has on record. It has
