@@ -47,7 +47,10 @@ func maskOutput(s string) string {
 	if s == "" {
 		return ""
 	}
-	masked := logscan.Mask(text.Clean(s, maxLongMessage))
+	if len(s) > 2*maxLongMessage {
+		s = text.Cut(s, maxLongMessage) + "\n" + text.CutStart(s, maxLongMessage)
+	}
+	masked := logscan.Mask(text.Clean(s, 3*maxLongMessage))
 	if len(masked) <= maxMessage {
 		return masked
 	}

@@ -167,8 +167,16 @@ func TestWithNoPermissionForLogsTheCauseSaysSo(t *testing.T) {
 }
 
 func TestLonePodsLogsAreReadRight(t *testing.T) {
-	for _, log := range corpus.LoadLogs(t, "tuned") {
-		for _, s := range []setup{{}, {inMessages: true}} {
+	var logs []corpus.Log
+	for _, name := range []string{"tuned", "round1", "round2"} {
+		logs = append(logs, corpus.LoadLogs(t, name)...)
+	}
+	for _, log := range logs {
+		setups := []setup{{}}
+		if len(log.Log) <= 4096 { // The kubelet allows no longer termination message.
+			setups = append(setups, setup{inMessages: true})
+		}
+		for _, s := range setups {
 			if cause := playLonePod(t, log, s); !isReadRight(log, cause) {
 				t.Errorf("%s, %+v: got %s, victim %t: %s", log.Name, s, cause.Fault, cause.Victim, cause.Summary)
 			}

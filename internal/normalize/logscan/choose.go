@@ -2,7 +2,11 @@ package logscan
 
 // This file chooses, among a log's reports, the one that explains the others.
 
-import "slices"
+import (
+	"cmp"
+	"regexp"
+	"slices"
+)
 
 const (
 	// provenProgress is how many lines of training progress prove that an error was outlived.
@@ -10,6 +14,8 @@ const (
 	provenProgress = 2
 	// fewLines is how many ordinary lines may stand between two things that belong together.
 	fewLines = 3
+	// linesAfterComplaint is how many a program may print between its last complaint and its end.
+	linesAfterComplaint = 8
 	// nearbyLines is how many may stand between a line and the error that it explains.
 	nearbyLines = 15
 )
@@ -83,8 +89,32 @@ func (log *parsedLog) fatalCause(live []*report) *report {
 		if damage := firstWhere(live, isLastingCause); damage != nil {
 			return damage
 		}
+		if known := lastWhere(live, func(r *report) bool { return leadsStraightTo(r, cause) }); known != nil {
+			return known
+		}
+	}
+	// A program that cannot reach its GPU often complains in its own words that it has none.
+	if cause.isFallback() && mentionsDevice.MatchString(cause.matchedLine.text) {
+		if damage := firstWhere(live, func(r *report) bool { return r.pattern.Lasting }); damage != nil {
+			return damage
+		}
 	}
 	return cause
+}
+
+var mentionsDevice = regexp.MustCompile(`(?i)\b(?:gpus?|cuda|devices?|accelerators?)\b`)
+
+// leadsStraightTo reports whether a known error came right before an exception that may only
+// be its result, as a failed download does before an archive that cannot be read.
+func leadsStraightTo(r, exception *report) bool {
+	isKnownError := r.is(KindCause, KindLink, KindVague, KindVictim) && !r.isFallback() && !r.isWarning()
+	isRightBefore := r.first().index < exception.first().index && r.ordinaryBefore == exception.ordinaryBefore
+	return isKnownError && isRightBefore && !r.fatal && !exception.isOfAnotherProcessThan(r)
+}
+
+func (r *report) isOfAnotherProcessThan(other *report) bool {
+	mine, theirs := r.first().process, other.first().process
+	return mine != "" && theirs != "" && mine != theirs
 }
 
 func (log *parsedLog) isOfFirstWorker(r *report) bool {
@@ -124,7 +154,7 @@ func (log *parsedLog) firstSymptom(live []*report) *report {
 	saysMore := func(r *report) bool { return r.fatal || !r.isFallback() }
 	first := firstWhere(symptoms, saysMore)
 	if first == nil {
-		return lastWhere(symptoms, func(*report) bool { return true })
+		return nil
 	}
 
 	own := firstWhere(symptoms, func(r *report) bool {
@@ -211,20 +241,37 @@ func (log *parsedLog) lastResort(live []*report) *report {
 	}
 
 	complaint := lastWhere(live, func(r *report) bool {
-		if r.pattern == nil || r.is(KindWrapper, KindSignal) {
+		if r.is(KindWrapper, KindSignal) {
 			return false
 		}
 		if r.isWarning() {
-			return r.ordinaryBefore >= end && !r.isFallback()
+			// A background thread's exception can end the program, if nothing else is said to.
+			return r.ordinaryBefore >= end && (!r.isFallback() || (len(r.exceptions) > 0 && wrapper == nil))
 		}
 		// A signal, and not the complaint, is then why the process ended.
 		wasSignaled := wrapper != nil && wrapper.signal != ""
-		return !wasSignaled && r.ordinaryBefore <= end && end-r.ordinaryBefore <= fewLines
+		return !wasSignaled && r.ordinaryBefore <= end && end-r.ordinaryBefore <= linesAfterComplaint
 	})
-	if complaint != nil {
+	if complaint == nil {
+		return wrapper
+	}
+	if complaint.isWarning() {
 		return complaint
 	}
-	return wrapper
+
+	// Of several complaints in a row, the first tends to be the reason and the last the result.
+	// But if any of them mentions a device or the network, it may not be the user's fault.
+	row := slices.DeleteFunc(slices.Clone(live), func(r *report) bool {
+		return r.ordinaryBefore != complaint.ordinaryBefore || r.isWarning() || !r.is(KindCause, KindVague)
+	})
+	return cmp.Or(firstWhere(row, func(r *report) bool { return r.is(KindVague) }), firstOf(row), complaint)
+}
+
+func firstOf(reports []*report) *report {
+	if len(reports) == 0 {
+		return nil
+	}
+	return reports[0]
 }
 
 // bestWrapper returns the wrapper that comes first in the catalog, which lists those that say more first.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"hash/fnv"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -103,29 +104,52 @@ func (s Scanner) Scan(raw []string) *Finding {
 // quote is the error's own message. Of a chain that no pattern knows it is the last
 // exception's, which tends to be worded for people, and then the first one's.
 func (r *report) quote() string {
+	// NCCL's error has a fixed text, and gives the real reason under this heading.
+	heading := slices.IndexFunc(r.lines, func(l line) bool { return strings.TrimSpace(l.text) == "Last error:" })
+	if heading >= 0 && r.lineAfter(r.lines[heading]) != "" {
+		return withoutSourceLocation(r.lineAfter(r.lines[heading]))
+	}
 	if !r.isFallback() || len(r.exceptions) == 0 {
 		return withoutSourceLocation(r.matchedLine.text)
 	}
 
 	first := withoutSourceLocation(r.exceptions[0].line.text)
 	last := withoutSourceLocation(r.exceptions[len(r.exceptions)-1].line.text)
-	if strings.Contains(last, first) {
+	if strings.HasSuffix(last, ":") {
+		last += " " + r.lineAfter(r.exceptions[len(r.exceptions)-1].line)
+	}
+	onlyPassesItOn := strings.Contains(first, " in DataLoader worker process")
+	if strings.Contains(last, first) || onlyPassesItOn {
 		return last
 	}
 	return text.Cut(Mask(last), maxQuoteBytes/2) + ", after " + first
+}
+
+// lineAfter returns the text of the report's next line that has any, or "".
+func (r *report) lineAfter(previous line) string {
+	for _, l := range r.lines {
+		if text := strings.TrimSpace(l.text); l.index > previous.index && text != "" {
+			return text
+		}
+	}
+	return ""
 }
 
 var (
 	modulePath = regexp.MustCompile(`^(?:[a-z_]\w*\.)+([A-Z]\w*(?::|$))`)
 	// sourceLocation is where in a library's C++ an error was raised, or NCCL's name for a thread.
 	sourceLocation = regexp.MustCompile(`\[(?:enforce fail at )?\S+\.(?:cc|cpp|h):\d+\] (?:\. )?|` +
-		`in: \S+\.[ch]pp:\d+, |^.*NCCL WARN |^\S+\.py:\d+: |^what\(\): +`)
+		`in: \S+\.[ch]pp:\d+, |^.*NCCL WARN |^\S+\.py:\d+: |^what\(\): +|^\S+\.(?:cc|h):\d+: `)
+
+	// directories are those of a long path. Its last name is enough for a summary.
+	directories = regexp.MustCompile(`/[\w./+-]{30,}/`)
 )
 
 // withoutSourceLocation shortens a message by what tells a reader nothing.
 func withoutSourceLocation(message string) string {
 	message = modulePath.ReplaceAllString(strings.TrimSpace(message), "$1")
-	return sourceLocation.ReplaceAllString(message, "")
+	message = sourceLocation.ReplaceAllString(message, "")
+	return directories.ReplaceAllString(message, "…/")
 }
 
 var (

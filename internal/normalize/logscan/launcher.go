@@ -109,8 +109,10 @@ const signalDescription = `(Illegal instruction|Aborted|Bus error|Killed|Floatin
 var (
 	// signalByNumber includes Python's way of giving a signal as a negative exit code.
 	signalByNumber = regexp.MustCompile(`(?:(?:exitcode *:|return code =|exit code|exit status) -|` +
-		`exited on signal |got signal: |Received |[Cc]aught signal |KILLED BY SIGNAL: )(\d+)(?:$|[ ).:,])`)
-	signalByName = regexp.MustCompile(`(?:<Signals\.|terminated with signal |\*\*\* )(SIG[A-Z]+)`)
+		`exited on signal |got signal: |[Cc]aught signal |KILLED BY SIGNAL: )(\d+)(?:$|[ ).:,])`)
+	// signalByShellCode is a shell's way, which adds 128 to the signal's number.
+	signalByShellCode = regexp.MustCompile(`(?:exitcode *:|return code =|exit code|exit status) (13[2-9]|143)\b`)
+	signalByName      = regexp.MustCompile(`(?:<Signals\.|terminated with signal |\*\*\* )(SIG[A-Z]+)`)
 	// signalByDescription is a shell's "line 9: 123 Killed python", and the like.
 	signalByDescription = regexp.MustCompile(`(?:^|line \d+: +\d+ |by signal: |Fatal Python error: |Signal: )` +
 		signalDescription + `(?:$|\.|  | \(| [\w./]*python)`)
@@ -132,6 +134,10 @@ func signalIn(text string) string {
 	if match := signalByNumber.FindStringSubmatch(text); match != nil {
 		number, _ := strconv.Atoi(match[1]) // A number that is too large is no signal's.
 		return signalsByNumber[number]
+	}
+	if match := signalByShellCode.FindStringSubmatch(text); match != nil {
+		code, _ := strconv.Atoi(match[1])
+		return signalsByNumber[code-128]
 	}
 	if match := signalByDescription.FindStringSubmatch(text); match != nil {
 		return signalsByDescription[match[1]]

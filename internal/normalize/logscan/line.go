@@ -80,8 +80,9 @@ var (
 	commonHeader = regexp.MustCompile(`^(?:(?:` +
 		`\[[^\]]{1,80}\]:?|\{[\w.]+:\d+\}|` +
 		`\d{2,4}[-/]\d\d(?:[-/]\d\d)?(?:T\S+)?|\d\d:\d\d:\d\d[.,\d]*Z?:?|` +
-		`(?:FATAL|CRITICAL|ERROR|WARNING|WARN|INFO|DEBUG)\b:?` +
+		`(?:FATAL|CRITICAL|ERROR|WARNING|WARN|INFO|DEBUG)\b(?::[\w.]+:|:)?` +
 		`) ?(?: *[|-] )?)+`)
+	timeOrLevel = regexp.MustCompile(`\d\d:\d\d:\d\d|FATAL|CRITICAL|ERROR|WARN|INFO|DEBUG`)
 	progressBar = regexp.MustCompile(`^.{0,120}?\d+%.{0,80}?\| *[\d.]+\w*/[\d.]+\w* \[[^\]]*\]`)
 )
 
@@ -121,8 +122,9 @@ func (l *line) cutPrefix() bool {
 		l.hasHeader = true
 		return true
 	}
-	if l.cut(commonHeader) != nil {
-		l.hasHeader = true
+	if match := l.cut(commonHeader); match != nil {
+		// A name in brackets alone can be a part of a message, as a source file's is.
+		l.hasHeader = l.hasHeader || timeOrLevel.MatchString(match[0])
 		return true
 	}
 	if strings.Contains(l.text, "%") && l.cut(progressBar) != nil {
@@ -141,7 +143,9 @@ func (l *line) cut(prefix *regexp.Regexp) []string {
 	return match
 }
 
-var glogLevels = map[string]level{"I": levelInfo, "W": levelWarning, "E": levelError, "F": levelFatal}
+var glogLevels = map[string]level{
+	"I": levelInfo, "W": levelWarning, "E": levelError, "F": levelFatal, "C": levelFatal,
+}
 
 var levelsByName = map[string]level{
 	"debug": levelInfo, "info": levelInfo,
@@ -154,9 +158,16 @@ var (
 	// levelWord is a level in capitals, as in "2026-03-04 - train - ERROR - ", or a field of
 	// a structured log, as in "level=error".
 	levelWord = regexp.MustCompile(`\b(FATAL|CRITICAL|ERROR|WARNING|WARN|INFO|DEBUG)\b|` +
-		`(?:level|severity)"?[:=] ?"?([a-zA-Z]+)`)
+		`\[(Fatal|Error|Warning|Info)\]|(?:level|severity)"?[:=] ?"?([a-zA-Z]+)`)
 	// levelLabel starts a command's complaint, as in "error: " or "train.py: error: ".
 	levelLabel = regexp.MustCompile(`^(?:[\w./-]+: )?(?i:(fatal|panic|error|warning)(?: error)?): `)
+	// commandError is a shell's "run.sh: line 6: …" or "sh: 1: …", a tool's "cp: cannot stat …", or
+	// a program's plain "Could not open …".
+	commandError = regexp.MustCompile(`^\S+: (?:line \d+: |\d+: |cannot |can't |unable to |failed to )|` +
+		`^(?:Could not|Couldn't|Cannot|Can't|Failed to|Unable to|Invalid|Missing) |` +
+		`^Error (?:parsing|loading|reading|opening|merging|in) `)
+	// shortLevel is the level in Ray's "[2026-03-04 10:15:01,512 E 38 38]".
+	shortLevel = regexp.MustCompile(`\d ([IWEC]) \d+ \d+\]`)
 	// pythonWarning is what Python's warnings module prints.
 	pythonWarning = regexp.MustCompile(`^\S+:\d+: \w*Warning: `)
 )
@@ -168,11 +179,17 @@ func levelOf(header, text string) level {
 	if pythonWarning.MatchString(text) {
 		return levelWarning
 	}
+	if match := shortLevel.FindStringSubmatch(header); match != nil {
+		return glogLevels[match[1]]
+	}
 	if match := levelWord.FindStringSubmatch(header + text[:min(len(text), searchedBytes)]); match != nil {
-		return levelsByName[strings.ToLower(match[1]+match[2])]
+		return levelsByName[strings.ToLower(match[1]+match[2]+match[3])]
 	}
 	if match := levelLabel.FindStringSubmatch(text); match != nil {
 		return levelsByName[strings.ToLower(match[1])]
+	}
+	if commandError.MatchString(text) {
+		return levelError
 	}
 	return levelNone
 }

@@ -1,6 +1,7 @@
 package logscan
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -72,8 +73,22 @@ func (r *report) raisesOnly(classes []string) bool {
 	return len(r.exceptions) > 0 && !slices.ContainsFunc(r.exceptions, isOther)
 }
 
-// isProgramsOwn reports whether a report has only exceptions that a program's own logic raises.
-func (r *report) isProgramsOwn() bool { return r.raisesOnly(slices.Concat(bugClasses, checkClasses)) }
+// isProgramsOwn reports whether a report's exception is one that a program's own logic raises.
+func (r *report) isProgramsOwn() bool {
+	if len(r.exceptions) == 0 {
+		return false
+	}
+	// The later exceptions of a chain only pass the first one on, unless the first was a
+	// lookup that the program expected to fail.
+	first, last := r.exceptions[0].class, r.exceptions[len(r.exceptions)-1].class
+	if slices.Contains([]string{"KeyError", "AttributeError", "FileNotFoundError"}, first) {
+		first = last
+	}
+	return slices.Contains(bugClasses, first) || slices.Contains(checkClasses, first) || configClass.MatchString(first)
+}
+
+// configClass is the name of an exception with which a library rejects its settings.
+var configClass = regexp.MustCompile(`(?i)config|validation|argument|usage|parse|scanner|compilation|hydra`)
 
 // fitsFallback reports whether a fallback is to be tried on a report.
 func (r *report) fitsFallback(pattern *preparedPattern) bool {
@@ -98,6 +113,9 @@ func bestMatch(patterns []*preparedPattern, r *report, fallbacks bool) match {
 	lowerLines := make([]string, len(r.lines))
 	for i := range r.lines {
 		lowerLines[i] = strings.ToLower(r.lines[i].whole)
+		if fallbacks {
+			lowerLines[i] = r.wordsOf(&r.lines[i])
+		}
 	}
 
 	var best match
@@ -120,6 +138,19 @@ func bestMatch(patterns []*preparedPattern, r *report, fallbacks bool) match {
 		}
 	}
 	return best
+}
+
+// pathOrURL is left out where single words are looked for: a directory can be called "gpu".
+var pathOrURL = regexp.MustCompile(`\S*/\S*/\S*`)
+
+// wordsOf returns the part of a line in which a fallback looks for its words. That is only the
+// first line of an exception's message, since the rest tends to be advice or a dump of values.
+func (r *report) wordsOf(l *line) string {
+	isException := slices.ContainsFunc(r.exceptions, func(e exception) bool { return e.line.index == l.index })
+	if len(r.exceptions) > 0 && !isException {
+		return ""
+	}
+	return pathOrURL.ReplaceAllString(strings.ToLower(l.text), "")
 }
 
 // matchingLine returns the index of the report's first line that matches, or -1.

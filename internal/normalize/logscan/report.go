@@ -45,7 +45,9 @@ type exception struct {
 func (r *report) first() *line { return &r.lines[0] }
 
 func (r *report) isWarning() bool {
-	return r.recovered || (!r.fatal && r.first().level == levelWarning)
+	// NCCL logs its errors as warnings. It has no higher level.
+	isNCCLError := strings.Contains(r.first().whole, "NCCL WARN") && !r.isFallback()
+	return r.recovered || (!r.fatal && r.first().level == levelWarning && !isNCCLError)
 }
 
 func (r *report) add(l line) {
@@ -72,9 +74,8 @@ type processState struct {
 	// frame is the last frame seen, and frameIndent is its indentation.
 	frame       string
 	frameIndent int
-	// ignoreNext is for an exception that Python itself ignores, such as a destructor's.
-	ignoreNext bool
-	// handleNext is for one that the process outlives, such as a background thread's.
+	// handleNext is for an exception that the process outlives, such as a destructor's or a
+	// background thread's.
 	handleNext bool
 	// chainNext says that the next exception continues the last report.
 	chainNext bool
@@ -104,6 +105,9 @@ func parse(lines []string, patterns *matcher) *parsedLog {
 		if len(r.exceptions) > 0 {
 			r.match = patterns.find(r)
 		}
+		if len(r.exceptions) > 1 && r.isFallback() {
+			r.matchedLine = r.exceptions[len(r.exceptions)-1].line // It is the one that is quoted first.
+		}
 	}
 	return &p.parsedLog
 }
@@ -132,8 +136,8 @@ var (
 	// chainLink stands between two exceptions of a chain.
 	chainLink = regexp.MustCompile(`^(?:The above exception was the direct cause|` +
 		`During handling of the above exception|Original Traceback)`)
-	ignoredException = regexp.MustCompile(`^(?:Exception ignored|Error in atexit|--- Logging error ---)`)
-	threadException  = regexp.MustCompile(`^Exception in thread [^"].*:$`)
+	outlivedException = regexp.MustCompile(`^(?:Exception ignored|Error in atexit|--- Logging error ---|` +
+		`Exception in thread [^"].*:$)`)
 )
 
 // takeTracebackLine reports whether a line belongs to a traceback without being its exception.
@@ -146,9 +150,7 @@ func (s *processState) takeTracebackLine(l line) bool {
 	switch {
 	case chainLink.MatchString(text):
 		s.chainNext = true
-	case ignoredException.MatchString(text):
-		s.ignoreNext = true
-	case threadException.MatchString(text):
+	case outlivedException.MatchString(text):
 		s.handleNext = true
 	case strings.HasSuffix(text, "Traceback (most recent call last):"):
 		s.inTraceback = true
@@ -156,6 +158,7 @@ func (s *processState) takeTracebackLine(l line) bool {
 	case pythonFrame.MatchString(text):
 		s.frame = text
 		s.frameIndent = indentOf(l.text)
+		return true // A message can hold frames of its own, as TensorFlow's do, and go on after them.
 	case isSource, stackFrame.MatchString(text):
 		return true
 	default:
@@ -179,7 +182,7 @@ var (
 func (p *parser) takeException(s *processState, l line) bool {
 	l.text = strings.TrimLeft(l.text, " |") // An exception group draws a margin.
 	match := namedException.FindStringSubmatch(l.text)
-	if match == nil && s.frame != "" {
+	if match == nil && s.inTraceback && s.frame != "" {
 		match = anyException.FindStringSubmatch(l.text)
 	}
 	if match == nil {
@@ -189,10 +192,7 @@ func (p *parser) takeException(s *processState, l line) bool {
 	l.text = l.text[len(javaLead):]
 
 	continuesChain := s.chainNext || javaLead == "Caused by: "
-	switch {
-	case s.ignoreNext:
-		s.last = &report{} // It takes the exception's message and chain, and is then dropped.
-	case !continuesChain || s.last == nil:
+	if !continuesChain || s.last == nil {
 		s.last = &report{
 			fatal:          !s.handleNext && l.level != levelWarning,
 			recovered:      s.handleNext || l.level == levelWarning,
@@ -224,7 +224,7 @@ func (s *processState) takeMessageLine(l line) bool {
 	}
 	lower := strings.ToLower(l.text)
 	// A logger that prints a whole traceback puts its header before every line.
-	hasOwnHeader := l.hasHeader && !s.last.first().hasHeader
+	hasOwnHeader := l.hasHeader && (!s.last.first().hasHeader || l.level != s.last.first().level)
 	isNewSubject := hasOwnHeader || l.hasProgressBar || signalIn(l.text) != "" || isKernelLog(l.text)
 	if isNewSubject || progress.MatchString(lower) || containsAny(lower, recoveryWords) {
 		s.messageLinesLeft = 0
@@ -232,6 +232,7 @@ func (s *processState) takeMessageLine(l line) bool {
 	}
 
 	s.messageLinesLeft--
+	s.frame = ""
 	s.last.add(l)
 	return true
 }
@@ -242,7 +243,7 @@ func isKernelLog(text string) bool {
 }
 
 // fatalLine is how a C++, Rust or Python runtime announces that it is aborting.
-var fatalLine = regexp.MustCompile(`^(?:what\(\): |thread '[^']*' panicked at )`)
+var fatalLine = regexp.MustCompile(`^(?:what\(\): |thread '[^']*' panicked at )|Unhandled exception: `)
 
 // takeSingleLine makes a report of a line if it matches a pattern.
 func (p *parser) takeSingleLine(s *processState, l line) {
@@ -276,7 +277,8 @@ func (p *parser) takeSingleLine(s *processState, l line) {
 	switch {
 	case r.pattern != nil:
 		p.reports = append(p.reports, r)
-	case l.level > levelInfo:
+	case l.level > levelInfo, strings.HasPrefix(l.text, "+"):
+		// Neither a complaint nor a command that a shell has traced shows that the program went on.
 	case progress.MatchString(lower):
 		p.countProgress(l.process)
 		p.ordinary++
@@ -287,7 +289,7 @@ func (p *parser) takeSingleLine(s *processState, l line) {
 
 // markRecovered takes a line such as "Retrying in 5 s" to be about the exception just before it.
 func (p *parser) markRecovered(r *report) {
-	isJustBefore := r != nil && len(r.lines) > 0 && r.ordinaryBefore == p.ordinary
+	isJustBefore := r != nil && r.ordinaryBefore == p.ordinary
 	if isJustBefore && !r.first().hasRankPrefix {
 		r.fatal = false
 		r.recovered = true

@@ -172,6 +172,13 @@ func TestScanFindsTheFirstRealError(t *testing.T) {
 			want: "connection_failed unknown",
 		},
 		{
+			name: "in the warning that explains why the program found no GPU",
+			log: lines("cuda/__init__.py:129: UserWarning: CUDA initialization: Error 802: system not yet initialized",
+				traceback("", "check()", "ValueError: Your setup doesn't support bf16/gpu.")),
+			want: "gpu_fabric_not_ready infrastructure",
+		},
+		{name: "a count is no signal", log: lines("Received 9 shards")},
+		{
 			name: "an unknown error about a device blames nobody",
 			log:  lines(traceback("", "run()", "RuntimeError: the GPU returned status 7")),
 			want: "python_exception unknown",

@@ -75,13 +75,47 @@
     - GPU is lost
     - NVMLError_GpuIsLost
     - Unable to determine the device handle for GPU
-    - GPU requires reset
+    - RmInitAdapter failed
   summary: ${gpu} dropped off the node
   fault: infrastructure
   lasting: true
   advice: *checkGPUs
-  source: NVML's return codes 15 and 16
+  source: NVML's return code 15, and the kernel module's messages
   example: 'Unable to determine the device handle for GPU 0000:3B:00.0: GPU is lost.  Reboot the system to recover this GPU'
+
+- name: gpu_needs_reset
+  contains:
+    - GPU requires reset
+    - GPU Reset Required
+    - NV_ERR_RESET_REQUIRED
+    - NVML_ERROR_RESET_REQUIRED
+    - NV_ERR_GPU_IN_FULLCHIP_RESET
+    - GPU must be reset
+    - row remapping failure
+  summary: ${gpu} is in a bad state, and needs a reset
+  fault: infrastructure
+  lasting: true
+  advice: *checkGPUs
+  source: NVML's return code 16, the kernel module's nvstatuscodes.h, and nvidia-smi
+  example: 'NVRM: nvCheckOkFailedNoLog: Check failed: Reset required [NV_ERR_RESET_REQUIRED] (0x00000062)'
+
+- name: gpu_fabric_not_ready
+  contains: [Fabric Manager or NVSwitches, Failed to bind NVLink SHARP, fabric manager is not running]
+  summary: 'The node''s NVLink fabric, its NVSwitches or their fabric manager, does not work: ${error}'
+  fault: infrastructure
+  lasting: true
+  advice: Run it again on another node, and have nvidia-fabricmanager checked on this one.
+  source: NCCL, transport/nvls.cc
+  example: 'NCCL WARN Failed to bind NVLink SHARP (NVLS) Multicast memory of size 2097152'
+
+- name: hardware_error
+  contains: ['mce: [Hardware Error]', Hardware memory corruption, 'PCIe Bus Error: severity=Uncorrect']
+  summary: 'The node''s kernel reported a hardware error: ${error}'
+  fault: infrastructure
+  lasting: true
+  advice: Run it again on another node, and have this one checked.
+  source: Linux, arch/x86/kernel/cpu/mce, mm/memory-failure.c and drivers/pci/pcie/aer.c
+  example: 'MCE: Killing python3:84 due to hardware memory corruption fault at 7f1020000000'
 
 - name: gpu_driver_mismatch
   contains: [Driver/library version mismatch, NVML_ERROR_LIB_RM_VERSION_MISMATCH, NVMLError_LibRmVersionMismatch]

@@ -118,6 +118,23 @@
   source: CUDA errors 98, 200, 209 and 218
   example: 'RuntimeError: CUDA error: no kernel image is available for execution on the device'
 
+- name: wrong_result
+  contains: [Possible transient error!!, Possible persistent error!!, silent data corruption]
+  with: [rerun, detected]
+  summary: 'A GPU computed a wrong result: ${error}'
+  fault: infrastructure
+  advice: *checkGPUs
+  source: Megatron-LM, core/rerun_state_machine.py
+  example: 'ERROR:megatron.core.rerun_state_machine:Rank 6: Second rerun: Possible persistent error!!'
+
+- name: nan_result
+  contains: [found NaN in local, found Inf in local]
+  kind: vague
+  summary: 'One worker computed NaN or Inf, which the data, the model or its GPU can cause: ${error}'
+  advice: Resume from the last checkpoint on other nodes. If it happens at the same step again, it is not the GPU.
+  source: Megatron-LM, core/distributed/param_and_grad_buffer.py
+  example: 'RuntimeError: Rank 6, node gpu-7, device 5: Unexpected result nan (found NaN in local grad norm)'
+
 - name: cuda_wrong_device
   contains: [invalid device ordinal, CUDA_ERROR_INVALID_DEVICE]
   summary: The program asked for a GPU that its container does not have (invalid device ordinal)
@@ -161,6 +178,7 @@
 
 - name: gpu_busy
   contains: [busy or unavailable, cudaErrorDevicesUnavailable, CUDA_ERROR_DEVICE_UNAVAILABLE]
+  kind: vague
   summary: ${gpu} is busy or unavailable
   advice: Check that no two workers use one GPU. If it fails only on this node, have the node checked.
   source: CUDA error 46
@@ -187,6 +205,15 @@
   source: CUDA error 100, and PyTorch, torch/cuda/__init__.py
   example: 'RuntimeError: No CUDA GPUs are available'
 
+- name: cuda_error
+  contains: ['CUDA initialization:', "Can't initialize NVML"]
+  kind: vague
+  summary: 'CUDA could not be initialized on the GPU: ${error}'
+  lasting: true
+  advice: Check that the pod asks for a GPU. If it does, have the node checked.
+  source: PyTorch, c10/cuda/CUDAFunctions.cpp
+  example: 'torch/cuda/__init__.py:129: UserWarning: CUDA initialization: Unexpected error from cudaGetDeviceCount()'
+
 - name: cuda_illegal_access
   contains: [illegal memory access, cudaErrorIllegalAddress, CUDA_ERROR_ILLEGAL_ADDRESS, misaligned address]
   kind: vague
@@ -211,6 +238,9 @@
     - 'HIP error:'
     - Cuda failure
     - CUDA driver initialization failed
+    - unable to find an engine to execute
+    - NVML_SUCCESS ==
+    - NVMLError
     - CUBLAS_STATUS_
     - CUDNN_STATUS_
     - CUFFT_INTERNAL_ERROR

@@ -2,7 +2,7 @@
 
 - name: fabric_down
   contains: [Got async event, Got non-fatal async event, async fatal event, Got async error event]
-  match: '(?i)port error|catastrophic|fatal'
+  match: '(?i)port error|catastrophic|(device|QP|CQ) fatal|async fatal'
   summary: An InfiniBand or RoCE port of the node failed
   fault: infrastructure
   lasting: true
@@ -19,6 +19,8 @@
     - Transport retry count exceeded
     - NET/OFI Request
     - Unresponsive receiver
+    - Endpoint timeout
+  except: but handshake failed
   kind: link
   summary: 'A transfer over the InfiniBand or RDMA network failed: ${error}'
   fault: infrastructure
@@ -42,12 +44,19 @@
     - ibv_create_qp failed
     - ibv_create_cq failed
     - ibv_open_device failed
-    - no socket interface found
-    - Unable to find address for
+    - nvshmem_init failed
   summary: 'The network between the workers could not be set up: ${error}'
   advice: Check the pod's RDMA devices, its IPC_LOCK capability, and NCCL_SOCKET_IFNAME.
-  source: NCCL, misc/ibvwrap.cc and bootstrap.cc, and Gloo's tcp/device.cc
+  source: NCCL, misc/ibvwrap.cc, and NVSHMEM
   example: 'NCCL WARN Call to ibv_reg_mr failed with error Cannot allocate memory'
+
+- name: wrong_interface
+  contains: [no socket interface found, Unable to find address for]
+  summary: 'The network interface that the workers were told to use does not exist in the pod: ${error}'
+  fault: user
+  advice: Set NCCL_SOCKET_IFNAME and GLOO_SOCKET_IFNAME to one that the pod has, usually eth0.
+  source: NCCL, bootstrap.cc, and Gloo, transport/tcp/device.cc
+  example: 'NCCL WARN Bootstrap : no socket interface found'
 
 - name: nccl_error
   contains: [Duplicate GPU detected]
@@ -72,7 +81,7 @@
 
 - name: port_in_use
   contains: [Address already in use, EADDRINUSE]
-  summary: The port that the program listens on is already in use
+  summary: 'The port that the program listens on is already in use: ${error}'
   advice: Give each job on a host its own port. With hostNetwork, another pod may hold it.
   source: EADDRINUSE
   example: 'torch.distributed.DistNetworkError: The server socket has failed to listen. code: -98, name: EADDRINUSE'
@@ -97,7 +106,7 @@
 - name: nccl_error
   contains: [ncclRemoteError, remote process exited or there was a network error, Connection closed by remote peer]
   victim: true
-  summary: &lostPeer It lost its connection to another worker
+  summary: &lostPeer 'It lost its connection to another worker: ${error}'
   advice: &findFirst Look at the rank that failed first. If none did, have the network checked.
   source: NCCL, ncclResult_t 6
   example: 'torch.distributed.DistBackendError: NCCL error: remote process exited or there was a network error'
@@ -110,11 +119,31 @@
     - Software caused connection abort
     - failed to recv, got 0 bytes
     - Socket closed
-  with: &distributed [gloo, nccl, c10d, TCPStore, DistNetworkError, DistStoreError, torch/distributed, btl_tcp]
+    - Connection was likely closed
+    - 'EOF: end of file'
+  with: &distributed
+    - gloo
+    - nccl
+    - rccl
+    - c10d
+    - TCPStore
+    - DistNetworkError
+    - DistStoreError
+    - torch/distributed
+    - btl_tcp
+    - mca_btl
+    - tensorpipe
+    - UCX
+    - Collective ops
+    - '/job:'
+    - coordination service
+    - LightGBM
+    - rabit
+    - xgboost/collective
   victim: true
   summary: *lostPeer
   advice: *findFirst
-  source: Gloo, transport/tcp/pair.cc; NCCL, misc/socket.cc; PyTorch, c10d/Utils.hpp
+  source: The sockets of Gloo, NCCL, PyTorch's store, Open MPI, TensorFlow, LightGBM and XGBoost
   example: 'RuntimeError: [../third_party/gloo/gloo/transport/tcp/pair.cc:534] Connection closed by peer [10.0.7.9]:3154'
 
 - name: peer_lost
@@ -134,10 +163,23 @@
     - OwnerDiedError
     - WorkerCrashedError
     - Lost connection to GCS
+    - but received errors while waiting for send/recv from rank
+    - reachable by EFA device but handshake failed
+    - closed by remote host
+    - Connection reset by remote peer
+    - leader task was preempted
+    - Shutdown barrier has failed
+    - Polled an error from coordination service
+    - another task failed
+    - ActorUnavailableError
+    - Failed to connect to GCS within
+    - coordination service leader was restarted
+    - Driver Disassociated
+    - disassociated! Shutting down
   victim: true
-  summary: Another worker that it depended on went away
+  summary: 'Another worker that it depended on went away: ${error}'
   advice: *findFirst
-  source: PyTorch's rendezvous, Open MPI, Horovod, XLA's coordination service, and Ray
+  source: PyTorch's rendezvous, Open MPI, Horovod, XLA's coordination service, Ray and Spark
   example: 'horovod.common.exceptions.HorovodInternalError: Horovod has been shut down.'
 
 - name: nccl_timeout
@@ -147,6 +189,8 @@
     - NCCL communicator was aborted
     - watchdog got stuck
     - Timeout at NCCL work
+    - DeepEP timeout
+    - CPU recv timeout
   kind: timeout
   summary: An NCCL operation timed out while it waited for other workers
   advice: &findLate Look for a rank that died, hung or was slow. If there is none, check the network with NCCL_DEBUG=INFO.
@@ -162,10 +206,11 @@
     - client socket has failed to connect
     - connectFullMesh failed
     - Barrier timed out
+    - is setting up NCCL communicator and retrieving ncclUniqueId
     - 'DEADLINE_EXCEEDED: Deadline Exceeded'
-  except: 'grpc\._channel|google\.api_core'
+  except: 'grpc\._channel|google\.api_core|got error: (Connection reset|[Ff]ailed to recv|Broken pipe)'
   kind: timeout
-  summary: It timed out waiting for the other workers to join
+  summary: 'It timed out waiting for the other workers to join: ${error}'
   advice: Check that all the pods started, and that they agree on the world size and on the master's address.
   source: PyTorch, c10d/TCPStore.cpp and c10d/socket.cpp, and XLA's coordination service
   example: 'torch.distributed.DistStoreError: Timed out after 901 seconds waiting for clients. 3/4 clients joined.'
@@ -174,7 +219,7 @@
   contains: [Timed out waiting, Socket Timeout, wait timeout after, failed to pass monitoredBarrier, Connection refused]
   with: *distributed
   kind: timeout
-  summary: It timed out waiting for another worker
+  summary: 'It timed out waiting for another worker: ${error}'
   advice: *findLate
   source: Gloo, transport/tcp/unbound_buffer.cc, and PyTorch, c10d/TCPStore.cpp
   example: 'RuntimeError: [gloo/transport/tcp/unbound_buffer.cc:81] Timed out waiting 1800000ms for recv operation'
@@ -191,7 +236,7 @@
 - name: nccl_error
   contains: [ncclUnhandledCudaError, unhandled cuda error]
   kind: vague
-  summary: A CUDA call failed inside NCCL
+  summary: 'A CUDA call failed inside NCCL: ${error}'
   advice: Run it with NCCL_DEBUG=WARN, which gives CUDA's own error.
   source: NCCL, ncclResult_t 1
   example: 'RuntimeError: NCCL Error 1: unhandled cuda error'

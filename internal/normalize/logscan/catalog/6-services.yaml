@@ -1,17 +1,25 @@
 # What a job calls over the network: DNS, object stores and model hubs.
 
 - name: dns_failure
-  contains: [Temporary failure in name resolution, EAI_AGAIN, Temporary failure resolving, server misbehaving]
-  summary: The cluster's DNS did not answer
+  contains:
+    - Temporary failure in name resolution
+    - Temporary failure resolving
+    - EAI_AGAIN
+    - server misbehaving
+    - no servers could be reached
+    - Timeout while contacting DNS servers
+    - Could not contact DNS servers
+    - Resolving timed out
+  summary: 'The cluster''s DNS did not answer: ${error}'
   fault: infrastructure
   advice: Run it again, and have the cluster's DNS servers checked.
-  source: getaddrinfo(3), EAI_AGAIN, and Go's resolver
+  source: getaddrinfo(3), EAI_AGAIN, and the resolvers of Go, BIND, c-ares and curl
   example: 'socket.gaierror: [Errno -3] Temporary failure in name resolution'
 
 - name: dns_failure
   contains: [':53: ']
   match: 'lookup \S+ on \S+:53: .*(i/o timeout|connection refused)'
-  summary: The cluster's DNS did not answer
+  summary: 'The cluster''s DNS did not answer: ${error}'
   fault: infrastructure
   advice: Run it again, and have the cluster's DNS servers checked.
   source: Go's resolver
@@ -30,6 +38,21 @@
   advice: Check the name, and that its Service exists. If both are right, have the cluster's DNS checked.
   source: getaddrinfo(3), EAI_NONAME, and curl, Go, Java and urllib3
   example: 'curl: (6) Could not resolve host: data.example.com'
+
+- name: clock_skew
+  contains: [RequestTimeTooSkewed]
+  summary: The node's clock is too far off for the object store to accept its requests
+  fault: infrastructure
+  advice: Run it again on another node, and have this node's time service checked.
+  source: The error codes of Amazon S3
+  example: 'botocore.exceptions.ClientError: An error occurred (RequestTimeTooSkewed) when calling GetObject'
+
+- name: no_metadata_server
+  contains: [Compute Engine Metadata server unavailable, Failed to retrieve http://metadata, CredentialRetrievalError]
+  summary: 'The service that gives the pod its credentials did not answer: ${error}'
+  advice: Check the pod's workload identity. A new node's metadata server can need a few seconds, so retry at start.
+  source: google-auth, compute_engine/_metadata.py, and botocore
+  example: 'google.auth.exceptions.TransportError: Failed to retrieve http://metadata.google.internal/computeMetadata'
 
 - name: access_denied
   contains:
@@ -53,6 +76,12 @@
     - AuthorizationPermissionMismatch
     - ClientAuthenticationError
     - api_key not configured
+    - No API key configured
+    - Invalid user token
+    - invalid_grant
+    - password authentication failed
+    - Authentication failed for
+    - Permission denied (publickey
   summary: 'A service denied access, for missing or wrong credentials: ${error}'
   fault: user
   advice: Check the job's token or service account, and its permissions.
@@ -92,12 +121,36 @@
     - Gateway Timeout
     - Gateway Time-out
     - (InternalError) when calling
-  match: '\b50[0234]\b|\((InternalError|ServiceUnavailable)\)'
+    - error responses
+    - status code
+    - status_code
+    - HTTP status
+    - 'HTTP Error 5'
+    - returned error
+    - no healthy upstream
+  match: '\b50[0234]\b|\((InternalError|ServiceUnavailable)\)|no healthy upstream'
   summary: 'A service that it depends on answered with a server error: ${error}'
   fault: infrastructure
   advice: Run it again when the service is back, and retry such calls in the program.
   source: HTTP 500, 502, 503 and 504, and the error codes of Amazon S3
   example: 'requests.exceptions.HTTPError: 503 Server Error: Service Unavailable for url: https://example.com/m'
+
+- name: service_down
+  contains: ['etcdserver: request timed out', 'etcdserver: leader changed', 'etcdserver: no leader']
+  summary: 'The cluster''s control plane was unavailable: ${error}'
+  fault: infrastructure
+  advice: Run it again, and have the cluster's etcd checked.
+  source: etcd, api/v3rpc/rpctypes/error.go
+  example: 'Error from server: etcdserver: leader changed'
+
+- name: instance_reclaimed
+  contains: [spot instance interruption, spot termination notice, preemption notice, instance was preempted]
+  except: '(?i)\bno \w+ (instance|termination|notice)|watching|listening|polling|handler'
+  summary: 'The cloud announced that it takes the node away: ${error}'
+  fault: infrastructure
+  advice: Run it again, and save checkpoints often on such nodes.
+  source: The notices of Amazon EC2 and Compute Engine, as scripts report them
+  example: 'ERROR received a spot instance interruption warning, exiting'
 
 - name: bad_certificate
   contains: [CERTIFICATE_VERIFY_FAILED, 'x509: certificate', PKIX path building failed]
@@ -124,6 +177,10 @@
     - couldn't connect to
     - Failed to connect to
     - i/o timeout
+    - SSLEOFError
+    - ChunkedEncodingError
+    - 'curl: (18)'
+    - 'curl: (28)'
   kind: vague
   summary: 'A connection to a service failed: ${error}'
   advice: Check the address, and that the service was up. If both are right, have the network checked.

@@ -17,6 +17,35 @@
   source: bash, dash, Python and ld.so
   example: '/app/run.sh: line 4: torchrun: command not found'
 
+- name: python_exception
+  contains:
+    - undefined symbol
+    - cannot open shared object file
+    - "version `GLIBC"
+    - "version `CXXABI"
+    - cuDNN version incompatibility
+    - compiled with different CUDA
+    - does not match the version torch was compiled with
+    - CUDA_HOME
+    - Failed to find C compiler
+    - 'Python.h: No such file'
+  except: 'libcuda\.so\.1|libnvidia-ml'
+  with: ['Error:', 'Exception:']
+  summary: 'The image lacks a library, or its libraries were not built for each other: ${error}'
+  fault: user
+  advice: Build the image's extensions against its own PyTorch and CUDA.
+  source: ld.so, and the checks of PyTorch, DeepSpeed and Triton
+  example: 'ImportError: flash_attn_2_cuda.so: undefined symbol: _ZN3c104cuda9SetDeviceEi'
+
+- name: memory_corruption
+  contains: ['free(): invalid', double free or corruption, 'malloc(): ', corrupted size vs., stack smashing detected]
+  kind: vague
+  summary: 'Native code in the program corrupted its memory: ${error}'
+  fault: user
+  advice: Check that its native libraries were built for each other.
+  source: The GNU C library's malloc.c
+  example: 'free(): invalid pointer'
+
 - name: bad_arguments
   contains: ['error: unrecognized arguments', 'error: the following arguments are required', 'error: argument ']
   summary: 'The program refused its arguments: ${error}'
@@ -48,6 +77,9 @@
     - Default process group has not been initialized
     - Error initializing torch.distributed using env://
     - modified by an inplace operation
+    - '[Errno 7] Argument list too long'
+    - '[Errno 36] File name too long'
+    - But your machine only has
   with: ['Error:']
   summary: Python raised ${exception}
   fault: user

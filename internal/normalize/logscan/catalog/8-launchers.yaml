@@ -29,7 +29,6 @@
   signal: SIGILL
   kind: signal
   summary: A process crashed with SIGILL, an illegal instruction, as when it was built for a newer CPU
-  fault: user
   advice: Build it for the node's CPU, or select nodes with a newer one.
   source: signal(7)
   example: Illegal instruction (core dumped)
@@ -50,6 +49,14 @@
   advice: Look for a rank that died earlier. If there is none, check the network with NCCL_DEBUG=INFO.
   source: NCCL, ncclResult_t 2 and 3
   example: 'RuntimeError: NCCL error in: ProcessGroupNCCL.cpp:825, unhandled system error, NCCL version 2.7.8'
+
+- name: nccl_timeout
+  contains: [Received a dump signal due to a collective timeout, Observed flight recorder dump signal]
+  kind: wrapper
+  summary: It was stopped because an NCCL operation timed out on another worker
+  advice: This worker may be the one that the others waited for. See where it stopped printing.
+  source: PyTorch, c10d/ProcessGroupNCCL.cpp
+  example: '[E304 10:15:01.2 ProcessGroupNCCL.cpp:1484] Observed flight recorder dump signal from another rank via TCPStore.'
 
 - name: terminated
   signal: SIGTERM
@@ -75,6 +82,15 @@
   source: signal(7)
   example: "[ERROR] [launch.py:325:sigkill_handler] ['python', 'train.py'] exits with return code = -6"
 
+- name: command_failed
+  contains: [returned non-zero exit status]
+  except: 'python|torchrun|deepspeed|accelerate|mpirun'
+  kind: wrapper
+  summary: 'A command that the program ran failed: ${error}'
+  advice: Look for that command's own output in the log.
+  source: Python's subprocess module
+  example: "subprocess.CalledProcessError: Command '['tar', 'xf', 'data.tar']' returned non-zero exit status 2."
+
 - name: worker_failed
   contains:
     - ChildFailedError
@@ -97,7 +113,7 @@
     - EngineDeadError
     - WorkerProc initialization failed
   kind: wrapper
-  summary: A worker process failed, and its own error is not in the log
+  summary: 'A worker process failed, and its own error is not in the log: ${error}'
   advice: Look further back in the log, or in the worker's own log file. With torchrun, decorate main with @record.
   source: torchrun, DeepSpeed, Accelerate, torch.multiprocessing, Open MPI, MPICH, Ray and vLLM
   example: "subprocess.CalledProcessError: Command '['python', 'train.py']' returned non-zero exit status 1."

@@ -5,7 +5,7 @@
 - name: python_exception
   fallback: python
   contains: &outside
-    - cuda
+    - 'cuda '
     - cudnn
     - gpu
     - nccl
@@ -14,7 +14,8 @@
     - ' tpu'
     - xlaruntime
     - jaxruntime
-    - driver
+    - nvidia
+    - the driver
     - hardware
     - infiniband
     - rdma
@@ -34,7 +35,8 @@
     - i/o
     - ioerror
     - ioexception
-    - oserror
+    - 'oserror: [errno'
+    - eoferror
     - ' mount'
     - preempt
   kind: vague
