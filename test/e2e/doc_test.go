@@ -5,4 +5,5 @@
 // Read pipeline_test.go first: it follows one failed Job through all three services. The helpers are in
 // helpers_service_test.go (taskwire processes), helpers_cluster_test.go and helpers_crd_test.go (Kubernetes objects),
 // helpers_inbox_test.go (the events that come out) and helpers_reading_test.go (comparing those with a reading).
+// helpers_gang_test.go plays recorded training failures, with a kubelet that serves only logs.
 package e2e

@@ -20,6 +20,12 @@ import (
 // where allocatable says otherwise.
 func (c *Cluster) AddNode(t testing.TB, name string, allocatable corev1.ResourceList) {
 	t.Helper()
+	c.createNode(t, healthyNode(name, allocatable))
+	testenv.Eventually(t, "the Lease of node "+name, func() error { return c.renewLease(t.Context(), name) })
+	c.keepRenewing(t, name)
+}
+
+func healthyNode(name string, allocatable corev1.ResourceList) *corev1.Node {
 	resources := corev1.ResourceList{
 		corev1.ResourceCPU:    resource.MustParse("8"),
 		corev1.ResourceMemory: resource.MustParse("32Gi"),
@@ -27,13 +33,18 @@ func (c *Cluster) AddNode(t testing.TB, name string, allocatable corev1.Resource
 	}
 	maps.Copy(resources, allocatable)
 
-	node := &corev1.Node{
+	return &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{
 			Name:   name,
 			Labels: map[string]string{corev1.LabelHostname: name, corev1.LabelOSStable: "linux"},
 		},
 		Status: corev1.NodeStatus{Capacity: resources, Allocatable: resources, Conditions: healthyConditions()},
 	}
+}
+
+func (c *Cluster) createNode(t testing.TB, node *corev1.Node) {
+	t.Helper()
+	name := node.Name
 	nodes := c.Client.CoreV1().Nodes()
 	_, err := nodes.Create(t.Context(), node, metav1.CreateOptions{})
 	must(t, "create node "+name, err)
@@ -43,9 +54,6 @@ func (c *Cluster) AddNode(t testing.TB, name string, allocatable corev1.Resource
 	removeTaints := []byte(`{"spec":{"taints":null}}`)
 	_, err = nodes.Patch(t.Context(), name, types.MergePatchType, removeTaints, metav1.PatchOptions{})
 	must(t, "untaint node "+name, err)
-
-	testenv.Eventually(t, "the Lease of node "+name, func() error { return c.renewLease(t.Context(), name) })
-	c.keepRenewing(t, name)
 }
 
 // CutNode stops renewing a node's Lease, as a power cut would. The controllers
