@@ -76,7 +76,7 @@
     - NVMLError_GpuIsLost
     - Unable to determine the device handle for GPU
     - RmInitAdapter failed
-  summary: ${gpu} dropped off the node
+  summary: '${gpu} dropped off the node: ${error}'
   fault: infrastructure
   lasting: true
   advice: *checkGPUs

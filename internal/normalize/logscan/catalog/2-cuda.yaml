@@ -104,6 +104,15 @@
   source: CUDA error 710
   example: 'RuntimeError: CUDA error: device-side assert triggered'
 
+- name: cuda_assert
+  contains: ['] Assertion `']
+  match: 'block: \[[\d,]+\], thread: '
+  summary: A GPU kernel failed a device-side assertion, as for an index or a label that is out of range
+  fault: user
+  advice: Run it with CUDA_LAUNCH_BLOCKING=1 to find the operation, and check the indices that it is given.
+  source: CUDA C++ Programming Guide, "Assertion"
+  example: 'Loss.cu:250: nll_loss_forward: block: [0,0,0], thread: [4,0,0] Assertion `t >= 0 && t < n_classes` failed.'
+
 - name: cuda_wrong_build
   contains:
     - no kernel image is available

@@ -121,6 +121,7 @@
     - Socket closed
     - Connection was likely closed
     - 'EOF: end of file'
+    - failed to connect to all addresses
   with: &distributed
     - gloo
     - nccl

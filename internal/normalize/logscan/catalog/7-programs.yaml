@@ -54,6 +54,14 @@
   source: Python's argparse
   example: 'train.py: error: unrecognized arguments: --local-rank=0'
 
+- name: bad_arguments
+  contains: [not enough slots available]
+  summary: mpirun was asked for more processes than its hosts have slots
+  fault: user
+  advice: Make -np equal to the number of workers times slotsPerWorker.
+  source: Open MPI, help-orte-rmaps-base.txt
+  example: There are not enough slots available in the system to satisfy the 16
+
 - name: panic
   contains: ['panic: ', panicked at]
   match: '^(?:panic: |thread .* panicked at )'
