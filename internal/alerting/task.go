@@ -192,8 +192,8 @@ func (c *Core) markTaskFailed(p *problem, e *events.Event) {
 func (c *Core) trackRecovery(p *problem, e *events.Event) {
 	cause := e.Data.Cause
 
-	// Being a duplicate run says nothing about the health of the task's pods.
-	healthy := cause == nil || cause.Code == events.CauseDuplicateRun
+	// Neither a duplicate run nor a silent one is still short of the pod that failed.
+	healthy := cause == nil || cause.Code == events.CauseDuplicateRun || cause.IsSilence()
 	if !healthy {
 		p.RecoverAt = time.Time{}
 		p.adoptFirstFailure(e)

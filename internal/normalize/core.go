@@ -29,6 +29,7 @@ type Core struct {
 	queues     *queueTracker
 	runs       *scheduledRuns
 	namespaces *namespaceStore
+	stalls     *stallStore
 	// parts is the same parts again, for what is done to all of them.
 	parts []registeredPart
 

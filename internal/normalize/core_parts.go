@@ -33,6 +33,7 @@ func (c *Core) makeParts() {
 	c.queues = newQueueTracker(c.step, c.cfg.SchedulerReasons, c.owners.taskIDOf, c.queueEntrySaved)
 	c.runs = newScheduledRuns(c.step, c.timers)
 	c.namespaces = newNamespaceStore(c.step, c.namespaceSaved)
+	c.stalls = newStallStore(c.step)
 
 	// A snapshot is written in this order. Pods must come before tasks: a stored task
 	// has counted its pods already, and would count them again if they followed it.
@@ -49,6 +50,7 @@ func (c *Core) makeParts() {
 		{part: c.queues, markGone: c.queues.markGone, resetVersion: c.queues.resetVersion},
 		{part: c.runs},
 		{part: c.namespaces, markGone: c.namespaces.markGone},
+		{part: c.stalls},
 	}
 }
 

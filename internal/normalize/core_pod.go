@@ -90,6 +90,7 @@ func (c *Core) readPod(obj *corev1.Pod, old *pod) *pod {
 	p.ResourceVersion = obj.ResourceVersion
 	p.MirrorUID = firstValue(obj.Annotations, corev1.MirrorPodAnnotationKey)
 	p.IP = cleanName(obj.Status.PodIP)
+	p.WorkContainer = workContainerOf(obj)
 	p.Namespace = cleanName(obj.Namespace)
 	p.Pod = c.podReader.read(obj, &events.Pod{Rank: rankOf(obj, c.owners.completionsOf)})
 	p.Task = c.taskForNewPod(obj, p.Pod).ref()
@@ -168,6 +169,7 @@ func (c *Core) savePod(p, old *pod) {
 	c.settleSetbackBefore(p, old, failure)
 	reads := c.requestLogsOf(p, old, failure)
 	c.pods.save(p, transitions)
+	c.stalls.notePod(p, old)
 
 	// The task is read again, because saving the pod has changed its counts.
 	t = c.tasks.get(p.Task.ID).edit()

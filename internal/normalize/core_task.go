@@ -27,7 +27,9 @@ func (c *Core) judgeTask(t *task) *task {
 	}
 
 	c.reviewGangIfDue(t)
+	t.dropStallCause()
 	t.judge(c.evidenceFor(t))
+	c.reviewStall(t)
 	t.setReadingLogs(c.step.now)
 	if !t.Noticed {
 		if why := t.whyJudgedByPods(); why != "" {

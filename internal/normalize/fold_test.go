@@ -95,6 +95,7 @@ func stateOf(core *Core, now time.Time) coreState {
 			"queues.uidByAbout":   core.queues.uidByAbout,
 			"runs.byKey":          core.runs.byKey,
 			"namespaces.byName":   core.namespaces.byName,
+			"stalls.byTask":       core.stalls.byTask,
 		},
 		NextTimer: core.Due(),
 	}

@@ -23,6 +23,8 @@ type podPrivate struct {
 	MirrorUID string `json:"mirror,omitempty"`
 	// IP is the pod's address, by which its peers' logs name it.
 	IP string `json:"ip,omitempty"`
+	// WorkContainer names the container that does the pod's work. If it is empty, the first does.
+	WorkContainer string `json:"work,omitempty"`
 	// CrashClearsAt is when the last crash stops being the cause, if no other follows.
 	CrashClearsAt time.Time `json:"heals,omitzero"`
 

@@ -37,6 +37,7 @@ type storedState struct {
 	EndpointSlice     *endpointSlice     `json:"slice,omitempty"`
 	MetadataObject    *metadataPrivate   `json:"plain,omitempty"`
 	Hints             *diagnose.Hints    `json:"clues,omitempty"`
+	Stall             *taskDetector      `json:"stall,omitempty"`
 }
 
 // newRecord pairs an event, which may be nil, with its private state.

@@ -52,6 +52,10 @@ func (c *Cause) PodIsExample() bool {
 	return c.Victim || (c.Signature != "" && c.Rank == nil && c.Node == "")
 }
 
+// IsSilence reports whether the cause is that a running task prints nothing. A rank that
+// hung has the same code, but its cause names a pod and explains a failure. c may be nil.
+func (c *Cause) IsSilence() bool { return c != nil && c.Code == CauseStalled && c.Pod == "" }
+
 // SchedulingReason is one of the scheduler's reasons for not placing a pod. A node can
 // be rejected for several, so the counts may add up to more nodes than the cluster
 // has.

@@ -21,3 +21,7 @@ type Interruption struct {
 // CheckpointAnnotation says how often a task saves its work, as in "30m". A failure then
 // loses at most that much of the work before it.
 const CheckpointAnnotation = AnnotationPrefix + "checkpoint-every"
+
+// StallAnnotation says how long a running task may print nothing, as in "15m". After that
+// it has the cause [CauseStalled], until it prints again.
+const StallAnnotation = AnnotationPrefix + "stall-after"

@@ -36,7 +36,8 @@ func (w *watcher) newTerm(f *feed.Feed, writer *journal.Writer) *feed.Term {
 	return term
 }
 
-// lead runs the watches, or the demo, along with the log fetcher and the timers, until ctx ends or one of them fails.
+// lead runs the watches, or the demo, along with the readers of logs and the timers, until ctx ends or one of them
+// fails.
 func (w *watcher) lead(ctx context.Context, f *feed.Feed, term *feed.Term) error {
 	group, ctx := errgroup.WithContext(ctx)
 
@@ -47,7 +48,14 @@ func (w *watcher) lead(ctx context.Context, f *feed.Feed, term *feed.Term) error
 			fetchLogs(ctx)
 			return nil
 		})
+
+		prober := logtail.NewProber(w.cluster.Client, w.cfg.Log, w.process.Metrics.LogProbes)
+		group.Go(func() error {
+			prober.Run(ctx, f)
+			return nil
+		})
 	}
+	group.Go(func() error { return f.ReviewStallDetectors(ctx) })
 	if w.cfg.Demo {
 		group.Go(func() error { return demo.Play(ctx, f) })
 	} else {

@@ -138,7 +138,13 @@ rules:
     waitWhileScaling: 15m
     continue: true
 
-  # The two rules above continue, so that this one sees the interruptions of a task that waits.
+  - name: stalled
+    on: [task]
+    # A cause that names a pod is that of a failure, in which one rank hung and its peers timed out.
+    match: cause.code == "stalled" && cause.pod == "" && task.state == "running"
+    continue: true
+
+  # The three rules above continue, so that this one sees the interruptions of a task that waits.
   - name: interrupted-often
     on: [task.interrupted]
     match: recentInterruptions.count >= 3

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"strings"
 	"time"
 
 	"github.com/taskwire/taskwire/internal/config/duration"
@@ -32,9 +31,7 @@ func CheckpointInterval(annotations map[string]string) (*time.Duration, error) {
 	if !annotated {
 		return nil, nil
 	}
-	// People also type "30M" and "1h 30m".
-	compact := strings.Join(strings.Fields(strings.ToLower(value)), "")
-	interval, err := duration.Parse(compact)
+	interval, err := duration.ParseAnnotation(value)
 	if err != nil {
 		return nil, err
 	}

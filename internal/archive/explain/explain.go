@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/taskwire/taskwire/internal/archive/api"
+	"github.com/taskwire/taskwire/internal/config/duration"
 	"github.com/taskwire/taskwire/internal/util/text"
 	"github.com/taskwire/taskwire/pkg/events"
 )
@@ -87,13 +88,15 @@ func Explain(task api.TaskDetail, now time.Time) Explanation {
 
 // ignoredSettings returns a note for each of a task's annotations that has no effect because it cannot be read.
 func ignoredSettings(annotations map[string]string) []string {
-	_, err := api.CheckpointInterval(annotations)
-	if err == nil {
-		return nil
+	var notes []string
+	for _, name := range []string{events.CheckpointAnnotation, events.StallAnnotation} {
+		value, annotated := annotations[name]
+		if _, err := duration.ParseAnnotation(value); annotated && err != nil {
+			quoted := text.Line(value, maxQuotedBytes)
+			notes = append(notes, fmt.Sprintf("The annotation %s: %q is ignored. It %v.", name, quoted, err))
+		}
 	}
-	const name = events.CheckpointAnnotation
-	value := text.Line(annotations[name], maxQuotedBytes)
-	return []string{fmt.Sprintf("The annotation %s: %q is ignored. It %v.", name, value, err)}
+	return notes
 }
 
 // missingEvidence returns a note if the watcher was kept from reading the log behind a cause, which may be nil.

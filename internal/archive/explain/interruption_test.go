@@ -137,6 +137,13 @@ func TestOnlyABadCheckpointAnnotationGetsANote(t *testing.T) {
 	wantAll(t, page, `taskwire.io/checkpoint-every: "500 steps" is ignored`, "like 90m")
 }
 
+func TestEachAnnotationThatIsNoDurationGetsANote(t *testing.T) {
+	s := newScene(events.StateRunning)
+	s.task.Annotations = map[string]string{events.CheckpointAnnotation: "often", events.StallAnnotation: "15"}
+	_, page := s.explainWithCause(t, nil)
+	wantAll(t, page, `checkpoint-every: "often" is ignored`, `taskwire.io/stall-after: "15" is ignored`)
+}
+
 func TestAnInterruptionHasItsOwnLastLines(t *testing.T) {
 	laterExit := &events.Exit{Code: new(2), Message: "of a later exit", FinishedAt: at(400)}
 	restarted := &api.Pod{Pod: events.Pod{

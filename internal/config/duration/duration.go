@@ -44,3 +44,9 @@ func Parse(value string) (time.Duration, error) {
 	}
 	return inDays + remainder, nil
 }
+
+// ParseAnnotation is [Parse] for an annotation's value. Nothing refuses a bad one when it
+// is written, so this also takes what people type, such as "30M" and "1h 30m".
+func ParseAnnotation(value string) (time.Duration, error) {
+	return Parse(strings.Join(strings.Fields(strings.ToLower(value)), ""))
+}

@@ -30,6 +30,7 @@ type Collector struct {
 	events     *prometheus.CounterVec
 	gaps       *prometheus.CounterVec
 	logFetches *prometheus.CounterVec
+	logProbes  *prometheus.CounterVec
 
 	mu sync.Mutex
 	// terms has an entry for every cluster. It is nil while that cluster's watcher stands by.
@@ -51,6 +52,10 @@ func NewCollector(registerer prometheus.Registerer) *Collector {
 		logFetches: factory.NewCounterVec(prometheus.CounterOpts{
 			Name: "taskwire_watcher_log_fetches_total",
 			Help: "Requests for a container's last lines, by result: fetched, failed or skipped.",
+		}, []string{"cluster", "result"}),
+		logProbes: factory.NewCounterVec(prometheus.CounterOpts{
+			Name: "taskwire_watcher_log_probes_total",
+			Help: "Reads of a running container's last line, to find tasks that hang, by result: fetched or failed.",
 		}, []string{"cluster", "result"}),
 		terms: map[string]*Term{},
 	}
@@ -103,6 +108,8 @@ func collectGauges(out chan<- prometheus.Metric, cluster string, term *Term) {
 type Metrics struct {
 	// LogFetches counts requests for containers' logs by their result.
 	LogFetches *prometheus.CounterVec
+	// LogProbes counts reads of running containers' last lines by their result.
+	LogProbes *prometheus.CounterVec
 
 	events    *prometheus.CounterVec
 	gaps      *prometheus.CounterVec
@@ -115,6 +122,7 @@ func (c *Collector) For(cluster string) *Metrics {
 	labels := prometheus.Labels{"cluster": cluster}
 	m := &Metrics{
 		LogFetches: c.logFetches.MustCurryWith(labels),
+		LogProbes:  c.logProbes.MustCurryWith(labels),
 		events:     c.events.MustCurryWith(labels),
 		gaps:       c.gaps.MustCurryWith(labels),
 		collector:  c,

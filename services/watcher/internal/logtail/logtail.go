@@ -5,6 +5,7 @@
 // kubelet does not answer, some failures are published without their log.
 //
 // This file queues the requests and limits their rate. read.go fetches one log and checks that it is the right one.
+// probe.go is apart from both: it reads the last lines of running containers, to find the tasks that hang.
 package logtail
 
 import (
