@@ -157,6 +157,11 @@ func (log *parsedLog) firstSymptom(live []*report) *report {
 		return nil
 	}
 
+	// An exception that repeats a line has more context to be judged by.
+	if repeat := firstWhere(symptoms, func(r *report) bool { return r.repeats(first) }); repeat != nil {
+		first = repeat
+	}
+
 	own := firstWhere(symptoms, func(r *report) bool {
 		return r.fatal && r.is(KindVague) && r.first().process != first.first().process
 	})
@@ -164,6 +169,11 @@ func (log *parsedLog) firstSymptom(live []*report) *report {
 		return own
 	}
 	return first
+}
+
+func (r *report) repeats(single *report) bool {
+	hasSameText := func(l line) bool { return l.text == single.first().text }
+	return len(single.exceptions) == 0 && len(r.exceptions) > 0 && slices.ContainsFunc(r.lines, hasSameText)
 }
 
 // isPartOfTheEnd reports whether a report may have ended the program. A single line is taken

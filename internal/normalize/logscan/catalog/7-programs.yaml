@@ -58,6 +58,7 @@
   contains: [not enough slots available]
   summary: mpirun was asked for more processes than its hosts have slots
   fault: user
+  lasting: true  # Forty lines of help follow it.
   advice: Make -np equal to the number of workers times slotsPerWorker.
   source: Open MPI, help-orte-rmaps-base.txt
   example: There are not enough slots available in the system to satisfy the 16
