@@ -15,12 +15,7 @@ func TestATaskWithFiftyInterruptionsStaysReadable(t *testing.T) {
 		gang.interrupt()
 	}
 
-	address := testenv.FreeAddr(t)
-	origin := "http://" + address
-	testenv.Start(t, "archiver", "--nats-url", server.URL(), "--database-url", testenv.Postgres(t), "--listen", address)
-	b := openBrowser(t, origin)
-	testenv.Eventually(t, "readiness", func() error { return checkReady(origin) })
-
+	b, origin := startArchiverAndBrowser(t, server.URL())
 	b.open(origin + "/tasks")
 	b.waitForText("thead", "Interruptions")
 	b.waitUntil("document.querySelector('tbody tr').innerText.match(/\\s8\\s+50\\s/) !== null")

@@ -2,8 +2,8 @@
 // the page in headless Chromium by keyboard alone.
 //
 // Read demo_test.go first: it visits the views. live_test.go covers tokens, live updates and an
-// outage, and interruptions_test.go a task that is restarted often. browser_test.go has the actions
-// that the tests use, and devtools_test.go the connection to Chromium.
+// outage, interruptions_test.go a task that is restarted often, and culprits_test.go who is blamed.
+// browser_test.go has the actions that the tests use, and devtools_test.go the connection to Chromium.
 package web
 
 import (
@@ -25,6 +25,18 @@ func openPage(t *testing.T, flags ...string) (b *browser, origin string) {
 	b = openBrowser(t, origin)
 	testenv.Eventually(t, "readiness", func() error { return checkReady(origin) })
 	b.open(origin)
+	return b, origin
+}
+
+// startArchiverAndBrowser starts an archiver of a stream, and a browser with a blank tab.
+func startArchiverAndBrowser(t *testing.T, natsURL string) (b *browser, origin string) {
+	t.Helper()
+	address := testenv.FreeAddr(t)
+	origin = "http://" + address
+	testenv.Start(t, "archiver", "--nats-url", natsURL, "--database-url", testenv.Postgres(t), "--listen", address)
+
+	b = openBrowser(t, origin)
+	testenv.Eventually(t, "readiness", func() error { return checkReady(origin) })
 	return b, origin
 }
 
