@@ -59,6 +59,7 @@ func TestLatency(t *testing.T) {
 		})
 		reportDelays("a lone event", string(events.PodUpdated))
 
+		// The pods run out of memory. No log can improve on that cause, so their alerts wait for none.
 		updateEach(t, cluster, pods, func(pod *corev1.Pod) *corev1.Pod { return withStatus(pod, corev1.PodFailed) })
 		reportDelays("failure to webhook", fromWebhook)
 	})
