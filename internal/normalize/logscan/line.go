@@ -209,10 +209,11 @@ var (
 	progress = regexp.MustCompile(`(?:\b|_)(?:step|epoch|iter|iteration|batch|loss)s?["']?[ :=#\[/]+\d|it/s|s/it`)
 )
 
-// recoveryWords, in lower case, say that the program means to go on after an error.
-var recoveryWords = []string{
-	"retrying", "will retry", "trying again", "attempting to recover", "falling back", "skipping", "ignoring",
-}
+// retryWords, in lower case, say that the program means to go on after the error before them.
+var retryWords = []string{"retrying", "will retry", "trying again", "attempting to recover", "falling back"}
+
+// dismissiveWords say the same of an error in their own line only. Libraries also print them as a program dies.
+var dismissiveWords = []string{"skipping", "ignoring"}
 
 func containsAny(s string, parts []string) bool {
 	for _, part := range parts {

@@ -226,7 +226,7 @@ func (s *processState) takeMessageLine(l line) bool {
 	// A logger that prints a whole traceback puts its header before every line.
 	hasOwnHeader := l.hasHeader && (!s.last.first().hasHeader || l.level != s.last.first().level)
 	isNewSubject := hasOwnHeader || l.hasProgressBar || signalIn(l.text) != "" || isKernelLog(l.text)
-	if isNewSubject || progress.MatchString(lower) || containsAny(lower, recoveryWords) {
+	if isNewSubject || progress.MatchString(lower) || containsAny(lower, retryWords) {
 		s.messageLinesLeft = 0
 		return false
 	}
@@ -255,8 +255,8 @@ func (p *parser) takeSingleLine(s *processState, l line) {
 		s.frame = ""
 	}
 
-	saysItGoesOn := containsAny(lower, recoveryWords)
-	if saysItGoesOn {
+	announcesRetry := containsAny(lower, retryWords)
+	if announcesRetry {
 		p.markRecovered(s.last)
 	}
 	if l.hasProgressBar {
@@ -269,7 +269,7 @@ func (p *parser) takeSingleLine(s *processState, l line) {
 	r := &report{
 		lines:          []line{l},
 		fatal:          l.level == levelFatal || fatalLine.MatchString(l.text),
-		recovered:      saysItGoesOn,
+		recovered:      announcesRetry || containsAny(lower, dismissiveWords),
 		signal:         signalIn(l.text),
 		ordinaryBefore: p.ordinary,
 	}
