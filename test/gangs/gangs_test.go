@@ -98,7 +98,8 @@ func TestTheCulpritsErrorIsAmongItsLastLines(t *testing.T) {
 		t.Errorf("the summary does not name the worker: %s", cause.Summary)
 	}
 
-	index := slices.IndexFunc(p.published, func(e *events.Event) bool { return e.Data.Log != nil && e.Name() == cause.Pod })
+	isCulpritsLog := func(e *events.Event) bool { return e.Data.Log != nil && e.Name() == cause.Pod }
+	index := slices.IndexFunc(p.published, isCulpritsLog)
 	lines := p.published[index].Data.Log.Lines
 	if len(lines) > 50 || !strings.Contains(strings.Join(lines, "\n"), "KeyError: 'label'") {
 		t.Errorf("its %d last lines are %q", len(lines), lines)

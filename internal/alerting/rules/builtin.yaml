@@ -51,7 +51,8 @@ rules:
     on: [pod.failed]
     match: >-
       pod.node != "" && !cause.victim && (cause.signature == "" || cause.fault != "user") &&
-      cause.code in ["exit_code", "start_error", "probe_failed", "sandbox", "admission_rejected", "device_lost", "unknown"]
+      cause.code in ["exit_code", "start_error", "probe_failed", "sandbox", "admission_rejected", "device_lost",
+      "unknown"]
     group: node
     standsOut: 3
     wait: 1m
@@ -72,7 +73,8 @@ rules:
     cause: duplicate_run
     fault: user
     summary: >-
-      "The run scheduled for " + string(task.duplicate.scheduledAt) + " has been started " + string(task.duplicate.runs) +
+      "The run scheduled for " + string(task.duplicate.scheduledAt) + " has been started " +
+      string(task.duplicate.runs) +
       " times. Give the schedule a starting deadline (startingDeadlineSeconds) shorter than the job's TTL."
     advice: Set startingDeadlineSeconds on the schedule to less than the job's ttlSecondsAfterFinished.
     continue: true
@@ -133,7 +135,8 @@ rules:
     match: >-
       has(cause.code) && (size(cause.reasons) == 0 || cause.reasons.exists(r, r.code != "quota")) &&
       (kind == "pod" ? pod.state == "unschedulable" :
-      cause.code == "unschedulable" && task.state in ["pending", "suspended"] && (cause.pod == "" || task.pods.pending == 0))
+      cause.code == "unschedulable" && task.state in ["pending",
+      "suspended"] && (cause.pod == "" || task.pods.pending == 0))
     wait: --scheduling-grace
     waitWhileScaling: 15m
     continue: true
@@ -205,7 +208,8 @@ rules:
     expire: 1h
     fault: infrastructure
     summary: >-
-      "There is a gap of " + string(int(watcher.gap.seconds)) + " s in the record (" + watcher.gap.resource + "): " + watcher.gap.reason
+      "There is a gap of " + string(int(watcher.gap.seconds)) + " s in the record (" + watcher.gap.resource +
+      "): " + watcher.gap.reason
     advice: What began and ended inside the gap may be missing, and so may its alerts.
 
   # The notifier makes up watcher.silent when heartbeats have stopped for --silent-after.

@@ -101,8 +101,9 @@ func GangCause(verdict rootcause.Verdict) *events.Cause {
 	switch verdict.Kind {
 	case rootcause.Culprit:
 		// The pod has no cause yet, or its log was read before it ended.
-		hasNewerEvidence := cause.Code == events.CauseExitCode && cause.Signature == "" && m.Log.Signature != nil
-		if hasNewerEvidence && !m.Log.Unrecognized || m.Cause == nil {
+		isUnexplained := cause.Code == events.CauseExitCode && cause.Signature == ""
+		logExplainsIt := m.Log.Signature != nil && !m.Log.Unrecognized
+		if isUnexplained && logExplainsIt {
 			applyLog(cause, m.Log, m.Pod)
 		}
 	case rootcause.SharedError:
@@ -113,7 +114,7 @@ func GangCause(verdict rootcause.Verdict) *events.Cause {
 	case rootcause.LeftEarly:
 		cause.Fault = events.FaultUser
 		cause.Summary = nameOf(m.Pod) + " finished early with no error, and the others failed for lack of it"
-		cause.Advice = "Make every rank run the same number of steps, and look for a return or a break that only some take."
+		cause.Advice = "Make every rank run the same number of steps. Look for a return or a break that only some take."
 		cause.Signature = ""
 		cause.Victim = false
 		if m.State == rootcause.Succeeded {
@@ -121,7 +122,7 @@ func GangCause(verdict rootcause.Verdict) *events.Cause {
 			cause.Summary = nameOf(m.Pod) + " left early with exit code 0, and the others failed for lack of it"
 		}
 	case rootcause.DroppedOut:
-		cause.Summary = nameOf(m.Pod) + " left before the others, with no error in its log: they lost their connection to it"
+		cause.Summary = nameOf(m.Pod) + " left before the others with no error, and they lost their connection to it"
 		cause.Advice = "Check whether its workers finished early or were killed, and check its node's network."
 	case rootcause.Stalled:
 		cause.Code = events.CauseStalled

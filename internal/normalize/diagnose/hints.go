@@ -86,7 +86,8 @@ func (h *Hint) merge(repeat Hint) {
 	isNewEpisode := repeat.First.Sub(h.Last) > newEpisodeAfter
 	isLaterRun := repeat.Run > h.Run
 	// A log that is read again has grown, unless it could not be read this time.
-	isLongerLog := repeat.Log != nil && repeat.Run == h.Run && (repeat.Log.Status == rootcause.Read || h.Signature == nil)
+	isSameLog := repeat.Log != nil && repeat.Run == h.Run
+	isLongerLog := isSameLog && (repeat.Log.Status == rootcause.Read || h.Signature == nil)
 	if isNewEpisode || isLaterRun || isLongerLog {
 		*h = repeat
 		return

@@ -120,7 +120,8 @@ var (
 
 // signalHints is a quick test for lines that the expressions above can match.
 var signalHints = []string{
-	"exit", "return code", "ignal", "SIG", "Killed", "Aborted", "fault", "Bus error", "Terminated", "Illegal", "Floating",
+	"exit", "return code", "ignal", "SIG",
+	"Killed", "Aborted", "fault", "Bus error", "Terminated", "Illegal", "Floating",
 }
 
 // signalIn returns the name of the signal by which a line says that a process ended, or "".

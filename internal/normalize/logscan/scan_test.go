@@ -26,7 +26,7 @@ func repeated(line string, n int) string {
 
 // torchrunSummary is what torchrun prints when a worker has ended with an exit code.
 func torchrunSummary(worker, exitCode int) string {
-	return fmt.Sprintf(`E0304 10:15:03.402000 7 api.py:869] failed (exitcode: %[2]d) local_rank: %[1]d (pid: 84) of binary: py
+	return fmt.Sprintf(`E0304 10:15:03.402000 7 api.py:869] failed (exitcode: %[2]d) local_rank: %[1]d (pid: 84)
 Traceback (most recent call last):
   File "/opt/venv/bin/torchrun", line 8, in <module>
 torch.distributed.elastic.multiprocessing.errors.ChildFailedError:
@@ -49,7 +49,7 @@ const (
 	lostPeer   = "RuntimeError: [gloo/transport/tcp/pair.cc:553] Connection closed by peer [10.0.7.21]:31544"
 	eccError   = "RuntimeError: CUDA error: uncorrectable ECC error encountered"
 	dnsError   = "socket.gaierror: [Errno -3] Temporary failure in name resolution"
-	watchdog   = "[rank1]:[E304 10:15:01.2 ProcessGroupNCCL.cpp:616] [Rank 1] Watchdog caught collective operation timeout"
+	watchdog   = "[rank1]:[E ProcessGroupNCCL.cpp:616] [Rank 1] Watchdog caught collective operation timeout"
 	portFailed = "n:84:131 [3] net_ib.cc:115 NCCL WARN NET/IB : mlx5_3:1 Got async event : port error"
 )
 
@@ -98,7 +98,8 @@ func TestScanFindsTheFirstRealError(t *testing.T) {
 		},
 		{
 			name: "at the start of a chain",
-			log: lines(traceback("", "get()", dnsError), "", "During handling of the above exception, another exception occurred:",
+			log: lines(traceback("", "get()", dnsError), "",
+				"During handling of the above exception, another exception occurred:",
 				"", traceback("", "log(e.code)", "AttributeError: no attribute 'code'")),
 			want: "dns_failure infrastructure",
 		},
@@ -114,7 +115,7 @@ func TestScanFindsTheFirstRealError(t *testing.T) {
 		},
 		{
 			name: "not in echoed settings",
-			log:  lines("+ grep 'fallen off the bus' /var/log/kern.log", `"retry_on": "Connection refused",`, "exiting"),
+			log:  lines("+ grep 'fallen off the bus' kern.log", `"retry_on": "Connection refused",`, "exiting"),
 		},
 		{
 			name: "not in an exception that training outlived",
@@ -200,8 +201,8 @@ func TestScanFindsTheFirstRealError(t *testing.T) {
 func TestAVictimNamesItsPeer(t *testing.T) {
 	for message, want := range map[string]string{
 		lostPeer: "10.0.7.21",
-		"RuntimeError: [gloo/transport/tcp/pair.cc:537] Read error [fd00::7]:5188: Connection reset by peer": "fd00::7",
-		"NCCL WARN socketProgress: Connection closed by remote peer train-3.train<4011>":                     "train-3.train",
+		"RuntimeError: [gloo/pair.cc:537] Read error [fd00::7]:5188: Connection reset by peer": "fd00::7",
+		"NCCL WARN socketProgress: Connection closed by remote peer train-3.train<4011>":       "train-3.train",
 	} {
 		if finding := (Scanner{}).Scan(lines(message)); finding == nil || finding.Peer != want {
 			t.Errorf("%q gives %+v, want the peer %s", message, finding, want)
@@ -213,7 +214,7 @@ func TestASummaryQuotesTheErrorMaskedUnlessThatIsOff(t *testing.T) {
 	tests := []struct{ log, quoted, unquoted string }{
 		{"KeyError: 'label'", "Python raised KeyError: 'label'", "Python raised KeyError"},
 		{"app.BadError: $1 password=hunter2", "Python raised BadError: $1 password=[masked]", "Python raised BadError"},
-		{"OSError: [Errno 5] Input/output error", "A file system failed: OSError: [Errno 5] Input/output error", "A file system failed"},
+		{"OSError: Remote I/O error", "A file system failed: OSError: Remote I/O error", "A file system failed"},
 	}
 	for _, test := range tests {
 		for quoting, want := range map[Quoting]string{QuoteErrors: test.quoted, QuoteNoErrors: test.unquoted} {
@@ -237,7 +238,7 @@ func TestTheUsersPatternsComeFirstAndCanSayTheSameThings(t *testing.T) {
 		{log: lines("INFO corrupt shard 12", "ValueError: x"), wantSummary: "shard 12 is corrupt"},
 		{log: lines("corrupt shard token=hunter2"), wantSummary: "shard token=[masked] is corrupt"},
 		{log: lines("RuntimeError: Parameter Server went away"), wantSummary: "lost_server", wantVictim: true},
-		{log: lines(traceback("", `check("corrupt shard 1")`, "KeyError: 1")), wantSummary: "Python raised KeyError: 1"},
+		{log: lines(traceback("", `f("corrupt shard 1")`, "KeyError: 1")), wantSummary: "Python raised KeyError: 1"},
 	}
 	for _, test := range tests {
 		signature := scanner.Scan(test.log).Signature
@@ -255,7 +256,8 @@ func TestAnExampleThatItsPatternMissesIsRefused(t *testing.T) {
 }
 
 func TestAnExcerptIncludesAnErrorThatIsFarBack(t *testing.T) {
-	log := lines(steps, traceback("[rank3]: ", "x['a']", "KeyError: 'a'"), repeated("[rank4]: flushing", 300), "the end")
+	log := lines(steps, traceback("[rank3]: ", "x['a']", "KeyError: 'a'"),
+		repeated("[rank4]: flushing", 300), "the end")
 	finding := Scanner{}.Scan(log)
 
 	for _, maxLines := range []int{1, 2, 3, 10, 50} {
@@ -264,7 +266,8 @@ func TestAnExcerptIncludesAnErrorThatIsFarBack(t *testing.T) {
 		if !truncated || len(excerpt) > maxLines || !strings.Contains(joined, finding.Signature.Line) {
 			t.Errorf("with room for %d lines, got %q", maxLines, excerpt)
 		}
-		if maxLines >= 10 && !(strings.Contains(joined, "lines left out") && strings.HasSuffix(joined, "the end")) {
+		hasEnd := strings.Contains(joined, "lines left out") && strings.HasSuffix(joined, "the end")
+		if maxLines >= 10 && !hasEnd {
 			t.Errorf("with room for %d lines, the end is missing: %q", maxLines, excerpt)
 		}
 	}

@@ -81,7 +81,8 @@
   lasting: true
   advice: *checkGPUs
   source: NVML's return code 15, and the kernel module's messages
-  example: 'Unable to determine the device handle for GPU 0000:3B:00.0: GPU is lost.  Reboot the system to recover this GPU'
+  example:
+    'Unable to determine the device handle for GPU 0000:3B:00.0: GPU is lost.  Reboot the system to recover this GPU'
 
 - name: gpu_needs_reset
   contains:

@@ -45,9 +45,11 @@
 - name: gpu_held
   contains: [CUDA out of memory, HIP out of memory]
   # The program holds less than 1 GiB of a GPU that is full, and asked for less than 10 GiB.
-  match: 'allocate (\d\.\d+ GiB|[\d.]+ [KM]iB).*(memory [\d.]+ (bytes|[KM]iB) is|; [\d.]+ (bytes|[KM]iB) already) allocated'
+  match:
+    'allocate (\d\.\d+ GiB|[\d.]+ [KM]iB).*(memory [\d.]+ (bytes|[KM]iB) is|; [\d.]+ (bytes|[KM]iB) already) allocated'
   summary: ${gpu} had no free memory, though this process held little of it
-  advice: Look for another process on that GPU, such as a second worker of this job or one that an earlier pod left behind.
+  advice:
+    Look for another process on that GPU, such as a second worker of this job or one that an earlier pod left behind.
   source: PyTorch, c10/cuda/CUDACachingAllocator.cpp
   example: >-
     RuntimeError: CUDA out of memory. Tried to allocate 20.00 MiB (GPU 2; 39.59 GiB total capacity;

@@ -52,7 +52,8 @@
   fault: user
   advice: Start one process for each host, and do not initialize JAX before forking.
   source: libtpu, as quoted in Cloud TPU's troubleshooting guide for JAX
-  example: "RuntimeError: Unable to initialize backend 'tpu': ABORTED: The TPU is already in use by process with pid 81."
+  example:
+    "RuntimeError: Unable to initialize backend 'tpu': ABORTED: The TPU is already in use by process with pid 81."
 
 - name: tpu_busy
   contains: [/dev/vfio, /dev/accel]

@@ -26,7 +26,8 @@
   fault: user
   advice: *growShm
   source: PyTorch's DataLoader.cpp, Ray, vLLM and Open MPI
-  example: 'ERROR: Unexpected bus error encountered in worker. This might be caused by insufficient shared memory (shm).'
+  example:
+    'ERROR: Unexpected bus error encountered in worker. This might be caused by insufficient shared memory (shm).'
 
 - name: out_of_memory
   contains:

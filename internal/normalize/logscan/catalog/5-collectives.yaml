@@ -145,7 +145,8 @@
   summary: *lostPeer
   advice: *findFirst
   source: The sockets of Gloo, NCCL, PyTorch's store, Open MPI, TensorFlow, LightGBM and XGBoost
-  example: 'RuntimeError: [../third_party/gloo/gloo/transport/tcp/pair.cc:534] Connection closed by peer [10.0.7.9]:3154'
+  example:
+    'RuntimeError: [../third_party/gloo/gloo/transport/tcp/pair.cc:534] Connection closed by peer [10.0.7.9]:3154'
 
 - name: peer_lost
   contains:
@@ -194,7 +195,8 @@
     - CPU recv timeout
   kind: timeout
   summary: An NCCL operation timed out while it waited for other workers
-  advice: &findLate Look for a rank that died, hung or was slow. If there is none, check the network with NCCL_DEBUG=INFO.
+  advice: &findLate
+    Look for a rank that died, hung or was slow. If there is none, check the network with NCCL_DEBUG=INFO.
   source: PyTorch, c10d/ProcessGroupNCCL.cpp
   example: '[E ProcessGroupNCCL.cpp:828] [Rank 3] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=9)'
 

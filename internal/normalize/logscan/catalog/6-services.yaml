@@ -105,7 +105,8 @@
   example: 'botocore.errorfactory.NoSuchKey: An error occurred (NoSuchKey) when calling the GetObject operation'
 
 - name: rate_limited
-  contains: [Too Many Requests, TooManyRequests, (SlowDown), Please reduce your request rate, RateLimitError, ServerBusy]
+  contains: [Too Many Requests, TooManyRequests, (SlowDown), Please reduce your request rate, RateLimitError,
+    ServerBusy]
   summary: 'A service limited the rate of requests: ${error}'
   advice: Download once and share the copy, or retry with a back-off.
   source: HTTP 429, and the error codes of Amazon S3 and Azure Storage

@@ -9,7 +9,8 @@
   example: 'exec /app/train: exec format error'
 
 - name: missing_program
-  contains: [command not found, ': not found', "can't open file", error while loading shared libraries, 'No module named']
+  contains: [command not found, ': not found', "can't open file", error while loading shared libraries,
+    'No module named']
   match: '(?:sh|line \d+|python[\d.]*|: \d+): |loading shared libraries'
   summary: 'A command, a script or a library is missing: ${error}'
   fault: user
@@ -94,4 +95,5 @@
   fault: user
   advice: Read the traceback in its last lines.
   source: PyTorch's checks of its arguments, and torch/utils/cpp_extension.py
-  example: 'RuntimeError: Expected all tensors to be on the same device, but found at least two devices, cuda:0 and cpu!'
+  example:
+    'RuntimeError: Expected all tensors to be on the same device, but found at least two devices, cuda:0 and cpu!'

@@ -56,7 +56,8 @@
   summary: It was stopped because an NCCL operation timed out on another worker
   advice: This worker may be the one that the others waited for. See where it stopped printing.
   source: PyTorch, c10d/ProcessGroupNCCL.cpp
-  example: '[E304 10:15:01.2 ProcessGroupNCCL.cpp:1484] Observed flight recorder dump signal from another rank via TCPStore.'
+  example:
+    '[E304 10:15:01.2 ProcessGroupNCCL.cpp:1484] Observed flight recorder dump signal from another rank via TCPStore.'
 
 - name: terminated
   signal: SIGTERM

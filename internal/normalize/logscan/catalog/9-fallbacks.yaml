@@ -41,7 +41,8 @@
     - preempt
   kind: vague
   summary: Python raised ${exception}
-  advice: &eitherSide Read its last lines. The program, a device or a service can cause this, so see whether it happens again.
+  advice: &eitherSide
+    Read its last lines. The program, a device or a service can cause this, so see whether it happens again.
   source: Words for what lies outside the program
   example: 'TimeoutError: timed out'
 

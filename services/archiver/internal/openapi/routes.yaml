@@ -1,11 +1,13 @@
-# The written part of openapi.json. The test adds the schemas, and gives every route the refusals under components.responses.
+# The written part of openapi.json. The test adds the schemas,
+# and gives every route the refusals under components.responses.
 openapi: 3.0.3
 info:
   title: Taskwire archive
   version: v1
   description: >-
     What ran on the clusters, what went wrong and what it cost. The API only reads. A parameter that is unknown or
-    repeated is refused, and an empty one is ignored. Fields, states and codes may be added: readers must tolerate new ones.
+    repeated is refused, and an empty one is ignored. Fields,
+    states and codes may be added: readers must tolerate new ones.
 security: [{token: []}, {}]
 
 paths:
@@ -20,14 +22,16 @@ paths:
         - &since {$ref: "#/components/parameters/since"}
         - &until {$ref: "#/components/parameters/until"}
       responses:
-        "200": {description: The overview., content: {application/json: {schema: {$ref: "#/components/schemas/Overview"}}}}
+        "200": {description: The overview.,
+          content: {application/json: {schema: {$ref: "#/components/schemas/Overview"}}}}
 
   /api/v1/changes:
     get:
       operationId: getChanges
       summary: Say cheaply whether anything has been written
       responses:
-        "200": {description: A value to compare with the last., content: {application/json: {schema: {$ref: "#/components/schemas/Changes"}}}}
+        "200": {description: A value to compare with the last.,
+          content: {application/json: {schema: {$ref: "#/components/schemas/Changes"}}}}
 
   /api/v1/tasks:
     get:
@@ -38,14 +42,16 @@ paths:
         - *cluster
         - *namespace
         - {name: q, in: query, example: train, schema: &text {type: string},
-           description: "Words that must each begin a word of the task's name, namespace, kind, user, ids, parent or cause."}
+           description:
+             "Words that must each begin a word of the task's name, namespace, kind, user, ids, parent or cause."}
         - {name: name, in: query, example: train, schema: *text, description: The task's whole name.}
         - {name: match, in: query, example: job/train, schema: *text,
            description: "A name, KIND/NAME, NAMESPACE/NAME, an id, an external id or a pod's name."}
         - &kind {name: kind, in: query, example: Job, schema: *text, description: "The task's kind, in any case."}
         - &user {name: user, in: query, example: team-a, schema: *text, description: The task's user.}
         - {name: state, in: query, explode: false, example: [failed, stopped], description: Any of these states.,
-           schema: {type: array, items: {type: string, enum: [pending, running, suspended, succeeded, failed, stopped, unknown]}}}
+           schema: {type: array, items: {type: string, enum: [pending, running, suspended, succeeded, failed, stopped,
+             unknown]}}}
         - {name: cause, in: query, example: oom_killed, schema: *text, description: The code of the root cause.}
         - {name: node, in: query, example: gpu-17, schema: *text, description: A node on which the task had a pod.}
         - {name: selector, in: query, example: team=vision, schema: *text,
@@ -55,7 +61,8 @@ paths:
         - &limit {$ref: "#/components/parameters/limit"}
         - &cursor {$ref: "#/components/parameters/cursor"}
       responses:
-        "200": {description: A page of tasks., content: {application/json: {schema: {$ref: "#/components/schemas/TaskList"}}}}
+        "200": {description: A page of tasks.,
+          content: {application/json: {schema: {$ref: "#/components/schemas/TaskList"}}}}
 
   /api/v1/tasks/{id}:
     get:
@@ -64,10 +71,13 @@ paths:
       parameters:
         - &id {name: id, in: path, required: true, schema: *text, description: The task's id.}
         - {name: view, in: query, schema: {type: string, enum: [full, brief], default: full},
-           description: "With brief, pods have only what a timeline draws, the timeline only warnings and restarts, and there is a story."}
+           description: "With brief, pods have only what a timeline draws, the timeline only warnings and restarts,
+             and there is a story."}
       responses:
-        "200": {description: The task., content: {application/json: {schema: {$ref: "#/components/schemas/TaskDetail"}}}}
-        "404": {description: "There is no such task, or the token may not read it.", content: &error {application/json: {schema: {$ref: "#/components/schemas/Error"}}}}
+        "200": {description: The task.,
+          content: {application/json: {schema: {$ref: "#/components/schemas/TaskDetail"}}}}
+        "404": {description: "There is no such task, or the token may not read it.",
+          content: &error {application/json: {schema: {$ref: "#/components/schemas/Error"}}}}
 
   /api/v1/tasks/{id}/interruptions/{number}:
     get:
@@ -75,9 +85,11 @@ paths:
       summary: Get one of a task's interruptions, with the pod that its cause names and its last log lines
       parameters:
         - *id
-        - {name: number, in: path, required: true, schema: {type: integer, format: int64, minimum: 1}, description: The interruption's number.}
+        - {name: number, in: path, required: true, schema: {type: integer, format: int64, minimum: 1},
+           description: The interruption's number.}
       responses:
-        "200": {description: The interruption., content: {application/json: {schema: {$ref: "#/components/schemas/InterruptionDetail"}}}}
+        "200": {description: The interruption.,
+          content: {application/json: {schema: {$ref: "#/components/schemas/InterruptionDetail"}}}}
         "404": {description: "There is no such task or interruption, or the token may not read it.", content: *error}
 
   /api/v1/pods:
@@ -90,28 +102,34 @@ paths:
         - &task {name: task, in: query, schema: *text, description: A task's id.}
         - {name: node, in: query, example: gpu-17, schema: *text, description: The pod's node.}
         - {name: state, in: query, description: The pod's latest state.,
-           schema: {type: string, enum: [pending, unschedulable, scheduled, stuck, running, terminating, succeeded, failed, stopped, unknown]}}
+           schema: {type: string, enum: [pending, unschedulable, scheduled, stuck, running, terminating, succeeded,
+             failed, stopped, unknown]}}
         - *limit
         - *cursor
       responses:
-        "200": {description: A page of pods., content: {application/json: {schema: {$ref: "#/components/schemas/PodList"}}}}
+        "200": {description: A page of pods.,
+          content: {application/json: {schema: {$ref: "#/components/schemas/PodList"}}}}
 
   /api/v1/nodes:
     get:
       operationId: listNodes
       summary: List nodes and the pods on them, now or at some time
-      description: namespace keeps its pods and their nodes. Failures are counted from since, by default seven days before at.
+      description:
+        namespace keeps its pods and their nodes. Failures are counted from since, by default seven days before at.
       parameters:
         - *cluster
         - *namespace
         - {name: name, in: query, example: gpu-17, schema: *text, description: The node's whole name.}
-        - {name: state, in: query, description: Deleted nodes come only when asked for., schema: {type: string, enum: [ready, notready, cordoned, deleted]}}
-        - {name: at, in: query, example: "2026-12-25T03:00:00Z", schema: *text, description: "The time to show, written like since. By default now."}
+        - {name: state, in: query, description: Deleted nodes come only when asked for., schema: {type: string,
+           enum: [ready, notready, cordoned, deleted]}}
+        - {name: at, in: query, example: "2026-12-25T03:00:00Z", schema: *text, description: "The time to show,
+           written like since. By default now."}
         - *since
         - *limit
         - *cursor
       responses:
-        "200": {description: A page of nodes., content: {application/json: {schema: {$ref: "#/components/schemas/NodeList"}}}}
+        "200": {description: A page of nodes.,
+          content: {application/json: {schema: {$ref: "#/components/schemas/NodeList"}}}}
 
   /api/v1/nodes/failures:
     get:
@@ -119,7 +137,8 @@ paths:
       summary: List the nodes on which pods failed, the worst first
       parameters: [*cluster, *namespace, *since, *until, *limit, *cursor]
       responses:
-        "200": {description: A page of counts., content: {application/json: {schema: {$ref: "#/components/schemas/NodeFailuresList"}}}}
+        "200": {description: A page of counts.,
+          content: {application/json: {schema: {$ref: "#/components/schemas/NodeFailuresList"}}}}
 
   /api/v1/alerts:
     get:
@@ -130,13 +149,15 @@ paths:
         - *cluster
         - *namespace
         - *task
-        - {name: state, in: query, description: The alert's latest state., schema: {type: string, enum: [open, resolved]}}
+        - {name: state, in: query, description: The alert's latest state., schema: {type: string, enum: [open,
+           resolved]}}
         - *since
         - *until
         - *limit
         - *cursor
       responses:
-        "200": {description: A page of alerts., content: {application/json: {schema: {$ref: "#/components/schemas/AlertList"}}}}
+        "200": {description: A page of alerts.,
+          content: {application/json: {schema: {$ref: "#/components/schemas/AlertList"}}}}
 
   /api/v1/events:
     get:
@@ -147,11 +168,13 @@ paths:
         - *namespace
         - *task
         - {name: type, in: query, example: taskwire.pod.failed, schema: *text, description: The event's type.}
-        - {name: after, in: query, example: 42, schema: {type: integer, format: int64, minimum: 0}, description: Start after this sequence.}
+        - {name: after, in: query, example: 42, schema: {type: integer, format: int64, minimum: 0},
+           description: Start after this sequence.}
         - *limit
         - *cursor
       responses:
-        "200": &events {description: A page of events., content: {application/json: {schema: {$ref: "#/components/schemas/EventList"}}}}
+        "200": &events {description: A page of events.,
+          content: {application/json: {schema: {$ref: "#/components/schemas/EventList"}}}}
 
   /api/v1/events/search:
     get:
@@ -162,7 +185,8 @@ paths:
         - *namespace
         - *task
         - {name: q, in: query, example: FailedMount, schema: *text,
-           description: "Words that must each begin a word of the Event's reason or message, its object's kind or name, or its node."}
+           description: "Words that must each begin a word of the Event's reason or message, its object's kind or name,
+             or its node."}
         - *since
         - *until
         - *limit
@@ -181,13 +205,15 @@ paths:
         - *user
         - *kind
         - {name: by, in: query, explode: false, example: [namespace, user], description: The fields to group by.,
-           schema: {type: array, default: [namespace], items: {type: string, enum: [cluster, namespace, user, kind, cause, fault, day]}}}
+           schema: {type: array, default: [namespace], items: {type: string, enum: [cluster, namespace, user, kind,
+             cause, fault, day]}}}
         - *since
         - *until
         - *limit
         - *cursor
       responses:
-        "200": {description: "A page of groups, the most GPU-hours first.", content: {application/json: {schema: {$ref: "#/components/schemas/Usage"}}}}
+        "200": {description: "A page of groups, the most GPU-hours first.",
+          content: {application/json: {schema: {$ref: "#/components/schemas/Usage"}}}}
 
 components:
   securitySchemes:
@@ -200,13 +226,17 @@ components:
     namespace: {name: namespace, in: query, example: ml, schema: *text, description: Only this namespace.}
     since: {name: since, in: query, example: 24h, schema: *text,
             description: "A time in RFC 3339, a date (its start in UTC), or how long ago, like 90m or 7d."}
-    until: {name: until, in: query, example: "2026-12-25T03:00:00Z", schema: *text, description: "A time, written like since."}
-    limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}, description: The most items on a page.}
+    until: {name: until, in: query, example: "2026-12-25T03:00:00Z", schema: *text, description: "A time,
+      written like since."}
+    limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100},
+      description: The most items on a page.}
     cursor: {name: cursor, in: query, schema: *text, description: The previous page's next.}
   responses:
-    "400": {content: *error, description: "A parameter is wrong, unknown or repeated. The answer names it, with an example."}
+    "400": {content: *error, description: "A parameter is wrong, unknown or repeated. The answer names it,
+      with an example."}
     "401": {content: *error, description: "A token is needed, and is missing or unknown."}
-    "403": {content: *error, description: "The host's name is not allowed, or the request did not come through the proxy."}
+    "403": {content: *error, description: "The host's name is not allowed,
+      or the request did not come through the proxy."}
     "429": {content: *error, description: Too many requests are running. Retry-After says when to try again.}
     "503": {content: *error, description: "Postgres is away, or took too long."}
     default: {content: *error, description: Another refusal or fault.}

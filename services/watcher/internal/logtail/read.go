@@ -63,7 +63,11 @@ func (f *Fetcher) fetch(ctx context.Context, request normalize.LogRequest) ([]no
 	return nil, err
 }
 
-func (f *Fetcher) fetchInstance(ctx context.Context, request normalize.LogRequest, previous bool) ([]normalize.LogLine, error) {
+func (f *Fetcher) fetchInstance(
+	ctx context.Context,
+	request normalize.LogRequest,
+	previous bool,
+) ([]normalize.LogLine, error) {
 	opts := &corev1.PodLogOptions{
 		Container:  request.Container,
 		Previous:   previous,
