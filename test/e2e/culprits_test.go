@@ -155,7 +155,8 @@ func (c *culpritTest) testBadInput(t *testing.T) {
 
 		const maxPublishedBytes = 16 << 10
 		text := strings.Join(c.stream.await(t, events.LogCaptured, "ml/"+name).Data.Log.Lines, "\n")
-		if len(text) > maxPublishedBytes || strings.ContainsAny(text, "\x00\x1b") || !strings.Contains(text, "KeyError") {
+		hasControlCharacters := strings.ContainsAny(text, "\x00\x1b")
+		if len(text) > maxPublishedBytes || hasControlCharacters || !strings.Contains(text, "KeyError") {
 			t.Errorf("%s has %d bytes of lines, which end with %q", name, len(text), text[max(len(text)-200, 0):])
 		}
 	}
@@ -220,7 +221,7 @@ func (c *culpritTest) awaitFailure(
 			return err
 		}
 		if task.State != events.StateFailed || task.ReadingLogs || !isRight(task.Cause) {
-			return fmt.Errorf("it is %s, reading logs: %t, with the cause %+v", task.State, task.ReadingLogs, task.Cause)
+			return fmt.Errorf("it is %s, reading logs: %t, cause: %+v", task.State, task.ReadingLogs, task.Cause)
 		}
 		return nil
 	})

@@ -41,7 +41,8 @@ func TestThePageBlamesTheCulpritAndNoVictim(t *testing.T) {
 		Lines:     slices.Concat(steps, []string{errorLine, "[… 300 lines left out …]"}, aftermath),
 		Signature: &events.Signature{Line: errorLine},
 	}})
-	gang.failBy(culprit, events.Cause{Summary: "Python raised it.", Node: culprit.Node, Rank: culprit.Rank, At: failedAt})
+	cause := events.Cause{Summary: "Python raised it.", Node: culprit.Node, Rank: culprit.Rank, At: failedAt}
+	gang.failBy(culprit, cause)
 
 	b.waitForText(".verdict", "Culprit")
 	b.waitForText(".verdict", "llm-5, rank 5, on gpu-5")

@@ -98,7 +98,8 @@ const (
 	adviceSegfault = "It crashed in native code: " +
 		"check that the image's libraries suit the node's drivers and processor."
 
-	adviceFindCulprit = "Look for a pod that ended in another way, or that printed nothing, and for trouble on the nodes."
+	adviceFindCulprit = "Look for a pod that ended in another way, or that printed nothing, " +
+		"and for trouble on the nodes."
 
 	adviceReadLogsNow = "No last lines are on record: read them with kubectl logs while the pod exists."
 

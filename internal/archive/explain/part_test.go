@@ -70,7 +70,8 @@ func TestACulpritThatDidNotFailFirstIsNotSaidTo(t *testing.T) {
 
 			explanation, page := s.explainWithCause(t, s.blame(tc.cause))
 
-			wantAll(t, page, "Culprit        llm-2, rank 2, on node gpu-2\n", "2 other pods failed as victims within 1 s")
+			wantAll(t, page, "Culprit        llm-2, rank 2, on node gpu-2\n")
+			wantAll(t, page, "2 other pods failed as victims within 1 s")
 			if pod := explanation.Pod; pod.First || pod.Part != explain.PartCulprit {
 				t.Errorf("the pod is %+v", pod)
 			}
@@ -120,7 +121,8 @@ func TestTheLatestReadOfALogIsShownWithItsError(t *testing.T) {
 	s := newGangScene(events.StateFailed)
 	s.endPod(podEnd{rank: 2, state: events.StateStopped, at: at(104)})
 	capture := func(when time.Time, lines []string, signature *events.Signature) {
-		s.captureLog(when, events.Log{PodUID: "uid-llm-2", Container: "trainer", Run: 1, Lines: lines, Signature: signature})
+		log := events.Log{PodUID: "uid-llm-2", Container: "trainer", Run: 1, Lines: lines, Signature: signature}
+		s.captureLog(when, log)
 	}
 	capture(at(105), []string{"too early"}, nil)
 	lines := slices.Concat(

@@ -23,7 +23,7 @@ const (
 	gangSize    = 1000
 	gangNodes   = 250
 	culpritRank = 617
-	// exitSpread is the time from the gang's first exit to its last. The four ranks of a recording take 1 to 7 s.
+	// exitSpread is the time from the gang's first exit to its last, if the API server keeps up.
 	exitSpread = 4 * time.Second
 	// concurrentWrites is how many of the gang's kubelets may talk to the API server at once.
 	concurrentWrites = 16
@@ -76,7 +76,8 @@ func startGangJob(t *testing.T, cluster *kube.Cluster, namespace string) *gangJo
 // victims. lostPeer says which rank a victim's error names.
 func (g *gangJob) printErrors(t *testing.T, kubelet *kube.Kubelet, lostPeer func(rank int) int) {
 	gangs := corpus.LoadGangs(t)
-	recorded := gangs[slices.IndexFunc(gangs, func(gang corpus.Gang) bool { return gang.Name == "exception-then-upload" })]
+	isModel := func(gang corpus.Gang) bool { return gang.Name == "exception-then-upload" }
+	recorded := gangs[slices.IndexFunc(gangs, isModel)]
 	culprit, victim := recorded.Ranks[0], recorded.Ranks[1] // This victim names the culprit's address.
 
 	culpritFailedAt := time.Now()

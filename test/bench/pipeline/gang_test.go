@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	// bystanderCount pods take 6 s to change, which covers the gang's exits.
+	// bystanderCount pods take 6 s to change, which covers most of the gang's exits.
 	bystanderCount = 300
 	// correctionWait is how long after the gang's last exit a right message may still come.
 	correctionWait = 30 * time.Second
@@ -49,7 +49,8 @@ func TestGang(t *testing.T) {
 		t.Run(scenario.name, func(t *testing.T) {
 			runRounds(t, min(*rounds, 3), func(t *testing.T, report *results) {
 				round++
-				gangRound{cluster: cluster, kubelet: kubelet, number: round, lostPeer: scenario.lostPeer}.measure(t, report)
+				r := gangRound{cluster: cluster, kubelet: kubelet, number: round, lostPeer: scenario.lostPeer}
+				r.measure(t, report)
 			})
 		})
 	}
