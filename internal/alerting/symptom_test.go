@@ -70,12 +70,13 @@ func TestAScaleUpLengthensTheGracePeriod(t *testing.T) {
 	})
 }
 
-func TestWaitingInAQueueAlertsOnlyIfQuotaIsNotTheOnlyReason(t *testing.T) {
+func TestWaitingInAQueueWarnsOnlyIfQuotaIsNotTheOnlyReason(t *testing.T) {
 	reasons := []struct {
 		code      string
 		wantAlert bool
 	}{
 		{code: "quota", wantAlert: false},
+		{code: "admission_check", wantAlert: false},
 		{code: "quota_exceeded", wantAlert: true},
 		{code: "insufficient", wantAlert: true},
 	}
@@ -106,6 +107,10 @@ func TestWaitingInAQueueAlertsOnlyIfQuotaIsNotTheOnlyReason(t *testing.T) {
 				s.wait(time.Hour)
 				s.taskBecomes(events.StateSucceeded, nil)
 
+				if reason.code == "quota" && waiter.pods > 0 {
+					s.wantAlerts("2m0s opened info unschedulable 1", "1h0m0s resolved info unschedulable 1 recovered")
+					return
+				}
 				if !reason.wantAlert {
 					s.wantNoAlerts()
 					return

@@ -3,6 +3,7 @@ package normalize
 import (
 	"cmp"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -29,10 +30,36 @@ func (c *Core) observeEvent(obj *corev1.Event, deleted bool) {
 
 	p, t := c.involvedObject(next.Held)
 	if p == nil && t == nil && c.mayStillArrive(next.Held.Data.Event.Object) {
-		c.kubeEvents.hold(next)
+		var hints *diagnose.Hints
+		if event := next.Held.Data.Event; event.Object.Kind == "Pod" || diagnose.EvictedPodName(event) != "" {
+			// The pod's whole life can arrive during the wait, and its outcome may depend on the hint.
+			hints = c.addHint(next.Held)
+		}
+		c.kubeEvents.hold(next, hints)
 		return
 	}
 	c.publishHeldEvent(next)
+}
+
+// hintFrom reads an Event that occurred at a time, in the light of the earlier ones about its object.
+func (c *Core) hintFrom(event *events.KubeEvent, at time.Time) (diagnose.Hint, bool) {
+	return diagnose.HintFromEvent(event, at, c.hints.about(event.Object.UID))
+}
+
+func (c *Core) givesHint(event *events.KubeEvent, at time.Time) bool {
+	_, isHint := c.hintFrom(event, at)
+	return isHint
+}
+
+// addHint keeps the hint that an Event gives, and returns all the hints about its subject. It
+// returns nil if the Event gives none.
+func (c *Core) addHint(event *events.Event) *diagnose.Hints {
+	hint, isHint := c.hintFrom(event.Data.Event, event.Time)
+	subject := hintSubject(event)
+	if !isHint || subject == "" {
+		return nil
+	}
+	return c.hints.add(subject, hint)
 }
 
 // mayStillArrive reports whether an Event's object, for which no pod or task was
@@ -57,6 +84,11 @@ func (c *Core) involvedObject(event *events.Event) (*pod, *task) {
 		return p, c.tasks.get(p.Task.ID)
 	}
 
+	if name := diagnose.EvictedPodName(event.Data.Event); name != "" {
+		if p := c.pods.namedIn(event, name); p != nil {
+			return p, c.tasks.get(p.Task.ID)
+		}
+	}
 	if entry := c.queues.get(ref.UID); entry != nil {
 		return nil, c.tasks.byIDOrGang(entry.About)
 	}
@@ -77,16 +109,11 @@ func (c *Core) publishHeldEvent(seen *seenEvent) {
 	if t != nil && !t.AwaitingFirstPod {
 		event.Data.Task = t.ref()
 	}
-	if p != nil {
+	if p != nil && kubeEvent.Object.Kind == "Pod" {
 		kubeEvent.Object.UID = p.Pod.UID
 		kubeEvent.Node = cmp.Or(kubeEvent.Node, p.Pod.Node)
 	}
-
-	var hints *diagnose.Hints
-	hint, isHint := diagnose.HintFromEvent(kubeEvent, event.Time)
-	if about := hintSubject(event); isHint && about != "" {
-		hints = c.hints.add(about, hint)
-	}
+	hints := c.addHint(event)
 
 	// With a selector, a pod that we do not know or a task that no pod has named is
 	// outside the watched scope.
@@ -110,6 +137,9 @@ func (c *Core) publishHeldEvent(seen *seenEvent) {
 // hintSubject is the key under which to keep the hint that an Event gives. Pods and
 // Volcano's PodGroups keep their own. Any other object's go to its task, if that is known.
 func hintSubject(event *events.Event) string {
+	if name := diagnose.EvictedPodName(event.Data.Event); name != "" {
+		return event.Data.Namespace + "/" + name // The Event does not give the pod's UID.
+	}
 	object := &event.Data.Event.Object
 	keepsItsOwn := object.Kind == "Pod" || object.Kind == volcanoPodGroup.Kind
 	if keepsItsOwn || event.Data.Task == nil {

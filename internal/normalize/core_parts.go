@@ -28,7 +28,7 @@ func (c *Core) makeParts() {
 	c.endpoints = newEndpointStore(c.step, c.endpointsSaved)
 	c.services = newServiceTracker(c.step, c.endpoints.ready, c.nodes.takingTraffic)
 	c.resources = newResourceTracker(c.step, &c.cfg)
-	c.kubeEvents = newEventTracker(c.step, c.timers, c.cfg.NormalEvents)
+	c.kubeEvents = newEventTracker(c.step, c.timers, c.cfg.NormalEvents, c.givesHint)
 	c.hints = newHintStore(c.step, c.timers)
 	c.queues = newQueueTracker(c.step, c.cfg.SchedulerReasons, c.owners.taskIDOf, c.queueEntrySaved)
 	c.runs = newScheduledRuns(c.step, c.timers)

@@ -66,6 +66,7 @@ func (c *Core) isBackInScope(old *pod, obj *corev1.Pod) bool {
 // readmitPod takes back a pod that had left the watched scope, and returns it.
 func (c *Core) readmitPod(old *pod) *pod {
 	p := old.edit()
+	p.Returns++
 	p.Pod.State = events.StatePending
 	p.Pod.FinishedAt = time.Time{}
 	p.Pod.DeletedAt = time.Time{}
@@ -82,6 +83,7 @@ func (c *Core) readPod(obj *corev1.Pod, old *pod) *pod {
 		if !old.factsAreFinal() {
 			p.Pod = c.podReader.read(obj, old.Pod)
 			p.IP = cmp.Or(cleanName(obj.Status.PodIP), old.IP)
+			p.UnhealthyDevice = unhealthyDevice(obj)
 		}
 		return p
 	}
@@ -91,6 +93,7 @@ func (c *Core) readPod(obj *corev1.Pod, old *pod) *pod {
 	p.MirrorUID = firstValue(obj.Annotations, corev1.MirrorPodAnnotationKey)
 	p.IP = cleanName(obj.Status.PodIP)
 	p.WorkContainer = workContainerOf(obj)
+	p.UnhealthyDevice = unhealthyDevice(obj)
 	p.Namespace = cleanName(obj.Namespace)
 	p.Pod = c.podReader.read(obj, &events.Pod{Rank: rankOf(obj, c.owners.completionsOf)})
 	p.Task = c.taskForNewPod(obj, p.Pod).ref()
@@ -117,6 +120,7 @@ func (c *Core) diagnosePod(p, old *pod, endedBy time.Time) {
 		Pod:              p.Pod,
 		Hints:            c.hints.aboutPod(p),
 		Node:             c.nodes.view(p.Pod.Node),
+		UnhealthyDevice:  p.UnhealthyDevice,
 		Scanner:          c.cfg.Scanner,
 		SchedulerReasons: c.cfg.SchedulerReasons,
 		Now:              c.step.now,

@@ -65,12 +65,25 @@ type eventTracker struct {
 	timers *timers
 	// allNormal is Config.NormalEvents.
 	allNormal bool
+	// givesHint reports whether an Event that occurred at a time explains anything.
+	givesHint func(*events.KubeEvent, time.Time) bool
 
 	byUID map[string]*seenEvent
 }
 
-func newEventTracker(step *step, timers *timers, allNormal bool) *eventTracker {
-	return &eventTracker{step: step, timers: timers, allNormal: allNormal, byUID: map[string]*seenEvent{}}
+func newEventTracker(
+	step *step,
+	timers *timers,
+	allNormal bool,
+	givesHint func(*events.KubeEvent, time.Time) bool,
+) *eventTracker {
+	return &eventTracker{
+		step:      step,
+		timers:    timers,
+		allNormal: allNormal,
+		givesHint: givesHint,
+		byUID:     map[string]*seenEvent{},
+	}
 }
 
 // get returns what has been seen of an Event, or nil.
@@ -85,7 +98,8 @@ func (e *eventTracker) newOccurrence(obj *corev1.Event) *seenEvent {
 	eventType := events.EventWarning
 	if obj.Type != corev1.EventTypeWarning {
 		eventType = events.EventNormal
-		if !e.wantsNormal(obj.Reason, kubeEvent) {
+		isWanted := e.allNormal || usefulNormalReasons[obj.Reason] || e.givesHint(kubeEvent, at)
+		if !isWanted {
 			return nil
 		}
 	}
@@ -110,18 +124,11 @@ func (e *eventTracker) newOccurrence(obj *corev1.Event) *seenEvent {
 	}
 }
 
-func (e *eventTracker) wantsNormal(reason string, kubeEvent *events.KubeEvent) bool {
-	if e.allNormal || usefulNormalReasons[reason] {
-		return true
-	}
-	_, givesHint := diagnose.HintFromEvent(kubeEvent, e.step.now)
-	return givesHint
-}
-
-// hold stores a new occurrence unpublished, and sets the timer that ends its wait.
-func (e *eventTracker) hold(seen *seenEvent) {
+// hold stores a new occurrence unpublished, and sets the timer that ends its wait. The
+// same record stores hints, which may be nil.
+func (e *eventTracker) hold(seen *seenEvent, hints *diagnose.Hints) {
 	seen.HeldUntil = e.step.now.Add(podArrivalWait)
-	e.step.writePrivate(storedState{SeenEvent: seen})
+	e.step.writePrivate(storedState{SeenEvent: seen, Hints: hints})
 	e.put(seen)
 }
 

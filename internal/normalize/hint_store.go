@@ -15,7 +15,8 @@ type hintStore struct {
 	step   *step
 	timers *timers
 
-	// bySubject is by the UID of a pod or a queue entry, or by the id of a task.
+	// bySubject is by the UID of a pod or a queue entry, or by the id of a task. A pod that an
+	// Event only names is under its namespace/name.
 	bySubject map[string]*diagnose.Hints
 }
 
@@ -26,11 +27,24 @@ func newHintStore(step *step, timers *timers) *hintStore {
 // about returns the hints about a pod, a queue entry or a task, or nil.
 func (s *hintStore) about(subject string) *diagnose.Hints { return s.bySubject[subject] }
 
-// aboutPod also finds the hints that came for a static pod before its mirror pod did.
+// aboutPod also finds the hints that came for a static pod before its mirror pod did, and
+// those that explain a pod's deletion by its name.
 func (s *hintStore) aboutPod(p *pod) *diagnose.Hints {
 	hints := s.about(p.Pod.UID)
 	if hints == nil && p.isMirror() {
 		return s.about(p.MirrorUID)
+	}
+	if p.Pod.TerminatingAt.IsZero() && !p.isDeleted() {
+		return hints
+	}
+
+	if byName := s.about(nameAlias(p)); byName != nil {
+		for _, hint := range byName.List {
+			isAboutEarlierPod := hint.Last.Before(p.Pod.CreatedAt)
+			if !isAboutEarlierPod {
+				hints = hints.With(p.Pod.UID, hint, s.step.now)
+			}
+		}
 	}
 	return hints
 }

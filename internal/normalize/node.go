@@ -3,6 +3,8 @@ package normalize
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/taskwire/taskwire/internal/normalize/diagnose"
@@ -20,6 +22,8 @@ type nodePrivate struct {
 	ResourceVersion string `json:"rv,omitempty"`
 	// ExpectedAccelerators is how many of each accelerator the node should have.
 	ExpectedAccelerators map[string]int `json:"expected,omitempty"`
+	// Sharing says, by resource, how the node divides its accelerators.
+	Sharing map[string]deviceSharing `json:"sharing,omitempty"`
 	// ExcludedFromLB says that a label keeps the node out of load balancers.
 	ExcludedFromLB bool `json:"unbalanced,omitempty"`
 	// Unconfirmed is a change of readiness that is published at ConfirmAt, if it lasts.
@@ -31,6 +35,7 @@ type nodePrivate struct {
 func (p *nodePrivate) equal(other *nodePrivate) bool {
 	return p.ExcludedFromLB == other.ExcludedFromLB &&
 		sameState(p.Unconfirmed, other.Unconfirmed) &&
+		maps.Equal(p.Sharing, other.Sharing) &&
 		sameState(p.ExpectedAccelerators, other.ExpectedAccelerators)
 }
 
@@ -99,10 +104,9 @@ func (n *node) setReadiness(r readiness, old *node, now time.Time) {
 // or reports a problem. It is nil for a healthy node.
 func (n *node) troubleWhileReady() *events.Cause {
 	name := n.Node.Name
-	for _, accelerator := range n.Node.Accelerators {
-		resource := accelerator.Resource
+	for _, resource := range slices.Sorted(maps.Keys(n.ExpectedAccelerators)) {
 		expected := n.ExpectedAccelerators[resource]
-		if lost := expected - accelerator.Count; lost > 0 {
+		if lost := expected - int(n.Node.Allocatable[resource]); lost > 0 {
 			return diagnose.NewCause(events.Cause{
 				Code:    events.CauseDeviceLost,
 				Fault:   events.FaultInfrastructure,
@@ -115,11 +119,11 @@ func (n *node) troubleWhileReady() *events.Cause {
 	if len(n.Node.Problems) == 0 {
 		return nil
 	}
-	problem := n.Node.Problems[0]
+	problem := cmp.Or(n.deviceProblem(), &n.Node.Problems[0])
 	return diagnose.NewCause(events.Cause{
 		Code:    events.CauseNodePressure,
 		Fault:   events.FaultInfrastructure,
-		Summary: fmt.Sprintf("Node %s reports %s: %s", name, problem.Type, cmp.Or(problem.Message, problem.Reason)),
+		Summary: "Node " + name + " reports " + diagnose.DescribeProblem(problem),
 		At:      problem.Since,
 		Reason:  problem.Type,
 		Message: problem.Message,

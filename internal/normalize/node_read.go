@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/taskwire/taskwire/internal/normalize/diagnose"
-	"github.com/taskwire/taskwire/internal/util/accelerator"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
@@ -78,35 +77,6 @@ func nodeAddress(obj *corev1.Node) string {
 	return first
 }
 
-// nodeProblems returns the bad conditions that hold, sorted by type.
-func nodeProblems(obj *corev1.Node) []events.Condition {
-	var problems []events.Condition
-	for i := range obj.Status.Conditions {
-		condition := &obj.Status.Conditions[i]
-		isProblem := condition.Status == corev1.ConditionTrue && isBadWhenTrue(string(condition.Type))
-		if !isProblem || len(problems) == maxItems {
-			continue
-		}
-		problems = append(problems, events.Condition{
-			Type:    cleanName(string(condition.Type)),
-			Reason:  cleanName(condition.Reason),
-			Message: cleanName(condition.Message), // Kept short, because there can be many.
-			Since:   validTime(condition.LastTransitionTime.Time),
-		})
-	}
-	slices.SortFunc(problems, func(a, b events.Condition) int { return cmp.Compare(a.Type, b.Type) })
-	return problems
-}
-
-// isBadWhenTrue goes by a condition's name. Problem detectors invent their own
-// conditions, so every one is bad unless its name shows it to be good or harmless.
-func isBadWhenTrue(conditionType string) bool {
-	if containsAny(conditionType, "NotReady", "Unhealthy") {
-		return true
-	}
-	return !containsAny(conditionType, "Ready", "Healthy", "EtcdIsVoter", "SysctlChanged", "Deprecated")
-}
-
 // readReadiness reads a node's Ready condition. name is the node's cleaned name.
 func readReadiness(obj *corev1.Node, name string) readiness {
 	var ready *corev1.NodeCondition
@@ -148,64 +118,4 @@ func notReadyCause(ready *corev1.NodeCondition, name string) *events.Cause {
 		cause.Summary = "Node " + name + " is not ready: " + cmp.Or(cause.Message, cause.Reason)
 	}
 	return diagnose.NewCause(cause)
-}
-
-// expectedAccelerators is how many of each accelerator a node should have, or nil if it
-// has none. That is the most that it has had, which before holds. But if it has gained
-// some, they were made of others, as when MIG splits a GPU, and the count starts afresh.
-func expectedAccelerators(obj *corev1.Node, allocatable map[string]float64, before map[string]int) map[string]int {
-	expected := map[string]int{}
-	for resource, amount := range inBaseUnits(obj.Status.Capacity) {
-		expected[resource] = int(amount)
-	}
-
-	gained := false
-	for resource, amount := range allocatable {
-		expected[resource] = max(expected[resource], int(amount))
-		if accelerator.Is(resource) && int(amount) > before[resource] {
-			gained = true
-		}
-	}
-	if !gained {
-		for resource, count := range before {
-			expected[resource] = max(expected[resource], count)
-		}
-	}
-
-	maps.DeleteFunc(expected, func(resource string, _ int) bool { return !accelerator.Is(resource) })
-	if len(expected) == 0 {
-		return nil
-	}
-	return expected
-}
-
-// listAccelerators says how many of each expected accelerator a node offers, which may be 0.
-func listAccelerators(obj *corev1.Node, allocatable map[string]float64, expected map[string]int) []events.Accelerator {
-	var list []events.Accelerator
-	for _, resource := range slices.Sorted(maps.Keys(expected)) {
-		list = append(list, events.Accelerator{
-			Resource: resource,
-			Count:    int(allocatable[resource]),
-			Model:    acceleratorModel(obj.Labels, resource),
-		})
-	}
-	return list
-}
-
-// acceleratorModel finds a product name in the labels of the vendor, or else of the cloud.
-func acceleratorModel(labels map[string]string, resource string) string {
-	vendor, _, _ := strings.Cut(resource, "/")
-	return firstValue(labels,
-		resource+".product",
-		resource+".product-name",
-		vendor+"/gpu.product",
-		vendor+"/gpu.product-name",
-		vendor+"/product.name",
-		"cloud.google.com/gke-accelerator",
-		"cloud.google.com/gke-tpu-accelerator",
-		"k8s.amazonaws.com/accelerator",
-		"karpenter.k8s.aws/instance-gpu-name",
-		"aliyun.accelerator/nvidia_name",
-		"accelerator",
-	)
 }

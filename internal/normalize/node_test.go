@@ -1,6 +1,7 @@
 package normalize
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/taskwire/taskwire/pkg/events"
@@ -93,5 +94,130 @@ func TestALostAcceleratorExplainsOnlyAPodThatUsedOne(t *testing.T) {
 
 	// GPUs that have been split into MIG devices are not lost.
 	c.apply(node1, "status: {allocatable: {nvidia.com/gpu: 0, nvidia.com/mig-1g.10gb: 49}}")
+	equal(t, c.latest(events.KindNode, "n1").Cause, nil)
+}
+
+func TestAConditionsNameSaysWhenItIsTrouble(t *testing.T) {
+	for condition, isTrouble := range map[string]bool{
+		"StorageReady=False":          true,
+		"StorageReady=True":           false,
+		"StorageReady=Unknown":        false,
+		"GPUHealthy=False":            true,
+		"SufficientIP=False":          true,
+		"SufficientIP=True":           false,
+		"GpuUnhealthy=True":           true,
+		"GpuUnhealthy=False":          false,
+		"RuntimeNotReady=True":        true,
+		"RuntimeNotReady=False":       false,
+		"ReadonlyFilesystem=True":     true,
+		"ReadonlyFilesystem=False":    false,
+		"GPUHealth=True:GPUIsHealthy": false,
+		"MaintenancePlanned=True":     false,
+		"MaintenanceInProgress=True":  false,
+		"DrainInProgress=True":        false,
+		"Drained=True":                false,
+		"VMEventScheduled=True":       false,
+		"DrainFailed=True":            true,
+		"NetworkUnavailable=False":    false,
+	} {
+		c := newFakeCluster(t)
+		c.apply(node1, conditions("Ready", condition))
+		if cause := c.latest(events.KindNode, "n1").Cause; (cause != nil) != isTrouble {
+			t.Errorf("%s gives the cause %+v", condition, cause)
+		}
+	}
+}
+
+// requesting is a pod that asks for one of a resource.
+func requesting(resource string) string {
+	return "spec: {containers: [{name: main, resources: {requests: {" + resource + ": 1}}}]}"
+}
+
+func TestAConditionAboutAFailedDeviceExplainsAPodThatUsedOne(t *testing.T) {
+	const (
+		lost  = "failed device_lost infrastructure"
+		plain = "failed exit_code user"
+	)
+	for condition, want := range map[string]string{
+		"AcceleratedHardwareReady=False:NvidiaDoubleBitError":           lost,
+		"SysLogsXIDError=True:SysLogsXIDErrorIsNotHealthy:ErrorCode:79": lost,
+		"GpuMemWatch=True:GpuMemWatchIsNotHealthy":                      lost,
+		"AcceleratedHardwareReady=False:NvidiaXID31Error":               plain,
+		"GpuThermalWatch=True:GpuThermalWatchIsNotHealthy":              plain,
+		"StorageReady=False:IODelays":                                   plain,
+	} {
+		t.Run(condition, func(t *testing.T) {
+			c := newFakeCluster(t)
+			c.apply(node1, nodeReady("True", 0))
+			c.applyPod("before", requesting("nvidia.com/gpu"), failedAt(15))
+			c.apply(node1, conditions("Ready", condition))
+			c.applyPod("after", requesting("nvidia.com/gpu"), failedAt(25))
+			c.applyPod("much-later", requesting("nvidia.com/gpu"), failedAt(3600))
+			c.applyPod("cpu", failedAt(25))
+
+			c.wantTask("before", want)
+			c.wantTask("after", want)
+			c.wantTask("much-later", plain)
+			c.wantTask("cpu", plain)
+		})
+	}
+}
+
+func TestALostIPUOrNeuronCoreIsTiedToItsPods(t *testing.T) {
+	const (
+		ipu    = "c600.graphcore.ai/ipu"
+		device = "aws.amazon.com/neuron"
+		core   = "aws.amazon.com/neuroncore"
+	)
+	for _, test := range []struct{ lost, requested string }{{ipu, ipu}, {core, core}, {device, core}, {core, device}} {
+		c := newFakeCluster(t)
+		c.apply(node1, nodeReady("True", 0),
+			fmt.Sprintf("status: {allocatable: {%s: 8, %s: 8, %s: 16}}", ipu, device, core))
+		c.advanceTo(9)
+		c.applyPod("p", requesting(test.requested), failedAt(9))
+		c.apply(node1, fmt.Sprintf("status: {allocatable: {%s: 7}}", test.lost))
+
+		data := c.latest(events.KindNode, "n1")
+		equal(t, data.Cause.Reason, test.lost)
+		equal(t, len(data.Node.Accelerators), 2) // Cores are not listed beside their devices.
+		c.wantPod("p", "failed device_lost infrastructure")
+	}
+}
+
+func TestAChangeInTimeSlicingIsNoLoss(t *testing.T) {
+	labeled := func(count, replicas int) string {
+		return fmt.Sprintf("metadata: {labels: {nvidia.com/gpu.count: '%d', nvidia.com/gpu.replicas: '%d'}}",
+			count, replicas)
+	}
+	offering := func(count int) string {
+		return fmt.Sprintf("status: {capacity: {nvidia.com/gpu: %[1]d}, allocatable: {nvidia.com/gpu: %[1]d}}", count)
+	}
+
+	for name, changes := range map[string][]string{
+		"the labels first":   {labeled(8, 2), offering(16)},
+		"the capacity first": {offering(16), labeled(8, 2)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newFakeCluster(t)
+			c.apply(node1, nodeReady("True", 0), labeled(8, 4), offering(32))
+			for _, change := range changes {
+				c.apply(node1, change)
+			}
+			equal(t, c.latest(events.KindNode, "n1").Cause, nil)
+
+			// A real loss lowers the label too.
+			c.apply(node1, labeled(7, 2), offering(14))
+			equal(t, c.latest(events.KindNode, "n1").Cause.Summary, "Node n1 has lost 2 of its 16 nvidia.com/gpu.")
+		})
+	}
+}
+
+func TestAResourceThatWasRenamedIsNoLossWhileItLingersInTheCapacity(t *testing.T) {
+	c := newFakeCluster(t)
+	c.apply(node1, nodeReady("True", 0),
+		"status: {capacity: {nvidia.com/gpu.shared: 32}, allocatable: {nvidia.com/gpu.shared: 32}}")
+	c.apply(node1,
+		"status: {capacity: {nvidia.com/gpu: 8}, allocatable: {nvidia.com/gpu: 8, nvidia.com/gpu.shared: 0}}")
+	c.apply(node1, nodeReady("True", 0))
 	equal(t, c.latest(events.KindNode, "n1").Cause, nil)
 }

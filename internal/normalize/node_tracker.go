@@ -36,7 +36,8 @@ type nodeChange struct {
 	name string
 	// silenceChanged says that the node has stopped responding, or responds again.
 	silenceChanged bool
-	// lostDevice says that the node has just begun to offer too few accelerators.
+	// lostDevice says that the node has just begun to offer too few accelerators, or to
+	// report one as failed.
 	lostDevice bool
 	// trafficChanged says that it has joined or left the backends of load balancers.
 	trafficChanged bool
@@ -62,7 +63,7 @@ func (t *nodeTracker) view(name string) diagnose.NodeView {
 		return diagnose.NodeView{}
 	}
 
-	view := diagnose.NodeView{Known: true, Ready: n.Node.Ready}
+	view := diagnose.NodeView{Known: true, Ready: n.Node.Ready, DeviceProblem: n.deviceProblem()}
 	if n.isSilent() {
 		view.Silent = true
 		view.MarkedSilentAt = n.Cause.At
@@ -111,13 +112,7 @@ func (t *nodeTracker) observe(obj *corev1.Node, deleted bool) {
 		old = nil
 	}
 
-	var expectedBefore map[string]int
-	if old != nil {
-		expectedBefore = old.ExpectedAccelerators
-	}
-	n.ExpectedAccelerators = expectedAccelerators(obj, n.Node.Allocatable, expectedBefore)
-	n.Node.Accelerators = listAccelerators(obj, n.Node.Allocatable, n.ExpectedAccelerators)
-
+	n.setAccelerators(obj, old)
 	t.saveWithDebounce(n, old, readReadiness(obj, n.Node.Name))
 	if deleted {
 		t.markDeleted(t.get(n.Node.Name))
@@ -197,10 +192,12 @@ func (t *nodeTracker) save(n, old *node, readinessSince time.Time) {
 	}
 
 	t.publish(n, transitions)
+	hasFewerDevices := n.lacksDevices() && old != nil && !old.lacksDevices()
+	reportsNewFailure := n.deviceProblem() != nil && !sameState(n.deviceProblem(), old.deviceProblem())
 	t.afterSave(nodeChange{
 		name:           n.Node.Name,
 		silenceChanged: n.isSilent() != old.isSilent(),
-		lostDevice:     n.lacksDevices() && old != nil && !old.lacksDevices(),
+		lostDevice:     hasFewerDevices || reportsNewFailure,
 		trafficChanged: n.takesTraffic() != old.takesTraffic(),
 	})
 }

@@ -21,7 +21,7 @@ func ownerFailureCause(kind, reason, message string) *events.Cause {
 	detail := cmp.Or(message, reason)
 
 	switch {
-	case strings.Contains(reason, "DeadlineExceeded"), containsAny(message, argoDeadlines...):
+	case containsAny(reason, "DeadlineExceeded", "RunTimeout"), containsAny(message, argoDeadlines...):
 		cause.Code = events.CauseDeadlineExceeded
 		cause.Fault = events.FaultUser
 		cause.Summary = "The " + kind + " ran longer than its deadline"

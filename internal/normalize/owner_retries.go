@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/taskwire/taskwire/internal/normalize/diagnose"
 	"github.com/taskwire/taskwire/internal/normalize/rootcause"
 	"github.com/taskwire/taskwire/pkg/events"
 )
@@ -38,9 +39,12 @@ func (t *task) willRetry(p *pod) bool {
 		return true
 	case t.isNeverRetried(p):
 		return false
+	case owner.Custom && p.Cause.Reason == diagnose.ReasonEvict:
+		return true // The scheduler has deleted the pod, so its operator finds it missing.
 	case owner.RetriesFromExitCode > 0:
 		// A pod that the cluster took away is missing, and is simply made again.
-		return p.Cause.ExitCode == nil || p.Pod.Disruption != nil || *p.Cause.ExitCode >= owner.RetriesFromExitCode
+		wasTakenAway := p.Pod.Disruption != nil || p.Cause.Code == events.CausePreempted
+		return p.Cause.ExitCode == nil || wasTakenAway || *p.Cause.ExitCode >= owner.RetriesFromExitCode
 	}
 	return owner.actionFor(p) == actionIgnore || t.retriesSpent() < owner.Retries
 }
@@ -168,7 +172,7 @@ func (o *ownerStatus) hasFailJobRule() bool {
 
 func (r podFailureRule) matches(p *events.Pod) bool {
 	if r.OnDisruption {
-		return p.Disruption != nil
+		return p.Disruption != nil && !diagnose.IsVolcanoEviction(p.Disruption)
 	}
 	if len(r.ExitCodes) == 0 {
 		return false // The rule is about a condition that is not read.

@@ -63,7 +63,7 @@ func TestOnlyAnEventThatCanRecurGetsANewID(t *testing.T) {
 	} {
 		s := newTestStep()
 		twice := []transition{{eventType: eventType}, {eventType: eventType}}
-		s.publish(change{objectID: "x", data: &events.Data{}, transitions: twice})
+		s.publish(change{objectID: "x", data: &events.Data{Pod: &events.Pod{}}, transitions: twice})
 		equal(t, s.records[0].Event.ID == s.records[1].Event.ID, wantSame)
 	}
 }
@@ -182,7 +182,8 @@ func TestNodeTrackerReportsASilentNodeOnceItIsConfirmed(t *testing.T) {
 
 func TestEventTrackerPassesEachWantedOccurrenceOnce(t *testing.T) {
 	// The Events all have the same empty UID, so they are versions of one Event.
-	tracker := newEventTracker(newTestStep(), newTimers(), false)
+	givesNoHint := func(*events.KubeEvent, time.Time) bool { return false }
+	tracker := newEventTracker(newTestStep(), newTimers(), false, givesNoHint)
 	steps := []struct {
 		event   corev1.Event
 		wantNew bool

@@ -25,6 +25,10 @@ type podPrivate struct {
 	IP string `json:"ip,omitempty"`
 	// WorkContainer names the container that does the pod's work. If it is empty, the first does.
 	WorkContainer string `json:"work,omitempty"`
+	// UnhealthyDevice names one of its devices that the kubelet reports as unhealthy.
+	UnhealthyDevice string `json:"unhealthyDevice,omitempty"`
+	// Returns is how often the pod has come back into the watched scope.
+	Returns int `json:"returns,omitempty"`
 	// CrashClearsAt is when the last crash stops being the cause, if no other follows.
 	CrashClearsAt time.Time `json:"heals,omitzero"`
 

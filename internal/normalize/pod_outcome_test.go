@@ -309,6 +309,7 @@ func TestALostContainerHasNoExitCodeAndAnEstimatedEnd(t *testing.T) {
 func TestAStartErrorHasNoStartTime(t *testing.T) {
 	c := newFakeCluster(t)
 	c.applyPod("p", `status: {phase: Failed, containerStatuses: [{name: main, state: {terminated: {
+		message: 'exec: "train": executable file not found in $PATH',
 		reason: StartError, exitCode: 128, startedAt: '1970-01-01T00:00:00Z', finishedAt: T+2}}}]}`)
 
 	pod := c.wantPod("p", "failed start_error user").Pod

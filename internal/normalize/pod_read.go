@@ -5,8 +5,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/component-helpers/resource"
 
+	"github.com/taskwire/taskwire/internal/normalize/diagnose"
 	"github.com/taskwire/taskwire/internal/util/text"
 	"github.com/taskwire/taskwire/internal/util/times"
 	"github.com/taskwire/taskwire/pkg/events"
@@ -38,7 +38,6 @@ func (r *podReader) read(obj *corev1.Pod, previous *events.Pod) *events.Pod {
 		Role:           labelOrAnnotation(obj, roleKeys...),
 		Labels:         selectKeys(obj.Labels, r.cfg.Labels),
 		Annotations:    selectKeys(obj.Annotations, r.cfg.Annotations),
-		Requests:       inBaseUnits(resource.PodRequests(obj, resource.PodResourcesOptions{Reuse: r.requests})),
 		CreatedAt:      validTime(obj.CreationTimestamp.Time),
 		ScheduledAt:    previous.ScheduledAt,
 		StartedAt:      previous.StartedAt,
@@ -53,6 +52,9 @@ func (r *podReader) read(obj *corev1.Pod, previous *events.Pod) *events.Pod {
 	for i := range obj.Status.Conditions {
 		readPodCondition(p, &obj.Status.Conditions[i], previous)
 	}
+	if p.Disruption == nil && !p.TerminatingAt.IsZero() && diagnose.IsVolcanoEviction(previous.Disruption) {
+		p.Disruption = previous.Disruption // The kubelet soon overwrites the condition that said so.
+	}
 	if p.Node != "" && p.ScheduledAt.IsZero() {
 		// A pod that was created with a node has no condition until the kubelet sees it.
 		p.ScheduledAt = cmp.Or(optionalTime(obj.Status.StartTime), p.CreatedAt)
@@ -60,6 +62,7 @@ func (r *podReader) read(obj *corev1.Pod, previous *events.Pod) *events.Pod {
 	}
 
 	readContainers(p, obj, previous)
+	r.readResources(p, obj, previous)
 	return p
 }
 
@@ -80,17 +83,26 @@ func readPodCondition(p *events.Pod, condition *corev1.PodCondition, previous *e
 		}
 
 	case corev1.DisruptionTarget, kueueTerminationTarget:
-		if !holds {
-			return
+		if holds {
+			p.Disruption = readDisruption(condition, previous)
 		}
-		if previous.Disruption != nil {
-			since = times.Earliest(since, previous.Disruption.Since)
+
+	case corev1.PodReady:
+		if !holds && condition.Reason == diagnose.ReasonEvict && p.Disruption == nil {
+			p.Disruption = readDisruption(condition, previous)
 		}
-		p.Disruption = &events.Condition{
-			Reason:  cleanName(condition.Reason),
-			Message: cleanMessage(condition.Message),
-			Since:   since,
-		}
+	}
+}
+
+func readDisruption(condition *corev1.PodCondition, previous *events.Pod) *events.Condition {
+	since := validTime(condition.LastTransitionTime.Time)
+	if previous.Disruption != nil {
+		since = times.Earliest(since, previous.Disruption.Since)
+	}
+	return &events.Condition{
+		Reason:  cleanName(condition.Reason),
+		Message: cleanMessage(condition.Message),
+		Since:   since,
 	}
 }
 

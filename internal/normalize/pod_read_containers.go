@@ -31,18 +31,19 @@ func readContainers(p *events.Pod, obj *corev1.Pod, previous *events.Pod) {
 	p.Containers = make([]events.Container, 0, len(obj.Spec.InitContainers)+len(obj.Spec.Containers))
 	addContainers(p, events.RoleInit, obj.Spec.InitContainers, obj.Status.InitContainerStatuses, previous)
 	addContainers(p, roleMain, obj.Spec.Containers, obj.Status.ContainerStatuses, previous)
+	diagnose.MarkSidecars(p)
+	applyRestartRules(p, obj, previous)
 
 	stopRequestedAt := stopRequestedAt(p, obj, previous)
 	messages := 0
 	for i := range p.Containers {
 		c := &p.Containers[i]
-		// An exit that was known before is shared with previous, and must not change.
-		hasNewExit := c.Exit != nil && c.Exit != diagnose.ContainerNamed(previous, c.Name).Exit
+		exitIsNew := hasNewExit(c, previous)
 
 		p.Restarts += c.Restarts
 		if isMainContainer(c) {
 			p.StartedAt = times.Earliest(p.StartedAt, c.StartedAt)
-			if hasNewExit {
+			if exitIsNew {
 				p.StartedAt = times.Earliest(p.StartedAt, c.Exit.StartedAt)
 			}
 		}
@@ -52,14 +53,14 @@ func readContainers(p *events.Pod, obj *corev1.Pod, previous *events.Pod) {
 		}
 		if messages > maxFullMessages {
 			c.Message = text.Cut(c.Message, maxName)
-			if hasNewExit {
+			if exitIsNew {
 				c.Exit.Message = text.Cut(c.Exit.Message, maxName)
 			}
 		}
 
 		// This is decided once. An exit that we saw before the deletion was not asked
 		// for, whatever the clocks say.
-		if hasNewExit {
+		if exitIsNew && !c.Exit.Interrupted {
 			c.Exit.Interrupted = diagnose.WasInterrupted(p, c, stopRequestedAt)
 		}
 	}
@@ -111,16 +112,18 @@ func addContainers(
 }
 
 func readContainerSpec(spec *corev1.Container, role events.ContainerRole) events.Container {
-	alwaysRestarts := ptr.Deref(spec.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways
-	if role == events.RoleInit && alwaysRestarts {
+	policy := ptr.Deref(spec.RestartPolicy, "")
+	if role == events.RoleInit && policy == corev1.ContainerRestartPolicyAlways {
 		role = events.RoleSidecar
+		policy = "" // The role says so.
 	}
 	return events.Container{
-		Name:        cleanName(spec.Name),
-		Role:        role,
-		Image:       cleanName(spec.Image),
-		State:       events.ContainerWaiting,
-		MemoryLimit: spec.Resources.Limits.Memory().Value(),
+		Name:          cleanName(spec.Name),
+		Role:          role,
+		Image:         cleanName(spec.Image),
+		State:         events.ContainerWaiting,
+		RestartPolicy: cleanName(string(policy)),
+		MemoryLimit:   memoryLimit(&spec.Resources),
 	}
 }
 

@@ -74,8 +74,12 @@ func (s *podStore) involvedIn(event *events.Event) *pod {
 	if ref.UID != "" {
 		return cmp.Or(s.get(ref.UID), s.get(s.uidByAlias[ref.UID]))
 	}
+	return s.namedIn(event, ref.Name)
+}
 
-	p := s.get(s.uidByAlias[event.Data.Namespace+"/"+ref.Name])
+// namedIn returns the pod that a Kubernetes Event means by a name, or nil.
+func (s *podStore) namedIn(event *events.Event, name string) *pod {
+	p := s.get(s.uidByAlias[event.Data.Namespace+"/"+name])
 	if p != nil && event.Time.Before(p.Pod.CreatedAt) {
 		return nil // Names are reused. The Event is about an earlier pod of this name.
 	}
@@ -163,6 +167,7 @@ func (s *podStore) countByTask() map[string]*podSummary {
 func (s *podStore) save(p *pod, transitions []transition) {
 	s.step.publish(change{
 		objectID:    p.Pod.UID,
+		attempt:     p.Returns,
 		data:        &p.Data,
 		private:     storedState{Pod: new(p.podPrivate)},
 		transitions: transitions,

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/taskwire/taskwire/internal/normalize/diagnose"
 	"github.com/taskwire/taskwire/internal/util/accelerator"
 	"github.com/taskwire/taskwire/pkg/events"
 )
@@ -23,7 +24,7 @@ func workContainerOf(obj *corev1.Pod) string {
 	}
 
 	isDefault := func(c corev1.Container) bool { return c.Name == obj.Annotations[defaultContainerAnnotation] }
-	isNoSidecar := func(c corev1.Container) bool { return !containsAny(c.Name, "sidecar", "proxy") }
+	isNoSidecar := func(c corev1.Container) bool { return !diagnose.IsSidecarName(c.Name) }
 	for _, matches := range []func(corev1.Container) bool{isDefault, holdsAccelerators, isNoSidecar} {
 		if index := slices.IndexFunc(containers, matches); index >= 0 {
 			return cleanName(containers[index].Name)

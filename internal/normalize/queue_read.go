@@ -71,10 +71,33 @@ func readKueueWorkload(object map[string]any, reasons scheduling.Table) (admitte
 		return false, kueueEvictionCause(readQueueCondition(eviction))
 	}
 	reservation, reserved := workloads.Condition(object, "QuotaReserved")
-	if reserved {
+	if !reserved {
+		return false, queuedCause(readQueueCondition(reservation), reasons)
+	}
+	if _, admitted := workloads.Condition(object, "Admitted"); admitted {
 		return true, nil
 	}
-	return false, queuedCause(readQueueCondition(reservation), reasons)
+	cause = pendingCheckCause(object, readQueueCondition(reservation).Since)
+	return cause == nil, cause
+}
+
+// pendingCheckCause quotes the first admission check that a Workload with reserved quota
+// still waits for, or returns nil.
+func pendingCheckCause(object map[string]any, reservedAt time.Time) *events.Cause {
+	field, _, _ := unstructured.NestedFieldNoCopy(object, "status", "admissionChecks")
+	checks, _ := field.([]any) // Anything else holds no checks.
+	for _, check := range checks {
+		state := cleanName(workloads.Text(check, "state"))
+		if state == "Ready" {
+			continue
+		}
+		message := cleanMessage(workloads.Text(check, "message"))
+		parsed := scheduling.PendingCheck(cleanName(workloads.Text(check, "name")), message)
+		cause := diagnose.SchedulingCause(parsed, state, message)
+		cause.At = reservedAt
+		return cause
+	}
+	return nil
 }
 
 func readVolcanoPodGroup(object map[string]any, reasons scheduling.Table) (admitted bool, cause *events.Cause) {

@@ -102,3 +102,41 @@ func TestAVGPUSchedulersDetailComesFromItsEvents(t *testing.T) {
 	equal(t, c.latest(events.KindPod, "p").Cause.Summary,
 		"None of the 2 nodes fits: CardInsufficientMemory on 2 nodes, NodeUnfitPod on 2 nodes.")
 }
+
+func TestReservedQuotaIsNotAdmissionWhileACheckIsPending(t *testing.T) {
+	c := newFakeCluster(t)
+	c.apply(job, suspended)
+	c.apply(jobWorkload, ownedBy(job), conditions("QuotaReserved"), `status: {admissionChecks: [
+		{name: budget, state: Ready}, {name: provision, state: Pending, message: 'Waiting for capacity.'}]}`)
+
+	cause := c.wantTask("j", "suspended unschedulable unknown").Cause
+	equal(t, cause.Summary, "Waiting for an admission check: provision (Waiting for capacity).")
+	equal(t, cause.Reasons[0].Code, "admission_check")
+
+	c.apply(jobWorkload, conditions("QuotaReserved", "Admitted"))
+	c.wantTask("j", "suspended")
+}
+
+func TestYuniKornsEventsSayWhenAPodWaitsForItsQueue(t *testing.T) {
+	const informational = "type: Normal, reason: Informational, message: "
+	c := newFakeCluster(t)
+	c.applyPod("p", unscheduled)
+	c.applyEvent("full", "p", informational+`"Request 'p' does not fit in queue 'root.a'"`)
+	equal(t, c.wantPod("p", "unschedulable unschedulable unknown").Cause.Reasons[0].Code, "quota")
+
+	// The wait outlasts the Event.
+	c.advanceTo(2 * 3600)
+	c.applyPod("p", "metadata: {labels: {touched: 'yes'}}")
+	c.wantPod("p", "unschedulable unschedulable unknown")
+
+	c.applyEvent("free", "p", informational+`"Request 'p' has become schedulable in queue 'root.a'"`)
+	c.wantPod("p", "pending")
+}
+
+func TestAMissingClaimTemplateIsTheUsersFault(t *testing.T) {
+	c := newFakeCluster(t)
+	c.applyPod("p", unscheduled)
+	c.applyEvent("e", "p", `reason: FailedResourceClaimCreation,
+		message: 'PodResourceClaim gpu: resourceclaimtemplate.resource.k8s.io "one-gpu" not found'`)
+	equal(t, c.wantPod("p", "unschedulable unschedulable user").Cause.Reasons[0].Code, "device")
+}

@@ -51,7 +51,8 @@ type transition struct {
 
 // change is the new state of an object that subscribers know.
 type change struct {
-	// objectID and attempt go into the events' ids. Only a task has an attempt.
+	// objectID and attempt go into the events' ids. Only a task has an attempt. For a pod
+	// it is the number of its returns to the watched scope.
 	objectID string
 	attempt  int
 
@@ -84,7 +85,9 @@ func (s *step) eventID(c *change, eventType events.Type) string {
 	if eventType == events.TaskInterrupted {
 		return record.ID(s.cluster, c.objectID, attempt, string(eventType), strconv.Itoa(c.data.Interruption.Number))
 	}
-	if !canRecur(eventType) {
+	// A pod that has only gone out of sight can come back after it has been forgotten.
+	mayReturn := eventType == events.PodDeleted && c.data.Pod.State == events.StateUnknown
+	if !canRecur(eventType) && !mayReturn {
 		return record.ID(s.cluster, c.objectID, attempt, string(eventType))
 	}
 	// The trigger is not enough: one resourceVersion can be behind several events,

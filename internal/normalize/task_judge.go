@@ -164,8 +164,8 @@ func (t *task) objectIsGone() bool {
 	return t.PodSummary.Present <= 0
 }
 
-// overlay returns a task's own annotations on top of its namespace's.
-func overlay(inherited, own map[string]string) map[string]string {
+// overlay returns one map on top of another, such as a task's own annotations on its namespace's.
+func overlay[V any](inherited, own map[string]V) map[string]V {
 	if inherited == nil {
 		return own
 	}

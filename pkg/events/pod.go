@@ -20,6 +20,9 @@ type Pod struct {
 	// Requests are the pod's effective resource requests in base units (cores, bytes,
 	// devices). The pod holds these resources from ScheduledAt to FinishedAt.
 	Requests map[string]float64 `json:"requests,omitempty"`
+	// MemoryLimit is the limit that the pod sets for all its containers together, in bytes.
+	// It is 0 if only the containers have limits.
+	MemoryLimit int64 `json:"memoryLimit,omitempty"`
 	// ExitCode is the exit code of the container that the cause names, or 0 if the pod
 	// succeeded.
 	ExitCode *int `json:"exitCode,omitempty"`
@@ -46,7 +49,8 @@ type Pod struct {
 	RestartPolicy string `json:"restartPolicy,omitempty"`
 	// Unscheduled is the PodScheduled condition while it is false.
 	Unscheduled *Condition `json:"unscheduled,omitempty"`
-	// Disruption is the DisruptionTarget condition while it is true.
+	// Disruption is the DisruptionTarget condition while it is true, or what Kueue or
+	// Volcano sets in its place.
 	Disruption *Condition `json:"disruption,omitempty"`
 	// Containers lists the init containers and sidecars first, then the main containers,
 	// in the order of the pod's spec.
@@ -55,7 +59,10 @@ type Pod struct {
 
 // Condition is a Kubernetes status condition that currently applies, and since when.
 type Condition struct {
-	Type    string    `json:"type,omitempty"`
+	Type string `json:"type,omitempty"`
+	// Status is "False" for a node's problem that is the lack of something good, such as
+	// StorageReady. It is empty otherwise.
+	Status  string    `json:"status,omitempty"`
 	Reason  string    `json:"reason,omitempty"`
 	Message string    `json:"message,omitempty"`
 	Since   time.Time `json:"since,omitzero"`
@@ -93,6 +100,12 @@ type Container struct {
 	// being created.
 	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message,omitempty"`
+	// ActsAsSidecar is true for a main container whose name shows that it only serves the
+	// others, such as istio-proxy. Kubernetes does not stop it when they have ended.
+	ActsAsSidecar bool `json:"actsAsSidecar,omitempty"`
+	// RestartPolicy is the container's own, which overrides the pod's. It is empty if the
+	// container has none, and for the role sidecar.
+	RestartPolicy string `json:"restartPolicy,omitempty"`
 	// MemoryLimit is in bytes. It is 0 if there is no limit.
 	MemoryLimit int64 `json:"memoryLimit,omitempty"`
 	Restarts    int   `json:"restarts,omitempty"`
@@ -114,6 +127,10 @@ type Exit struct {
 	StartedAt  time.Time `json:"startedAt,omitzero"`
 	FinishedAt time.Time `json:"finishedAt,omitzero"`
 	// Interrupted is true if the container ended because it was told to: its pod was being
-	// deleted or taken away by the cluster, or it is a sidecar whose work was over.
+	// deleted or taken away by the cluster, it is a sidecar whose work was over, or it was
+	// skipped or restarted because of another container's exit.
 	Interrupted bool `json:"interrupted,omitempty"`
+	// RestartAction is Restart or RestartAllContainers if one of the pod's restartPolicyRules
+	// starts the container again, whatever its restart policy.
+	RestartAction string `json:"restartAction,omitempty"`
 }

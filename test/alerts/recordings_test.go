@@ -16,7 +16,9 @@ import (
 
 func TestARetriedFailureIsInfoInEveryRecording(t *testing.T) {
 	// These warn of something other than a failure that is retried.
-	otherTrouble := []string{"stuck", "interrupted-often"}
+	otherTrouble := []string{
+		"stuck", "unschedulable", "interrupted-often", "failing", "held-by-sidecar", "group-restarted",
+	}
 
 	eachRestartRecording(t, func(t *testing.T, published []*events.Event) {
 		failureIsFinal := map[string]bool{}

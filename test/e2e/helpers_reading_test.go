@@ -11,11 +11,15 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// inNamespace returns the events about one namespace that have arrived so far, in order.
+// nodeOf names a node that counts as a part of a namespace's reading.
+func nodeOf(namespace, name string) string { return namespace + "." + name }
+
+// inNamespace returns the events about one namespace and its nodes that have arrived so far, in order.
 func (in *inbox) inNamespace(namespace string) []*events.Event {
 	var found []*events.Event
 	for _, event := range in.find(anyType, anySubject) {
-		if event.Data.Namespace == namespace {
+		isAboutItsNode := event.Data.Namespace == "" && strings.HasPrefix(event.Subject, nodeOf(namespace, ""))
+		if event.Data.Namespace == namespace || isAboutItsNode {
 			found = append(found, &event)
 		}
 	}

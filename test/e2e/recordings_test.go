@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -29,7 +30,7 @@ func TestRecordingsAreReadRightThroughARealAPIServer(t *testing.T) {
 		cluster.installCRDVersion(t, kind)
 	}
 	cluster.startWatcher(t, natsURL, "--log-lines", "0")
-	start(t, "notifier", "--nats-url", natsURL)
+	start(t, "notifier", "--nats-url", natsURL, "--stuck-grace", "5s", "--scheduling-grace", "5s")
 	stream := subscribe(t, natsURL)
 
 	for _, recorded := range recordings {
@@ -38,7 +39,7 @@ func TestRecordingsAreReadRightThroughARealAPIServer(t *testing.T) {
 	cluster.awaitCatchUp(t, stream)
 
 	for _, recorded := range recordings {
-		t.Run(recorded.Name, func(t *testing.T) { stream.awaitReading(t, recorded.Name, recorded.Want) })
+		t.Run(recorded.Name, func(t *testing.T) { stream.awaitReading(t, recorded.Name, withOwnNodes(recorded)) })
 	}
 	stream.checkNoGap(t)
 }
@@ -76,8 +77,8 @@ func (c testCluster) play(t *testing.T, recorded corpus.Case) {
 	}
 }
 
-// renamer edits a recording's JSON so that it shares no namespace and no UID with another. The Events about nodes stay
-// in the namespace "default".
+// renamer edits a recording's JSON so that it shares no namespace, UID or node with another. The Events about nodes
+// stay in the namespace "default".
 func renamer(recorded corpus.Case) *strings.Replacer {
 	const namespaceField = `"namespace":%q`
 	var oldAndNew []string
@@ -85,12 +86,25 @@ func renamer(recorded corpus.Case) *strings.Replacer {
 		uid := string(item.Object.GetUID())
 		oldAndNew = append(oldAndNew, strconv.Quote(uid), strconv.Quote(uid+"-"+recorded.Name))
 
+		if node, isNode := item.Object.(*corev1.Node); isNode {
+			oldAndNew = append(oldAndNew, strconv.Quote(node.Name), strconv.Quote(nodeOf(recorded.Name, node.Name)))
+		}
 		if namespace := item.Object.GetNamespace(); namespace != "" && namespace != metav1.NamespaceDefault {
 			oldAndNew = append(oldAndNew,
 				fmt.Sprintf(namespaceField, namespace), fmt.Sprintf(namespaceField, recorded.Name))
 		}
 	}
 	return strings.NewReplacer(oldAndNew...)
+}
+
+// withOwnNodes returns a recording's reading, with its nodes named as they are played.
+func withOwnNodes(recorded corpus.Case) corpus.Reading {
+	want := recorded.Want
+	want.Nodes = map[string]corpus.NodeOutcome{}
+	for name, outcome := range recorded.Want.Nodes {
+		want.Nodes[nodeOf(recorded.Name, name)] = outcome
+	}
+	return want
 }
 
 func endOf(recorded corpus.Case) time.Time {

@@ -49,6 +49,7 @@ rules:
   - {apiGroups: [ray.io], resources: [rayjobs, rayclusters, rayservices], verbs: [get, list, watch]}
   - {apiGroups: [sparkoperator.k8s.io], resources: [sparkapplications, scheduledsparkapplications], verbs: [get, list, watch]}
   - {apiGroups: [argoproj.io], resources: [workflows, cronworkflows], verbs: [get, list, watch]}
+  - {apiGroups: [tekton.dev], resources: [taskruns, pipelineruns], verbs: [get, list, watch]}
   - {apiGroups: [apps.kruise.io], resources: [broadcastjobs, advancedcronjobs], verbs: [get, list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -105,9 +105,25 @@ rules:
     match: >-
       has(cause.code) && !pod.crashLoop && !(task.longRunning && cause.reason == "EvictionByEvictionAPI") &&
       !(cause.code in ["image_pull", "config_error", "node_lost", "node_shutdown"]) &&
-      pod.state in ["scheduled", "running"] && pod.restartPolicy == "Never" &&
-      pod.containers.exists(c, c.name == cause.container && c.role != "sidecar" && c.state == "terminated")
+      pod.state in ["scheduled", "running"] &&
+      pod.containers.exists(c, c.name == cause.container && c.role != "sidecar" && c.state == "terminated" &&
+      c.exit.restartAction == "" && (c.restartPolicy == "" ? pod.restartPolicy : c.restartPolicy) == "Never")
     wait: --stuck-grace
+
+  # The work has succeeded, but the pod keeps its resources, and its owner never learns of it.
+  - name: held-by-sidecar
+    on: [pod]
+    match: >-
+      pod.state == "running" && !task.longRunning && !has(cause.code) &&
+      pod.containers.exists(c, c.actsAsSidecar && c.state == "running") &&
+      pod.containers.all(c, c.role != "" || c.actsAsSidecar || c.state == "terminated" &&
+      c.exit.restartAction == "" && (c.restartPolicy == "" ? pod.restartPolicy : c.restartPolicy) != "Always")
+    wait: --stuck-grace
+    cause: stalled
+    summary: >-
+      "Pod " + pod.name + " has finished its work, but the sidecar " +
+      pod.containers.filter(c, c.actsAsSidecar && c.state == "running")[0].name + " keeps it running."
+    advice: Make the sidecar an init container with restartPolicy Always, or have the program tell it to quit.
 
   - name: crash-loop
     on: [pod]
@@ -118,10 +134,23 @@ rules:
       !pod.containers.exists(c, c.name == cause.container && c.exit.run in [1, 2]))
     says: keeps crashing
 
+  # A LeaderWorkerSet replaces a whole group at its first crash, so no container is seen to loop.
+  - name: group-restarted
+    on: [pod.restarted]
+    match: task.kind == "LeaderWorkerSet" && has(cause.code)
+    until: recovered
+
   - name: stuck
     on: [pod]
     match: has(cause.code) && !ended && (pod.state == "stuck" || cause.code in ["image_pull", "config_error"])
     wait: --stuck-grace
+
+  # Here the pods exist and look like any that are pending, unlike a task that a queue has suspended.
+  - name: over-quota
+    on: [pod]
+    match: pod.state == "unschedulable" && size(cause.reasons) > 0 && cause.reasons.all(r, r.code == "quota")
+    wait: --scheduling-grace
+    severity: info
 
   - name: create-failed
     on: [task]
@@ -133,7 +162,8 @@ rules:
     on: [pod, task]
     # Waiting one's turn in a queue is no trouble.
     match: >-
-      has(cause.code) && (size(cause.reasons) == 0 || cause.reasons.exists(r, r.code != "quota")) &&
+      has(cause.code) &&
+      (size(cause.reasons) == 0 || cause.reasons.exists(r, !(r.code in ["quota", "admission_check"]))) &&
       (kind == "pod" ? pod.state == "unschedulable" :
       cause.code == "unschedulable" && task.state in ["pending",
       "suspended"] && (cause.pod == "" || task.pods.pending == 0))
@@ -192,7 +222,7 @@ rules:
     match: >-
       event.object.kind == "Pod" && event.reporter == "kubelet" && event.reason.startsWith("Failed") &&
       !(event.reason in ["Failed", "FailedMount", "FailedMapVolume", "FailedCreatePodSandBox", "FailedPreStopHook",
-      "FailedToRetrieveImagePullSecret"]) &&
+      "FailedToRetrieveImagePullSecret", "FailedPrepareDynamicResources"]) &&
       !["no such device", "no such container", "not found", "does not exist", "context canceled", "already stopped"]
       .exists(harmless, event.message.lowerAscii().contains(harmless))
     expire: 15m

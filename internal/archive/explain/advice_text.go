@@ -75,6 +75,7 @@ var adviceByReason = map[string]string{
 	"device":          "Check its ResourceClaims and DeviceClass, and that the device driver runs on the nodes.",
 	"gang":            "The whole gang must fit at once: wait for room, or ask for fewer or smaller pods.",
 	"quota":           "Wait for other tasks in its queue to finish, or ask for more quota.",
+	"admission_check": "It has its quota. Look at the admission check on its Workload, which may be waiting for nodes.",
 	"quota_exceeded":  "It asks for more than its queue can ever give: request less, or use another queue.",
 	"no_nodes":        "The cluster has no nodes: check its autoscaler and node pools.",
 	"scheduler_error": "Ask the cluster's operators to read the scheduler's log.",

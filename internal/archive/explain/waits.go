@@ -43,6 +43,7 @@ var waitPhrases = map[string]string{
 	"device":          "for a device",
 	"gang":            "for its whole gang",
 	"quota":           "for quota",
+	"admission_check": "for an admission check",
 	"quota_exceeded":  "for more quota than its queue has",
 	"no_nodes":        "for any node",
 	"scheduler_error": "for a failing scheduler",

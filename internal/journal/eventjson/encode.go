@@ -114,6 +114,7 @@ func (w *writer) pod(p *events.Pod) {
 	optionalMap(w, "labels", p.Labels, w.stringValue)
 	optionalMap(w, "annotations", p.Annotations, w.stringValue)
 	optionalMap(w, "requests", p.Requests, w.floatValue)
+	w.optionalInt("memoryLimit", p.MemoryLimit)
 	w.optionalIntPointer("exitCode", p.ExitCode)
 	w.optionalInt("restarts", int64(p.Restarts))
 	w.optionalBool("crashLoop", p.CrashLoop)
@@ -159,6 +160,8 @@ func (w *writer) container(c *events.Container) {
 	w.string("state", string(c.State))
 	w.optionalString("reason", c.Reason)
 	w.optionalString("message", c.Message)
+	w.optionalBool("actsAsSidecar", c.ActsAsSidecar)
+	w.optionalString("restartPolicy", c.RestartPolicy)
 	w.optionalInt("memoryLimit", c.MemoryLimit)
 	w.optionalInt("restarts", int64(c.Restarts))
 	w.optionalTime("startedAt", c.StartedAt)
@@ -177,5 +180,6 @@ func (w *writer) exit(e *events.Exit) {
 	w.optionalTime("startedAt", e.StartedAt)
 	w.optionalTime("finishedAt", e.FinishedAt)
 	w.optionalBool("interrupted", e.Interrupted)
+	w.optionalString("restartAction", e.RestartAction)
 	w.endObject()
 }

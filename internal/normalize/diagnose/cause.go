@@ -48,6 +48,8 @@ type finding struct {
 	code    events.CauseCode
 	fault   events.Fault
 	summary string
+	// advice is empty where the general advice for the code fits.
+	advice string
 }
 
 func userFault(code events.CauseCode, format string, args ...any) finding {
@@ -64,7 +66,14 @@ func unknownFault(code events.CauseCode, format string, args ...any) finding {
 
 // cause adds the reason and the message that Kubernetes gave.
 func (f finding) cause(reason, message string) *events.Cause {
-	return NewCause(events.Cause{Code: f.code, Fault: f.fault, Summary: f.summary, Reason: reason, Message: message})
+	return NewCause(events.Cause{
+		Code:    f.code,
+		Fault:   f.fault,
+		Summary: f.summary,
+		Advice:  f.advice,
+		Reason:  reason,
+		Message: message,
+	})
 }
 
 // extendSummary adds a clause to the end of a cause's sentence.

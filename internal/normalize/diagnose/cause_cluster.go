@@ -104,13 +104,16 @@ func kubeletDetail(message string) string {
 
 // disruption explains a pod that the control plane or a queue took away, or returns nil.
 func (in *Input) disruption() *events.Cause {
-	condition := in.Pod.Disruption
-	if condition == nil {
+	var cause *events.Cause
+	if condition := in.Pod.Disruption; condition != nil {
+		cause = in.explainDisruption(condition).cause(condition.Reason, condition.Message)
+		cause.At = condition.Since
+	} else if hint := in.removalHint(); hint != nil {
+		cause = in.explainRemoval(hint.Reporter, hint.Reason, hint.Message).cause(hint.Reason, hint.Message)
+		cause.At = in.deletionTime()
+	} else {
 		return nil
 	}
-
-	cause := in.explainDisruption(condition).cause(condition.Reason, condition.Message)
-	cause.At = condition.Since
 	if cause.Code == events.CauseNodeLost {
 		cause.At = times.Earliest(cause.At, in.nodeFailedAt())
 	}
@@ -139,7 +142,14 @@ func (in *Input) explainDisruption(condition *events.Condition) finding {
 		}
 		return infraFault(code, "Its queue evicted the pod: %s", detail)
 
+	case reason == ReasonEvict:
+		return in.explainRemoval("Volcano", reason, condition.Message)
+
 	case reason == "EvictionByEvictionAPI":
+		// The condition does not say who asked for the eviction, or why.
+		if hint := in.removalHint(); hint != nil {
+			return in.explainRemoval(hint.Reporter, hint.Reason, hint.Message)
+		}
 		const summary = "The pod was evicted from %s through the eviction API, as by a drain"
 		return infraFault(events.CauseEvicted, summary, node)
 

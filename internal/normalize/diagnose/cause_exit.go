@@ -49,7 +49,7 @@ func (in *Input) exitCause(c *events.Container) *events.Cause {
 // explainExit believes the container runtime first, then a failed probe, and only
 // then goes by the exit code. It also returns the reason to quote in the cause.
 func (in *Input) explainExit(c *events.Container) (found finding, reason string) {
-	if found, ok := explainByRuntime(c, in.Pod.Node); ok {
+	if found, ok := explainByRuntime(c, in.Pod); ok {
 		return found, c.Exit.Reason
 	}
 	if probe, killed := in.failedProbe(c); killed {
@@ -60,30 +60,36 @@ func (in *Input) explainExit(c *events.Container) (found finding, reason string)
 
 // explainByRuntime explains an exit for which the container runtime gives a reason,
 // or no exit code.
-func explainByRuntime(c *events.Container, node string) (finding, bool) {
+func explainByRuntime(c *events.Container, pod *events.Pod) (finding, bool) {
 	exit := c.Exit
 	switch {
 	case exit.Code == nil:
 		return unknownFault(events.CauseUnknown, "%s ended, and the kubelet did not record how", describe(c)), true
 	case exit.Reason == reasonOOMKilled:
-		return explainOOMKill(c), true
+		return explainOOMKill(c, pod), true
 	case exit.Reason == ReasonStartError, exit.Reason == "ContainerCannotRun":
-		detail := lastClauses(exit.Message)
-		return userFault(events.CauseStartError, "%s could not be started: %s", describe(c), detail), true
+		return explainStartError(c, exit.Message), true
 	case exit.Reason == reasonUnknown && *exit.Code == exitRuntimeRestarted:
 		const summary = "%s was lost when node %s or its container runtime restarted"
-		return infraFault(events.CauseNodeLost, summary, describe(c), node), true
+		return infraFault(events.CauseNodeLost, summary, describe(c), pod.Node), true
 	}
 	return finding{}, false
 }
 
-func explainOOMKill(c *events.Container) finding {
+func explainOOMKill(c *events.Container, pod *events.Pod) finding {
+	limit := resource.NewQuantity(c.MemoryLimit, resource.BinarySI)
+	podLimit := resource.NewQuantity(pod.MemoryLimit, resource.BinarySI)
 	switch {
 	case succeeded(c.Exit):
 		const summary = "%s exited with code 0, but one of its processes was killed for lack of memory"
 		return userFault(events.CauseOOMKilled, summary, describe(c))
+	case c.MemoryLimit > 0 && pod.MemoryLimit > 0:
+		const summary = "%s ran out of memory (limit %s, and %s for the whole pod)"
+		return userFault(events.CauseOOMKilled, summary, describe(c), limit, podLimit)
+	case pod.MemoryLimit > 0:
+		const summary = "%s ran out of memory (limit %s for the whole pod)"
+		return userFault(events.CauseOOMKilled, summary, describe(c), podLimit)
 	case c.MemoryLimit > 0:
-		limit := resource.NewQuantity(c.MemoryLimit, resource.BinarySI)
 		return userFault(events.CauseOOMKilled, "%s ran out of memory (limit %s)", describe(c), limit)
 	}
 	return userFault(events.CauseOOMKilled, "%s ran out of memory (no limit is set)", describe(c))

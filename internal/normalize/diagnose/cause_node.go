@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/taskwire/taskwire/internal/util/accelerator"
 	"github.com/taskwire/taskwire/internal/util/times"
 	"github.com/taskwire/taskwire/pkg/events"
 )
@@ -25,6 +26,8 @@ type NodeView struct {
 	// too few since DeviceLostAt. It is empty if the node has all its accelerators.
 	LostDevice   string
 	DeviceLostAt time.Time
+	// DeviceProblem is a condition that reports a failed accelerator, or nil.
+	DeviceProblem *events.Condition
 }
 
 const (
@@ -106,25 +109,65 @@ func (in *Input) nodeFailedAt() time.Time {
 	return times.Latest(failedAt, cmp.Or(in.Pod.StartedAt, in.Pod.ScheduledAt))
 }
 
-// blameLostDevice turns a plain bad exit into a lost device, if the node lost one of
-// the kind that the pod uses at about that time.
+// blameLostDevice turns a plain bad exit into a lost device, if one that the pod may have
+// used failed at about that time.
 func (in *Input) blameLostDevice(exit *events.Cause) {
-	device := in.Node.LostDevice
-	if device == "" || in.Pod.Requests[device] == 0 {
-		return
-	}
-
-	lostAt := in.Node.DeviceLostAt
-	startedAfterLoss := in.Pod.StartedAt.After(lostAt)
-	exitedTooEarly := exit.At.Before(lostAt.Add(-devicePluginLag))
-	exitedTooLate := exit.At.After(lostAt.Add(deviceHangTime))
+	clause := in.deviceFailureAround(exit.At)
 	ranOutOfGPUMemory := exit.Signature == "cuda_oom"
-	if startedAfterLoss || exitedTooEarly || exitedTooLate || ranOutOfGPUMemory {
+	if clause == "" || ranOutOfGPUMemory {
 		return
 	}
 
+	if exit.Fault != events.FaultInfrastructure {
+		exit.Advice = "" // It is about the program's error, which was only a symptom.
+	}
 	exit.Code = events.CauseDeviceLost
 	exit.Fault = events.FaultInfrastructure
 	exit.Victim = false
-	extendSummary(exit, ", as node "+in.Pod.Node+" lost a "+device)
+	extendSummary(exit, ", as "+clause)
+}
+
+// deviceFailureAround says how a device failed at about the time of an exit, or returns "".
+func (in *Input) deviceFailureAround(exitedAt time.Time) string {
+	if in.UnhealthyDevice != "" {
+		return "its device " + in.UnhealthyDevice + " on node " + in.Pod.Node + " turned unhealthy"
+	}
+
+	lost := in.Node.LostDevice
+	isLostKind := func(resource string) bool { return accelerator.SameDevices(resource, lost) }
+	if lost != "" && in.requestsAny(isLostKind) && in.exitFits(exitedAt, in.Node.DeviceLostAt) {
+		return "node " + in.Pod.Node + " lost a " + lost
+	}
+
+	problem := in.Node.DeviceProblem
+	if problem != nil && in.requestsAny(accelerator.CanBeLost) && in.exitFits(exitedAt, problem.Since) {
+		return "node " + in.Pod.Node + " reported " + DescribeProblem(problem)
+	}
+	return ""
+}
+
+func (in *Input) requestsAny(matches func(resource string) bool) bool {
+	for resource, amount := range in.Pod.Requests {
+		if amount > 0 && matches(resource) {
+			return true
+		}
+	}
+	return false
+}
+
+// exitFits reports whether the pod can have exited because of a device that failed at a time.
+func (in *Input) exitFits(exitedAt, failedAt time.Time) bool {
+	startedAfterLoss := in.Pod.StartedAt.After(failedAt)
+	exitedTooEarly := exitedAt.Before(failedAt.Add(-devicePluginLag))
+	exitedTooLate := exitedAt.After(failedAt.Add(deviceHangTime))
+	return !startedAfterLoss && !exitedTooEarly && !exitedTooLate
+}
+
+// DescribeProblem words a node's condition, as in "StorageReady=False: the disk is slow".
+func DescribeProblem(problem *events.Condition) string {
+	name := problem.Type
+	if problem.Status != "" {
+		name += "=" + problem.Status
+	}
+	return name + ": " + cmp.Or(problem.Message, problem.Reason)
 }

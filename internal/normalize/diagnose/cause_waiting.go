@@ -22,18 +22,40 @@ func (in *Input) whyBlocked(running bool) *events.Cause {
 	return in.whyNotSetUp()
 }
 
-// whyNotSetUp explains a pod that cannot get its volumes or its network. Its status
-// says only ContainerCreating, so the reason has to come from Events.
+// whyNotSetUp explains a pod that cannot get its volumes, its devices or its network. Its
+// status says only ContainerCreating, so the reason has to come from Events.
 func (in *Input) whyNotSetUp() *events.Cause {
-	// The kubelet mounts the volumes first, so a sandbox error means that they are done.
+	// The kubelet mounts the volumes, then prepares the devices, and then makes the sandbox.
+	// An error in one of these steps means that the earlier ones are done.
 	if hint := in.Hints.Find(events.CauseSandbox, ""); hint != nil {
 		summary := "The pod's sandbox or network cannot be set up: " + lastClauses(hint.Message)
 		return hint.cause(events.FaultInfrastructure, summary)
+	}
+	if hint := in.Hints.Find(claimsHintCode, ""); hint != nil {
+		return claimsCause(hint)
 	}
 	if hint := in.Hints.Find(events.CauseVolume, ""); hint != nil {
 		return hint.cause(volumeFault(hint.Message), "A volume cannot be mounted: "+hint.Message)
 	}
 	return nil
+}
+
+// claimsCause explains a pod whose DRA driver does not prepare its devices.
+func claimsCause(hint *Hint) *events.Cause {
+	summary := "The devices of the pod's resource claims cannot be prepared: " + lastClauses(hint.Message)
+	cause := hint.cause(events.FaultInfrastructure, summary)
+	cause.Code = events.CauseSandbox
+	cause.Advice = "Ask the cluster's operators to check the DRA driver's plugin on the node."
+
+	switch {
+	case containsAny(hint.Message, "error decoding", "strict decoding", "unknown field", "error validating"):
+		cause.Fault = events.FaultUser
+		cause.Advice = "Correct the driver's parameters in the resource claim."
+	case containsAny(hint.Message, `" not found`, "not allowed to use"):
+		cause.Fault = events.FaultUnknown
+		cause.Advice = "Check that the resource claim still exists, and is reserved for this pod."
+	}
+	return cause
 }
 
 // explainWaiting explains a container that waits for a reason which is trouble.
@@ -50,7 +72,10 @@ func explainWaiting(c *events.Container) (finding, bool) {
 	case "CreateContainerConfigError":
 		return userFault(events.CauseConfigError, "%s cannot be configured: %s", describe(c), c.Message), true
 
-	case "CreateContainerError", "RunContainerError", "PreCreateHookError", "PreStartHookError", "PostStartHookError":
+	case "CreateContainerError", "RunContainerError":
+		return explainStartError(c, c.Message), true
+
+	case "PreCreateHookError", "PreStartHookError", "PostStartHookError":
 		detail := lastClauses(c.Message)
 		return unknownFault(events.CauseStartError, "%s could not be started: %s", describe(c), detail), true
 	}

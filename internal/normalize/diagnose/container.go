@@ -1,6 +1,8 @@
 package diagnose
 
 import (
+	"cmp"
+	"regexp"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -42,11 +44,18 @@ func ContainerNamed(pod *events.Pod, name string) events.Container {
 	return events.Container{}
 }
 
+// skippedStep matches the termination message of a Tekton step that did not run because an
+// earlier one had failed. It exits with code 1 all the same.
+var skippedStep = regexp.MustCompile(`"key":\s*"Reason",\s*"value":\s*"Skipped"`)
+
 // WasInterrupted decides whether an exit that is seen for the first time was asked
 // for. deletionRequestedAt is zero if the pod is not being deleted.
 func WasInterrupted(pod *events.Pod, c *events.Container, deletionRequestedAt time.Time) bool {
 	// The kubelet stops the sidecars once the main containers are done.
 	if c.Role == events.RoleSidecar && c.State == events.ContainerTerminated && workIsOver(pod) {
+		return true
+	}
+	if skippedStep.MatchString(c.Exit.Message) {
 		return true
 	}
 	if pod.Disruption == nil && deletionRequestedAt.IsZero() {
@@ -81,9 +90,11 @@ func workIsOver(pod *events.Pod) bool {
 // willRestart reports whether the kubelet starts a container again after its last
 // exit, or has done so already.
 func willRestart(pod *events.Pod, c *events.Container) bool {
-	policy := corev1.RestartPolicy(pod.RestartPolicy)
+	policy := corev1.RestartPolicy(cmp.Or(c.RestartPolicy, pod.RestartPolicy))
 	switch {
 	case c.Role == events.RoleSidecar, c.State == events.ContainerRunning:
+		return true
+	case c.Exit != nil && c.Exit.RestartAction != "":
 		return true
 	case policy == corev1.RestartPolicyNever:
 		return false

@@ -7,10 +7,13 @@
 //   - ended.go: how a pod that is over has ended, and when.
 //   - live.go: a pod that is pending, stuck, running or crashing.
 //   - cause_exit.go and cause_waiting.go: why a container ended, or cannot start.
+//   - cause_start.go: whose fault it is that the runtime cannot start a container.
 //   - cause_log.go: what a container's log, or the logs of its gang, add to that.
 //   - cause_cluster.go: evictions, preemptions and refusals.
+//   - cause_removal.go: those that look like a plain deletion, but for an Event.
 //   - cause_node.go: a lost node or a lost accelerator.
-//   - hints.go: the causes that show only in Events and logs.
+//   - hints.go: the causes that show only in Events and logs. hints_events.go reads the Events.
+//   - sidecars.go: main containers that only serve the others.
 //   - container.go: small questions about containers, which all of these ask.
 //
 // Which of a task's pods explains the task is package rootcause's question.
@@ -40,6 +43,8 @@ type Input struct {
 	// Hints is nil if no Event or log has said anything about the pod.
 	Hints *Hints
 	Node  NodeView
+	// UnhealthyDevice names one of the pod's own devices that the kubelet reports as unhealthy.
+	UnhealthyDevice string
 
 	// HasPeers says that the pod's task has other pods that it may depend on.
 	HasPeers bool

@@ -126,7 +126,7 @@ func TestOnlyAnEventThatExplainsSomethingGivesAHint(t *testing.T) {
 	} {
 		event := &events.KubeEvent{Reason: test.reason, Message: test.message, Count: test.count}
 		event.Object.Kind = test.kind
-		hint, ok := HintFromEvent(event, at(0))
+		hint, ok := HintFromEvent(event, at(0), nil)
 		if hint.Code != test.want || ok != (test.want != "") {
 			t.Errorf("%+v: got %q, %v", test, hint.Code, ok)
 		}

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -67,10 +68,7 @@ func (in *Input) ownSuccess() bool {
 
 // takenAway is the cause of a pod that the control plane removed or whose node was lost.
 func (in *Input) takenAway() *events.Cause {
-	if cause := in.disruption(); cause != nil {
-		return cause
-	}
-	return in.nodeLost()
+	return cmp.Or(in.disruption(), in.nodeLost())
 }
 
 // survivedOOMKill warns of an OOM kill that the container's main process outlived.
@@ -89,6 +87,9 @@ func (in *Input) unexplainedFailure() *events.Cause {
 		return cause
 	}
 	found := unknownFault(events.CauseUnknown, "The pod failed, and its status does not say why.")
+	if detail := cmp.Or(in.Pod.Message, in.Pod.Reason); detail != "" {
+		found.summary = "The pod failed: " + detail
+	}
 	return found.cause(in.Pod.Reason, in.Pod.Message)
 }
 
@@ -170,6 +171,8 @@ func (in *Input) clearerCause() *events.Cause {
 func (in *Input) improvesOnPrevious(cause *events.Cause) bool {
 	previous := in.PreviousCause
 	switch {
+	case previous.Code == events.CauseEvicted && in.removalHint() != nil:
+		return cause.Summary != previous.Summary
 	case cause.Code == previous.Code:
 		hasLog := in.Hints.Find(signatureHintCode, cause.Container) != nil
 		logSaysMore := hasLog && cause.Signature != "" && cause.Summary != previous.Summary

@@ -2,7 +2,6 @@ package diagnose
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/taskwire/taskwire/internal/normalize/logscan"
@@ -13,14 +12,21 @@ import (
 
 const (
 	// maxHints bounds the hints about one object.
-	maxHints = 8
+	maxHints = 16
 	// hintLife is how long the API server keeps the Event that gave a hint.
 	hintLife = time.Hour
 	// newEpisodeAfter is the pause after which the same hint is about new trouble.
 	newEpisodeAfter = 2 * healthyRun
-	// persistentMountFailures is how often a mount must fail for a passing reason to count.
-	persistentMountFailures = 3
+)
 
+// The codes of hints that are not named after a cause.
+const (
+	// removalHintCode says that a scheduler or an autoscaler is taking the pod away.
+	removalHintCode events.CauseCode = "removal"
+	// claimsHintCode says that the devices of the pod's resource claims cannot be prepared.
+	claimsHintCode events.CauseCode = "claims"
+	// unhealthyHintCode says that a container has failed a probe for which it can be killed.
+	unhealthyHintCode events.CauseCode = "unhealthy"
 	// signatureHintCode is the code of a hint that a container's last log lines gave.
 	signatureHintCode events.CauseCode = "signature"
 )
@@ -32,6 +38,8 @@ type Hint struct {
 	Container string           `json:"container,omitempty"`
 	Reason    string           `json:"reason,omitempty"`
 	Message   string           `json:"message,omitempty"`
+	// Reporter is who has said that the pod is being taken away.
+	Reporter string `json:"reporter,omitempty"`
 	// Signature and Log are what the log of the container's run number Run showed.
 	Run       int               `json:"run,omitempty"`
 	Signature *events.Signature `json:"signature,omitempty"`
@@ -80,8 +88,11 @@ func (h *Hints) With(about string, hint Hint, now time.Time) *Hints {
 	return next
 }
 
+// latestWordCounts lists the hints whose repeats can say something else, such as a scheduler's reasons.
+var latestWordCounts = []events.CauseCode{events.CauseUnschedulable, removalHintCode, unhealthyHintCode}
+
 // merge takes in a repeat of a hint. It keeps the first message, so that a cause does
-// not change with every generated name in it. Only a scheduler's reasons are kept fresh.
+// not change with every generated name in it, unless the latest word is what counts.
 func (h *Hint) merge(repeat Hint) {
 	isNewEpisode := repeat.First.Sub(h.Last) > newEpisodeAfter
 	isLaterRun := repeat.Run > h.Run
@@ -93,7 +104,9 @@ func (h *Hint) merge(repeat Hint) {
 		return
 	}
 
-	if repeat.Code == events.CauseUnschedulable {
+	if slices.Contains(latestWordCounts, repeat.Code) && !repeat.Last.Before(h.Last) {
+		h.Reporter = repeat.Reporter
+		h.Reason = repeat.Reason
 		h.Message = repeat.Message
 	}
 	h.First = times.Earliest(h.First, repeat.First)
@@ -132,79 +145,4 @@ func (h *Hints) Log(container string, run int) rootcause.Log {
 	}
 	log.Signature = hint.Signature
 	return log
-}
-
-// HintFromEvent reads a Kubernetes Event that last occurred at the given time. It
-// returns false for an Event that explains nothing.
-func HintFromEvent(event *events.KubeEvent, at time.Time) (Hint, bool) {
-	code := hintCodeOf(event)
-	if code == "" {
-		return Hint{}, false
-	}
-
-	hint := Hint{
-		Code:    code,
-		Reason:  event.Reason,
-		Message: event.Message,
-		First:   times.Earliest(event.FirstAt, at),
-		Last:    at,
-	}
-	if code == events.CauseProbeFailed {
-		hint.Container, hint.Reason = readProbeKill(event)
-	}
-	return hint, true
-}
-
-// hintCodeOf is the cause that an Event points to, or empty.
-func hintCodeOf(event *events.KubeEvent) events.CauseCode {
-	if event.Object.Kind == "Pod" {
-		return podHintCodeOf(event)
-	}
-	if event.Reason == "FailedCreate" {
-		return events.CauseCreateFailed
-	}
-	// Volcano tells of a full queue only in an Event about the PodGroup.
-	if event.Object.Kind == "PodGroup" && containsAny(event.Message, "queue resource quota", "is overused") {
-		return events.CauseUnschedulable
-	}
-	return ""
-}
-
-func podHintCodeOf(event *events.KubeEvent) events.CauseCode {
-	switch event.Reason {
-	case "FilteringFailed":
-		// A vGPU scheduler lists the nodes after each reason: "CardInsufficientMemory(a,b)".
-		if strings.Contains(event.Message, "(") {
-			return events.CauseUnschedulable
-		}
-	case "FailedMount", "FailedAttachVolume", "FailedMapVolume":
-		// A busy kubelet says this once or twice of pods that are fine.
-		mayPass := containsAny(event.Message, "failed to sync", "not registered")
-		if !mayPass || event.Count >= persistentMountFailures {
-			return events.CauseVolume
-		}
-	case "FailedCreatePodSandBox", "NetworkNotReady":
-		return events.CauseSandbox
-	case "NodeNotReady":
-		return events.CauseNodeLost
-	case "Killing":
-		if strings.Contains(event.Message, " probe") {
-			return events.CauseProbeFailed
-		}
-	}
-	return ""
-}
-
-// readProbeKill reads "Container NAME failed liveness probe, will be restarted".
-func readProbeKill(event *events.KubeEvent) (container, probe string) {
-	container = event.Container
-	words := strings.Fields(event.Message)
-	if container == "" && len(words) > 1 {
-		container = words[1]
-	}
-
-	if strings.Contains(event.Message, "startup probe") {
-		return container, "startup"
-	}
-	return container, "liveness"
 }

@@ -36,14 +36,18 @@ func (in *Input) diagnoseUnscheduled() Result {
 // unschedulable explains a pod that the scheduler has tried and failed to place. A
 // gated pod has not been tried.
 func (in *Input) unschedulable() *events.Cause {
-	condition := in.Pod.Unscheduled
-	if condition == nil || IsGated(in.Pod) {
+	if IsGated(in.Pod) {
 		return nil
+	}
+	condition := in.Pod.Unscheduled
+	hint := in.Hints.Find(events.CauseUnschedulable, "")
+	if condition == nil {
+		return in.unschedulableByEvent(hint)
 	}
 
 	parsed := in.SchedulerReasons.Parse(condition.Message)
-	if hint := in.Hints.Find(events.CauseUnschedulable, ""); hint != nil {
-		// A vGPU scheduler gives its reasons only in Events.
+	if hint != nil && !fitsQueueAgain(hint.Message) {
+		// Some schedulers give their real reasons only in Events.
 		parsed.Reasons = append(in.SchedulerReasons.Parse(hint.Message).Reasons, parsed.Reasons...)
 	}
 	cause := SchedulingCause(parsed, condition.Reason, condition.Message)
@@ -53,6 +57,24 @@ func (in *Input) unschedulable() *events.Cause {
 	if in.PreviousCause == nil && !wasGated {
 		cause.At = condition.Since
 	}
+	return cause
+}
+
+// unschedulableByEvent explains a pod whose scheduler has set no condition, as YuniKorn does
+// not while a queue is full. hint may be nil.
+func (in *Input) unschedulableByEvent(hint *Hint) *events.Cause {
+	if hint == nil {
+		// The Event is not repeated, and the wait can outlast its hint.
+		if in.previousCauseIs(events.CauseUnschedulable) && in.Previous.Unscheduled == nil {
+			return new(*in.PreviousCause)
+		}
+		return nil
+	}
+	if fitsQueueAgain(hint.Message) {
+		return nil
+	}
+	cause := SchedulingCause(in.SchedulerReasons.Parse(hint.Message), hint.Reason, hint.Message)
+	cause.At = hint.First
 	return cause
 }
 
@@ -86,6 +108,9 @@ func (in *Input) diagnoseScheduled() Result {
 // impendingFailure is why a pod that has not ended yet is bound to fail, or nil.
 func (in *Input) impendingFailure() *events.Cause {
 	if cause := in.ownFailure(); cause != nil {
+		if sidecar := sidecarHoldingPod(in.Pod); sidecar != "" {
+			extendSummary(cause, ", but the sidecar "+sidecar+" keeps the pod running")
+		}
 		return cause
 	}
 	if in.ownSuccess() {

@@ -23,8 +23,9 @@ const (
 	codeStorage        = "storage"
 	codeDevice         = "device"
 	codeGang           = "gang"
-	codeQuota          = "quota"          // The queue's quota is in use, so waiting helps.
-	codeQuotaExceeded  = "quota_exceeded" // The queue's quota can never hold the request.
+	codeQuota          = "quota"           // The queue's quota is in use, so waiting helps.
+	codeQuotaExceeded  = "quota_exceeded"  // The queue's quota can never hold the request.
+	codeAdmissionCheck = "admission_check" // The queue has reserved quota, and waits for a check.
 	codeNoNodes        = "no_nodes"
 	codeSchedulerError = "scheduler_error"
 	codeOther          = "other"
@@ -72,9 +73,14 @@ var builtin = Table{
 	newPattern(codeQuota, `queue resource quota insufficient(?:: insufficient ([^\s,]+))?`),
 	newPattern(codeQuota, `resource in cluster is overused`),
 
+	// The queues of YuniKorn, KAI, Koordinator and the plugin for elastic quotas.
+	newPattern(codeQuota, `does not fit in queue|exceeds the available user quota|queue quota has been exceed`),
+	newPattern(codeQuota, `workload is over quota|quota has reached the allowable limit`),
+	newPattern(codeQuota, `^Insufficient quotas|ElasticQuota`),
+
 	// A gang's message can quote any of the reasons below.
 	newPattern(codeGang, `sibling pods|pod group is not ready|tasks in gang|minAvailable|`+
-		`can possibly be assigned|(?i:podgroup)`),
+		`can possibly be assigned|(?i:podgroup)|for gang scheduling|^[Gg]ang `),
 
 	// A volume's claim or node affinity is about storage, not devices or affinity.
 	newPattern(codeStorage, `(?i)volume|free storage`),
@@ -82,6 +88,9 @@ var builtin = Table{
 	// Shortages: first those that name their resource.
 	newPattern(codeInsufficient, `^Insufficient (\S+)$`),
 	newPattern(codeInsufficient, `^Too many (pods)`),
+	newPattern(codeInsufficient, `didn't have enough (?:resources|of mig profile)(?:: ([^\s,]+/[^\s,]+))?`),
+	newPattern(codeInsufficient, `^no nodes with enough resources|^No node in the .* has .* resources|`+
+		`waiting for cluster resources`),
 	newPattern(codeInsufficient, `^Insufficient |resource fit failed|pod number exceeded|`+
 		`CardInsufficient|CardTimeSlicingExhausted|NodeInsufficientDevice`),
 

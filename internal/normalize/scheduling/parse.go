@@ -47,7 +47,17 @@ var (
 	// countedReasonPattern splits "2 Insufficient cpu" into the node count and the text.
 	countedReasonPattern = regexp.MustCompile(`(?s)^(\d+) (.+)$`)
 
-	// hamiPattern does the same for "2 nodes CardInsufficientMemory(node-a,node-b)",
+	// kaiGangPattern matches the words after which KAI says why the rest of a gang does not fit.
+	kaiGangPattern = regexp.MustCompile(` Additional pods cannot be scheduled[^:]* due to: `)
+	// kaiHeaderPattern matches the start of KAI's list of reasons, and kaiNextReasonPattern the
+	// boundary between two of them.
+	kaiHeaderPattern     = regexp.MustCompile(`no nodes with enough resources were found: `)
+	kaiNextReasonPattern = regexp.MustCompile(`\.\s+(\d+ )`)
+	// kaiPrefixPattern matches the node pool and the kind of error that KAI puts first.
+	kaiPrefixPattern = regexp.MustCompile(`^(?:Node-Pool '[^']*': )?` +
+		`(?:(?:PodSchedulingErrors|OverLimit|NonPreemptibleOverQuota|QueueDoesNotExist): )?`)
+
+	// hamiPattern splits "2 nodes CardInsufficientMemory(node-a,node-b)",
 	// which the HAMi vGPU scheduler reports in Events of its own.
 	hamiPattern = regexp.MustCompile(`^(\d+) nodes (\w+)\(`)
 )
@@ -93,6 +103,11 @@ func (t Table) parseWithoutHeader(body string) Message {
 		parsed.TotalNodes = new(0)
 	}
 
+	body = kaiPrefixPattern.ReplaceAllString(body, "")
+	if kaiGangPattern.MatchString(body) || kaiHeaderPattern.MatchString(body) {
+		return t.parseKAI(body)
+	}
+
 	// Volcano's message about a gang can quote the message of one of its pods, as in
 	// "... Origin reason is worker-0: 0/4 nodes are unavailable: 4 Insufficient cpu."
 	own, origin, _ := strings.Cut(body, " Origin reason is ")
@@ -107,6 +122,33 @@ func (t Table) parseWithoutHeader(body string) Message {
 		parsed.Reasons = append(parsed.Reasons, withRoomForOneMore(ofPod.Reasons)...)
 	}
 	return parsed
+}
+
+// parseKAI reads a message of the KAI scheduler, which may begin with a sentence about a gang:
+//
+//	Resources were found for 3 pods while 8 are required for gang scheduling. Additional pods cannot
+//	be scheduled due to: no nodes with enough resources were found: 5 cannot allocate all claims.
+func (t Table) parseKAI(body string) Message {
+	var reasons []events.SchedulingReason
+	if boundary := kaiGangPattern.FindStringIndex(body); boundary != nil {
+		reasons = t.appendReason(reasons, unknownNodes, body[:boundary[0]])
+		body = body[boundary[1]:]
+	}
+	if header := kaiHeaderPattern.FindStringIndex(body); header != nil {
+		body = kaiNextReasonPattern.ReplaceAllString(body[header[1]:], ", $1")
+	}
+	return Message{Reasons: append(reasons, withRoomForOneMore(t.parseReasons(body, false))...)}
+}
+
+// PendingCheck is the message of a task whose queue waits for an admission check. detail is
+// what the check says, and may be empty.
+func PendingCheck(name, detail string) Message {
+	reason := name
+	if detail != "" {
+		reason += " (" + strings.TrimRight(detail, ". ") + ")"
+	}
+	pending := events.SchedulingReason{Code: codeAdmissionCheck, Text: text.Line(reason, maxTextBytes)}
+	return Message{Reasons: []events.SchedulingReason{pending}}
 }
 
 // parseReasons reads the list after the header, such as "1 Insufficient cpu, 2 Too

@@ -351,4 +351,24 @@ var parseTests = []struct {
 		message: kueuePrefix + `topology "t" allows to fit only 6 out of 8 pod(s)`,
 		want:    "?: 0 topology",
 	},
+
+	// KAI.
+	{
+		message: "PodSchedulingErrors: Resources were found for 3 pods while 8 are required for gang scheduling. " +
+			"Additional pods cannot be scheduled due to: no nodes with enough resources were found: " +
+			"2 node(s) didn't have enough resources: GPUs. \n3 node(s) didn't match Pod's node affinity/selector. ",
+		want: "?: 0 gang, 2 insufficient, 3 node_affinity",
+	},
+	{
+		message: "Node-Pool 'a100': no nodes with enough resources were found: " +
+			"4 node(s) didn't have enough resources: amd.com/gpu.",
+		want: "?: 4 insufficient amd.com/gpu",
+	},
+	{message: "no nodes with enough resources were found.", want: "?: 0 insufficient"},
+	{message: "OverLimit: team-a quota has reached the allowable limit of GPUs. Limit is 8 GPUs", want: "?: 0 quota"},
+	{message: "NonPreemptibleOverQuota: Non-preemptible workload is over quota.", want: "?: 0 quota"},
+
+	// YuniKorn and Koordinator.
+	{message: "Request 'a' exceeds the available user quota (requested map[vcore:1])", want: "?: 0 quota"},
+	{message: threeNodes + "Insufficient quotas, quotaName: team-a, runtime: cpu:4.", want: "3: 0 quota"},
 }

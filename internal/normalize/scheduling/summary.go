@@ -39,6 +39,8 @@ func (m Message) headline(first events.SchedulingReason) string {
 		return "Waiting for quota"
 	case codeQuotaExceeded:
 		return "The queue can never admit it"
+	case codeAdmissionCheck:
+		return "Waiting for an admission check"
 	case codeGang:
 		return "Waiting for the whole gang"
 	}

@@ -126,6 +126,20 @@
   time: status.finishedAt
   retries: always
 
+# Tekton has the one condition Succeeded, which is Unknown until the run ends.
+- kinds: [TaskRun.tekton.dev, PipelineRun.tekton.dev]
+  states:
+    - {is: succeeded, condition: Succeeded}
+    - {is: stopped, when: {status.conditions.*.status: ^False$, status.conditions.*.reason: Cancelled$}}
+    - {is: failed, when: {status.conditions.*.status: ^False$}}
+    - {is: active, when: {status.conditions.*.status: ^Unknown$}}
+  reason: status.conditions.*.reason
+  message: status.conditions.*.message
+  time: status.conditions.*.lastTransitionTime
+  retries: spec.retries
+  retriesWhen:
+    - {when: {status.pipelineSpec.tasks.*.retries: '^[1-9]'}}
+
 - kinds: [BroadcastJob.apps.kruise.io]
   states:
     - {is: failed, when: {status.phase: ^failed$}}

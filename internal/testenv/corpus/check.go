@@ -2,6 +2,7 @@ package corpus
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -35,13 +36,19 @@ func (want Reading) Differences(published []*events.Event) []string {
 	for name, outcome := range want.Tasks {
 		outcome.compare(name, tasks[name], &found)
 	}
-	if len(tasks) != len(want.Tasks) {
+	if want.Tasks != nil && len(tasks) != len(want.Tasks) {
 		found.add("there are %d tasks, want %d", len(tasks), len(want.Tasks))
 	}
 	for _, code := range want.Reasons {
 		if !anyCauseListsReason(published, code) {
 			found.add("no cause lists the scheduling reason %s", code)
 		}
+	}
+	for name, outcome := range want.Nodes {
+		outcome.compare(name, published, &found)
+	}
+	if want.Mentions != "" && !anyCauseMentions(published, want.Mentions) {
+		found.add("no cause's summary matches %q", want.Mentions)
 	}
 	return found
 }
@@ -132,12 +139,12 @@ func withInterruption(codes []string, event *events.Event, found *differences) [
 }
 
 // compare ignores what the wanted outcome leaves out. But a pod or a task that has ended must
-// have no cause unless one is wanted.
+// have no cause unless a cause or a fault is wanted.
 func (want Outcome) compare(name string, got Outcome, found *differences) {
 	if want.State != "" && got.State != want.State {
 		found.add("%s is %q, want %q", name, got.State, want.State)
 	}
-	judgesCause := want.Cause != "" || events.State(want.State).Ended()
+	judgesCause := want.Cause != "" || (events.State(want.State).Ended() && want.Fault == "")
 	if judgesCause && got.Cause != want.Cause {
 		found.add("%s has the cause %q, want %q", name, got.Cause, want.Cause)
 	}
@@ -153,6 +160,31 @@ func (want Outcome) compare(name string, got Outcome, found *differences) {
 	if want.Interruptions != nil && !slices.Equal(got.Interruptions, want.Interruptions) {
 		found.add("%s has the interruptions %v, want %v", name, got.Interruptions, want.Interruptions)
 	}
+}
+
+func (want NodeOutcome) compare(name string, published []*events.Event, found *differences) {
+	var last *events.Event
+	for _, event := range published {
+		if event.Type.Kind() == events.KindNode && event.Data.Node.Name == name {
+			last = event
+		}
+	}
+
+	switch {
+	case last == nil:
+		found.add("nothing was published about node %s", name)
+	case want.Trouble != (last.Data.Cause != nil):
+		found.add("node %s has the cause %+v, want trouble: %v", name, last.Data.Cause, want.Trouble)
+	case want.Mentions != "" && !anyCauseMentions([]*events.Event{last}, want.Mentions):
+		found.add("node %s has the cause %+v, which does not match %q", name, last.Data.Cause, want.Mentions)
+	}
+}
+
+func anyCauseMentions(published []*events.Event, pattern string) bool {
+	mention := regexp.MustCompile(pattern)
+	return slices.ContainsFunc(published, func(event *events.Event) bool {
+		return event.Data.Cause != nil && mention.MatchString(event.Data.Cause.Summary)
+	})
 }
 
 func anyCauseListsReason(published []*events.Event, code string) bool {

@@ -26,6 +26,10 @@ type Reading struct {
 	About string
 	// Pods has outcomes by the pod's name, and Tasks by "Kind/name".
 	Pods, Tasks map[string]Outcome
+	// Nodes has, by name, how nodes end up.
+	Nodes map[string]NodeOutcome
+	// Mentions is a pattern that some cause's summary must match.
+	Mentions string
 	// Never lists the types of events, as "kind.verb", that must not be published.
 	Never []string
 	// Reasons are codes that some cause must list among the scheduler's reasons.
@@ -43,6 +47,13 @@ type Outcome struct {
 	ExitCode, Rank      *int
 	// Interruptions has the cause code of each of a task's interruptions, in order.
 	Interruptions []string
+}
+
+// NodeOutcome is what was last published about a node.
+type NodeOutcome struct {
+	// Trouble says that it has a cause, and Mentions is a pattern for that cause's summary.
+	Trouble  bool
+	Mentions string
 }
 
 // Set is a directory of recordings under testdata. Its README says where they come from.

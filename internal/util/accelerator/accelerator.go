@@ -16,8 +16,8 @@ var notAccelerator = regexp.MustCompile(`(?i)` + strings.Join([]string{
 	`rdma|roce|hca|sriov|infiniband|mlnx|hostdev|netdevice`,
 	// Network and Linux devices whose names are so short that they must be a whole word.
 	`[-/_](efa|eni|nic|ib|vf|fuse|kvm|tun)\b`,
-	// Shares of a device, such as nvidia.com/gpumem.
-	`mem|cores?\b|cpu|percent`,
+	// Shares of a device, such as nvidia.com/gpumem. A vendor's name, such as graphcore.ai, does not count.
+	`/.*(mem|cores?\b|cpu|percent)`,
 }, "|"))
 
 // Is reports whether a resource counts accelerators. "amd.com/gpu" and
@@ -28,4 +28,19 @@ func Is(resource string) bool {
 	}
 	isExtended := strings.Contains(resource, "/")
 	return isExtended && !notAccelerator.MatchString(resource)
+}
+
+// AWS's nodes list the same Neuron hardware both as whole devices and as their cores.
+const (
+	neuronPrefix = "aws.amazon.com/neuron"
+	neuronCore   = neuronPrefix + "core"
+)
+
+// CanBeLost reports whether a node that offers less of a resource has failed hardware.
+// Besides the accelerators, that is so for cores that are handed out one by one.
+func CanBeLost(resource string) bool { return Is(resource) || resource == neuronCore }
+
+// SameDevices reports whether two resources count the same hardware, perhaps in other units.
+func SameDevices(a, b string) bool {
+	return a == b || strings.HasPrefix(a, neuronPrefix) && strings.HasPrefix(b, neuronPrefix)
 }

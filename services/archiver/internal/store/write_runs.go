@@ -47,7 +47,8 @@ func runRows(entries []*Entry) []row {
 // restarted or may yet be. A sidecar holds up no work, and has none.
 func containerRunRows(pod *events.Pod, container *events.Container) []row {
 	exit := container.Exit
-	mayBeRestarted := isCrash(exit) && !pod.State.Ended() && pod.RestartPolicy != "Never"
+	policyRestarts := cmp.Or(container.RestartPolicy, pod.RestartPolicy) != "Never"
+	mayBeRestarted := isCrash(exit) && !pod.State.Ended() && (policyRestarts || exit.RestartAction != "")
 	if container.Role == events.RoleSidecar || (container.Restarts == 0 && !mayBeRestarted) {
 		return nil
 	}

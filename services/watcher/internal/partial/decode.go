@@ -8,6 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/taskwire/taskwire/internal/normalize"
 )
 
 // protobufPrefix starts every object that the API server sends as protobuf. An envelope follows it, a runtime.Unknown,
@@ -99,14 +101,24 @@ func (d *Decoder) filter(mask *fieldMask, message []byte) error {
 
 // decodePod decodes a pod in two parts. Its containers' resources are the most costly part to decode, and they are the
 // same for all the pods of a job and all the versions of a pod. So the containers are decoded once, and then shared.
+// The resources in its status are as costly, and are decoded only while they differ from the spec's.
 func (d *Decoder) decodePod(into *corev1.Pod, message []byte) error {
 	shared, err := d.sharedContainers(message)
 	if err != nil {
 		return err
 	}
+	if err := d.decodeMasked(into, podMask, message); err != nil {
+		return err
+	}
+	if normalize.IsBeingResized(into) {
+		*into = corev1.Pod{}
+		if err := d.decodeMasked(into, resizedPodMask, message); err != nil {
+			return err
+		}
+	}
 	into.Spec.Containers = shared.Containers
 	into.Spec.InitContainers = shared.InitContainers
-	return d.decodeMasked(into, podMask, message)
+	return nil
 }
 
 // sharedContainers returns a spec that has only a pod's containers, from the cache if it can.

@@ -15,6 +15,7 @@ package partial
 
 import (
 	"reflect"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -47,14 +48,21 @@ var masks = map[reflect.Type]*fieldMask{
 	),
 }
 
-// A pod has two masks, because its containers are decoded apart from the rest. See [Decoder.decodePod].
+// A pod has several masks, because it is decoded in parts. See [Decoder.decodePod].
 var (
-	podMask = objectMask[corev1.Pod](
+	podFields = slices.Concat(
 		under("Spec", "NodeName", "RestartPolicy", "Overhead", "Resources"),
 		under("Status", "Phase", "Reason", "Message", "StartTime", "PodIP"),
 		under("Status.Conditions", "Type", "Status", "Reason", "Message", "LastTransitionTime"),
 		under("Status.ContainerStatuses", containerStatusFields...),
 		under("Status.InitContainerStatuses", containerStatusFields...),
+	)
+	podMask        = objectMask[corev1.Pod](podFields)
+	resizedPodMask = objectMask[corev1.Pod](
+		podFields,
+		under("Status", heldResourceFields...),
+		under("Status.ContainerStatuses", heldResourceFields...),
+		under("Status.InitContainerStatuses", heldResourceFields...),
 	)
 	podContainersMask = newMask[corev1.Pod](
 		under("Spec.Containers", containerFields...),
@@ -69,9 +77,12 @@ var (
 		"CreationTimestamp", "DeletionTimestamp", "DeletionGracePeriodSeconds",
 		"Labels", "Annotations", "OwnerReferences", "ManagedFields.Time",
 	)
-	containerFields       = []string{"Name", "Image", "Resources", "RestartPolicy"}
-	containerStatusFields = []string{"Name", "State", "LastTerminationState", "RestartCount"}
-	replicaFields         = under("Spec", "Replicas", "Template.ObjectMeta")
+	containerFields       = []string{"Name", "Image", "Resources", "RestartPolicy", "RestartPolicyRules"}
+	containerStatusFields = []string{
+		"Name", "State", "LastTerminationState", "RestartCount", "AllocatedResourcesStatus",
+	}
+	heldResourceFields = []string{"Resources", "AllocatedResources"}
+	replicaFields      = under("Spec", "Replicas", "Template.ObjectMeta")
 )
 
 // under returns the paths of fields in a parent: under("Spec", "Replicas") gives "Spec.Replicas".

@@ -123,6 +123,7 @@ var meaningfulWords = strings.Fields(`
 	Ready PodScheduled DisruptionTarget Failed Running Pending Succeeded Complete
 	Suspended FailureTarget ReplicaFailure FailedCreate
 	OOMKilled Error Evicted CrashLoopBackOff ErrImagePull Always Never OnFailure
+	PodResizePending Infeasible Unhealthy In Restart
 	InternalIP MemoryPressure cpu memory nvidia.com/gpu
 	taskwire.io/user batch.kubernetes.io/job-completion-index 3`)
 
