@@ -36,7 +36,8 @@ func (c *Core) ObserveLog(result LogResult, now time.Time) []record.Record {
 
 	// The read stays pending until the pod has its new cause, so that the task never says
 	// that it has finished reading and still has the old one.
-	if result.log.Signature != nil || result.log.Status == rootcause.Forbidden {
+	presumedVictim := p.Cause != nil && p.Cause.Victim
+	if result.log.Signature != nil || result.log.Status == rootcause.Forbidden || presumedVictim {
 		c.refreshPod(p)
 	}
 	t := c.tasks.get(p.Task.ID).edit()

@@ -128,6 +128,9 @@ func (c *Core) diagnosePod(p, old *pod, endedBy time.Time) {
 	}
 	if t := c.tasks.get(p.Task.ID); t != nil {
 		input.HasPeers = t.isGang()
+		if t.HasVictims && !t.Recovered {
+			input.GangFailedAt = t.First.Cause.At
+		}
 	}
 	if old != nil {
 		input.Previous = old.Pod

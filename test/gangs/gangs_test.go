@@ -2,6 +2,7 @@ package gangs
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -116,6 +117,30 @@ func TestVictimsAreMarkedAndBlameNobody(t *testing.T) {
 		if cause := last["train-0-abcde"]; !cause.Victim || cause.Fault != events.FaultUnknown {
 			t.Errorf("in %s, rank 0 has the cause %+v", name, cause)
 		}
+	}
+}
+
+func TestUnreadPodsOfALargeGangArePresumedToBeVictims(t *testing.T) {
+	p := play(enlarged(gangNamed(t, "exception")), setup{})
+	blamed := map[string]bool{}
+	for _, e := range p.eventsOf(events.KindPod) {
+		blamed[e.Name()] = e.Data.Cause != nil && !e.Data.Cause.Victim
+	}
+	maps.DeleteFunc(blamed, func(_ string, isBlamed bool) bool { return !isBlamed })
+
+	// Those that exit before the first victim's log has been weighed cannot be told yet.
+	if !blamed["train-2-abcde"] || len(blamed) > 100 {
+		t.Errorf("%d pods are not victims, and the culprit is among them: %t", len(blamed), blamed["train-2-abcde"])
+	}
+}
+
+func TestAPresumedVictimWhoseLogIsSilentIsTheCulprit(t *testing.T) {
+	gang := gangNamed(t, "exception-then-upload")
+	gang.Ranks[0].Log = gang.Ranks[0].Log[:5]
+
+	cause := play(gang, setup{}).taskCause(t)
+	if ptr.Deref(cause.Rank, -1) != 0 || cause.Victim || cause.Fault != events.FaultUser {
+		t.Errorf("got %+v", cause)
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 func (in *Input) addLog(cause *events.Cause, c *events.Container) {
 	log := in.Hints.Log(c.Name, c.Exit.Run)
 	forbidden := log.Status == rootcause.Forbidden
+	wasRead := log.Status == rootcause.Read
 	if log.WhileRunning || log.Signature == nil || log.Kind == logscan.KindWrapper {
 		if message := ScanMessage(in.Scanner, c.Exit.Message); message.Signature != nil || log.WhileRunning {
 			log = message
@@ -25,12 +26,29 @@ func (in *Input) addLog(cause *events.Cause, c *events.Container) {
 	// A complaint in the log does not explain why a container was killed.
 	if log.Signature == nil || (log.Unrecognized && killedBySignal(c.Exit)) {
 		cause.LogForbidden = forbidden
+		if !wasRead && in.looksLikeVictim(cause, c) {
+			cause.Victim = true
+			cause.Fault = events.FaultUnknown
+			extendSummary(cause, ", probably because another pod had failed")
+		}
 		return
 	}
 	applyLog(cause, log, in.Pod)
 	if log.Kind == logscan.KindTimeout && in.HasPeers {
 		cause.Victim = true
 	}
+}
+
+// looksLikeVictim reports whether an exit whose log has not been read fits in with the known
+// victims of its gang. That is decided when the exit is first seen.
+func (in *Input) looksLikeVictim(cause *events.Cause, c *events.Container) bool {
+	if in.previousCauseNames(c) && in.PreviousCause.At.Equal(cause.At) {
+		return in.PreviousCause.Victim
+	}
+	if in.GangFailedAt.IsZero() || !rootcause.HasVictimsExitCode(cause) {
+		return false
+	}
+	return !c.Exit.StartedAt.After(in.GangFailedAt) && !c.Exit.FinishedAt.Before(in.GangFailedAt)
 }
 
 // ScanMessage reads a termination message as a log.
@@ -105,6 +123,9 @@ func GangCause(verdict rootcause.Verdict) *events.Cause {
 		logExplainsIt := m.Log.Signature != nil && !m.Log.Unrecognized
 		if isUnexplained && logExplainsIt {
 			applyLog(cause, m.Log, m.Pod)
+		} else if isUnexplained && cause.Victim {
+			cause.Victim = false // It was only presumed to be one.
+			cause.Summary = nameOf(m.Pod) + " failed, and all the other pods were its victims"
 		}
 	case rootcause.SharedError:
 		cause.Summary = strings.TrimRight(m.Log.Signature.Summary, ". ") + " (the same in every rank that was read)"

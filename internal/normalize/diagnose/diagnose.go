@@ -48,6 +48,8 @@ type Input struct {
 
 	// HasPeers says that the pod's task has other pods that it may depend on.
 	HasPeers bool
+	// GangFailedAt is when the first of those failed, if some are known to be victims.
+	GangFailedAt time.Time
 
 	// Scanner and SchedulerReasons hold the user's additions to the built-in tables.
 	Scanner          logscan.Scanner

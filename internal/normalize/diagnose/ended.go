@@ -176,7 +176,8 @@ func (in *Input) improvesOnPrevious(cause *events.Cause) bool {
 	case cause.Code == previous.Code:
 		hasLog := in.Hints.Find(signatureHintCode, cause.Container) != nil
 		logSaysMore := hasLog && cause.Signature != "" && cause.Summary != previous.Summary
-		return logSaysMore || (cause.LogForbidden && !previous.LogForbidden)
+		wasWronglyPresumed := hasLog && previous.Victim && previous.Signature == "" && !cause.Victim
+		return logSaysMore || wasWronglyPresumed || (cause.LogForbidden && !previous.LogForbidden)
 	case previous.Code == events.CauseUnknown:
 		return true
 	case cause.Code == events.CauseNodeLost:

@@ -79,6 +79,11 @@ func VictimWindowEnd(rootAt time.Time) time.Time { return rootAt.Add(victimWindo
 // abortExitCode is SIGABRT, with which NCCL's watchdog ends a rank that has lost its peer.
 const abortExitCode = 134
 
+// HasVictimsExitCode reports whether a pod exited with a code that a rank does when its peer has gone.
+func HasVictimsExitCode(cause *events.Cause) bool {
+	return cause.ExitCode != nil && (slices.Contains(followOnExitCodes, *cause.ExitCode) || wasAborted(cause))
+}
+
 func wasAborted(cause *events.Cause) bool { return ptr.Deref(cause.ExitCode, 0) == abortExitCode }
 
 // terminatedExitCode is SIGTERM, with which a launcher or a script ends the ranks that are left.

@@ -39,7 +39,10 @@ func TestGang(t *testing.T) {
 	scenarios := []struct {
 		name     string
 		lostPeer func(rank int) int
+		logsOff  bool
 	}{
+		// This is the baseline for the other pods' delay. Its alert cannot name the culprit.
+		{name: "no logs are read", lostPeer: func(int) int { return culpritRank }, logsOff: true},
 		{name: "victims name the culprit", lostPeer: func(int) int { return culpritRank }},
 		// In a ring, only one victim was connected to the culprit. The others lose a victim in turn.
 		{name: "victims name their neighbor", lostPeer: func(rank int) int { return (rank + 1) % gangSize }},
@@ -50,6 +53,7 @@ func TestGang(t *testing.T) {
 			runRounds(t, min(*rounds, 3), func(t *testing.T, report *results) {
 				round++
 				r := gangRound{cluster: cluster, kubelet: kubelet, number: round, lostPeer: scenario.lostPeer}
+				r.logsOff = scenario.logsOff
 				r.measure(t, report)
 			})
 		})
@@ -62,6 +66,7 @@ type gangRound struct {
 	kubelet  *kube.Kubelet
 	number   int
 	lostPeer func(rank int) int
+	logsOff  bool
 }
 
 func (r gangRound) measure(t *testing.T, report *results) {
@@ -71,7 +76,11 @@ func (r gangRound) measure(t *testing.T, report *results) {
 	inQuiet := r.createBystanders(t, "quiet")
 	inFailure := r.createBystanders(t, "meanwhile")
 
-	server.startWatcher(t, r.cluster.Kubeconfig).waitUntilReady(t)
+	var flags []string
+	if r.logsOff {
+		flags = []string{"--log-lines", "0"}
+	}
+	server.startWatcher(t, r.cluster.Kubeconfig, flags...).waitUntilReady(t)
 	alerts := &alertLog{namespace: namespace}
 	server.startService(t, "notifier", "--webhook-url", alerts.listen(t)).waitUntilReady(t)
 
@@ -87,7 +96,8 @@ func (r gangRound) measure(t *testing.T, report *results) {
 
 	waitFor(t, "an alert", func() bool { return len(alerts.received()) > 0 })
 	waitFor(t, "the culprit's name", func() bool {
-		return slices.ContainsFunc(alerts.received(), namesCulprit) || time.Since(lastExitAt) > correctionWait
+		cannotCome := r.logsOff || time.Since(lastExitAt) > correctionWait
+		return cannotCome || slices.ContainsFunc(alerts.received(), namesCulprit)
 	})
 	report.add("first exit to last exit, s", lastExitAt.Sub(firstExitAt).Seconds())
 	reportAlerts(t, report, alerts.received(), lastExitAt)

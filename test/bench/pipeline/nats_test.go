@@ -63,9 +63,10 @@ func (s *natsServer) startService(t *testing.T, args ...string) *process {
 }
 
 // startWatcher starts a watcher with a Lease of its own, so that it does not wait for an earlier round's to expire.
-func (s *natsServer) startWatcher(t *testing.T, kubeconfig string) *process {
+func (s *natsServer) startWatcher(t *testing.T, kubeconfig string, flags ...string) *process {
 	lease := "bench-" + strconv.FormatInt(time.Now().UnixNano(), 36)
-	return s.startService(t, "watcher", "--kubeconfig", kubeconfig, "--lease-name", lease)
+	flags = append(flags, "--kubeconfig", kubeconfig, "--lease-name", lease)
+	return s.startService(t, "watcher", flags...)
 }
 
 // countMessages returns how many stored messages match a subject, which may have wildcards.
