@@ -47,8 +47,8 @@ func TestUntidyTextIsCleanedAndBounded(t *testing.T) {
 	if want := "a\uFFFDb \\u0000 \uFFFD  password=[masked]"; !strings.HasPrefix(message, want) {
 		t.Errorf("the message starts %.80q, want %q", message, want)
 	}
-	if !strings.HasSuffix(message, "…") {
-		t.Errorf("the message does not end in an ellipsis: %.80q", message)
+	if !strings.Contains(message, "…\n…") || !strings.HasSuffix(message, "é") {
+		t.Errorf("the message should have lost its middle, and kept its end: %q", message)
 	}
 }
 

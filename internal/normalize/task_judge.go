@@ -73,7 +73,8 @@ func (t *task) judge(evidence taskEvidence) {
 // retry. The pods of its last run are then probably still on their way.
 func (t *task) laterRunMayBeUnseen(known *rootcause.Failure) bool {
 	ownerFailed := t.Owner != nil && t.Owner.Verdict == events.StateFailed
-	return ownerFailed && known.Cause.Retrying && t.Owner.outlived(known.Cause.At)
+	wouldRetry := known.Cause.Retrying && t.Decisive == nil
+	return ownerFailed && wouldRetry && t.Owner.outlived(known.Cause.At)
 }
 
 // reviewTrouble leaves out a terminating pod whose failure the task has on record. It has
