@@ -17,9 +17,12 @@ const maxHold = 5 * time.Second
 
 // followLogReading starts or ends the hold on a task's alert.
 func (c *Core) followLogReading(p *problem, e *events.Event) {
+	// A victim's failure is followed by an event of its task, which says what is known of the culprit.
+	isVictim := e.Type == events.PodFailed && e.Data.Cause != nil && e.Data.Cause.Victim
+
 	switch {
 	case p.Alert != nil:
-	case e.Data.Task.ReadingLogs && p.HoldUntil.IsZero():
+	case (e.Data.Task.ReadingLogs || isVictim) && p.HoldUntil.IsZero():
 		p.HoldUntil = c.now.Add(maxHold)
 	case !e.Data.Task.ReadingLogs && e.Type.Kind() == events.KindTask && !p.HoldUntil.IsZero():
 		p.HoldUntil = time.Time{}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/taskwire/taskwire/internal/alerting/rules"
 	"github.com/taskwire/taskwire/internal/util/times"
+	"github.com/taskwire/taskwire/internal/util/vocabulary"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
@@ -126,13 +127,13 @@ func (c *Core) recentInterruptions(e *events.Event) *rules.RecentInterruptions {
 
 	var recent rules.RecentInterruptions
 	var first, last time.Time
-	countByCode := map[events.CauseCode]int{}
+	countByName := map[string]int{}
 	for _, past := range h.Interruptions {
 		if past.At.Before(h.RecentSince) {
 			continue
 		}
 		recent.Count++
-		countByCode[past.Code]++
+		countByName[vocabulary.CauseName(past.Code, past.Signature)]++
 		first = times.Earliest(first, past.At)
 		last = times.Latest(last, past.At)
 
@@ -144,20 +145,20 @@ func (c *Core) recentInterruptions(e *events.Event) *rules.RecentInterruptions {
 	}
 
 	recent.Minutes = max(int(last.Sub(first).Round(time.Minute).Minutes()), 1)
-	recent.Causes = listCauses(countByCode)
+	recent.Causes = listCauses(countByName)
 	return &recent
 }
 
 // listCauses gives a list such as "oom_killed (2), node_lost", with the commonest first.
-func listCauses(countByCode map[events.CauseCode]int) string {
-	codes := slices.SortedFunc(maps.Keys(countByCode), func(a, b events.CauseCode) int {
-		return cmp.Or(cmp.Compare(countByCode[b], countByCode[a]), cmp.Compare(a, b))
+func listCauses(countByName map[string]int) string {
+	names := slices.SortedFunc(maps.Keys(countByName), func(a, b string) int {
+		return cmp.Or(cmp.Compare(countByName[b], countByName[a]), cmp.Compare(a, b))
 	})
 
 	var items []string
-	for _, code := range codes {
-		item := string(code)
-		if count := countByCode[code]; count > 1 {
+	for _, name := range names {
+		item := name
+		if count := countByName[name]; count > 1 {
 			item += fmt.Sprintf(" (%d)", count)
 		}
 		items = append(items, item)

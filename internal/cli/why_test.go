@@ -153,7 +153,7 @@ func TestWhyTellsTheStoryOfARestartedTask(t *testing.T) {
 		{
 			recording: "jobset-three-different-failures",
 			args:      []string{"llm"},
-			want:      []string{"ValueError", "2: 1 oom_killed, 1 node_lost", "rank 0, on node gpu-c4, down for 2 min"},
+			want:      []string{"ValueError", "2 in all: 1 oom_killed, 1 node_lost", "rank 0, on node gpu-c4, down for 2 min"},
 			unwanted:  []string{"ran out of memory", "node that was lost", "Node trouble"},
 		},
 		{
@@ -176,7 +176,7 @@ func TestWhyTellsTheStoryOfARestartedTask(t *testing.T) {
 		{
 			recording: "pytorch-onfailure-recovers",
 			args:      []string{"bert"},
-			want:      []string{"1: 1 oom_killed"},
+			want:      []string{"1 in all: 1 oom_killed"},
 			unwanted:  []string{"First to fail"},
 		},
 		{

@@ -33,10 +33,10 @@ func (c *Core) reviewGangIfDue(t *task) {
 		t.noteReview(len(members), time.Time{}, now) // The pods that failed have been forgotten.
 		return
 	}
-	gang := rootcause.NewGang(members, t.Logs.LastExitSeenAt)
+	gang := rootcause.NewGang(members, t.Logs.LastExitSeenAt, now)
 	t.takeVerdict(gang.Judge())
 
-	next, retryAt := gang.NextReads(t.LogReads, now)
+	next, retryAt := gang.NextReads(t.LogReads)
 	t.noteReview(len(members), retryAt, now)
 	for _, member := range next {
 		t.LogReads++

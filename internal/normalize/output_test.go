@@ -88,3 +88,17 @@ func TestALogInAnOwnersMessageIsMaskedAndRead(t *testing.T) {
 	equal(t, cause.Summary, "The RayJob failed: CUDA ran out of memory.")
 	wantNotInJSON(t, cause.Message, "hunter2")
 }
+
+func TestHiddenErrorTextStaysOutOfCauses(t *testing.T) {
+	cfg, err := Compile("test", Settings{HideErrorText: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	c := newFakeClusterWith(t, cfg)
+	c.applyPod("p", `status: {phase: Failed, containerStatuses: [
+		{name: main, state: {terminated: {exitCode: 1, message: "KeyError: 'patient-7'"}}}]}`)
+
+	cause := c.wantTask("p", "failed exit_code user").Cause
+	equal(t, cause.Summary, "Python raised KeyError.")
+	wantNotInJSON(t, cause, "patient-7")
+}

@@ -247,6 +247,9 @@ func customFailureCause(kind, reason, message string, scanner logscan.Scanner) *
 
 	log := diagnose.ScanMessage(scanner, message)
 	if signature := log.Signature; signature != nil && !log.Unrecognized && log.Kind != logscan.KindWrapper {
+		if scanner.HidesText() {
+			cause.Message = ""
+		}
 		cause.Signature = signature.Name
 		cause.Fault = signature.Fault
 		cause.Advice = signature.Advice

@@ -39,7 +39,7 @@ func check(t *testing.T, p *player) {
 		cause := alert.Data.Cause
 		t.Logf("%s %s: %s", alert.Time.Sub(p.firstExitAt), alert.Type.Verb(), alert.Data.Alert.Title)
 
-		blamesVictim := want.Rank != nil && cause.Rank != nil && !cause.Victim && *cause.Rank != *want.Rank
+		blamesVictim := want.Rank != nil && cause.Rank != nil && *cause.Rank != *want.Rank
 		wrongSide := cause.Fault != events.FaultUnknown && !slices.Contains(want.Faults, cause.Fault)
 		if blamesVictim || wrongSide || (alert.Type == events.AlertOpened) != (i == 0) {
 			t.Errorf("message %d is wrong", i+1)
@@ -141,6 +141,29 @@ func TestAPresumedVictimWhoseLogIsSilentIsTheCulprit(t *testing.T) {
 	cause := play(gang, setup{}).taskCause(t)
 	if ptr.Deref(cause.Rank, -1) != 0 || cause.Victim || cause.Fault != events.FaultUser {
 		t.Errorf("got %+v", cause)
+	}
+}
+
+func TestAShardThatFinishedLongAgoDidNotLeaveEarly(t *testing.T) {
+	const hour = 3600
+	victim := gangNamed(t, "exception").Ranks[0]
+	victim.Log = []corpus.TimedLine{{At: 8 * hour, Text: "RuntimeError: NCCL error: ncclRemoteError"}}
+	victim.EndedAt = 8 * hour
+	gang := corpus.Gang{Ranks: []corpus.Rank{victim, {Rank: 1, EndedAt: 100}}}
+
+	if cause := play(gang, setup{}).taskCause(t); !cause.Victim || cause.Rank != nil {
+		t.Errorf("got %+v", cause)
+	}
+}
+
+func TestAHungRankIsNamedHoweverItEnds(t *testing.T) {
+	for _, s := range []setup{{}, {inMessages: true}} {
+		for _, exitCode := range []int{1, 137, 143} {
+			gang := gangNamed(t, "hang")
+			gang.Ranks[2].DeletedAt = 0 // Something in its pod kills it.
+			gang.Ranks[2].ExitCode = exitCode
+			check(t, play(gang, s))
+		}
 	}
 }
 

@@ -160,6 +160,9 @@ func failureOutcome(cause *events.Cause) outcomePhrase {
 	if cause.Victim {
 		return outcomePhrase{singular: "failed as a victim", plural: "failed as victims"}
 	}
+	if cause.Code == events.CauseExitCode && cause.Signature != "" {
+		return activePhrase("failed with " + cause.Signature)
+	}
 	if cause.Code == events.CauseExitCode && cause.ExitCode != nil {
 		return activePhrase(fmt.Sprintf("exited with code %d", *cause.ExitCode))
 	}

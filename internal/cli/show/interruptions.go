@@ -9,6 +9,7 @@ import (
 
 	"github.com/taskwire/taskwire/internal/archive/api"
 	"github.com/taskwire/taskwire/internal/archive/explain"
+	"github.com/taskwire/taskwire/internal/util/vocabulary"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
@@ -45,7 +46,7 @@ func interruptionLines(explanation *explain.Explanation) []string {
 	if len(listed) == 0 {
 		return nil
 	}
-	count := fmt.Sprint(len(listed))
+	count := fmt.Sprint(len(listed), " in all")
 	if total := explanation.Task.InterruptionCount; total > len(listed) {
 		count = fmt.Sprintf("%d, and of the latest %d", total, len(listed))
 	}
@@ -60,22 +61,22 @@ func interruptionLines(explanation *explain.Explanation) []string {
 
 // countByCause returns a phrase like "7 preempted, 2 node_lost", with the most common causes first.
 func countByCause(interruptions []api.Interruption) string {
-	var codes []events.CauseCode
-	counts := map[events.CauseCode]int{}
+	var names []string
+	counts := map[string]int{}
 	for i := range interruptions {
-		code := causeOf(&interruptions[i]).Code
-		if counts[code] == 0 {
-			codes = append(codes, code)
+		name := nameOf(causeOf(&interruptions[i]))
+		if counts[name] == 0 {
+			names = append(names, name)
 		}
-		counts[code]++
+		counts[name]++
 	}
-	slices.SortStableFunc(codes, func(a, b events.CauseCode) int { return cmp.Compare(counts[b], counts[a]) })
+	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(counts[b], counts[a]) })
 
 	var phrases []string
 	others := len(interruptions)
-	for _, code := range codes[:min(len(codes), maxInterruptionCauses)] {
-		phrases = append(phrases, fmt.Sprintf("%d %s", counts[code], sanitize(string(code))))
-		others -= counts[code]
+	for _, name := range names[:min(len(names), maxInterruptionCauses)] {
+		phrases = append(phrases, fmt.Sprintf("%d %s", counts[name], name))
+		others -= counts[name]
 	}
 	if others > 0 {
 		phrases = append(phrases, fmt.Sprintf("and %d of other causes", others))
@@ -94,10 +95,14 @@ func interruptionTable(interruptions []api.Interruption) []string {
 		cause := causeOf(interruption)
 		details := append(placeOf(cause), formatDowntime(interruption))
 		fmt.Fprintf(table, "#%d\t%s\t%s\t%s\n", interruption.Number, formatTime(interruption.At),
-			sanitize(string(cause.Code)), strings.Join(sanitizeAll(details), ", "))
+			nameOf(cause), strings.Join(sanitizeAll(details), ", "))
 	}
 	_ = table.Flush() // Writing to a strings.Builder cannot fail.
 	return strings.Split(strings.TrimSpace(aligned.String()), "\n")
+}
+
+func nameOf(cause *events.Cause) string {
+	return sanitize(vocabulary.CauseName(cause.Code, cause.Signature))
 }
 
 // placeOf returns the phrases that say where a cause struck. A queue's eviction has none.

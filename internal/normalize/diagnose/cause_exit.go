@@ -34,6 +34,9 @@ func (in *Input) exitCause(c *events.Container) *events.Cause {
 
 	found, reason := in.explainExit(c)
 	cause := found.cause(reason, exit.Message)
+	if in.Scanner.HidesText() && cause.Code != events.CauseStartError {
+		cause.Message = "" // Alerts carry the cause, and the message can be the end of the log.
+	}
 	cause.Container = c.Name
 	cause.ExitCode = exit.Code
 	cause.At = exit.FinishedAt

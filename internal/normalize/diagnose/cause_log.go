@@ -147,7 +147,9 @@ func GangCause(verdict rootcause.Verdict) *events.Cause {
 		cause.Advice = "Check whether its workers finished early or were killed, and check its node's network."
 	case rootcause.Stalled:
 		cause.Code = events.CauseStalled
-		cause.Summary = nameOf(m.Pod) + " hung: it showed no error while the others timed out waiting for it"
+		cause.Fault = events.FaultUnknown
+		cause.Signature = ""
+		cause.Summary = nameOf(m.Pod) + " hung: it ran on while the others timed out waiting for it"
 		cause.Advice = "See where it stopped printing. If it hangs on the same node again, have the node checked."
 	}
 	return NewCause(*cause)
@@ -155,14 +157,14 @@ func GangCause(verdict rootcause.Verdict) *events.Cause {
 
 func describeVictims(cause *events.Cause, verdict rootcause.Verdict) {
 	signature := verdict.Member.Log.Signature
-	lead := "Only victims of another failure were found, so no rank is blamed. "
+	lead := "Only victims were found, so no rank is blamed. "
 	if verdict.OthersRun {
 		lead = "Only victims have ended so far, and the culprit is not known yet. "
 	}
-	cause.Summary = lead + "One of them says: " + signature.Summary
+	cause.Summary = lead + "For example: " + signature.Summary
 	cause.Signature = signature.Name
 	cause.Fault = signature.Fault
-	cause.Advice = signature.Advice
+	cause.Advice = "" // The signature's would send the reader to the first pod to fail, which is a victim.
 	cause.Victim = true
 	blameNobody(cause)
 }

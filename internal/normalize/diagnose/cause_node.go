@@ -118,13 +118,14 @@ func (in *Input) blameLostDevice(exit *events.Cause) {
 		return
 	}
 
-	if exit.Fault != events.FaultInfrastructure {
+	logSaysSoToo := exit.Fault == events.FaultInfrastructure && !exit.Victim
+	if !logSaysSoToo {
 		exit.Advice = "" // It is about the program's error, which was only a symptom.
+		extendSummary(exit, ", as "+clause)
 	}
 	exit.Code = events.CauseDeviceLost
 	exit.Fault = events.FaultInfrastructure
 	exit.Victim = false
-	extendSummary(exit, ", as "+clause)
 }
 
 // deviceFailureAround says how a device failed at about the time of an exit, or returns "".

@@ -41,6 +41,9 @@ func NewScanner(users Table, quoting Quoting) Scanner {
 	return Scanner{patterns: matcher{users: prepare(users, true)}, quotesNoText: quoting == QuoteNoErrors}
 }
 
+// HidesText reports whether a program's own words are to be kept out of causes.
+func (s Scanner) HidesText() bool { return s.quotesNoText }
+
 // Finding is the error that explains a log.
 type Finding struct {
 	Signature events.Signature

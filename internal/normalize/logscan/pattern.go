@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -119,7 +121,8 @@ func (p Pattern) kind() Kind {
 	return cmp.Or(p.Kind, KindCause)
 }
 
-// CheckExamples returns an error if the example of one of the user's patterns does not give that pattern.
+// CheckExamples returns an error if the example of one of the user's patterns does not give that pattern,
+// or would leave a part of its summary empty.
 func (t Table) CheckExamples() error {
 	scanner := NewScanner(t, QuoteErrors)
 	for _, pattern := range t {
@@ -130,8 +133,28 @@ func (t Table) CheckExamples() error {
 		if finding == nil || finding.pattern.Name != pattern.Name {
 			return fmt.Errorf("the signature %.100q does not match its own example", pattern.Name)
 		}
+		if variable := pattern.unknownVariable(); variable != "" {
+			return fmt.Errorf("the summary of the signature %.100q has %.40s: "+
+				"use a group of its match, ${error}, ${exception} or ${gpu}", pattern.Name, variable)
+		}
 	}
 	return nil
+}
+
+var summaryVariable = regexp.MustCompile(`\$\$|\$\{?(\w+)\}?`)
+
+// unknownVariable returns a variable in the summary that would always be empty, or "".
+func (p Pattern) unknownVariable() string {
+	known := []string{"", "error", "exception", "gpu"}
+	for i, name := range cmp.Or(p.Match.Regexp, noGroups).SubexpNames() {
+		known = append(known, strconv.Itoa(i), name)
+	}
+	for _, match := range summaryVariable.FindAllStringSubmatch(p.Summary, -1) {
+		if !slices.Contains(known, match[1]) {
+			return match[0]
+		}
+	}
+	return ""
 }
 
 //go:embed catalog/*.yaml

@@ -248,10 +248,16 @@ func TestTheUsersPatternsComeFirstAndCanSayTheSameThings(t *testing.T) {
 	}
 }
 
-func TestAnExampleThatItsPatternMissesIsRefused(t *testing.T) {
-	table := Table(yamlfile.Must[Pattern](`[{name: bad_shard, match: corrupt shard, example: damaged shard}]`))
-	if err := table.CheckExamples(); err == nil || !strings.Contains(err.Error(), "bad_shard") {
-		t.Errorf("got %v", err)
+func TestAPatternThatFailsItsExampleIsRefused(t *testing.T) {
+	for keys, want := range map[string]string{
+		`example: damaged shard 1`:                       "does not match its own example",
+		`example: corrupt shard 1, summary: shard $2`:    "has $2",
+		`example: corrupt shard 1, summary: 'a ${eror}'`: "has ${eror}",
+	} {
+		table := Table(yamlfile.Must[Pattern](`[{name: bad_shard, match: 'corrupt shard (\d+)', ` + keys + `}]`))
+		if err := table.CheckExamples(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v", keys, err)
+		}
 	}
 }
 

@@ -8,8 +8,17 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// settleTime is how long after the last exit a rank may still be about to follow the others.
-const settleTime = 2 * time.Second
+const (
+	// settleTime is how long after the last exit a rank may still be about to follow the others.
+	// If its log cannot be read, it is given blindSettleTime.
+	settleTime      = 2 * time.Second
+	blindSettleTime = 15 * time.Second
+
+	// A rank that leaves early is missed within longestTimeout, which is PyTorch's default and some
+	// slack. Its launcher can wait exitBarrierTime for the others before it exits itself.
+	longestTimeout  = 35 * time.Minute
+	exitBarrierTime = 6 * time.Minute
+)
 
 // Gang is the pods of one run that has failed.
 type Gang struct {
@@ -17,14 +26,15 @@ type Gang struct {
 	members []*Member
 	// victims are those of them that are known to be.
 	victims []*Member
-	// settlesAt is settleTime after the watcher last saw one of them end.
-	settlesAt time.Time
+	// lastExitSeenAt is when the watcher last saw one of them end.
+	lastExitSeenAt time.Time
+	now            time.Time
 }
 
 // NewGang takes over a list of members, of which at least one must have failed.
-func NewGang(members []*Member, lastExitSeenAt time.Time) *Gang {
+func NewGang(members []*Member, lastExitSeenAt, now time.Time) *Gang {
 	slices.SortFunc(members, compareMembers)
-	gang := &Gang{members: members, settlesAt: lastExitSeenAt.Add(settleTime)}
+	gang := &Gang{members: members, lastExitSeenAt: lastExitSeenAt, now: now}
 	gang.victims = gang.where((*Member).isVictim)
 	return gang
 }
@@ -95,12 +105,18 @@ func (g *Gang) judge() (VerdictKind, *Member) {
 	}
 
 	if culprit := cmp.Or(g.firstWith(ownError), g.firstWith(brokenLink), g.neverStarted()); culprit != nil {
+		if g.wasKilledWhileHung(culprit) {
+			return Stalled, culprit
+		}
 		return Culprit, culprit
 	}
 	if leaver := g.leftEarly(); leaver != nil {
 		return LeftEarly, leaver
 	}
 	if culprit := g.failedSilently(); culprit != nil {
+		if g.wasKilledWhileHung(culprit) {
+			return Stalled, culprit
+		}
 		return Culprit, culprit
 	}
 	if hung := g.hung(); hung != nil {
@@ -183,7 +199,31 @@ func (g *Gang) leftEarly() *Member {
 	isPeer := func(m *Member) bool {
 		return m.sign() == finished && (m.Pod.Role == g.victims[0].Pod.Role || m.Pod.Role == masterRole)
 	}
-	return g.first(isPeer)
+	return g.first(func(m *Member) bool { return isPeer(m) && g.couldHaveBeenMissed(m) })
+}
+
+// couldHaveBeenMissed reports whether a member finished close enough to the first victim's error
+// to be its reason. Independent shards finish at any time.
+func (g *Gang) couldHaveBeenMissed(m *Member) bool {
+	victim := g.victims[0]
+	noticedWithin := exitBarrierTime
+	if victim.sign() == timedOut {
+		noticedWithin = longestTimeout
+	}
+	lead := victim.troubleBeganAt().Sub(m.troubleBeganAt())
+	return lead <= noticedWithin && -lead <= exitBarrierTime
+}
+
+// wasKilledWhileHung reports whether a member's only failure is a signal that ended it after a
+// peer had timed out waiting.
+func (g *Gang) wasKilledWhileHung(m *Member) bool {
+	waiter := g.firstWith(timedOut)
+	if waiter == nil || m.State != Failed || !IsMereExit(m.Cause) || m.hasTellingError() {
+		return false
+	}
+	code := ptr.Deref(m.Cause.ExitCode, 0)
+	wasKilled := code == killedExitCode || code == terminatedExitCode || m.Cause.Signature == "terminated"
+	return wasKilled && m.Cause.At.After(waiter.troubleBeganAt())
 }
 
 // masterRole trains like the workers do. launcherRole only passes on their output.
@@ -227,13 +267,22 @@ func (g *Gang) hung() *Member {
 	return stragglers[0]
 }
 
-// isKnownSilent reports whether a straggler has had the time to print an error, and has not.
-// A log that cannot be read may be that of a node that is lost, unless the pod has ended since.
+// isKnownSilent reports whether a straggler has had the time to show an error, and has not.
 func (g *Gang) isKnownSilent(m *Member) bool {
 	if m.cannotBeRead() {
-		return m.State == Stopped && !m.Pod.FinishedAt.IsZero() && !m.Pod.TimesEstimated
+		// A kubelet has reported its end, so its node was not lost.
+		wasSeenToEnd := m.State == Stopped && !m.Pod.FinishedAt.IsZero() && !m.Pod.TimesEstimated
+		return wasSeenToEnd || !g.now.Before(g.settlesAt(m))
 	}
-	return m.Log.Status == Read && (m.State == Stopped || !m.Log.ReadAt.Before(g.settlesAt))
+	return m.Log.Status == Read && (m.State == Stopped || !m.Log.ReadAt.Before(g.settlesAt(m)))
+}
+
+// settlesAt is when a straggler can no longer be a victim that is only slow.
+func (g *Gang) settlesAt(m *Member) time.Time {
+	if m.cannotBeRead() {
+		return g.lastExitSeenAt.Add(blindSettleTime)
+	}
+	return g.lastExitSeenAt.Add(settleTime)
 }
 
 // droppedOut reports whether a victim names a member whose log shows nothing.

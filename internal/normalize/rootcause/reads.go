@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"k8s.io/utils/ptr"
+
+	"github.com/taskwire/taskwire/internal/util/times"
 )
 
 const (
@@ -25,7 +27,7 @@ const (
 
 // NextReads returns the members whose logs should be read now, given that some reads have
 // been spent. If retryAt is not zero, it should be asked again then.
-func (g *Gang) NextReads(spent int, now time.Time) (next []*Member, retryAt time.Time) {
+func (g *Gang) NextReads(spent int) (next []*Member, retryAt time.Time) {
 	inFlight := len(g.where(func(m *Member) bool { return m.Log.Status == BeingRead }))
 	add := func(candidates []*Member, budget int) {
 		for _, m := range candidates {
@@ -57,11 +59,12 @@ func (g *Gang) NextReads(spent int, now time.Time) (next []*Member, retryAt time
 	stragglers := g.where((*Member).isStraggler)
 	if len(stragglers) <= fewStragglers {
 		add(where(stragglers, (*Member).needsReading), ReadBudget)
-		stale := where(stragglers, g.wasReadTooSoon)
-		if len(stale) > 0 && now.Before(g.settlesAt) {
-			retryAt = g.settlesAt
-		} else {
-			add(stale, ReadBudget)
+		for _, m := range where(stragglers, g.mayYetProveHung) {
+			if g.now.Before(g.settlesAt(m)) {
+				retryAt = times.Earliest(retryAt, g.settlesAt(m))
+			} else {
+				add([]*Member{m}, ReadBudget)
+			}
 		}
 	}
 
@@ -85,9 +88,10 @@ func (m *Member) needsReading() bool {
 	return m.Log.Status == Unread || (hasFailedSince && !m.hasTellingError())
 }
 
-// wasReadTooSoon reports whether a straggler's silence does not yet show that it hangs.
-func (g *Gang) wasReadTooSoon(m *Member) bool {
-	return g.firstWith(timedOut) != nil && m.Log.Status == Read && !g.isKnownSilent(m)
+// mayYetProveHung reports whether a straggler has been looked at too soon to say that it hangs.
+func (g *Gang) mayYetProveHung(m *Member) bool {
+	wasLookedAt := m.Log.Status == Read || m.cannotBeRead()
+	return wasLookedAt && g.firstWith(timedOut) != nil && !g.isKnownSilent(m)
 }
 
 func (g *Gang) exitedUnlikeVictims(m *Member) bool {

@@ -86,8 +86,11 @@ func HasVictimsExitCode(cause *events.Cause) bool {
 
 func wasAborted(cause *events.Cause) bool { return ptr.Deref(cause.ExitCode, 0) == abortExitCode }
 
-// terminatedExitCode is SIGTERM, with which a launcher or a script ends the ranks that are left.
-const terminatedExitCode = 143
+// These are SIGTERM and SIGKILL, with which a launcher or a script ends the ranks that are left.
+const (
+	terminatedExitCode = 143
+	killedExitCode     = 137
+)
 
 // isVictimOf reports whether a failure that the owner holds against the task only follows
 // from root. rootIsFatal says that the owner would have given up for root too.

@@ -32,6 +32,15 @@ var Causes = []events.CauseCode{
 	events.CauseUnknown,
 }
 
+// CauseName is the one word for a cause in a list. That is its code, unless the code says only
+// that a container exited and a signature says why.
+func CauseName(code events.CauseCode, signature string) string {
+	if code == events.CauseExitCode && signature != "" {
+		return signature
+	}
+	return string(code)
+}
+
 // Faults are the sides that a cause can be blamed on.
 var Faults = []events.Fault{events.FaultUser, events.FaultInfrastructure, events.FaultUnknown}
 
