@@ -153,8 +153,10 @@ func TestWhyTellsTheStoryOfARestartedTask(t *testing.T) {
 		{
 			recording: "jobset-three-different-failures",
 			args:      []string{"llm"},
-			want:      []string{"ValueError", "2 in all: 1 oom_killed, 1 node_lost", "rank 0, on node gpu-c4, down for 2 min"},
-			unwanted:  []string{"ran out of memory", "node that was lost", "Node trouble"},
+			want: []string{
+				"ValueError", "2 in all: 1 oom_killed, 1 node_lost", "rank 0, on node gpu-c4, down for 2 min",
+			},
+			unwanted: []string{"ran out of memory", "node that was lost", "Node trouble"},
 		},
 		{
 			recording: "jobset-three-different-failures",

@@ -37,11 +37,12 @@ func (c *Core) ObserveLog(result LogResult, now time.Time) []record.Record {
 	// The read stays pending until the pod has its new cause, so that the task never says
 	// that it has finished reading and still has the old one.
 	presumedVictim := p.Cause != nil && p.Cause.Victim
-	if result.log.Signature != nil || result.log.Status == rootcause.Forbidden || presumedVictim {
+	if result.log.Signature != nil || presumedVictim {
 		c.refreshPod(p)
 	}
 	t := c.tasks.get(p.Task.ID).edit()
 	t.endReads(func(read pendingRead) bool { return read.PodUID == result.PodUID })
+	t.LogsForbidden = result.log.Status == rootcause.Forbidden
 	t.scheduleReview(c.step.now)
 	c.updateTask(t)
 	return c.step.records
@@ -53,7 +54,7 @@ func (c *Core) recordLog(result *LogResult, p *pod) {
 
 	// For a gang it also matters that a log shows nothing, or cannot be read.
 	log := result.log
-	isWorthKeeping := log.Signature != nil || log.Status == rootcause.Forbidden || c.tasks.get(p.Task.ID).isGang()
+	isWorthKeeping := log.Signature != nil || c.tasks.get(p.Task.ID).isGang()
 	if !isWorthKeeping {
 		if event != nil {
 			c.step.writeEvent(event)

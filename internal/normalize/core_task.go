@@ -31,6 +31,7 @@ func (c *Core) judgeTask(t *task) *task {
 	t.judge(c.evidenceFor(t))
 	c.reviewStall(t)
 	t.setReadingLogs(c.step.now)
+	t.noteForbiddenLog()
 	if !t.Noticed {
 		if why := t.whyJudgedByPods(); why != "" {
 			t.Noticed = true

@@ -48,6 +48,8 @@ type taskFacts struct {
 	Setback *setback.Setback `json:"setback,omitempty"`
 	// Logs is nil until a log is read for the task, or a termination message tells of an error.
 	Logs *taskLogs `json:"logs,omitempty"`
+	// LogsForbidden says that the last log that was asked for was refused.
+	LogsForbidden bool `json:"logsForbidden,omitempty"`
 	// LastEvictionAt is when its queue last interrupted it.
 	LastEvictionAt time.Time `json:"lastEviction,omitzero"`
 	// IgnoredFailures counts the failed pods that have cost a Job no retry.

@@ -167,6 +167,14 @@ func (t *task) setReadingLogs(now time.Time) {
 	t.Task.ReadingLogs = now.Before(t.Logs.WaitUntil)
 }
 
+// noteForbiddenLog says in an edited task's cause if a log that could explain it was refused.
+func (t *task) noteForbiddenLog() {
+	if t.LogsForbidden && logMayChange(t.Cause) && t.Cause.Signature == "" {
+		t.Cause = new(*t.Cause)
+		t.Cause.LogForbidden = true
+	}
+}
+
 // logMayChange reports whether a cause, which may be nil, is one that a log can improve on.
 func logMayChange(cause *events.Cause) bool { return cause != nil && rootcause.IsMereExit(cause) }
 

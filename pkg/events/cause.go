@@ -36,7 +36,7 @@ type Cause struct {
 	Signature string `json:"signature,omitempty"`
 	// Advice suggests what to try, if the signature or the cause itself has a suggestion.
 	Advice string `json:"advice,omitempty"`
-	// LogForbidden is true if the container's log could have said more, but the watcher
+	// LogForbidden is true in a task's cause if a log could have said more, but the watcher
 	// has no permission to read logs.
 	LogForbidden bool `json:"logForbidden,omitempty"`
 

@@ -108,7 +108,8 @@ func TestAThousandInterruptionsFitAScreen(t *testing.T) {
 
 	explanation, page := s.explainWithCause(t, nil)
 
-	wantAll(t, page, "1000 in all: 500 preempted, 50 code_1, ", "and 350 of other causes", "990 earlier", "#991", "#1000")
+	wantAll(t, page, "1000 in all: 500 preempted, 50 code_1, ",
+		"and 350 of other causes", "990 earlier", "#991", "#1000")
 	if len(explanation.Interruptions) != 1000 || explanation.Interruptions[0].Number != 1 {
 		t.Errorf("there are %d interruptions, or they are out of order", len(explanation.Interruptions))
 	}

@@ -15,7 +15,6 @@ import (
 // addLog adds to an exit's cause what the container's last lines showed.
 func (in *Input) addLog(cause *events.Cause, c *events.Container) {
 	log := in.Hints.Log(c.Name, c.Exit.Run)
-	forbidden := log.Status == rootcause.Forbidden
 	wasRead := log.Status == rootcause.Read
 	if log.WhileRunning || log.Signature == nil || log.Kind == logscan.KindWrapper {
 		if message := ScanMessage(in.Scanner, c.Exit.Message); message.Signature != nil || log.WhileRunning {
@@ -25,7 +24,6 @@ func (in *Input) addLog(cause *events.Cause, c *events.Container) {
 
 	// A complaint in the log does not explain why a container was killed.
 	if log.Signature == nil || (log.Unrecognized && killedBySignal(c.Exit)) {
-		cause.LogForbidden = forbidden
 		if !wasRead && in.looksLikeVictim(cause, c) {
 			cause.Victim = true
 			cause.Fault = events.FaultUnknown

@@ -177,7 +177,7 @@ func (in *Input) improvesOnPrevious(cause *events.Cause) bool {
 		hasLog := in.Hints.Find(signatureHintCode, cause.Container) != nil
 		logSaysMore := hasLog && cause.Signature != "" && cause.Summary != previous.Summary
 		wasWronglyPresumed := hasLog && previous.Victim && previous.Signature == "" && !cause.Victim
-		return logSaysMore || wasWronglyPresumed || (cause.LogForbidden && !previous.LogForbidden)
+		return logSaysMore || wasWronglyPresumed
 	case previous.Code == events.CauseUnknown:
 		return true
 	case cause.Code == events.CauseNodeLost:

@@ -104,7 +104,7 @@ func TestAnEarlierFailureThatArrivesLaterBecomesTheRootCause(t *testing.T) {
 
 	interruption := s.Interruption()
 	if interruption.PodUID != "rank-3" || !interruption.At.Equal(second(90)) {
-		t.Errorf("the interruption is %s's at %s, want rank-3's at %s", interruption.PodUID, interruption.At, second(90))
+		t.Errorf("the interruption is %s's at %s, want rank-3's at second 90", interruption.PodUID, interruption.At)
 	}
 }
 

@@ -65,8 +65,8 @@ func (s *natsServer) startService(t *testing.T, args ...string) *process {
 // startWatcher starts a watcher with a Lease of its own, so that it does not wait for an earlier round's to expire.
 func (s *natsServer) startWatcher(t *testing.T, kubeconfig string, flags ...string) *process {
 	lease := "bench-" + strconv.FormatInt(time.Now().UnixNano(), 36)
-	args := []string{"--kubeconfig", kubeconfig, "--lease-name", lease}
-	return s.startService(t, "watcher", append(args, flags...)...)
+	args := []string{"watcher", "--kubeconfig", kubeconfig, "--lease-name", lease}
+	return s.startService(t, append(args, flags...)...)
 }
 
 // countMessages returns how many stored messages match a subject, which may have wildcards.

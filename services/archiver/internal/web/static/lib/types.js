@@ -26,7 +26,6 @@
  * @property {number} [exitCode]
  * @property {boolean} [victim] whether the pod failed only because another one did
  * @property {string} [signature] the name of the error that was found in the pod's log
- * @property {boolean} [logForbidden] whether the watcher had no permission to read that log
  * @property {string} [reason]
  * @property {string} [message] what Kubernetes or the container said
  */

@@ -192,6 +192,5 @@ function interruptionDetails(detail, cluster, url) {
  * @returns {string}
  */
 function whyNoLines(cause) {
-  if (cause.logForbidden) return 'No last lines are on record: the watcher has no permission to get pods/log.';
   return 'No last lines are on record.';
 }
