@@ -183,14 +183,6 @@ function interruptionDetails(detail, cluster, url) {
       ['Resumed', resumedAt && formatDateTime(resumedAt)],
       ['Message', hasOtherMessage && h('code.said', { tabindex: 0 }, cause.message)],
     ]),
-    lines ? logLines(lines, log?.signature?.line) : namedPod && h('p.muted', whyNoLines(cause)),
+    lines ? logLines(lines, log?.signature?.line) : namedPod && h('p.muted', 'No last lines are on record.'),
   );
-}
-
-/**
- * @param {Cause} cause
- * @returns {string}
- */
-function whyNoLines(cause) {
-  return 'No last lines are on record.';
 }
