@@ -30,6 +30,17 @@ func (c *Core) followLogReading(p *problem, e *events.Event) {
 	}
 }
 
+// openIfHeld opens the alert of a problem that ends during its hold, so that the hold only ever
+// delays an alert. It returns a clone of the problem.
+func (c *Core) openIfHeld(p *problem) *problem {
+	if p.isHeld(c.now) {
+		released := p.clone()
+		released.HoldUntil = time.Time{}
+		c.evaluate(released)
+	}
+	return c.problems[p.Key].clone()
+}
+
 func (p *problem) isHeld(now time.Time) bool { return p.Alert == nil && p.HoldUntil.After(now) }
 
 // correctsBlame reports whether the problem's failure is the one that people were told of, but

@@ -40,7 +40,7 @@ func (c *Core) resolveObsoleteTaskProblem(e *events.Event) {
 		return
 	}
 	if resolution, obsolete := c.isObsoletedBy(p, e); obsolete {
-		c.resolve(p.clone(), resolution)
+		c.resolve(c.openIfHeld(p), resolution)
 	}
 }
 

@@ -420,6 +420,21 @@ func TestAnOwnersFailureThatArrivesBeforeItsRunsNamesTheLastRun(t *testing.T) {
 	equal(t, g.latest(events.KindPod, "c0").Cause.Retrying, false)
 }
 
+func TestAPeerFromTheSameSecondAsAFailureIsNoReplacement(t *testing.T) {
+	g := &gang{fakeCluster: newFakeCluster(t), owner: job}
+	g.apply(job, "spec: {parallelism: 2, backoffLimit: 0}")
+	g.applyPodOf(job, "early", runningSince(1))
+	g.advanceTo(3)
+	g.applyPodOf(job, "late", runningSince(3))
+	g.applyPod("early", failedAt(3))
+	g.advanceTo(4)
+	g.applyPod("late", failedAt(4))
+	g.giveUp(5)
+
+	g.wantFailedBy("early")
+	g.wantInterruptions()
+}
+
 func TestAKindThatNoTableListsHasInterruptionsToo(t *testing.T) {
 	g := newGang(t, unknownOwner, conditions("Running"), "", 2)
 	g.exit(100, 137, "a1")

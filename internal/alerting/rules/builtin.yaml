@@ -81,8 +81,10 @@ rules:
 
   - name: retried
     on: [pod.failed]
-    # A drain of a replicated service is routine.
-    match: cause.retrying && !(task.longRunning && cause.reason == "EvictionByEvictionAPI")
+    # A drain of a replicated service is routine. After a failover, a pod's failure can follow its task's end.
+    match: >-
+      cause.retrying && !(task.longRunning && cause.reason == "EvictionByEvictionAPI") &&
+      !(task.state in ["succeeded", "stopped"])
     until: recovered
     severity: info
 
@@ -180,7 +182,7 @@ rules:
   # The three rules above continue, so that this one sees the interruptions of a task that waits.
   - name: interrupted-often
     on: [task.interrupted]
-    match: recentInterruptions.count >= 3
+    match: recentInterruptions.count >= 3 && !ended
     count: recentInterruptions.count
     expire: 1h
     summary: >-

@@ -242,7 +242,8 @@ func (s *Setback) IsReplacement(pod *events.Pod, slot Slot, isNew bool) bool {
 		arrivedLater := isNew && !pod.State.Ended() && pod.CreatedAt.Equal(member.BeganAt)
 		isNewer := pod.CreatedAt.After(member.BeganAt) || arrivedLater
 		// In a shared slot, a pod from before the failure is a peer.
-		mayBePeer := !member.Slot.Exclusive && pod.CreatedAt.Before(s.At)
+		wasThereBefore := pod.CreatedAt.Before(s.At) || (pod.CreatedAt.Equal(s.At) && !isNew)
+		mayBePeer := !member.Slot.Exclusive && wasThereBefore
 		if isNewer && !mayBePeer {
 			return true
 		}
