@@ -117,7 +117,7 @@ type logCapture struct {
 // requestFailedExits asks for the logs of a pod's new exits. old is nil for a new pod.
 func (l *logCapture) requestFailedExits(p, old *pod, urgent bool) []pendingRead {
 	// The exits that a first list finds are long past, and could be thousands.
-	if l.reader == nil || p.Cause == nil || l.step.origin.Initial {
+	if p.Cause == nil || l.step.origin.Initial {
 		return nil
 	}
 
@@ -189,6 +189,9 @@ func (l *logCapture) newRequest(p *pod, container string, run events.Exit) LogRe
 
 // send returns the read that a request has started, if it has.
 func (l *logCapture) send(request LogRequest) []pendingRead {
+	if l.reader == nil {
+		return nil // The state may come from a watcher that did read logs.
+	}
 	outlook := l.reader.Request(request)
 	if outlook == LogSkipped {
 		return nil

@@ -102,3 +102,16 @@ func TestHiddenErrorTextStaysOutOfCauses(t *testing.T) {
 	equal(t, cause.Summary, "Python raised KeyError.")
 	wantNotInJSON(t, cause, "patient-7")
 }
+
+func TestAGangIsJudgedOnAfterLogsAreTurnedOff(t *testing.T) {
+	g := newJobGang(t, 2, "backoffLimit: 0")
+	g.readLogs()
+	g.exit(100, 1, "a0")
+	g.answerLog(g.logRequests[0], "RuntimeError: [gloo] Timed out waiting 1800000ms for recv operation to complete")
+	g.answerLog(g.logRequests[1], "step 7")
+
+	// The new leader wants to read the silent rank again, and cannot.
+	g.live.SetLogReader(nil)
+	g.advanceTo(200)
+	equal(t, g.latest(events.KindTask, "j").Cause.Victim, true)
+}
