@@ -168,12 +168,16 @@ func (c *Core) savePod(p, old *pod) {
 	}
 
 	t := c.currentAttemptFor(p, old)
-	if old == nil || !old.hasEnded() {
-		// A pod that has ended stays with the attempt that it ended in.
+	// A pod that has ended stays with the attempt that it ended in.
+	followsTask := old == nil || !old.hasEnded()
+	if followsTask {
 		p.Task = t.ref()
 	}
 	failure := failureIn(p, old, c.step)
 	c.settleSetbackBefore(p, old, failure)
+	if settled := c.tasks.get(p.Task.ID); followsTask && settled.Task.State != p.Task.State {
+		p.Task = settled.ref() // An outcome that was overdue has just been published.
+	}
 	reads := c.requestLogsOf(p, old, failure)
 	c.pods.save(p, transitions)
 	c.stalls.notePod(p, old)

@@ -435,6 +435,37 @@ func TestAPeerFromTheSameSecondAsAFailureIsNoReplacement(t *testing.T) {
 	g.wantInterruptions()
 }
 
+func TestAListedVictimOfTheSetbackBeforeDoesNotJoinTheNext(t *testing.T) {
+	g := newGang(t, job, "spec: {parallelism: 2, backoffLimit: 20}", restartsInPlace, 2)
+	g.crash(10, 4, "a0")
+
+	// After a gap, the list has a0's second crash before a1's first.
+	g.origin = Origin{Reconstructed: true}
+	g.crash(16, 137, "a0")
+	g.applyPod("a1", `status: {containerStatuses: [{name: main, restartCount: 1,
+		lastState: `+g.terminated(12, "a1", 1)+`, state: {running: {startedAt: T+13}}}]}`)
+	g.restarts["a1"], g.startedAt["a1"] = 1, 13
+	g.origin = Origin{}
+
+	g.crash(19, 1, "a1")
+	g.advanceTo(100)
+	equal(t, g.latest(events.KindTask, "j").Task.InterruptionCount, 2)
+	equal(t, g.latest(events.KindTask, "j").Interruption.Cause.Code, events.CauseOOMKilled)
+}
+
+func TestAPodsEventNeverHasAnOlderStateOfItsTaskThanTheEventBefore(t *testing.T) {
+	g := newJobGang(t, 1, "backoffLimit: 5")
+	g.exit(10, 1, "a0")
+	g.replace(11, "b0")
+	g.conditionAt(50, "Complete", "", "")
+
+	// No timer fires while a list is read, so the outcome is overdue when the next pod comes.
+	g.now = atSecond(60)
+	g.applyPod("b0", failedAt(20))
+	equal(t, g.latest(events.KindTask, "j").Task.State, events.StateSucceeded)
+	equal(t, g.latest(events.KindPod, "b0").Task.State, events.StateSucceeded)
+}
+
 func TestAKindThatNoTableListsHasInterruptionsToo(t *testing.T) {
 	g := newGang(t, unknownOwner, conditions("Running"), "", 2)
 	g.exit(100, 137, "a1")

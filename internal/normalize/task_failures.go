@@ -81,9 +81,19 @@ func (t *task) addFailure(failure *podFailure, now time.Time) {
 // seen. A list has its pods in any order.
 func (t *task) hasMovedOnFrom(failure *podFailure) bool {
 	if !failure.foundLate {
-		return false
+		return failure.fromList && t.isVictimOfEarlierSetback(failure)
 	}
 	return t.IsOfEarlierRun(failure.Failure) || (t.Setback != nil && t.Setback.CameAfter(failure.Failure))
+}
+
+// isVictimOfEarlierSetback reports whether a failure came before the task's present setback,
+// and soon after the one before that, in a container that was already running then.
+func (t *task) isVictimOfEarlierSetback(failure *podFailure) bool {
+	earlierAt := t.EarlierRunsUntil
+	if t.Setback == nil || earlierAt.IsZero() || !failure.Cause.At.Before(t.Setback.At) {
+		return false
+	}
+	return !failure.startedAt.After(earlierAt) && rootcause.WithinVictimWindow(failure.Cause.At, earlierAt)
 }
 
 func (t *task) beginSetback(failure *podFailure, now time.Time) {
