@@ -70,10 +70,12 @@ func compactEtcd(in *injector) {
 // fillStream limits the stream to half of what it holds, until new messages have pushed old ones out.
 func fillStream(in *injector) {
 	// Every reader must be up to date, or the limit could discard messages that it has not read.
+	// Health is checked last too: a leader can step aside meanwhile, and then reads the stream anew.
 	in.AwaitHealthy()
 	in.AwaitWebhook()
 	in.AwaitArchive()
 	in.AwaitRecorder()
+	in.AwaitHealthy()
 
 	original := in.AwaitStreamInfo()
 	limit := min(int64(original.State.Bytes/2), fullStreamMaxBytes)
