@@ -17,14 +17,20 @@ const maxHold = 5 * time.Second
 
 // followLogReading starts or ends the hold on a task's alert.
 func (c *Core) followLogReading(p *problem, e *events.Event) {
+	if p.Alert != nil {
+		return // Only the first message is held.
+	}
+
 	// A victim's failure is followed by an event of its task, which says what is known of the culprit.
 	isVictim := e.Type == events.PodFailed && e.Data.Cause != nil && e.Data.Cause.Victim
+	causeMayChange := e.Data.Task.ReadingLogs || isVictim
+	readingHasEnded := e.Type.Kind() == events.KindTask && !e.Data.Task.ReadingLogs
+	holdHasBegun := !p.HoldUntil.IsZero()
 
 	switch {
-	case p.Alert != nil:
-	case (e.Data.Task.ReadingLogs || isVictim) && p.HoldUntil.IsZero():
+	case causeMayChange && !holdHasBegun:
 		p.HoldUntil = c.now.Add(maxHold)
-	case !e.Data.Task.ReadingLogs && e.Type.Kind() == events.KindTask && !p.HoldUntil.IsZero():
+	case readingHasEnded && holdHasBegun:
 		p.HoldUntil = time.Time{}
 		p.evaluateBy(c.now)
 	}
@@ -50,7 +56,8 @@ func (p *problem) correctsBlame() bool {
 	if known == nil || p.Alert.Rule != p.FailureRule || known.At.After(told.At) {
 		return false
 	}
-	return blameDiffers(told, known) && (known.Signature != "" || told.Signature != "")
+	eitherIsFromALog := known.Signature != "" || told.Signature != ""
+	return eitherIsFromALog && blameDiffers(told, known)
 }
 
 func blameDiffers(a, b *events.Cause) bool {

@@ -1,6 +1,6 @@
 package normalize
 
-// This file has a task's gang judged: it gathers the pods of the latest run with what their
+// This file gets a verdict on a task's gang. It gathers the pods of the latest run with what their
 // logs show, stores package rootcause's verdict, and asks for the logs that it wants next.
 
 import (

@@ -255,10 +255,13 @@ func (log *parsedLog) lastResort(live []*report) *report {
 			return false
 		}
 		if r.isWarning() {
-			// A background thread's exception can end the program, if nothing else is said to.
-			return r.ordinaryBefore >= end && (!r.isFallback() || (len(r.exceptions) > 0 && wrapper == nil))
+			// A warning counts only if no ordinary line follows it. The catalog must also know it,
+			// unless it is an exception, such as a background thread's, and no launcher reports a failure.
+			isAtTheEnd := r.ordinaryBefore >= end
+			isExceptionWithNoWrapper := len(r.exceptions) > 0 && wrapper == nil
+			return isAtTheEnd && (!r.isFallback() || isExceptionWithNoWrapper)
 		}
-		// A signal, and not the complaint, is then why the process ended.
+		// If a signal ended the process, its last complaint did not.
 		wasSignaled := wrapper != nil && wrapper.signal != ""
 		return !wasSignaled && r.ordinaryBefore <= end && end-r.ordinaryBefore <= linesAfterComplaint
 	})

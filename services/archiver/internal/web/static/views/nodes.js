@@ -53,7 +53,10 @@ export async function nodesView(url) {
       nodes.length > 0 && totalTiles(nodes, hasOtherPages),
       h('div.columns.sided',
         h('div.card', nodes.length > 0 ? nodeTable(nodes, { isPast, failedTasksUrl }) : noNodes(url)),
-        card({ title: 'Failures by node', aside: 'failed pods, without victims' }, failureRanking(ranking, failedTasksUrl)),
+        card(
+          { title: 'Failures by node', aside: 'failed pods, without victims' },
+          failureRanking(ranking, failedTasksUrl),
+        ),
       ),
       pager(url, next),
     ],
