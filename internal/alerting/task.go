@@ -39,9 +39,32 @@ func (c *Core) resolveObsoleteTaskProblem(e *events.Event) {
 	if p == nil {
 		return
 	}
-	if resolution, obsolete := c.isObsoletedBy(p, e); obsolete {
-		c.resolve(c.openIfHeld(p), resolution)
+	resolution, obsolete := c.isObsoletedBy(p, e)
+	if !obsolete {
+		return
 	}
+
+	p = c.openIfHeld(p)
+	vanished := resolution == events.ResolutionDeleted && e.Data.Task.State == events.StateUnknown
+	if vanished && p.Alert != nil {
+		c.resolveAfterLastPods(p)
+		return
+	}
+	c.resolve(p, resolution)
+}
+
+// resolveAfterLastPods ends the problem of a task that vanished in a gap, after deletionGrace.
+// The list that ends a gap can give the task's deletion before its pods' last failures. Those
+// then join the open alert, and do not open a second one.
+func (c *Core) resolveAfterLastPods(p *problem) {
+	for _, s := range sortedValues(c.symptomsByProblem[p.Key]) {
+		c.removeSymptom(s)
+	}
+	p.forgetFailure()
+	p.Requeue = requeueWait{}
+	p.ResolveAt = c.now.Add(deletionGrace)
+	p.Resolution = events.ResolutionDeleted
+	c.write(storedState{Problem: p})
 }
 
 // isObsoletedBy reports whether an event of the problem's task ends the problem, and how.

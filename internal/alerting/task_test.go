@@ -119,6 +119,42 @@ func TestATaskThatVanishesBetweenTwoPodFailuresIsOneAlert(t *testing.T) {
 	)
 }
 
+func TestARecoveredTaskThatVanishesInAGap(t *testing.T) {
+	recoverAndVanish := func(t *testing.T) *scenario {
+		s := newScenario(t)
+		retried := s.cause(events.CausePreempted)
+		retried.Retrying = true
+
+		s.podBecomes("a", events.StateFailed, retried)
+		s.taskBecomes(events.StateRunning, nil)
+		s.wait(time.Minute)
+		s.task.State = events.StateUnknown
+		s.sendForTask(events.TaskDeleted, nil, nil)
+		return s
+	}
+
+	t.Run("keeps its one alert if a pod has failed", func(t *testing.T) {
+		s := recoverAndVanish(t)
+		s.wait(time.Second)
+		s.podBecomes("b", events.StateFailed, s.cause(events.CauseOOMKilled))
+
+		s.wantAlerts(
+			"0s opened info preempted 1",
+			"1m1s updated critical oom_killed 1",
+			"1h1m1s resolved critical oom_killed 1 expired",
+		)
+	})
+
+	t.Run("resolves as deleted if none has", func(t *testing.T) {
+		s := recoverAndVanish(t)
+
+		s.wantAlerts(
+			"0s opened info preempted 1",
+			"1m30s resolved info preempted 1 deleted",
+		)
+	})
+}
+
 func TestDrainingAReplicatedServiceOpensNoAlert(t *testing.T) {
 	s := newScenario(t)
 	s.task.LongRunning = true
