@@ -33,6 +33,9 @@ type Node struct {
 type Accelerator struct {
 	// Resource is the name of the extended resource, such as nvidia.com/gpu.
 	Resource string `json:"resource"`
-	Count    int    `json:"count"`
-	Model    string `json:"model,omitempty"`
+	// Count is in the resource's own units, which may be replicas or slices of a device.
+	Count int `json:"count"`
+	// Devices is how many physical devices those units make. An older watcher leaves it out.
+	Devices float64 `json:"devices,omitempty"`
+	Model   string  `json:"model,omitempty"`
 }

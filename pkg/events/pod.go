@@ -20,6 +20,9 @@ type Pod struct {
 	// Requests are the pod's effective resource requests in base units (cores, bytes,
 	// devices). The pod holds these resources from ScheduledAt to FinishedAt.
 	Requests map[string]float64 `json:"requests,omitempty"`
+	// Accelerators are the GPUs and similar devices that the pod holds, by its requests and
+	// its ResourceClaims. They are set once it is scheduled. An older watcher sets none.
+	Accelerators []PodAccelerator `json:"accelerators,omitempty"`
 	// MemoryLimit is the limit that the pod sets for all its containers together, in bytes.
 	// It is 0 if only the containers have limits.
 	MemoryLimit int64 `json:"memoryLimit,omitempty"`
@@ -55,6 +58,17 @@ type Pod struct {
 	// Containers lists the init containers and sidecars first, then the main containers,
 	// in the order of the pod's spec.
 	Containers []Container `json:"containers"`
+}
+
+// PodAccelerator is what a pod holds of one kind of accelerator.
+type PodAccelerator struct {
+	// Resource is the extended resource that the pod requests, such as nvidia.com/gpu, or the
+	// driver of its ResourceClaim, such as gpu.nvidia.com.
+	Resource string `json:"resource"`
+	// Devices counts physical devices, so a quarter of a shared GPU is 0.25.
+	Devices float64 `json:"devices"`
+	// Model is the product, such as NVIDIA-H100-80GB-HBM3, if the node's labels give it.
+	Model string `json:"model,omitempty"`
 }
 
 // Condition is a Kubernetes status condition that currently applies, and since when.

@@ -114,6 +114,7 @@ func (w *writer) pod(p *events.Pod) {
 	optionalMap(w, "labels", p.Labels, w.stringValue)
 	optionalMap(w, "annotations", p.Annotations, w.stringValue)
 	optionalMap(w, "requests", p.Requests, w.floatValue)
+	w.accelerators(p.Accelerators)
 	w.optionalInt("memoryLimit", p.MemoryLimit)
 	w.optionalIntPointer("exitCode", p.ExitCode)
 	w.optionalInt("restarts", int64(p.Restarts))
@@ -133,6 +134,27 @@ func (w *writer) pod(p *events.Pod) {
 	optionalValue(w, "disruption", p.Disruption)
 	w.containers(p.Containers)
 	w.endObject()
+}
+
+func (w *writer) accelerators(accelerators []events.PodAccelerator) {
+	if len(accelerators) == 0 {
+		return
+	}
+
+	w.key("accelerators")
+	w.raw("[")
+	for i, held := range accelerators {
+		if i > 0 {
+			w.raw(",")
+		}
+		w.raw("{")
+		w.string("resource", held.Resource)
+		w.key("devices")
+		w.floatValue(held.Devices)
+		w.optionalString("model", held.Model)
+		w.endObject()
+	}
+	w.raw("]")
 }
 
 func (w *writer) containers(containers []events.Container) {

@@ -5,7 +5,6 @@ import (
 	"math"
 	"time"
 
-	"github.com/taskwire/taskwire/internal/util/accelerator"
 	"github.com/taskwire/taskwire/internal/util/times"
 	"github.com/taskwire/taskwire/pkg/events"
 	"github.com/taskwire/taskwire/services/archiver/internal/storable"
@@ -123,36 +122,37 @@ func podRow(h history, checkpoints podCheckpoints) row {
 	pod := e.event.Data.Pod
 	task := latestPodTask(h)
 	wentDownAt := downAt(pod, e.event.Data.Cause)
+	milliGPUs, _ := acceleratorsOf(pod)
 	return row{
-		storable.Key(pod.UID),                   // uid
-		task.id,                                 // task_id
-		task.attempt,                            // attempt
-		task.user,                               // user_name
-		task.kind,                               // kind
-		task.longRunning,                        // long_running
-		e.cluster(),                             // cluster
-		e.namespace(),                           // namespace
-		storable.Key(pod.Name),                  // name
-		pod.Rank,                                // rank
-		nullableKey(pod.Role),                   // role
-		nullableKey(pod.Node),                   // node
-		storable.Key(string(pod.State)),         // state
-		pod.ExitCode,                            // exit_code
-		pod.Restarts,                            // restarts
-		e.causeCode(),                           // cause_code
-		e.causeFault(),                          // cause_fault
-		nullableTime(pod.CreatedAt),             // created_at
-		nullableTime(pod.ScheduledAt),           // scheduled_at
-		nullableTime(pod.StartedAt),             // started_at
-		nullableTime(pod.FinishedAt),            // finished_at
-		nullableTime(pod.DeletedAt),             // deleted_at
-		thousandths(accelerators(pod.Requests)), // milli_gpus
-		thousandths(pod.Requests["cpu"]),        // milli_cpus
-		nullableJSON(e.raw.Pod),                 // pod
-		nullableJSON(e.raw.Cause),               // cause
-		e.Cursor.Stamp,                          // stamp
-		nullableTime(wentDownAt),                // down_at
-		checkpoints[pod.UID],                    // checkpoint_seconds
+		storable.Key(pod.UID),            // uid
+		task.id,                          // task_id
+		task.attempt,                     // attempt
+		task.user,                        // user_name
+		task.kind,                        // kind
+		task.longRunning,                 // long_running
+		e.cluster(),                      // cluster
+		e.namespace(),                    // namespace
+		storable.Key(pod.Name),           // name
+		pod.Rank,                         // rank
+		nullableKey(pod.Role),            // role
+		nullableKey(pod.Node),            // node
+		storable.Key(string(pod.State)),  // state
+		pod.ExitCode,                     // exit_code
+		pod.Restarts,                     // restarts
+		e.causeCode(),                    // cause_code
+		e.causeFault(),                   // cause_fault
+		nullableTime(pod.CreatedAt),      // created_at
+		nullableTime(pod.ScheduledAt),    // scheduled_at
+		nullableTime(pod.StartedAt),      // started_at
+		nullableTime(pod.FinishedAt),     // finished_at
+		nullableTime(pod.DeletedAt),      // deleted_at
+		milliGPUs,                        // milli_gpus
+		thousandths(pod.Requests["cpu"]), // milli_cpus
+		nullableJSON(e.raw.Pod),          // pod
+		nullableJSON(e.raw.Cause),        // cause
+		e.Cursor.Stamp,                   // stamp
+		nullableTime(wentDownAt),         // down_at
+		checkpoints[pod.UID],             // checkpoint_seconds
 	}
 }
 
@@ -195,17 +195,6 @@ func latestPodTask(h history) podTask {
 		}
 	}
 	return podTask{}
-}
-
-// accelerators sums the requests for GPUs and the like, of any vendor.
-func accelerators(requests map[string]float64) float64 {
-	total := 0.0
-	for resource, amount := range requests {
-		if accelerator.Is(resource) {
-			total += amount
-		}
-	}
-	return total
 }
 
 // maxRequest is more CPUs or GPUs than any node has. Larger requests are cut to it,
