@@ -29,6 +29,9 @@ func (f *Follower) foldNextMessages(ctx context.Context, reader *Reader, ownWrit
 		}
 		return err
 	}
+	if err := f.checkNothingExpired(ctx, messages); err != nil {
+		return err
+	}
 
 	for i := range messages {
 		msg := &messages[i]

@@ -55,6 +55,8 @@ type Follower struct {
 	// skipThroughNanos is set when the stream does not go on from the snapshot, and so is
 	// read from its start. Messages stored up to this time are in the snapshot already.
 	skipThroughNanos int64
+	// lastRead is the last message that the reader has given us.
+	lastRead Message
 
 	// folded is the last marker that has been folded, and previousMarkerAt is when the one
 	// before it was stored.
