@@ -107,7 +107,3 @@ func inBaseUnits(list corev1.ResourceList) map[string]float64 {
 
 // atMost returns the first items of a list, up to a limit.
 func atMost[T any](list []T, limit int) []T { return list[:min(len(list), limit)] }
-
-func containsAny(s string, parts ...string) bool {
-	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(s, part) })
-}

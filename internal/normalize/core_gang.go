@@ -80,7 +80,7 @@ func (c *Core) membersOfLatestRun(t *task) []*rootcause.Member {
 // memberFor returns a pod as a member of the latest run, or nil if it had no part in that.
 func (t *task) memberFor(p *pod) *rootcause.Member {
 	first := t.First
-	isReplacement := p.Pod.CreatedAt.After(first.BeganAt) && !p.Pod.CreatedAt.Before(first.Cause.At)
+	isReplacement := first.Precedes(p.Pod.CreatedAt)
 	// The steps of a workflow do not depend on each other while they run.
 	if p.Task.Attempt != t.Task.Attempt || isReplacement || p.Step != "" {
 		return nil

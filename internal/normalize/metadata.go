@@ -169,8 +169,8 @@ func isChosen(key, value string, pattern *regexp.Regexp) bool {
 // copy of the object. They are never carried, whatever the settings say: they hold
 // environment values, and a Secret's data.
 func holdsCopyOfObject(key, value string) bool {
-	return containsAny(key, "last-applied", "/original", "/applied") ||
-		containsAny(value, `"env"`, `"data"`, `"stringData"`)
+	return text.HasAny(key, "last-applied", "/original", "/applied") ||
+		text.HasAny(value, `"env"`, `"data"`, `"stringData"`)
 }
 
 // selectWhere returns a cleaned and bounded copy of the wanted entries, or nil if there are none.

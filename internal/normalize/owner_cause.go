@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/taskwire/taskwire/internal/normalize/diagnose"
+	"github.com/taskwire/taskwire/internal/util/text"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
@@ -21,14 +22,14 @@ func ownerFailureCause(kind, reason, message string) *events.Cause {
 	detail := cmp.Or(message, reason)
 
 	switch {
-	case containsAny(reason, "DeadlineExceeded", "RunTimeout"), containsAny(message, argoDeadlines...):
+	case text.HasAny(reason, "DeadlineExceeded", "RunTimeout"), text.HasAny(message, argoDeadlines...):
 		cause.Code = events.CauseDeadlineExceeded
 		cause.Fault = events.FaultUser
 		cause.Summary = "The " + kind + " ran longer than its deadline"
 	case strings.Contains(reason, "Evicted"):
 		cause.Code = events.CauseEvicted
 		cause.Summary = "The " + kind + " failed because pods were evicted: " + detail
-	case containsAny(reason, "BackoffLimit", "FailedIndexes", "MaxRestarts", "PodFailurePolicy"),
+	case text.HasAny(reason, "BackoffLimit", "FailedIndexes", "MaxRestarts", "PodFailurePolicy"),
 		strings.Contains(message, "backoff limit"):
 		cause.Code = events.CauseBackoffLimit
 		cause.Summary = "The " + kind + " gave up retrying: " + detail
@@ -49,7 +50,7 @@ func createFailedCause(reason, message string, at time.Time) *events.Cause {
 	}
 
 	fault := events.FaultUnknown
-	if containsAny(message, "is forbidden", "is invalid", "denied") {
+	if text.HasAny(message, "is forbidden", "is invalid", "denied") {
 		fault = events.FaultUser
 	}
 	return diagnose.NewCause(events.Cause{

@@ -2,7 +2,6 @@ package diagnose
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/taskwire/taskwire/internal/normalize/scheduling"
@@ -98,8 +97,4 @@ func lastClauses(chain string) string {
 		start = strings.LastIndex(chain[:start], separator)
 	}
 	return chain
-}
-
-func containsAny(s string, parts ...string) bool {
-	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(s, part) })
 }

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/taskwire/taskwire/internal/util/text"
 	"github.com/taskwire/taskwire/internal/util/times"
 	"github.com/taskwire/taskwire/pkg/events"
 )
@@ -74,7 +75,7 @@ func explainKubeletReason(pod *events.Pod, reason, message string) (finding, boo
 func explainKubeletEviction(pod *events.Pod, message string) finding {
 	detail := kubeletDetail(message)
 	switch {
-	case containsAny(message, "exceeds the", "exceeded its"):
+	case text.HasAny(message, "exceeds the", "exceeded its"):
 		return userFault(events.CauseEvicted, "The pod was evicted for passing its own disk limit: %s", detail)
 	case strings.Contains(message, "The node had condition") && pod.StartedAt.IsZero():
 		return refusedBy(pod.Node, detail)

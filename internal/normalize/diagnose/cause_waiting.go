@@ -1,6 +1,9 @@
 package diagnose
 
-import "github.com/taskwire/taskwire/pkg/events"
+import (
+	"github.com/taskwire/taskwire/internal/util/text"
+	"github.com/taskwire/taskwire/pkg/events"
+)
 
 // whyBlocked is why a container of a scheduled pod cannot start, or nil.
 func (in *Input) whyBlocked(running bool) *events.Cause {
@@ -48,10 +51,10 @@ func claimsCause(hint *Hint) *events.Cause {
 	cause.Advice = "Ask the cluster's operators to check the DRA driver's plugin on the node."
 
 	switch {
-	case containsAny(hint.Message, "error decoding", "strict decoding", "unknown field", "error validating"):
+	case text.HasAny(hint.Message, "error decoding", "strict decoding", "unknown field", "error validating"):
 		cause.Fault = events.FaultUser
 		cause.Advice = "Correct the driver's parameters in the resource claim."
-	case containsAny(hint.Message, `" not found`, "not allowed to use"):
+	case text.HasAny(hint.Message, `" not found`, "not allowed to use"):
 		cause.Fault = events.FaultUnknown
 		cause.Advice = "Check that the resource claim still exists, and is reserved for this pod."
 	}
@@ -94,9 +97,9 @@ var (
 
 func pullFault(c *events.Container) events.Fault {
 	switch {
-	case c.Reason == "InvalidImageName", c.Reason == "ErrImageNeverPull", containsAny(c.Message, wrongImageWords...):
+	case c.Reason == "InvalidImageName", c.Reason == "ErrImageNeverPull", text.HasAny(c.Message, wrongImageWords...):
 		return events.FaultUser
-	case c.Reason == "RegistryUnavailable", containsAny(c.Message, brokenRegistryWords...):
+	case c.Reason == "RegistryUnavailable", text.HasAny(c.Message, brokenRegistryWords...):
 		return events.FaultInfrastructure
 	}
 	return events.FaultUnknown
@@ -104,7 +107,7 @@ func pullFault(c *events.Container) events.Fault {
 
 // volumeFault blames the user for naming something that does not exist.
 func volumeFault(message string) events.Fault {
-	if containsAny(message, `" not found`, "non-existent", "hostPath type check failed") {
+	if text.HasAny(message, `" not found`, "non-existent", "hostPath type check failed") {
 		return events.FaultUser
 	}
 	return events.FaultInfrastructure

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/taskwire/taskwire/internal/util/text"
 	"github.com/taskwire/taskwire/internal/util/times"
 	"github.com/taskwire/taskwire/pkg/events"
 )
@@ -59,7 +60,7 @@ func hintCodeOf(event *events.KubeEvent) events.CauseCode {
 		return events.CauseCreateFailed
 	case EvictedPodName(event) != "":
 		return removalHintCode
-	case event.Object.Kind == "PodGroup" && containsAny(event.Message, "queue resource quota", "is overused"):
+	case event.Object.Kind == "PodGroup" && text.HasAny(event.Message, "queue resource quota", "is overused"):
 		// Volcano tells of a full queue only in an Event about the PodGroup.
 		return events.CauseUnschedulable
 	}
@@ -79,7 +80,7 @@ func podHintCodeOf(event *events.KubeEvent) events.CauseCode {
 		}
 	case "Informational":
 		// YuniKorn gives this one reason to all that its scheduler says of a pod.
-		queueIsFull := containsAny(event.Message, "does not fit in queue", "exceeds the available")
+		queueIsFull := text.HasAny(event.Message, "does not fit in queue", "exceeds the available")
 		noNodeFits := strings.HasPrefix(event.Message, "Unschedulable request")
 		if queueIsFull || noNodeFits || fitsQueueAgain(event.Message) {
 			return events.CauseUnschedulable
@@ -90,7 +91,7 @@ func podHintCodeOf(event *events.KubeEvent) events.CauseCode {
 		return claimsHintCode
 	case "FailedMount", "FailedAttachVolume", "FailedMapVolume":
 		// A busy kubelet says this once or twice of pods that are fine.
-		mayPass := containsAny(event.Message, "failed to sync", "not registered")
+		mayPass := text.HasAny(event.Message, "failed to sync", "not registered")
 		if !mayPass || event.Count >= persistentMountFailures {
 			return events.CauseVolume
 		}
@@ -110,7 +111,7 @@ func podHintCodeOf(event *events.KubeEvent) events.CauseCode {
 
 // fitsQueueAgain reports whether YuniKorn takes back what it has said of a full queue.
 func fitsQueueAgain(message string) bool {
-	return containsAny(message, "has become schedulable", "fits in the available")
+	return text.HasAny(message, "has become schedulable", "fits in the available")
 }
 
 // probeNamedIn reads an Unhealthy Event. It returns "" for a readiness probe, which kills nothing.

@@ -84,22 +84,29 @@ func (log *parsedLog) fatalCause(live []*report) *report {
 	if named := firstWhere(causes, log.isOfFirstWorker); named != nil {
 		cause = named
 	}
+	if !cause.isFallback() {
+		return cause
+	}
+	return cmp.Or(knownErrorBehind(cause, live), cause)
+}
+
+// knownErrorBehind returns the error that explains an exception which the catalog does not
+// know, or nil if there is none.
+func knownErrorBehind(exception *report, live []*report) *report {
 	// Any library can raise an error of its own wording when the hardware under it breaks.
-	if cause.isFallback() && !cause.isProgramsOwn() {
+	if !exception.isProgramsOwn() {
 		if damage := firstWhere(live, isLastingCause); damage != nil {
 			return damage
 		}
-		if known := lastWhere(live, func(r *report) bool { return leadsStraightTo(r, cause) }); known != nil {
+		if known := lastWhere(live, func(r *report) bool { return leadsStraightTo(r, exception) }); known != nil {
 			return known
 		}
 	}
 	// A program that cannot reach its GPU often complains in its own words that it has none.
-	if cause.isFallback() && mentionsDevice.MatchString(cause.matchedLine.text) {
-		if damage := firstWhere(live, func(r *report) bool { return r.pattern.Lasting }); damage != nil {
-			return damage
-		}
+	if mentionsDevice.MatchString(exception.matchedLine.text) {
+		return firstWhere(live, func(r *report) bool { return r.pattern.Lasting })
 	}
-	return cause
+	return nil
 }
 
 var mentionsDevice = regexp.MustCompile(`(?i)\b(?:gpus?|cuda|devices?|accelerators?)\b`)
@@ -245,12 +252,31 @@ func (log *parsedLog) decisiveSignal(live []*report, symptom *report) *report {
 // what its launcher says.
 func (log *parsedLog) lastResort(live []*report) *report {
 	wrapper := bestWrapper(live)
+	complaint := log.lastComplaint(live, wrapper)
+	if complaint == nil {
+		return wrapper
+	}
+	if complaint.isWarning() {
+		return complaint
+	}
+
+	// Of several complaints in a row, the first tends to be the reason and the last the result.
+	// But if any of them mentions a device or the network, it may not be the user's fault.
+	row := slices.DeleteFunc(slices.Clone(live), func(r *report) bool {
+		return r.ordinaryBefore != complaint.ordinaryBefore || r.isWarning() || !r.is(KindCause, KindVague)
+	})
+	return cmp.Or(firstWhere(row, func(r *report) bool { return r.is(KindVague) }), firstOf(row), complaint)
+}
+
+// lastComplaint returns the last error or warning that is close enough to the program's end
+// to explain it, or nil. wrapper is the launcher's report, if there is one.
+func (log *parsedLog) lastComplaint(live []*report, wrapper *report) *report {
 	end := log.ordinary
 	if first := firstWhere(live, func(r *report) bool { return r.is(KindWrapper) }); first != nil {
 		end = first.ordinaryBefore
 	}
 
-	complaint := lastWhere(live, func(r *report) bool {
+	return lastWhere(live, func(r *report) bool {
 		if r.is(KindWrapper, KindSignal) {
 			return false
 		}
@@ -265,19 +291,6 @@ func (log *parsedLog) lastResort(live []*report) *report {
 		wasSignaled := wrapper != nil && wrapper.signal != ""
 		return !wasSignaled && r.ordinaryBefore <= end && end-r.ordinaryBefore <= linesAfterComplaint
 	})
-	if complaint == nil {
-		return wrapper
-	}
-	if complaint.isWarning() {
-		return complaint
-	}
-
-	// Of several complaints in a row, the first tends to be the reason and the last the result.
-	// But if any of them mentions a device or the network, it may not be the user's fault.
-	row := slices.DeleteFunc(slices.Clone(live), func(r *report) bool {
-		return r.ordinaryBefore != complaint.ordinaryBefore || r.isWarning() || !r.is(KindCause, KindVague)
-	})
-	return cmp.Or(firstWhere(row, func(r *report) bool { return r.is(KindVague) }), firstOf(row), complaint)
 }
 
 func firstOf(reports []*report) *report {

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/taskwire/taskwire/internal/util/text"
 )
 
 // launcherVerdict is what a launcher said of its workers.
@@ -125,22 +127,22 @@ var signalHints = []string{
 }
 
 // signalIn returns the name of the signal by which a line says that a process ended, or "".
-func signalIn(text string) string {
-	if !containsAny(text, signalHints) {
+func signalIn(message string) string {
+	if !text.HasAny(message, signalHints...) {
 		return ""
 	}
-	if match := signalByName.FindStringSubmatch(text); match != nil {
+	if match := signalByName.FindStringSubmatch(message); match != nil {
 		return match[1]
 	}
-	if match := signalByNumber.FindStringSubmatch(text); match != nil {
+	if match := signalByNumber.FindStringSubmatch(message); match != nil {
 		number, _ := strconv.Atoi(match[1]) // A number that is too large is no signal's.
 		return signalsByNumber[number]
 	}
-	if match := signalByShellCode.FindStringSubmatch(text); match != nil {
+	if match := signalByShellCode.FindStringSubmatch(message); match != nil {
 		code, _ := strconv.Atoi(match[1])
 		return signalsByNumber[code-128]
 	}
-	if match := signalByDescription.FindStringSubmatch(text); match != nil {
+	if match := signalByDescription.FindStringSubmatch(message); match != nil {
 		return signalsByDescription[match[1]]
 	}
 	return ""

@@ -214,12 +214,3 @@ var retryWords = []string{"retrying", "will retry", "trying again", "attempting 
 
 // dismissiveWords say the same of an error in their own line only. Libraries also print them as a program dies.
 var dismissiveWords = []string{"skipping", "ignoring"}
-
-func containsAny(s string, parts []string) bool {
-	for _, part := range parts {
-		if strings.Contains(s, part) {
-			return true
-		}
-	}
-	return false
-}

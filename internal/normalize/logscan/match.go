@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/taskwire/taskwire/internal/util/text"
 )
 
 // match is the pattern that a report matches, and the line that it matches in.
@@ -159,7 +161,7 @@ func (p *preparedPattern) matchingLine(r *report, lowerLines []string) int {
 		return -1
 	}
 	for i, lower := range lowerLines {
-		hasPhrase := len(p.contains) == 0 || containsAny(lower, p.contains)
+		hasPhrase := len(p.contains) == 0 || text.HasAny(lower, p.contains...)
 		if hasPhrase && p.matchesExpressions(r.lines[i].whole) && p.hasContext(r, lowerLines) {
 			return i
 		}
@@ -175,8 +177,8 @@ func (p *preparedPattern) matchesExpressions(line string) bool {
 }
 
 func (p *preparedPattern) hasContext(r *report, lowerLines []string) bool {
-	if len(p.with) == 0 || containsAny(strings.ToLower(r.lastFrame), p.with) {
+	if len(p.with) == 0 || text.HasAny(strings.ToLower(r.lastFrame), p.with...) {
 		return true
 	}
-	return slices.ContainsFunc(lowerLines, func(lower string) bool { return containsAny(lower, p.with) })
+	return slices.ContainsFunc(lowerLines, func(lower string) bool { return text.HasAny(lower, p.with...) })
 }

@@ -3,6 +3,8 @@ package logscan
 import (
 	"regexp"
 	"strings"
+
+	"github.com/taskwire/taskwire/internal/util/text"
 )
 
 const (
@@ -226,7 +228,7 @@ func (s *processState) takeMessageLine(l line) bool {
 	// A logger that prints a whole traceback puts its header before every line.
 	hasOwnHeader := l.hasHeader && (!s.last.first().hasHeader || l.level != s.last.first().level)
 	isNewSubject := hasOwnHeader || l.hasProgressBar || signalIn(l.text) != "" || isKernelLog(l.text)
-	if isNewSubject || progress.MatchString(lower) || containsAny(lower, retryWords) {
+	if isNewSubject || progress.MatchString(lower) || text.HasAny(lower, retryWords...) {
 		s.messageLinesLeft = 0
 		return false
 	}
@@ -255,7 +257,7 @@ func (p *parser) takeSingleLine(s *processState, l line) {
 		s.frame = ""
 	}
 
-	announcesRetry := containsAny(lower, retryWords)
+	announcesRetry := text.HasAny(lower, retryWords...)
 	if announcesRetry {
 		p.markRecovered(s.last)
 	}
@@ -269,7 +271,7 @@ func (p *parser) takeSingleLine(s *processState, l line) {
 	r := &report{
 		lines:          []line{l},
 		fatal:          l.level == levelFatal || fatalLine.MatchString(l.text),
-		recovered:      announcesRetry || containsAny(lower, dismissiveWords),
+		recovered:      announcesRetry || text.HasAny(lower, dismissiveWords...),
 		signal:         signalIn(l.text),
 		ordinaryBefore: p.ordinary,
 	}

@@ -33,9 +33,14 @@ func (f *Failure) IsOfLaterRunThan(other *Failure) bool {
 	if f.UID == other.UID && other.Crash > 0 {
 		return f.Crash == 0 || f.Crash > other.Crash
 	}
-	// Times are in whole seconds. Pods that were created together are of one run, even if
-	// one of them failed within that second.
-	return f.BeganAt.After(other.BeganAt) && !f.BeganAt.Before(other.Cause.At)
+	return other.Precedes(f.BeganAt)
+}
+
+// Precedes reports whether work that began at a time belongs to a later run than the failure.
+// Times are in whole seconds. Pods that were created together are of one run, even if one of
+// them failed within that second.
+func (f *Failure) Precedes(beganAt time.Time) bool {
+	return beganAt.After(f.BeganAt) && !beganAt.Before(f.Cause.At)
 }
 
 // Summary is the failure as a task's events carry it, or nil if f is nil.
