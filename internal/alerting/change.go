@@ -30,6 +30,8 @@ func classifyChange(p *problem, alert *events.Alert, cause *events.Cause) events
 		return events.ChangeCount
 	case alert.Rule == ruleInterruptedOften && alert.Title != p.Alert.Title:
 		return events.ChangeCount // The counts of the causes, or the node, have been corrected.
+	case outageDiffers(p, alert, cause):
+		return events.ChangeCount
 	case p.Failure != nil && cause.Signature != p.Cause.Signature:
 		return events.ChangeDetail
 	}
@@ -50,14 +52,15 @@ func hasSaidEnough(p *problem, alert *events.Alert, cause *events.Cause) bool {
 
 // causeChanged reports whether the alert explains the problem in a new way.
 func causeChanged(p *problem, alert *events.Alert, cause *events.Cause) bool {
-	if cause.Code != p.Cause.Code {
+	becameOutage := alert.NodeCount > 0 && p.Alert.NodeCount == 0
+	if cause.Code != p.Cause.Code || becameOutage {
 		return true
 	}
 	newRule := alert.Rule != p.Alert.Rule
 	namesSymptom := p.Failure == nil || alert.Rule != p.FailureRule
 	if namesSymptom {
 		// Several rules describe the loss of one node, so there a new rule is no new cause.
-		return p.Node == "" && newRule
+		return !p.isAboutNodes() && newRule
 	}
 	if !isSameFailure(cause, p.Cause) || p.TaskFailed && newRule {
 		return true
@@ -66,10 +69,10 @@ func causeChanged(p *problem, alert *events.Alert, cause *events.Cause) bool {
 	return cause.Signature != p.Cause.Signature && blameDiffers(cause, p.Cause)
 }
 
-// hasSpread reports whether the alert lists another task, or another failed one,
+// hasSpread reports whether the alert has another node, task or failed task,
 // or has doubled in size since people were last told.
 func hasSpread(p *problem, alert *events.Alert) bool {
-	if alert.TaskCount > p.Alert.TaskCount {
+	if alert.NodeCount > p.Alert.NodeCount || alert.TaskCount > p.Alert.TaskCount {
 		return true
 	}
 	if countFailedTasks(alert) > countFailedTasks(p.Alert) {

@@ -8,9 +8,6 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// maxListedTasks bounds Alert.Tasks. Alert.TaskCount still counts them all.
-const maxListedTasks = 256
-
 // reportable is the part of a problem's symptoms that its alert may tell of now.
 type reportable struct {
 	symptoms []*symptom
@@ -78,8 +75,10 @@ func (c *Core) describe(p *problem, report reportable) (*events.Alert, *events.C
 		alert.OpenedAt = p.Alert.OpenedAt
 		alert.Severity = maxSeverity(alert.Severity, p.Alert.Severity) // It never falls.
 	}
-	alert.Tasks, alert.TaskCount = listTasks(p, report.symptoms)
-	alert.Title = title(p, rule, cause) + TasksSuffix(alert.TaskCount)
+	alert.Title = title(p, rule, cause)
+	c.listNodes(p, alert)
+	alert.Tasks, alert.TaskCount = c.listTasks(p, alert, cause, report.symptoms)
+	alert.Title += TasksSuffix(alert.TaskCount)
 	return alert, cause
 }
 
@@ -122,57 +121,4 @@ func countOccurrences(symptoms []*symptom, alertRule string) int {
 		return highest
 	}
 	return oneOffs
-}
-
-// listTasks returns the tasks for the alert to list, and how many there are in all.
-//
-// The list only grows, and a task keeps its index in it. problem.Notified refers to
-// tasks by index, and a team that was told of its task must also hear the end.
-func listTasks(p *problem, symptoms []*symptom) (listed []events.AlertTask, total int) {
-	current := affectedTasks(p, symptoms)
-	total = len(current)
-
-	if p.Alert != nil {
-		total = max(total, p.Alert.TaskCount)
-		for _, task := range p.Alert.Tasks {
-			if updated, ok := current[task.ID]; ok {
-				task = updated
-				delete(current, task.ID)
-			}
-			listed = append(listed, task)
-		}
-	}
-	listed = append(listed, sortedValues(current)...)
-
-	total = max(total, len(listed))
-	return listed[:min(len(listed), maxListedTasks)], total
-}
-
-// affectedTasks sums up the symptoms for each task, by id. A problem that is about
-// a single task lists none.
-func affectedTasks(p *problem, symptoms []*symptom) map[string]events.AlertTask {
-	if p.Task != nil {
-		return nil
-	}
-
-	tasks := map[string]events.AlertTask{}
-	for _, s := range symptoms {
-		if s.Task == nil {
-			continue
-		}
-		task, seen := tasks[s.Task.ID]
-		if !seen {
-			task = events.AlertTask{
-				TaskRef:   s.Task.TaskRef,
-				Namespace: s.Namespace,
-				Owner:     s.Task.Annotations[rules.OwnerAnnotation],
-			}
-		}
-		task.Pods += len(s.Pods)
-		if s.Task.State == events.StateFailed {
-			task.Failed = true
-		}
-		tasks[task.ID] = task
-	}
-	return tasks
 }

@@ -12,9 +12,9 @@
 //     llm-3 cannot pull its image". It has a grace period, and ends when a later
 //     event shows the object healthy, or when it expires.
 //   - A problem collects the symptoms that belong together: those of one task,
-//     one node, one cluster, or one key that the rule computes. A task's problem
-//     also counts its failed pods. These are failures, not symptoms, because a
-//     failed pod never becomes healthy; only its task can recover.
+//     one node, one outage, one cluster, or one key that the rule computes. A task's
+//     problem also counts its failed pods. These are failures, not symptoms, because
+//     a failed pod never becomes healthy; only its task can recover.
 //   - An alert is what is published about a problem. A problem has at most one.
 //     It opens on a failure or when the first grace period ends, is updated at a
 //     bounded rate, and resolves when no symptom or failure is left.
@@ -45,8 +45,9 @@
 //	hold.go           holds an alert back while the watcher reads logs
 //	requeue.go        keeps an alert open between two tries of a queue
 //	node.go           decides when a node, and not a task, is to blame
+//	outage.go         makes one problem of the nodes that are lost together
 //	problem.go        decides when to open, update and resolve an alert
-//	describe.go       builds the alert, with rootcause.go and title.go
+//	describe.go       builds the alert, with rootcause.go, title.go and tasklist.go
 //	change.go         decides whether the alert has changed enough to publish
 //	publish.go        writes the alert events
 //	recipients.go     chooses their sinks

@@ -34,6 +34,7 @@ func (c *Core) applyRules(e *events.Event) {
 	confirmed := c.addFindings(changed, object, e)
 	c.clearUnconfirmed(changed, object, confirmed, e)
 	c.followTask(changed, e)
+	c.noteLocation(e)
 
 	for _, p := range sortedValues(changed) {
 		c.commitProblem(p, events.ResolutionRecovered)
@@ -112,6 +113,11 @@ func (c *Core) clearUnconfirmed(changed drafts, object string, confirmed []strin
 // be new. It returns nil if the finding comes too late to start one.
 func (c *Core) problemFor(changed drafts, finding rules.Finding, e *events.Event) *problem {
 	candidate := newProblem(finding, e)
+	isNewLoss := false
+	if findsLostNode(finding, candidate) {
+		candidate.Key, isNewLoss = c.placeLoss(changed, finding, e)
+	}
+
 	p := c.draftOf(changed, candidate.Key)
 	if p == nil {
 		if isTooLate(finding.Rule, e) {
@@ -130,6 +136,9 @@ func (c *Core) problemFor(changed drafts, finding rules.Finding, e *events.Event
 		p.Name = finding.Key
 	}
 
+	if isNewLoss {
+		p.TakesNodes = true
+	}
 	if p.ID == "" {
 		p.ID = record.ID("alert", p.Key, e.ID)
 	}

@@ -1,6 +1,8 @@
 package alerting
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/taskwire/taskwire/internal/journal/record"
@@ -19,6 +21,13 @@ func (c *Core) ExpireAfterGap(now time.Time) []record.Record {
 	for s := range c.allSymptoms() {
 		if s.ExpireAt.IsZero() {
 			c.setSymptomExpiry(s, expireAt)
+		}
+	}
+
+	// If a problem's own record was lost, nothing is left to remove its nodes.
+	for _, key := range slices.Sorted(maps.Keys(c.losses)) {
+		if c.problems[key] == nil {
+			c.write(storedState{Problem: &problem{Key: key, Deleted: true}})
 		}
 	}
 

@@ -19,9 +19,9 @@ import (
 // go to. Rules share one problem, except that each suspect-node rule has its own.
 func nodeProblemKey(cluster, node string, rule *rules.Rule) string {
 	if rule.OutlierThreshold > 0 {
-		return cluster + "/node/" + node + "/" + rule.Name
+		return nodeKey(cluster, node) + "/" + rule.Name
 	}
-	return cluster + "/node/" + node
+	return nodeKey(cluster, node)
 }
 
 // causeForNodeAlert returns a task's cause without anything that names its pod,

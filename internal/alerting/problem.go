@@ -36,6 +36,11 @@ type problem struct {
 	Task *events.Task `json:"task,omitempty"`
 	Node string       `json:"node,omitempty"`
 	Kind string       `json:"kind,omitempty"`
+	// Outage says that it is about several of the cluster's nodes. See outage.go.
+	Outage bool `json:"outage,omitempty"`
+	// TakesNodes says that it is about a loss that has not been resolved, so that other nodes
+	// which are lost at about the same time join it.
+	TakesNodes bool `json:"takesNodes,omitempty"`
 
 	// Failure is the cause of the pod that failed first in the latest run. See failure.go.
 	Failure       *events.Cause `json:"failure,omitempty"`
@@ -130,8 +135,7 @@ func (c *Core) nextUpdateAt(p *problem) time.Time {
 // onProblemTimer handles a problem when any of its deadlines has come.
 func (c *Core) onProblemTimer(p *problem) {
 	if c.isDue(p.ExpireAt) {
-		// A task that runs on and still has symptoms loses only its failure.
-		if p.TaskFailed || len(c.symptomsByProblem[p.Key]) == 0 {
+		if c.endsWithItsFailure(p) {
 			c.resolve(p, events.ResolutionExpired)
 			return
 		}
@@ -156,19 +160,21 @@ func (c *Core) onProblemTimer(p *problem) {
 	c.commitProblem(p, resolution)
 }
 
+// endsWithItsFailure reports whether a problem is over when its failure expires. A task that
+// runs on and still has symptoms loses only the failure.
+func (c *Core) endsWithItsFailure(p *problem) bool {
+	return p.TaskFailed || len(c.symptomsByProblem[p.Key]) == 0
+}
+
 // isActive reports whether a failure, a symptom or a requeue keeps the problem going.
 func (c *Core) isActive(p *problem) bool {
 	if p.Failure != nil || !p.Requeue.Until.IsZero() {
 		return true
 	}
-	return c.hasSymptom(p, func(s *symptom) bool {
-		if !s.ReplacesTaskAlert {
-			return true
-		}
-		// The tasks that a node took down stop counting once the node is back or gone.
-		nodeCleared := !p.ResolveAt.IsZero()
-		return !nodeCleared && !s.alreadyReported(p)
-	})
+	// The tasks that a node took down stop counting once the node is back or gone.
+	nodeCleared := !p.ResolveAt.IsZero()
+	counts := c.tallies[p.Key]
+	return counts.own > 0 || counts.newTasks > 0 && !nodeCleared
 }
 
 // commitProblem stores a changed clone of a problem, and publishes whatever is due.
@@ -181,7 +187,7 @@ func (c *Core) commitProblem(p *problem, defaultResolution events.Resolution) {
 		p.ResolveAt = time.Time{}
 		p.Resolution = ""
 	} else if p.ResolveAt.IsZero() || c.isDue(p.ResolveAt) {
-		if p.Node != "" && p.Alert != nil {
+		if p.isAboutNodes() && p.Alert != nil {
 			// Send a last update, so that every task that the node took down is listed.
 			c.evaluate(p)
 		}
@@ -218,7 +224,7 @@ func (c *Core) evaluate(p *problem) (published bool) {
 	// periods end in between. The same goes for a node with no alert, since its
 	// suspect-node check looks at every other problem.
 	rateLimited := alert != nil || p.Alert != nil || p.Node != ""
-	p.EvaluateAt = report.nextGraceEnd
+	p.EvaluateAt = times.Earliest(report.nextGraceEnd, c.nextNodeWellAt(p))
 	if rateLimited && !p.EvaluateAt.IsZero() {
 		p.EvaluateAt = times.Latest(p.EvaluateAt, c.now.Add(updateInterval))
 	}

@@ -58,8 +58,11 @@ func checkEachAlertOpensOnceAndResolves(t *testing.T, alerts []*events.Event) {
 
 func checkNoStateIsLeft(t *testing.T, core *Core) {
 	t.Helper()
-	if len(core.problems)+len(core.symptomsByProblem)+len(core.symptomsByObject) > 0 {
+	if len(core.problems)+len(core.symptomsByProblem)+len(core.symptomsByObject)+len(core.tallies) > 0 {
 		t.Errorf("state is left: %v %v", core.problems, core.symptomsByProblem)
+	}
+	if len(core.losses)+len(core.lostNodes)+len(core.departedNodes) > 0 {
+		t.Errorf("nodes are left: %v %v", core.lostNodes, core.departedNodes)
 	}
 	if due := core.Due(); !due.IsZero() {
 		t.Errorf("a timer is left, for %v", due)
@@ -119,13 +122,13 @@ func playRandomScenario(t *testing.T, seed uint64, interrupt func(*scenario)) *s
 	return s
 }
 
-// switchToRandomTask picks one of four tasks in two namespaces, and one of two nodes.
+// switchToRandomTask picks one of four tasks in two namespaces, and one of four nodes.
 func switchToRandomTask(s *scenario, random *rand.Rand) {
 	namespaces := []string{"ml", "web"}
 	number := random.IntN(4)
 	s.switchTask(namespaces[number%len(namespaces)], number)
 
-	s.node = oneOf(random, "node-0", "node-1")
+	s.node = oneOf(random, "node-0", "node-1", "node-2", "node-3")
 	if random.IntN(8) == 7 {
 		s.task.Attempt = 2
 	}

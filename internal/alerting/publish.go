@@ -58,6 +58,7 @@ func (c *Core) resolve(p *problem, resolution events.Resolution) {
 	p.Alert.Resolution = resolution
 	p.Alert.ResolvedAt = c.now
 	p.Alert.Change = noChange
+	p.Alert.NodesDown = 0
 	p.Alert.Pods = max(p.Alert.Pods, p.FailedPods)
 	p.Revision++
 	c.setRecipients(p)
@@ -65,9 +66,9 @@ func (c *Core) resolve(p *problem, resolution events.Resolution) {
 }
 
 // problemAfterResolving returns what to store in place of a problem that ends.
-// Usually that deletes it. But a node's problem is kept, with no alert, until the
-// tasks that the node took down have expired. Otherwise late events about their
-// pods would open a second alert.
+// Usually that deletes it. But a problem about nodes is kept, with no alert, until
+// the tasks that they took down have expired. Otherwise late events about those
+// tasks' pods would open a second alert.
 func (c *Core) problemAfterResolving(p *problem) *problem {
 	isExpiringLostTask := func(s *symptom) bool { return s.ReplacesTaskAlert && !s.ExpireAt.IsZero() }
 	if !c.hasSymptom(p, isExpiringLostTask) {
@@ -79,6 +80,7 @@ func (c *Core) problemAfterResolving(p *problem) *problem {
 		Cluster:        p.Cluster,
 		Name:           p.Name,
 		Node:           p.Node,
+		Outage:         p.Outage,
 		LastResolvedAt: p.LastResolvedAt,
 	}
 	if p.Alert != nil {

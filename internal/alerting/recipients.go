@@ -9,14 +9,19 @@ import (
 )
 
 // recipients maps a sink's name to the part of an alert that it is told of: some
-// indexes into Alert.Tasks, or the single value allTasks.
+// indexes into Alert.Tasks and perhaps someNodes, or the single value allTasks.
 //
 // For example, when a node is lost under the tasks of two teams, the operators'
 // sink may have [allTasks], and each team's sink the indexes of its own tasks.
 type recipients map[string][]int
 
-// allTasks is the task index that stands for the whole alert. It is stored.
-const allTasks = -1
+// These task indexes stand for something else. They are stored.
+const (
+	// allTasks is the whole alert.
+	allTasks = -1
+	// someNodes is an outage without its tasks, for a sink that only some of its nodes are routed to.
+	someNodes = -2
+)
 
 // add lets a sink hear of one task, or of allTasks. It reports whether that is new.
 func (r recipients) add(sink string, taskIndex int) bool {
@@ -37,6 +42,7 @@ func (r recipients) add(sink string, taskIndex int) bool {
 // writeTo replaces the Sinks of an alert, and of the tasks that it lists.
 func (r recipients) writeTo(alert *events.Alert) {
 	alert.Sinks = nil
+	alert.NodeSinks = nil
 	alert.Tasks = slices.Clone(alert.Tasks)
 	for i := range alert.Tasks {
 		alert.Tasks[i].Sinks = nil
@@ -44,12 +50,15 @@ func (r recipients) writeTo(alert *events.Alert) {
 
 	for _, sink := range slices.Sorted(maps.Keys(r)) {
 		for _, taskIndex := range r[sink] {
-			if taskIndex == allTasks {
+			switch taskIndex {
+			case allTasks:
 				alert.Sinks = append(alert.Sinks, sink)
-				continue
+			case someNodes:
+				alert.NodeSinks = append(alert.NodeSinks, sink)
+			default:
+				task := &alert.Tasks[taskIndex]
+				task.Sinks = append(task.Sinks, sink)
 			}
-			task := &alert.Tasks[taskIndex]
-			task.Sinks = append(task.Sinks, sink)
 		}
 	}
 }
@@ -106,8 +115,13 @@ func (c *Core) shouldSend(p *problem, sinkName string, justAdded bool) bool {
 
 	// A team's sink does not care that the alert has spread to other teams' tasks.
 	taskIndexes := p.Notified[sinkName]
-	if alert.Change == events.ChangeSpread && taskIndexes[0] != allTasks {
-		return c.anyNewlyFailed(p, taskIndexes)
+	onlyForTasks := slices.Min(taskIndexes) >= 0
+	if alert.Change == events.ChangeSpread && onlyForTasks {
+		return c.anyGotWorse(p, taskIndexes)
+	}
+	// Even a pager must learn how large an outage is. That stops growing within minutes.
+	if alert.NodeCount > c.publishedNodeCount(p) {
+		return true
 	}
 
 	// When many alerts come at once, a pager's few calls a minute are better spent on new ones.
@@ -120,13 +134,25 @@ func (c *Core) shouldSend(p *problem, sinkName string, justAdded bool) bool {
 	return true
 }
 
-// anyNewlyFailed reports whether one of some listed tasks has failed since the
-// alert's last event.
-func (c *Core) anyNewlyFailed(p *problem, taskIndexes []int) bool {
-	before := c.problems[p.Key].Alert.Tasks
+// publishedNodeCount returns the NodeCount of the alert's last event, if it has had one.
+func (c *Core) publishedNodeCount(p *problem) int {
+	if stored := c.problems[p.Key]; stored != nil && stored.Alert != nil {
+		return stored.Alert.NodeCount
+	}
+	return 0
+}
+
+// anyGotWorse reports whether, since the alert's last event, one of some listed tasks has
+// failed or has come to stand for more unlisted ones.
+func (c *Core) anyGotWorse(p *problem, taskIndexes []int) bool {
+	tasksBefore := c.problems[p.Key].Alert.Tasks
 	for _, i := range taskIndexes {
-		hadFailed := i < len(before) && before[i].Failed
-		if p.Alert.Tasks[i].Failed && !hadFailed {
+		var before events.AlertTask
+		if i < len(tasksBefore) {
+			before = tasksBefore[i]
+		}
+		task := p.Alert.Tasks[i]
+		if task.Failed && !before.Failed || task.UnlistedTasks > before.UnlistedTasks {
 			return true
 		}
 	}

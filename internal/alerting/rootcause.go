@@ -13,6 +13,9 @@ import (
 // rootCause returns the cause that the alert should name, and the rule that it is
 // reported under. The cause is nil if there is no failure and no symptom.
 func (c *Core) rootCause(p *problem, symptoms []*symptom) (cause *events.Cause, rule string) {
+	if p.Outage {
+		return c.outageCause(p, symptoms)
+	}
 	if len(symptoms) == 0 || p.TaskFailed {
 		return p.Failure, p.FailureRule
 	}

@@ -38,9 +38,13 @@ func (c *Core) route(p *problem) routing {
 	}
 
 	e := p.alertEvent(events.AlertUpdated, c.now)
-	routed.silenceID = c.matchingSilence(e)
+	if p.Outage {
+		routed.silenceID = c.outageSilence(p, e)
+	} else {
+		routed.silenceID = c.matchingSilence(e)
+	}
 	if routed.silenceID == "" {
-		c.addRoutedSinks(&routed, e, allTasks)
+		c.routeWholeAlert(&routed, p, e)
 		c.routeListedTasks(&routed, p, e)
 	}
 
@@ -50,36 +54,65 @@ func (c *Core) route(p *problem) routing {
 	return routed
 }
 
-// routeListedTasks routes the alert again for each task that it lists, as if it
-// were about that task alone. That is how a team hears that a lost node took its
-// task down. It overwrites the namespace and the task of the alert event e.
+// routeWholeAlert adds the sinks that the routes choose for the alert itself.
+func (c *Core) routeWholeAlert(routed *routing, p *problem, e *events.Event) {
+	if p.Outage {
+		c.routeNodes(routed, p, e)
+		return
+	}
+	for _, sink := range c.routedSinks(e) {
+		routed.add(sink, allTasks)
+	}
+}
+
+// routeListedTasks routes the alert again for each task that it lists. That is how a
+// team hears that a lost node took its task down.
 func (c *Core) routeListedTasks(routed *routing, p *problem, e *events.Event) {
+	indexByID := map[string]int{}
+	for i, task := range p.Alert.Tasks {
+		indexByID[task.ID] = i
+	}
+
 	for _, s := range sortedValues(c.symptomsByProblem[p.Key]) {
 		// A task that failed on a suspect node has an alert of its own already.
-		hasOwnAlert := p.Node != "" && !s.ReplacesTaskAlert
+		hasOwnAlert := p.isAboutNodes() && !s.ReplacesTaskAlert
 		if s.Task == nil || hasOwnAlert {
 			continue
 		}
-		taskIndex := slices.IndexFunc(p.Alert.Tasks, func(task events.AlertTask) bool { return task.ID == s.Task.ID })
-		if taskIndex < 0 {
+		taskIndex, isListed := indexByID[s.Task.ID]
+		if !isListed {
 			continue
 		}
-
-		e.Data.Namespace = s.Namespace
-		e.Data.Task = s.Task
-		if c.matchingSilence(e) == "" {
-			c.addRoutedSinks(routed, e, taskIndex)
+		for _, sink := range c.sinksOfTask(p, e, s) {
+			routed.add(sink, taskIndex)
 		}
 	}
 }
 
-// addRoutedSinks adds the sinks that the routes choose for an alert event.
-func (c *Core) addRoutedSinks(routed *routing, e *events.Event, taskIndex int) {
-	for _, choice := range c.cfg.Rules.Route(c.ruleInput(e)) {
-		for _, sink := range choice.Sinks {
-			routed.add(sink, taskIndex)
-		}
+// sinksOfTask returns the sinks for a problem's alert event if it were about a symptom's task
+// alone. There are none if a silence covers the task.
+func (c *Core) sinksOfTask(p *problem, e *events.Event, s *symptom) []string {
+	part := new(*e)
+	if p.Outage {
+		part = aboutNode(e, s.Cause.Node, s.Cause.Code)
 	}
+	part.Data.Namespace = s.Namespace
+	part.Data.Task = s.Task
+
+	if c.matchingSilence(part) != "" {
+		return nil
+	}
+	return c.routedSinks(part)
+}
+
+// routedSinks returns the sinks that the routes choose for an alert event, each once.
+func (c *Core) routedSinks(e *events.Event) []string {
+	var sinks []string
+	for _, choice := range c.cfg.Rules.Route(c.ruleInput(e)) {
+		sinks = append(sinks, choice.Sinks...)
+	}
+	slices.Sort(sinks)
+	return slices.Compact(sinks)
 }
 
 // sinkExists reports whether a sink is still configured, in the rules file or by a flag.
@@ -98,6 +131,7 @@ func (c *Core) rerouteOpenAlerts() {
 			continue
 		}
 
+		p = c.withListForRoutes(p)
 		routed := c.route(p)
 		silenceEnded := p.Alert.Silence != "" && routed.silenceID == ""
 		switch {

@@ -56,6 +56,47 @@ func TestDisablingARuleEndsItsAlerts(t *testing.T) {
 	)
 }
 
+func TestDisablingARuleEndsItsAlertsAboutFailures(t *testing.T) {
+	for rule, severity := range map[string]string{"retried": "info", "failed": "critical"} {
+		t.Run(rule, func(t *testing.T) {
+			s := newScenario(t)
+			cause := s.cause(events.CauseOOMKilled)
+			cause.Retrying = rule == "retried"
+
+			s.podBecomes("a", events.StateFailed, cause)
+			if rule == "failed" {
+				s.taskBecomes(events.StateFailed, cause)
+			}
+			s.wait(time.Minute)
+			s.reloadRules("rules: [{name: " + rule + ", disabled: true}]")
+
+			s.wantAlerts(
+				"0s opened "+severity+" oom_killed 1",
+				"1m0s resolved "+severity+" oom_killed 1 expired",
+			)
+		})
+	}
+}
+
+func TestDisablingTheRuleOfAFailureLeavesTheTasksOtherTrouble(t *testing.T) {
+	s := newScenario(t)
+	cause := s.cause(events.CauseOOMKilled)
+	cause.Retrying = true
+
+	s.podBecomes("a", events.StateFailed, cause)
+	s.podBecomes("b", events.StateStuck, s.cause(events.CauseVolume))
+	s.wait(time.Minute)
+	s.reloadRules("rules: [{name: retried, disabled: true}]")
+	s.wait(time.Minute)
+	s.podBecomes("b", events.StateRunning, nil)
+
+	s.wantAlerts(
+		"0s opened info oom_killed 1",
+		"30s updated warning volume 2",
+		"2m0s resolved warning volume 2 recovered",
+	)
+}
+
 func TestAUserRuleGroupsWaitsAndChoosesItsSinks(t *testing.T) {
 	s := newScenarioWithRules(t, teamRoutes+`
 rules:

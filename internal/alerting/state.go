@@ -17,13 +17,17 @@ import (
 // the maps. The values in them are never modified, because records that were
 // already returned point to them: a change writes a new value.
 type state struct {
-	problems          map[string]*problem   // by problem key
-	symptomsByProblem symptomIndex          // by problem key, then by object key
-	symptomsByObject  symptomIndex          // by object key, then by problem key
-	histories         map[string]*history   // by the key of the task's problem
-	clusters          map[string]*cluster   // by name
-	silences          map[string]*Silence   // by id
-	sinkStates        map[string]*sinkState // by sinkStateKey
+	problems          map[string]*problem      // by problem key
+	symptomsByProblem symptomIndex             // by problem key, then by object key
+	symptomsByObject  symptomIndex             // by object key, then by problem key
+	tallies           map[string]tally         // by problem key
+	losses            map[string]*loss         // by problem key
+	lostNodes         twoKeyMap[*lostNode]     // by nodeKey, then by problem key
+	departedNodes     map[string]*departedNode // by nodeKey
+	histories         map[string]*history      // by the key of the task's problem
+	clusters          map[string]*cluster      // by name
+	silences          map[string]*Silence      // by id
+	sinkStates        map[string]*sinkState    // by sinkStateKey
 }
 
 func newState() state {
@@ -31,6 +35,10 @@ func newState() state {
 		problems:          map[string]*problem{},
 		symptomsByProblem: symptomIndex{},
 		symptomsByObject:  symptomIndex{},
+		tallies:           map[string]tally{},
+		losses:            map[string]*loss{},
+		lostNodes:         twoKeyMap[*lostNode]{},
+		departedNodes:     map[string]*departedNode{},
 		histories:         map[string]*history{},
 		clusters:          map[string]*cluster{},
 		silences:          map[string]*Silence{},
@@ -39,7 +47,7 @@ func newState() state {
 }
 
 // storedStateVersion must be raised when an older build could misread a record.
-const storedStateVersion = 2
+const storedStateVersion = 3
 
 // storedState is the private part of a record: the new value of one entry of the
 // state. Exactly one of the pointers is set.
@@ -54,6 +62,9 @@ type storedState struct {
 	Cluster   *cluster   `json:"cluster,omitempty"`
 	Silence   *Silence   `json:"silence,omitempty"`
 	SinkState *sinkState `json:"keepsake,omitempty"`
+
+	LostNode     *lostNode     `json:"lostNode,omitempty"`
+	DepartedNode *departedNode `json:"departedNode,omitempty"`
 }
 
 // write makes a change that subscribers need not hear of.
@@ -111,6 +122,14 @@ func (c *Core) Dump() []record.Record {
 	for s := range c.allSymptoms() {
 		records = append(records, newRecord(nil, storedState{Symptom: s}))
 	}
+	for _, known := range sortedValues(c.losses) {
+		for _, node := range sortedValues(known.nodes) {
+			records = append(records, newRecord(nil, storedState{LostNode: node}))
+		}
+	}
+	for _, node := range sortedValues(c.departedNodes) {
+		records = append(records, newRecord(nil, storedState{DepartedNode: node}))
+	}
 	for _, h := range sortedValues(c.histories) {
 		records = append(records, newRecord(nil, storedState{History: h}))
 	}
@@ -134,6 +153,10 @@ func (c *Core) apply(e *events.Event, stored storedState) {
 		c.applySymptom(stored.Symptom)
 	case stored.Problem != nil:
 		c.applyProblem(e, stored.Problem)
+	case stored.LostNode != nil:
+		c.applyLostNode(stored.LostNode)
+	case stored.DepartedNode != nil:
+		c.applyDepartedNode(stored.DepartedNode)
 	case stored.History != nil:
 		c.applyHistory(stored.History)
 	case stored.Cluster != nil:
@@ -146,12 +169,16 @@ func (c *Core) apply(e *events.Event, stored storedState) {
 }
 
 func (c *Core) applySymptom(s *symptom) {
+	if previous := c.symptomsByProblem[s.ProblemKey][s.ObjectKey]; previous != nil {
+		c.tallySymptom(previous, -1)
+	}
 	if s.Rule == "" {
 		c.symptomsByProblem.remove(s.ProblemKey, s.ObjectKey)
 		c.symptomsByObject.remove(s.ObjectKey, s.ProblemKey)
 	} else {
 		c.symptomsByProblem.put(s.ProblemKey, s.ObjectKey, s)
 		c.symptomsByObject.put(s.ObjectKey, s.ProblemKey, s)
+		c.tallySymptom(s, 1)
 	}
 	setTimer(c.expiryTimers, timerKey{problem: s.ProblemKey, object: s.ObjectKey}, s.ExpireAt)
 }
@@ -166,12 +193,17 @@ func (c *Core) applyProblem(e *events.Event, p *problem) {
 	}
 
 	if p.Deleted {
-		delete(c.problems, p.Key)
 		for object := range c.symptomsByProblem[p.Key] {
 			c.applySymptom(&symptom{ProblemKey: p.Key, ObjectKey: object})
 		}
+		c.dropLostNodes(p.Key)
+		delete(c.problems, p.Key)
 	} else {
+		wasJustResolved := !p.LastResolvedAt.Equal(c.lastResolvedAt(p.Key))
 		c.problems[p.Key] = p
+		if wasJustResolved {
+			c.tallyAgain(p.Key)
+		}
 	}
 
 	key := timerKey{problem: p.Key}
@@ -210,20 +242,22 @@ func (c *Core) applySinkState(saved *sinkState) {
 	setTimer(c.expiryTimers, timerKey{sinkState: saved.Key}, saved.Until)
 }
 
-// symptomIndex finds symptoms by two keys. It holds no empty inner map.
-type symptomIndex map[string]map[string]*symptom
+// twoKeyMap finds values by two keys. It holds no empty inner map.
+type twoKeyMap[V any] map[string]map[string]V
 
-func (index symptomIndex) put(outer, inner string, s *symptom) {
-	if index[outer] == nil {
-		index[outer] = map[string]*symptom{}
+type symptomIndex = twoKeyMap[*symptom]
+
+func (m twoKeyMap[V]) put(outer, inner string, value V) {
+	if m[outer] == nil {
+		m[outer] = map[string]V{}
 	}
-	index[outer][inner] = s
+	m[outer][inner] = value
 }
 
-func (index symptomIndex) remove(outer, inner string) {
-	delete(index[outer], inner)
-	if len(index[outer]) == 0 {
-		delete(index, outer)
+func (m twoKeyMap[V]) remove(outer, inner string) {
+	delete(m[outer], inner)
+	if len(m[outer]) == 0 {
+		delete(m, outer)
 	}
 }
 

@@ -85,6 +85,9 @@ func (s *symptom) alreadyReported(p *problem) bool {
 // that the object already has in this problem.
 func (c *Core) addSymptom(p *problem, object string, finding rules.Finding, e *events.Event) {
 	s := c.newSymptom(p, object, finding, e)
+	if s.UntilCleared && e.Data.Node != nil {
+		s.GraceEnds = times.Latest(s.GraceEnds, c.rebootGraceEnd(p))
+	}
 	previous := c.symptomsByProblem[p.Key][object]
 	if previous != nil {
 		c.carryOver(p, previous, s, e)
@@ -180,8 +183,9 @@ func (c *Core) carryOver(p *problem, previous, s *symptom, e *events.Event) {
 	if sameLostTask {
 		s.Severity = maxSeverity(s.Severity, previous.Severity)
 		s.TaskResumedAt = previous.TaskResumedAt
-		// A task's failure is news, even if a resolved alert has listed the task.
-		if e.Type == events.TaskFailed && previous.alreadyReported(p) {
+		// A task's failure is news, and so is a new loss, even if a resolved alert has listed the task.
+		isNews := e.Type == events.TaskFailed || p.TakesNodes
+		if isNews && previous.alreadyReported(p) {
 			s.Since = c.now
 		}
 	}
@@ -215,9 +219,13 @@ func (c *Core) clearSymptom(p *problem, s *symptom, e *events.Event) {
 		delay = deletionGrace
 		resolution = events.ResolutionDeleted
 	}
+	if c.isOvertakenByOutage(p) {
+		delay = 0
+		resolution = events.ResolutionExpired
+	}
 	// A node's problem needs ResolveAt even with no delay. It is how isActive knows
 	// that the listed tasks must no longer keep the alert open.
-	if delay > 0 || p.Node != "" {
+	if delay > 0 || p.isAboutNodes() {
 		p.ResolveAt = c.now.Add(delay)
 		p.Resolution = resolution
 	}
@@ -233,7 +241,7 @@ func (c *Core) expireSymptom(s *symptom) {
 
 	// A task stays listed for as long as its node is down. removeSymptom sets the
 	// expiry again when the node is back.
-	if s.ReplacesTaskAlert && c.hasSymptom(p, isUntilCleared) {
+	if s.ReplacesTaskAlert && c.tallies[p.Key].untilCleared > 0 {
 		c.setSymptomExpiry(s, time.Time{})
 		return
 	}
@@ -245,13 +253,15 @@ func (c *Core) expireSymptom(s *symptom) {
 // removeSymptom deletes a symptom. The caller commits its problem.
 func (c *Core) removeSymptom(s *symptom) {
 	c.write(storedState{Symptom: &symptom{ProblemKey: s.ProblemKey, ObjectKey: s.ObjectKey}})
+	c.noteNodeBack(s)
 
 	p := c.problems[s.ProblemKey]
-	if p == nil || p.Node == "" || !s.UntilCleared {
+	wasLastNode := s.UntilCleared && c.tallies[s.ProblemKey].untilCleared == 0
+	if p == nil || !p.isAboutNodes() || !wasLastNode {
 		return
 	}
-	// The node is back or gone, but the last events of its pods are still to come.
-	// Remember its tasks for a while, so that those events open no second alert.
+	// The nodes are back or gone, but the last events of their pods are still to come.
+	// Remember the tasks for a while, so that those events open no second alert.
 	for _, other := range sortedValues(c.symptomsByProblem[s.ProblemKey]) {
 		if other.ReplacesTaskAlert {
 			c.setSymptomExpiry(other, c.now.Add(other.TTL))
@@ -274,8 +284,6 @@ func (c *Core) hasSymptom(p *problem, matches func(*symptom) bool) bool {
 	}
 	return false
 }
-
-func isUntilCleared(s *symptom) bool { return s.UntilCleared }
 
 func isUntilExpired(s *symptom) bool { return !s.UntilCleared }
 

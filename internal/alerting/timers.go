@@ -9,15 +9,16 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// timerKey says what a timer is for. Exactly one of problem, history, silence
-// and sinkState is set. If object is set as well as problem, the timer belongs to
-// that symptom of the problem.
+// timerKey says what a timer is for. Exactly one field is set, except that object
+// comes with problem. The timer then belongs to that symptom of the problem.
 type timerKey struct {
 	problem   string
 	object    string
 	history   string
 	silence   string
 	sinkState string
+
+	departedNode string
 }
 
 type timer struct {
@@ -45,6 +46,7 @@ func compareTimers(a, b timer) int {
 		cmp.Compare(a.key.history, b.key.history),
 		cmp.Compare(a.key.silence, b.key.silence),
 		cmp.Compare(a.key.sinkState, b.key.sinkState),
+		cmp.Compare(a.key.departedNode, b.key.departedNode),
 	)
 }
 
@@ -128,6 +130,8 @@ func (c *Core) onTimer(key timerKey) {
 		c.endSilence(key.silence)
 	case key.sinkState != "":
 		c.write(storedState{SinkState: &sinkState{Key: key.sinkState}})
+	case key.departedNode != "":
+		c.write(storedState{DepartedNode: &departedNode{Key: key.departedNode}})
 	case key.object != "":
 		c.expireSymptom(c.symptomsByProblem[key.problem][key.object])
 	default:

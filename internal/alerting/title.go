@@ -12,7 +12,7 @@ import (
 const (
 	maxTitleBytes = 700
 	// defaultCluster is the name of a cluster that was not given one. Titles of its
-	// tasks and nodes leave it out.
+	// tasks, nodes and outages leave it out.
 	defaultCluster = "default"
 )
 
@@ -25,10 +25,14 @@ func title(p *problem, rule *rules.Rule, cause *events.Cause) string {
 }
 
 func fullTitle(p *problem, rule *rules.Rule, cause *events.Cause) string {
-	subject := objectName(p)
-	if subject == "" {
+	if p.Outage && p.Cluster == defaultCluster {
+		return cause.Summary
+	}
+	name := objectName(p)
+	if name == "" {
 		return clusterName(p) + ": " + cause.Summary
 	}
+	subject := name
 	if p.Cluster != defaultCluster {
 		subject += " on " + p.Cluster
 	}
@@ -41,8 +45,8 @@ func fullTitle(p *problem, rule *rules.Rule, cause *events.Cause) string {
 		return subject + strings.TrimPrefix(cause.Summary, "It") // "Job ml/llm was interrupted 3 times…"
 	case isFailure && cause.Rank != nil && !cause.Victim && !namesRank(cause):
 		subject += fmt.Sprintf(", rank %d", *cause.Rank)
-	case strings.HasPrefix(cause.Summary, subject+" "):
-		return cause.Summary // Avoid "Node a: Node a was lost."
+	case strings.HasPrefix(cause.Summary, name+" "):
+		return subject + strings.TrimPrefix(cause.Summary, name) // Avoid "Node a: Node a was lost."
 	}
 	return subject + ": " + cause.Summary
 }
@@ -76,8 +80,8 @@ func clusterName(p *problem) string {
 }
 
 // TasksSuffix is the sentence that ends the title of an alert about n tasks. Its
-// wording is part of the stored format: View and the archiver cut it off stored
-// titles to show a team only its own tasks.
+// wording is part of the stored format: NarrowTasks cuts it off stored titles, to
+// show a team only its own tasks.
 func TasksSuffix(n int) string {
 	switch n {
 	case 0:

@@ -7,8 +7,8 @@ import (
 )
 
 // View returns an alert event as one sink should see it, or nil if the event is
-// not for that sink. A sink that was chosen only for some of the listed tasks sees
-// those tasks alone, so that one team does not learn of another's.
+// not for that sink. A sink that was chosen only for some of the tasks or nodes
+// sees its own tasks alone, so that one team does not learn of another's.
 func View(e *events.Event, sink string) *events.Event {
 	full := e.Data.Alert
 	if slices.Contains(full.Sinks, sink) {
@@ -17,23 +17,14 @@ func View(e *events.Event, sink string) *events.Event {
 
 	alert := *full
 	alert.Sinks = []string{sink}
-	alert.Tasks = nil
-	alert.Pods = 0
-	for _, task := range full.Tasks {
-		if slices.Contains(task.Sinks, sink) {
-			task.Sinks = nil
-			alert.Tasks = append(alert.Tasks, task)
-			alert.Pods += task.Pods
-		}
-	}
-	if len(alert.Tasks) == 0 {
+	alert.NodeSinks = nil
+	NarrowTasks(&alert, func(task events.AlertTask) bool { return slices.Contains(task.Sinks, sink) })
+	if len(alert.Tasks) == 0 && !slices.Contains(full.NodeSinks, sink) {
 		return nil
 	}
-	alert.TaskCount = len(alert.Tasks)
-
-	// Replace the number of tasks at the end of the title.
-	suffixStart := max(len(full.Title)-len(TasksSuffix(full.TaskCount)), 0)
-	alert.Title = full.Title[:suffixStart] + TasksSuffix(alert.TaskCount)
+	for i := range alert.Tasks {
+		alert.Tasks[i].Sinks = nil
+	}
 
 	view := *e
 	view.Data.Alert = &alert

@@ -111,9 +111,11 @@ func (a *app) printBacktestEvent(ruleSet int, event *events.Event) {
 	})
 }
 
-// sinksOf returns the sorted names of the sinks of an alert and of its tasks. It is never nil, so JSON shows [].
+// sinksOf returns the sorted names of the sinks of an alert, its nodes and its tasks. It is never nil, so JSON
+// shows [].
 func sinksOf(alert *events.Alert) []string {
 	sinks := append([]string{}, alert.Sinks...)
+	sinks = append(sinks, alert.NodeSinks...)
 	for _, task := range alert.Tasks {
 		sinks = append(sinks, task.Sinks...)
 	}

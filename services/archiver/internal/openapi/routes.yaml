@@ -144,7 +144,9 @@ paths:
     get:
       operationId: listAlerts
       summary: List alerts, newest first
-      description: since and until keep the alerts that were open at some time between them.
+      description: >-
+        since and until keep the alerts that were open at some time between them. namespace and task also keep a
+        cluster-wide alert, such as a lost node's, that lists such a task.
       parameters:
         - *cluster
         - *namespace

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
-	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -29,6 +28,23 @@ const alertInScope = `(
 	OR (namespace IS NULL AND jsonb_path_query_array(alert, '$.tasks[*].namespace') ?| @scope::text[])
 )`
 
+// alertFilters returns the filters by cluster, namespace and task. A cluster-wide alert
+// passes those by namespace and task through a task that it lists. That task must be in
+// scope, or the filter would tell a caller who else an alert has hit.
+func alertFilters(ctx context.Context, args pgx.NamedArgs) filterSQL {
+	listsTask := func(condition string) string {
+		return `a.namespace IS NULL AND EXISTS (
+			SELECT FROM jsonb_to_recordset(a.alert->'tasks') AS listed (id text, namespace text)
+			WHERE ` + condition + andInScope(ctx, "listed."+namespaceInScope, args) + `
+		)`
+	}
+	return commonFilters.with(filterSQL{
+		"namespace": `(a.namespace = @namespace OR ` + listsTask("listed.namespace = @namespace") + `)`,
+		"task":      `(a.task_id = @task OR ` + listsTask("listed.id = @task") + `)`,
+	})
+}
+
+// alertListing lacks the filters of alertFilters, which depend on the caller.
 var alertListing = listing{
 	table:    "taskwire.alert_records",
 	alias:    "a",
@@ -36,18 +52,20 @@ var alertListing = listing{
 	sortTime: "coalesce(opened_at, 'epoch')",
 	sortID:   "id",
 	inScope:  alertInScope,
-	filters: commonFilters.with(filterSQL{
+	filters: filterSQL{
 		"state": "state = @state",
-		"task":  "task_id = @task",
 		// These two keep the alerts that were open at some time between them.
 		"since": "coalesce(resolved_at, 'infinity') >= @since",
 		"until": "coalesce(opened_at, 'epoch') < @until",
-	}),
+	},
 }
 
 // Alerts lists items of type [api.Alert].
 func (s *Store) Alerts(ctx context.Context, q Query) (Page, error) {
-	page, err := s.list(ctx, alertListing, q, pgx.NamedArgs{})
+	args := pgx.NamedArgs{}
+	alerts := alertListing
+	alerts.filters = alerts.filters.with(alertFilters(ctx, args))
+	page, err := s.list(ctx, alerts, q, args)
 	if err != nil {
 		return Page{}, err
 	}
@@ -75,8 +93,6 @@ func (s *Store) Alerts(ctx context.Context, q Query) (Page, error) {
 // redactAlert removes from a cluster-wide alert all that concerns other namespaces.
 // At least one task remains, or alertInScope would have hidden the alert.
 func redactAlert(alert api.Alert, namespaces []string) api.Alert {
-	title := strings.TrimSuffix(alert.Title, alerting.TasksSuffix(alert.TaskCount))
-
 	// A cause that names a pod may be another team's, and so may its wording.
 	if cause := alert.Cause; cause != nil && cause.Pod != "" {
 		alert.Cause = &events.Cause{
@@ -86,20 +102,14 @@ func redactAlert(alert api.Alert, namespaces []string) api.Alert {
 			Node:    cause.Node,
 			Summary: "Pods are in trouble: " + string(cause.Code) + ".",
 		}
-		title = alert.Name + ": " + alert.Cause.Summary
+		alert.Title = alert.Name + ": " + alert.Cause.Summary
 	}
 
-	alert.Tasks = slices.DeleteFunc(alert.Tasks, func(task events.AlertTask) bool {
-		return !slices.Contains(namespaces, task.Namespace)
+	alerting.NarrowTasks(&alert.Alert, func(task events.AlertTask) bool {
+		return slices.Contains(namespaces, task.Namespace)
 	})
-	alert.TaskCount = len(alert.Tasks)
-	alert.Pods = 0
-	for _, task := range alert.Tasks {
-		alert.Pods += task.Pods
-	}
-
 	alert.TaskID = ""
 	alert.Sinks = nil
-	alert.Title = title + alerting.TasksSuffix(alert.TaskCount)
+	alert.NodeSinks = nil
 	return alert
 }

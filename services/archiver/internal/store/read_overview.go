@@ -35,14 +35,13 @@ func (s *Store) Overview(ctx context.Context, q Query) (api.Overview, error) {
 // countCurrent fills in the numbers of running and waiting tasks, and of open alerts.
 func countCurrent(ctx context.Context, tx pgx.Tx, q Query, overview *api.Overview) error {
 	args := pgx.NamedArgs{}
-	matchesFilters := q.where(commonFilters, args)
-	isLiveTask := `ended_at = 'infinity' AND ` + matchesFilters + andInScope(ctx, namespaceInScope, args)
-	isOpenAlert := `state = 'open' AND ` + matchesFilters + andInScope(ctx, alertInScope, args)
+	isLiveTask := `ended_at = 'infinity' AND ` + q.where(commonFilters, args) + andInScope(ctx, namespaceInScope, args)
+	isOpenAlert := `state = 'open' AND ` + q.where(alertFilters(ctx, args), args) + andInScope(ctx, alertInScope, args)
 	sql := `
 SELECT
 	(SELECT count(*) FROM taskwire.task_records WHERE ` + isLiveTask + ` AND state = 'running'),
 	(SELECT count(*) FROM taskwire.task_records WHERE ` + isLiveTask + ` AND state IN ('pending', 'suspended')),
-	(SELECT count(*) FROM taskwire.alert_records WHERE ` + isOpenAlert + `)`
+	(SELECT count(*) FROM taskwire.alert_records a WHERE ` + isOpenAlert + `)`
 	return tx.QueryRow(ctx, sql, args).Scan(&overview.Running, &overview.Waiting, &overview.OpenAlerts)
 }
 

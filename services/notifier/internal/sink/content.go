@@ -20,6 +20,8 @@ const (
 	maxLogLines   = 15
 	maxLogIndent  = 8
 	maxMentions   = 20
+	maxTaskLines  = 256
+	maxNamedNodes = 8
 )
 
 // linkText labels the link to the task's page, where a service can label links.
@@ -92,6 +94,7 @@ func alertContent(event *events.Event) content {
 		labelled("node", cause.Node),
 		labelled(podLabel(cause), cause.Pod),
 	)
+	c.addNodes(alert)
 	c.addFact("Whose",
 		labelled("user", task.User),
 		labelled("owner", task.Annotations[rules.OwnerAnnotation]),
@@ -112,11 +115,34 @@ func alertContent(event *events.Event) content {
 	}
 	c.addFact("Try", cause.Advice)
 
-	for _, affected := range alert.Tasks {
-		c.facts = append(c.facts, taskLine(affected))
-	}
+	c.addTasks(alert)
 	c.owners = ownersOf(event)
 	return c
+}
+
+// addNodes names an outage's nodes, or only those that are still down once others are back.
+func (c *content) addNodes(alert *events.Alert) {
+	label, count := "Nodes", alert.NodeCount
+	if alert.NodesDown > 0 && alert.NodesDown < alert.NodeCount {
+		label, count = "Still down", alert.NodesDown
+	}
+
+	names := slices.Clone(alert.Nodes[:min(count, len(alert.Nodes), maxNamedNodes)])
+	if more := count - len(names); more > 0 {
+		names = append(names, fmt.Sprintf("and %d more", more))
+	}
+	c.addFact(label, names...)
+}
+
+// addTasks adds a line for each task that an alert lists, and one that counts the rest.
+func (c *content) addTasks(alert *events.Alert) {
+	shown := alert.Tasks[:min(len(alert.Tasks), maxTaskLines)]
+	for _, task := range shown {
+		c.facts = append(c.facts, taskLine(task))
+	}
+	if more := alert.TaskCount - len(shown); more > 0 {
+		c.facts = append(c.facts, fmt.Sprintf("• and %d more", more))
+	}
 }
 
 // podLabel keeps a pod that is not to blame from being taken for the culprit.

@@ -168,3 +168,23 @@ func TestADigestCountsEachAlertOnceByItsLatestEvent(t *testing.T) {
 		}
 	}
 }
+
+func TestAnOutageNamesItsNodesOrThoseThatAreStillDown(t *testing.T) {
+	wantByNodesDown := map[int]string{
+		23: "Nodes: a, b, c, d, e, f, g, h, and 15 more",
+		2:  "Still down: a, b",
+		0:  "Nodes: a, b, c, d, e, f, g, h, and 15 more",
+	}
+	for nodesDown, want := range wantByNodesDown {
+		msg := openedMessage()
+		alert := msg.Event.Data.Alert
+		alert.Nodes = strings.Split("abcdefghijklmnopqrstuvw", "")
+		alert.NodeCount, alert.NodesDown = 23, nodesDown
+		alert.Tasks, alert.TaskCount = []events.AlertTask{{Namespace: "ml", UnlistedTasks: 4}}, 5
+
+		facts := msg.content().facts
+		if !slices.Contains(facts, want) || facts[len(facts)-1] != "• and 4 more" {
+			t.Errorf("with %d nodes down, the facts are %q", nodesDown, facts)
+		}
+	}
+}

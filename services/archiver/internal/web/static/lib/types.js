@@ -234,6 +234,11 @@
  * @property {string} [openedAt]
  * @property {string} [resolvedAt]
  * @property {string} [resolution]
+ * @property {{id: string, namespace: string, name: string}[]} [tasks] those that an alert about nodes has room to list
+ * @property {number} [taskCount]
+ * @property {string[]} [nodes] an outage's, with those that are still down first
+ * @property {number} [nodeCount]
+ * @property {number} [nodesDown]
  */
 
 /**
