@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/taskwire/taskwire/internal/util/evidence"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
@@ -23,14 +24,6 @@ var (
 		`Maintenance|Drain|Cordon|Upgrad|ShutdownInProgress|Scheduled$|EtcdIsVoter|SysctlChanged|Deprecated`)
 	// healthyReason matches a reason that says that all is well, such as GpuIsHealthy.
 	healthyReason = regexp.MustCompile(`(^|Is)(Healthy|Ready)$`)
-
-	// deviceWords mark a condition about accelerators.
-	deviceWords = regexp.MustCompile(`(?i)gpu|accelerat|xid|nvidia|nvlink|nvswitch|neuron|\btpu|^ecc|gaudi`)
-	// sparesRunningWork matches one whose trouble does not end a program that is running.
-	sparesRunningWork = regexp.MustCompile(
-		`(?i)thermal|temperature|throttl|power|clock|inforom|plugin|dcgm(service|conn)`)
-	// programsOwnXid matches the Xids that a faulty program causes on a sound GPU.
-	programsOwnXid = regexp.MustCompile(`(?i)(xid|ErrorCode)\W*(13|31|43|45|68)(\D|$)`)
 )
 
 // nodeProblems returns the conditions that report trouble, sorted by type.
@@ -88,17 +81,9 @@ func (n *node) deviceProblem() *events.Condition {
 	var newest *events.Condition
 	for i := range n.Node.Problems {
 		problem := &n.Node.Problems[i]
-		if reportsFailedDevice(problem) && (newest == nil || problem.Since.After(newest.Since)) {
+		if evidence.ReportsFailedDevice(*problem) && (newest == nil || problem.Since.After(newest.Since)) {
 			newest = problem
 		}
 	}
 	return newest
-}
-
-func reportsFailedDevice(problem *events.Condition) bool {
-	name := problem.Type + " " + problem.Reason
-	if !deviceWords.MatchString(name) || sparesRunningWork.MatchString(name) {
-		return false
-	}
-	return !programsOwnXid.MatchString(name + " " + problem.Message)
 }

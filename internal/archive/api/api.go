@@ -28,6 +28,8 @@ const (
 	SearchPath = "/api/v1/events/search"
 	// NodeFailuresPath lists the nodes on which pods have failed, those with the most failures first.
 	NodeFailuresPath = "/api/v1/nodes/failures"
+	// SuspectsPath is the repair list: the nodes that there is evidence against, the worst first.
+	SuspectsPath = "/api/v1/nodes/suspects"
 	// OverviewPath returns an [Overview].
 	OverviewPath = "/api/v1/overview"
 	// UsagePath returns a [Usage].

@@ -90,17 +90,20 @@ func (s server) changes(r *http.Request) (any, error) {
 	return s.db.Changes(r.Context())
 }
 
-func (s server) nodeFailures(r *http.Request) (any, error) {
-	query, err := nodeFailureParams.parse(r.URL.RawQuery)
-	if err != nil {
-		return nil, err
+// rankingHandler returns the handler of a list of nodes, the worst first.
+func rankingHandler[T any](params routeParams, rank func(context.Context, store.Query) (api.List[T], error)) handler {
+	return func(r *http.Request) (any, error) {
+		query, err := params.parse(r.URL.RawQuery)
+		if err != nil {
+			return nil, err
+		}
+		ranking, err := rank(r.Context(), query)
+		if err != nil {
+			return nil, err
+		}
+		paginateRanking(&ranking, query)
+		return ranking, nil
 	}
-	ranking, err := s.db.NodeFailures(r.Context(), query)
-	if err != nil {
-		return nil, err
-	}
-	paginateRanking(&ranking, query)
-	return ranking, nil
 }
 
 func (s server) usage(r *http.Request) (any, error) {

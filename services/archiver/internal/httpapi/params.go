@@ -118,7 +118,7 @@ var searchParams = routeParams{
 	}),
 }
 
-var nodeFailureParams = routeParams{
+var nodeRankingParams = routeParams{
 	examples:  merge(commonExamples, pageExamples, windowExamples),
 	isRanking: true,
 }

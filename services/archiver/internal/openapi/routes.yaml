@@ -140,6 +140,17 @@ paths:
         "200": {description: A page of counts.,
           content: {application/json: {schema: {$ref: "#/components/schemas/NodeFailuresList"}}}}
 
+  /api/v1/nodes/suspects:
+    get:
+      operationId: listSuspects
+      summary: List the nodes that there is evidence against, the worst first
+      description: Evidence counts between since and until, by default over the last 30 days. namespace keeps the nodes
+        that hurt its tasks.
+      parameters: [*cluster, *namespace, *since, *until, *limit, *cursor]
+      responses:
+        "200": {description: A page of the repair list.,
+          content: {application/json: {schema: {$ref: "#/components/schemas/SuspectList"}}}}
+
   /api/v1/alerts:
     get:
       operationId: listAlerts

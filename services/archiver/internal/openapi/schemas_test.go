@@ -23,6 +23,7 @@ var answers = []any{
 	api.List[api.Pod]{},
 	api.List[api.Node]{},
 	api.List[api.NodeFailures]{},
+	api.List[api.Suspect]{},
 	api.List[api.Alert]{},
 	api.List[api.Event]{},
 }

@@ -32,6 +32,13 @@ const (
 
 // Migrate brings the schema up to date. Archivers that start together take turns.
 func (s *Store) Migrate(ctx context.Context) error {
+	if err := s.migrateSchema(ctx); err != nil {
+		return err
+	}
+	return s.backfillEvidence(ctx)
+}
+
+func (s *Store) migrateSchema(ctx context.Context) error {
 	db := stdlib.OpenDB(*s.writer.Config().ConnConfig)
 	defer func() { _ = db.Close() }()
 	provider, err := newGooseProvider(db, s.log)

@@ -37,6 +37,8 @@ var pruneSteps = []pruneStep{
 	{locksWriters: true, sql: deleteBatch("usage_days", anyGrain+" AND start < @tasks_midnight::bigint")},
 	{locksWriters: true, sql: deleteEmptyLiveUsage},
 
+	{locksWriters: true, sql: deleteBatch("node_evidence", "ended_at < @tasks_cutoff")},
+	{locksWriters: true, sql: deleteBatch("node_work", "day < @tasks_cutoff::timestamptz::date")},
 	{sql: deleteBatch("set_aside", "stored_at < @pods_cutoff")},
 	{sql: deleteBatch("feeds", "heard_at < @tasks_cutoff")},
 }

@@ -139,6 +139,9 @@ func (r Repair) Finish(ctx context.Context) (int64, error) {
 			}
 			ended += result.RowsAffected()
 		}
+		if _, err := tx.Exec(ctx, endTroubleOfMissingNodes, args); err != nil {
+			return err
+		}
 		_, err := tx.Exec(ctx, markRepairApplied, r.role)
 		return err
 	})

@@ -6,6 +6,7 @@
 //
 //   - write.go stores a batch of messages, using a write_*.go file for each table.
 //   - losses.go then decides which hours were lost, and to what.
+//   - write_evidence.go notes what counts against each node.
 //   - read.go has what the queries share, and each read_*.go file answers a question.
 //   - gaps.go and repair.go record lost events and recover from them.
 //   - prune.go removes what is past its retention.
@@ -28,6 +29,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/rs/zerolog"
+	"k8s.io/apimachinery/pkg/util/cache"
 
 	"github.com/taskwire/taskwire/internal/util/usage"
 )
@@ -54,6 +56,8 @@ type Store struct {
 	// pool is for everything else: queries, repairs and pruning.
 	pool *pgxpool.Pool
 	log  zerolog.Logger
+	// repairLists has the latest answers of rankSuspects.
+	repairLists *cache.LRUExpireCache
 }
 
 // Open checks the URL. It does not connect: each method does so when it needs to.
@@ -76,7 +80,7 @@ func Open(databaseURL string, log zerolog.Logger) (*Store, error) {
 		writer.Close()
 		return nil, err
 	}
-	return &Store{writer: writer, pool: pool, log: log}, nil
+	return &Store{writer: writer, pool: pool, log: log, repairLists: cache.NewLRUExpireCache(maxKeptRepairLists)}, nil
 }
 
 // parseURL never quotes the URL or the parser's error, because either may show a password.

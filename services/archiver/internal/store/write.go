@@ -82,10 +82,15 @@ func writeRecords(ctx context.Context, tx pgx.Tx, entries []*Entry, more ...bulk
 		{sql: upsertNodes, rows: nodeRows(entries)},
 		{sql: upsertAlerts, rows: alertRows(entries)},
 	}
+	var costs staleCosts
+	statements = append(statements, evidenceStatements(entries, &costs)...)
 	if err := execBulk(ctx, tx, append(statements, more...)...); err != nil {
 		return err
 	}
-	return stale.update(ctx, tx)
+	if err := stale.update(ctx, tx); err != nil {
+		return err
+	}
+	return costs.update(ctx, tx)
 }
 
 // mayOverwrite is the condition on which each upsert replaces a record, which it

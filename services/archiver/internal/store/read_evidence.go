@@ -1,0 +1,158 @@
+package store
+
+// This file reads the evidence from which package suspects makes the repair list.
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/taskwire/taskwire/services/archiver/internal/suspects"
+)
+
+const (
+	// defaultSuspectWindow is how far back evidence counts if the query does not say.
+	defaultSuspectWindow = 30 * day
+	// evidenceLeadIn is how long before the window evidence is read, to explain what is in it.
+	evidenceLeadIn = day
+)
+
+// evidenceFilters keep a node's own trouble, which has no namespace and which everyone may see.
+var evidenceFilters = commonFilters.with(filterSQL{"namespace": "(task_id IS NULL OR namespace = @namespace)"})
+
+const selectEvidence = `
+SELECT
+	cluster, node, kind, at, least(ended_at, ` + farFuture + `), cause, summary,
+	coalesce(task_id, ''), coalesce(namespace, ''), coalesce(task_name, ''), coalesce(origin, ''),
+	coalesce(pod_started_at, 'epoch'), lost_gpu_hours
+FROM taskwire.node_evidence
+WHERE kind <> '' AND ended_at >= @read_from AND at <= @until AND `
+
+// farFuture stands for infinity, which Go's times lack.
+const farFuture = `'2200-01-01'::timestamptz`
+
+func scanEvidence(row pgx.CollectableRow) (suspects.Record, error) {
+	var r suspects.Record
+	err := row.Scan(
+		&r.Node.Cluster, &r.Node.Name, (*string)(&r.Kind), &r.At, &r.EndedAt, &r.Cause, &r.Summary,
+		&r.Task.ID, &r.Task.Namespace, &r.Task.Name, &r.Origin,
+		&r.PodStartedAt, &r.LostGPUHours,
+	)
+	return r, err
+}
+
+// isSuspectAlert is the condition of the index alert_records_of_suspects.
+const isSuspectAlert = `alert->>'rule' = 'suspect-node'`
+
+// selectSuspectAlerts gives an alert once for each task that it lists, with that task's namespace.
+const selectSuspectAlerts = `
+SELECT DISTINCT cluster, name, summary, opened_at, resolved_at
+FROM (
+	SELECT
+		cluster, alert->>'name' AS name, coalesce(cause->>'summary', '') AS summary, opened_at,
+		coalesce(resolved_at, ` + farFuture + `) AS resolved_at,
+		jsonb_path_query(alert, '$.tasks[*].namespace')#>>'{}' AS namespace
+	FROM taskwire.alert_records
+	WHERE ` + isSuspectAlert + `
+) alerts
+WHERE resolved_at >= @since AND opened_at <= @until AND `
+
+func scanSuspectAlert(row pgx.CollectableRow) (suspects.Alert, error) {
+	var a suspects.Alert
+	err := row.Scan(&a.Node.Cluster, &a.Node.Name, &a.Summary, &a.OpenedAt, &a.ResolvedAt)
+	return a, err
+}
+
+// rankSuspects works out the whole repair list from what the caller may see. Given a namespace,
+// it lists only the nodes that have hurt its tasks.
+func rankSuspects(ctx context.Context, tx pgx.Tx, q Query) ([]suspects.Entry, error) {
+	c := suspects.Case{Until: cmp.Or(q.Until, q.Now)}
+	c.Since = cmp.Or(q.Since, c.Until.Add(-defaultSuspectWindow))
+	c.WorkShares = func(nodes []suspects.Node) (map[suspects.Node]suspects.Shares, error) {
+		return readWorkShares(ctx, tx, nodes, c.Since, c.Until)
+	}
+	args := pgx.NamedArgs{"since": c.Since, "read_from": c.Since.Add(-evidenceLeadIn), "until": c.Until}
+	if q.Until.IsZero() {
+		// A cluster's clock can be ahead of ours, and the list is kept for a while.
+		args["until"] = c.Until.Add(time.Hour)
+	}
+
+	var err error
+	visible := q.where(evidenceFilters, args) + andInScope(ctx, "(task_id IS NULL OR "+namespaceInScope+")", args)
+	c.Records, err = queryRows(ctx, tx, selectEvidence+visible+" ORDER BY at, key", args, scanEvidence)
+	if err != nil {
+		return nil, err
+	}
+	visible = q.where(commonFilters, args) + andInScope(ctx, namespaceInScope, args)
+	c.Alerts, err = queryRows(ctx, tx, selectSuspectAlerts+visible, args, scanSuspectAlert)
+	if err != nil {
+		return nil, err
+	}
+	c.NodeCounts, err = countNodes(ctx, tx)
+	if err != nil {
+		return nil, err
+	}
+
+	entries, err := suspects.Rank(c)
+	if q.Filters["namespace"] != "" {
+		entries = slices.DeleteFunc(entries, func(entry suspects.Entry) bool { return !entry.HurtTasks() })
+	}
+	return entries, err
+}
+
+// countNodes returns how many nodes each cluster has.
+func countNodes(ctx context.Context, tx pgx.Tx) (map[string]int, error) {
+	rows, err := tx.Query(ctx, `SELECT cluster, count(*) FROM taskwire.node_records WHERE deleted_at IS NULL GROUP BY 1`)
+	if err != nil {
+		return nil, err
+	}
+	counts := map[string]int{}
+	var cluster string
+	var count int
+	_, err = pgx.ForEachRow(rows, []any{&cluster, &count}, func() error {
+		counts[cluster] = count
+		return nil
+	})
+	return counts, err
+}
+
+const selectWorkShares = `
+WITH work AS (
+	SELECT cluster, node, namespace, sum(runs) AS runs
+	FROM taskwire.node_work
+	WHERE node = ANY(@nodes::text[] || ''::text) AND cluster = ANY(@clusters::text[])
+		AND day BETWEEN (@since::timestamptz AT TIME ZONE 'UTC')::date AND (@until::timestamptz AT TIME ZONE 'UTC')::date
+	GROUP BY cluster, node, namespace
+)
+SELECT cluster, own.node, namespace, own.runs / total.runs
+FROM work own
+JOIN work total USING (cluster, namespace)
+WHERE own.node <> '' AND total.node = ''`
+
+// readWorkShares needs no scope. A namespace's share is used only for that namespace's failures.
+func readWorkShares(
+	ctx context.Context, tx pgx.Tx, nodes []suspects.Node, since, until time.Time,
+) (map[suspects.Node]suspects.Shares, error) {
+	args := nodeArgs(nodes)
+	args["since"], args["until"] = since, until
+	rows, err := tx.Query(ctx, selectWorkShares, args)
+	if err != nil {
+		return nil, err
+	}
+
+	shares := map[suspects.Node]suspects.Shares{}
+	var node suspects.Node
+	var namespace string
+	var share float64
+	_, err = pgx.ForEachRow(rows, []any{&node.Cluster, &node.Name, &namespace, &share}, func() error {
+		if shares[node] == nil {
+			shares[node] = suspects.Shares{}
+		}
+		shares[node][namespace] = share
+		return nil
+	})
+	return shares, err
+}

@@ -1,0 +1,164 @@
+package suspects
+
+// Every node is now and then the first to fail, because users' bugs strike wherever the work
+// runs. If a node is sound, each of a namespace's doubtful failures lands on it with a chance
+// equal to its share of that namespace's work. A node stands out if so many have landed on it
+// that this is hard to believe.
+
+import (
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/taskwire/taskwire/internal/util/evidence"
+)
+
+const (
+	// falseAlarmChance is how likely it may be that any sound node of a cluster stands out.
+	falseAlarmChance = 0.02
+	// screeningChance spares most nodes the look at their work. Only one whose failures would be
+	// less likely than this on an average node gets it.
+	screeningChance = 0.01
+)
+
+// trial is one comparison of the nodes, over some kinds of failure.
+type trial struct {
+	kinds []evidence.Kind
+	// minFailures is the fewest with which a node can stand out, however quiet the others are.
+	minFailures int
+}
+
+// trials has a second comparison without plain exits, whose number would hide the rarer kind.
+var trials = []trial{
+	{kinds: []evidence.Kind{evidence.Unexplained, evidence.Exit}, minFailures: 3},
+	{kinds: []evidence.Kind{evidence.Unexplained}, minFailures: 2},
+}
+
+// tally counts failures by namespace.
+type tally map[string]int
+
+func (t tally) total() int {
+	total := 0
+	for _, count := range t {
+		total += count
+	}
+	return total
+}
+
+// candidate is a node that has more failures in a trial than an average node would.
+type candidate struct {
+	file     *file
+	failures int
+	// cluster counts the failures on all the cluster's nodes, of which there are clusterNodes.
+	cluster      tally
+	clusterNodes int
+}
+
+// weighDoubtful marks the files of the nodes that stand out.
+func (c Case) weighDoubtful(files map[Node]*file) error {
+	filesByCluster := map[string][]*file{}
+	for node, f := range files {
+		filesByCluster[node.Cluster] = append(filesByCluster[node.Cluster], f)
+	}
+
+	var candidates []candidate
+	for cluster, ofCluster := range filesByCluster {
+		for _, t := range trials {
+			// The count is too low if the watcher may not list nodes.
+			candidates = append(candidates, t.screen(ofCluster, max(c.NodeCounts[cluster], len(ofCluster)))...)
+		}
+	}
+	if len(candidates) == 0 {
+		return nil
+	}
+
+	nodes := map[Node]bool{}
+	for _, candidate := range candidates {
+		nodes[candidate.file.node] = true
+	}
+	shares, err := c.WorkShares(slices.Collect(maps.Keys(nodes)))
+	if err != nil {
+		return err
+	}
+	for _, candidate := range candidates {
+		candidate.judge(shares[candidate.file.node])
+	}
+	return nil
+}
+
+// screen returns the candidates among the files of one cluster.
+func (t trial) screen(files []*file, clusterNodes int) []candidate {
+	cluster := tally{}
+	var candidates []candidate
+	for _, f := range files {
+		failures := t.separateFailures(f.doubtful)
+		for _, r := range failures {
+			cluster[r.Task.Namespace]++
+		}
+		if len(failures) >= t.minFailures {
+			candidates = append(candidates,
+				candidate{file: f, failures: len(failures), cluster: cluster, clusterNodes: clusterNodes})
+		}
+	}
+
+	total := cluster.total()
+	return slices.DeleteFunc(candidates, func(c candidate) bool {
+		return chanceOfAtLeast(c.failures, total, 1/float64(clusterNodes)) > screeningChance
+	})
+}
+
+// separateFailures returns one of a node's failures for each origin.
+func (t trial) separateFailures(records []*Record) []*Record {
+	var separate []*Record
+	origins := originsByTask(records)
+	seen := map[string]bool{}
+	for _, r := range records {
+		if origin := origins[r.Task.ID]; slices.Contains(t.kinds, r.Kind) && !seen[origin] {
+			seen[origin] = true
+			separate = append(separate, r)
+		}
+	}
+	return separate
+}
+
+// originsByTask gives all of a task's failures on a node the origin of its first, so that
+// a task counts once however often it is retried.
+func originsByTask(records []*Record) map[string]string {
+	origins := map[string]string{}
+	for _, r := range slices.Backward(records) {
+		origins[r.Task.ID] = r.Origin
+	}
+	return origins
+}
+
+// judge marks the candidate's file if its share of the work does not explain its failures. No
+// share counts as less than the average, since work is on record only once it has ended.
+func (c candidate) judge(shares Shares) {
+	expected := 0.0
+	for namespace, failures := range c.cluster {
+		expected += float64(failures) * max(shares[namespace], 1/float64(c.clusterNodes))
+	}
+
+	total := c.cluster.total()
+	chance := chanceOfAtLeast(c.failures, total, expected/float64(total))
+	if chance*float64(c.clusterNodes) <= falseAlarmChance {
+		c.file.standsOut = true
+		c.file.expected = max(c.file.expected, expected)
+	}
+}
+
+// chanceOfAtLeast is the upper tail of the binomial distribution: how likely it is that
+// at least hits of the tries succeed, if each does with the given chance.
+func chanceOfAtLeast(hits, tries int, chance float64) float64 {
+	if chance >= 1 {
+		return 1
+	}
+	// The terms are kept as logarithms, because the first can be too small for a float.
+	logTerm := float64(tries) * math.Log1p(-chance)
+	fewer := 0.0
+	for k := range hits {
+		fewer += math.Exp(logTerm)
+		logTerm += math.Log(float64(tries-k) / float64(k+1) * chance / (1 - chance))
+	}
+	return max(1-fewer, 0)
+}
