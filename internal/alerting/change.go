@@ -22,6 +22,10 @@ func classifyChange(p *problem, alert *events.Alert, cause *events.Cause) events
 	}
 
 	switch {
+	case p.isAboutSuspect() && hasSpread(p, alert):
+		return events.ChangeCount // People have been asked for a repair already.
+	case p.isAboutSuspect():
+		return noChange
 	case causeChanged(p, alert, cause):
 		return events.ChangeCause
 	case hasSpread(p, alert):

@@ -30,6 +30,7 @@ func (c *Core) applyRules(e *events.Event) {
 	if corrected := c.noteInterruption(e); corrected {
 		c.addCorrectedFindings(changed, e)
 	}
+	c.reviewSuspects(changed, e)
 	object := objectKey(e)
 	confirmed := c.addFindings(changed, object, e)
 	c.clearUnconfirmed(changed, object, confirmed, e)

@@ -85,6 +85,8 @@ type problem struct {
 	ExpireAt time.Time `json:"expires,omitzero"`
 	// RemindAt is when the alert is sent again.
 	RemindAt time.Time `json:"remind,omitzero"`
+	// SuspectUntil is when a suspect node's alert ends, unless another task fails there.
+	SuspectUntil time.Time `json:"suspectUntil,omitzero"`
 	// LastResolvedAt is when a node's previous alert ended.
 	LastResolvedAt time.Time `json:"closed,omitzero"`
 

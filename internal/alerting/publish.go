@@ -35,7 +35,7 @@ func (c *Core) publish(p *problem, alert *events.Alert, cause *events.Cause, cha
 
 // nextReminderAt returns when to repeat an alert that is sent now, or zero for never.
 func (c *Core) nextReminderAt(p *problem) time.Time {
-	if c.cfg.RemindEvery <= 0 || p.TaskFailed || p.Alert.Severity == events.SeverityInfo {
+	if c.cfg.RemindEvery <= 0 || p.TaskFailed || p.isAboutSuspect() || p.Alert.Severity == events.SeverityInfo {
 		return time.Time{}
 	}
 	return c.now.Add(c.cfg.RemindEvery)

@@ -43,6 +43,8 @@ type symptom struct {
 	ReplacesTaskAlert bool `json:"covers,omitempty"`
 	// TaskResumedAt is when Task ran whole again after the node took it down.
 	TaskResumedAt time.Time `json:"resumed,omitzero"`
+	// Origin is the same for failures on a suspect node that a single bug can explain. See originOf.
+	Origin string `json:"origin,omitempty"`
 	// NoCause says that its event had no cause, so the rule made Cause up.
 	NoCause bool `json:"plain,omitempty"`
 
@@ -113,6 +115,7 @@ func (c *Core) newSymptom(p *problem, object string, finding rules.Finding, e *e
 		Count:             finding.Count,
 		UntilCleared:      rule.Until == rules.Cleared,
 		ReplacesTaskAlert: rule.ReplacesTaskAlert && task != nil,
+		Origin:            originOf(finding, e),
 		NoCause:           rule.OwnCause(e) == nil,
 		Since:             c.now,
 		GraceEnds:         c.graceEndFor(rule, e),
@@ -247,7 +250,7 @@ func (c *Core) expireSymptom(s *symptom) {
 	}
 
 	c.removeSymptom(s)
-	c.commitProblem(p.clone(), events.ResolutionExpired)
+	c.commitProblem(c.keepSuspectOpen(p, s), events.ResolutionExpired)
 }
 
 // removeSymptom deletes a symptom. The caller commits its problem.

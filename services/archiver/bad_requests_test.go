@@ -114,7 +114,7 @@ func TestEveryRouteChecksItsParametersBeforeItNeedsTheDatabase(t *testing.T) {
 
 	for _, path := range []string{
 		api.TasksPath, api.TasksPath + "/ours", api.PodsPath, api.NodesPath, api.NodeFailuresPath, api.AlertsPath,
-		api.EventsPath, api.SearchPath, api.OverviewPath, api.UsagePath, api.ChangesPath,
+		api.EventsPath, api.SearchPath, api.OverviewPath, api.UsagePath, api.ChangesPath, api.SuspectsPath,
 	} {
 		status, body := noDatabase.get(path + "?colour=red")
 		if status != http.StatusBadRequest {

@@ -49,14 +49,13 @@ rules:
 
   - name: suspect-node
     on: [pod.failed]
-    match: >-
-      pod.node != "" && !cause.victim && (cause.signature == "" || cause.fault != "user") &&
-      cause.code in ["exit_code", "start_error", "probe_failed", "sandbox", "admission_rejected", "device_lost",
-      "unknown"]
+    # The rules above report a node that is lost or under pressure.
+    match: pod.node != "" && !(evidence in ["", "lost"]) && cause.code != "evicted"
     group: node
     standsOut: 3
     wait: 1m
     expire: 30m
+    settle: 7d
     fault: infrastructure
     summary: '"Node " + pod.node + " is suspect: different tasks fail on it, and not elsewhere."'
     advice: Cordon the node, and check its devices, disks and network.

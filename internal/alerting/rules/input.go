@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/cel-go/interpreter"
 
+	"github.com/taskwire/taskwire/internal/util/evidence"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
@@ -63,6 +64,7 @@ var variables = map[string]func(*Input) any{
 	"cause":           func(in *Input) any { return in.Event.Data.Cause },
 	"shortGap":        func(in *Input) any { return in.ShortGap.Seconds() },
 	"ended":           func(in *Input) any { return hasEnded(&in.Event.Data) },
+	"evidence":        func(in *Input) any { return evidence.OfFailure(in.Event.Data.Cause) },
 	"labels":          func(in *Input) any { return Labels(&in.Event.Data) },
 	"annotations":     func(in *Input) any { return Annotations(&in.Event.Data) },
 
