@@ -71,8 +71,8 @@ func (s *Store) repairList(ctx context.Context, tx pgx.Tx, q Query) ([]suspects.
 	}
 	scope, isLimited := scopeOf(ctx)
 	question := []string{q.Filters["cluster"], q.Filters["namespace"], q.Filters["since"], q.Filters["until"]}
-	askedAt := q.Now.Truncate(repairListLife).Unix()
-	key := fmt.Sprintf("%s %q %d %t %q", revision, question, askedAt, isLimited, scope)
+	minutes := []int64{q.Since.Unix() / 60, q.Until.Unix() / 60, q.Now.Unix() / 60}
+	key := fmt.Sprintf("%s %q %d %t %q", revision, question, minutes, isLimited, scope)
 
 	if kept, ok := s.repairLists.Get(key); ok {
 		return kept.([]suspects.Entry), nil
