@@ -30,6 +30,8 @@ type watchedJob struct {
 	restartPolicy corev1.RestartPolicy
 	// pods has the latest pod of each rank.
 	pods [2]*corev1.Pod
+	// exitMessage is the termination message of the containers that exit.
+	exitMessage string
 
 	published []events.Event
 }
@@ -143,7 +145,7 @@ func (w *watchedJob) exit(code int32, ranks ...int) {
 		pod := w.pods[rank]
 		status := &pod.Status.ContainerStatuses[0]
 		exit := &corev1.ContainerStateTerminated{
-			ExitCode: code, StartedAt: status.State.Running.StartedAt, FinishedAt: w.now,
+			ExitCode: code, Message: w.exitMessage, StartedAt: status.State.Running.StartedAt, FinishedAt: w.now,
 		}
 		if code == exitOutOfMemory {
 			exit.Reason = "OOMKilled"
