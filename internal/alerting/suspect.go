@@ -94,9 +94,15 @@ func (c *Core) keepSuspectOpen(p *problem, expired *symptom) *problem {
 	p = p.clone()
 	if p.isAboutSuspect() && expired.Settle > 0 {
 		p.SuspectUntil = c.now.Add(expired.Settle)
-		p.ResolveAt = p.SuspectUntil
+		p.waitForCalm()
 	}
 	return p
+}
+
+// waitForCalm has a suspect's problem end at SuspectUntil, unless it has a symptom.
+func (p *problem) waitForCalm() {
+	p.ResolveAt = p.SuspectUntil
+	p.Resolution = events.ResolutionExpired
 }
 
 // reviewSuspects applies what an event says about the failures that are counted already.
@@ -185,6 +191,6 @@ func (c *Core) suspectSymptoms(e *events.Event) []*symptom {
 func (c *Core) withdraw(changed drafts, s *symptom) {
 	c.removeSymptom(s)
 	if p := c.draftOf(changed, s.ProblemKey); p != nil {
-		p.ResolveAt = p.SuspectUntil
+		p.waitForCalm()
 	}
 }
