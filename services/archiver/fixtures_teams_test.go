@@ -74,13 +74,14 @@ func (h *harness) publishTeam(team string) {
 	h.publishTeamFailure(team, task, pod)
 }
 
-// publishTeamInterruption makes a pod's container crash, and its task go on.
+// publishTeamInterruption makes a pod's container crash for a lost device, and its task go on.
 func (h *harness) publishTeamInterruption(team string, task *events.Task, pod *events.Pod) {
 	cause := &events.Cause{
-		Code:      events.CauseExitCode,
-		Fault:     events.FaultUser,
+		Code:      events.CauseDeviceLost,
+		Fault:     events.FaultInfrastructure,
 		Summary:   team + " crashed.",
 		Pod:       pod.Name,
+		Node:      pod.Node,
 		Container: "loader",
 		At:        teamMinute(25),
 	}
