@@ -22,5 +22,5 @@ type NATS = journal.Config
 // Reading says how the watcher reads a cluster's objects. The zero value suits
 // most clusters. Each field matches the watcher's flag of the same name: Labels,
 // Annotations, UserKeys, NodeGroupLabel, NormalEvents, and the YAML tables
-// Workloads, Groups, Signatures and SchedulerReasons.
+// Workloads, Groups, Signatures, SchedulerReasons and Accelerators.
 type Reading = normalize.Settings

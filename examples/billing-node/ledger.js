@@ -9,6 +9,7 @@ import fs from "node:fs";
  * @property {string} uid
  * @property {string} name
  * @property {Record<string, number>} [requests] by resource name, such as "nvidia.com/gpu"
+ * @property {{devices: number}[]} [accelerators] the physical devices that it holds
  * @property {string} [scheduledAt]
  * @property {string} [finishedAt]
  */
@@ -88,14 +89,13 @@ export class Ledger {
 }
 
 /**
- * Counts the GPUs that a pod requests, of any vendor.
+ * Counts the physical devices that a pod holds, so a quarter of a shared GPU is 0.25.
  * @param {Pod} pod
  * @returns {number}
  */
 function countGpus(pod) {
-  let gpus = 0;
-  for (const [resource, amount] of Object.entries(pod.requests ?? {})) {
-    if (resource.endsWith("/gpu")) gpus += amount;
-  }
-  return gpus;
+  if (pod.accelerators) return pod.accelerators.reduce((sum, { devices }) => sum + devices, 0);
+
+  // A pod that an older watcher reported has only its requests.
+  return (pod.requests?.["nvidia.com/gpu"] ?? 0) + (pod.requests?.["amd.com/gpu"] ?? 0);
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/taskwire/taskwire/pkg/events"
@@ -142,13 +141,16 @@ func (l *ledger) appendCharge(entry charge) error {
 	return nil
 }
 
-// countGPUs counts the pod's whole GPUs of any vendor, such as nvidia.com/gpu and amd.com/gpu.
+// countGPUs counts the physical devices that a pod holds, so a quarter of a shared GPU is 0.25.
 func countGPUs(pod *events.Pod) float64 {
 	var gpus float64
-	for resource, amount := range pod.Requests {
-		if strings.HasSuffix(resource, "/gpu") {
-			gpus += amount
-		}
+	for _, accelerator := range pod.Accelerators {
+		gpus += accelerator.Devices
 	}
-	return gpus
+	if len(pod.Accelerators) > 0 {
+		return gpus
+	}
+
+	// A pod that an older watcher reported has only its requests.
+	return pod.Requests["nvidia.com/gpu"] + pod.Requests["amd.com/gpu"]
 }

@@ -24,6 +24,7 @@ func TestOnlyAnEndedPodWithGPUsIsBilledAndOnlyOnce(t *testing.T) {
 	stillRunning := eventstest.Sample(events.PodRunning)
 	withoutGPUs := eventstest.Sample(events.PodSucceeded)
 	delete(withoutGPUs.Data.Pod.Requests, "nvidia.com/gpu")
+	withoutGPUs.Data.Pod.Accelerators = nil
 	notAPod := eventstest.Sample(events.NodeReady)
 
 	// Deliver applies the subscription's filters, and delivers each event twice.
@@ -40,5 +41,13 @@ func TestOnlyAnEndedPodWithGPUsIsBilledAndOnlyOnce(t *testing.T) {
 	}
 	if got.UID != failed.Data.Pod.UID || got.GPUHours != 8 {
 		t.Errorf("want 8 GPU-hours for the failed pod, got %+v", got)
+	}
+}
+
+func TestAShareOfAGPUIsBilledAsThatShare(t *testing.T) {
+	pod := eventstest.Sample(events.PodSucceeded).Data.Pod
+	pod.Accelerators = []events.PodAccelerator{{Resource: "nvidia.com/gpu", Devices: 0.25}}
+	if got := countGPUs(pod); got != 0.25 {
+		t.Errorf("want 0.25 GPUs, got %g", got)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/taskwire/taskwire/internal/config/yamlfile"
 	"github.com/taskwire/taskwire/internal/monitor"
 	"github.com/taskwire/taskwire/internal/normalize"
+	"github.com/taskwire/taskwire/internal/normalize/accelerator"
 	"github.com/taskwire/taskwire/internal/normalize/grouping"
 	"github.com/taskwire/taskwire/internal/normalize/logscan"
 	"github.com/taskwire/taskwire/internal/normalize/scheduling"
@@ -112,6 +113,8 @@ func addNormalizerFlags(flags *pflag.FlagSet, cfg *normalize.Settings) {
 		"more failure signatures to recognize in a container's last log lines")
 	addTableFlag[scheduling.Pattern](flags, &cfg.SchedulerReasons, "scheduler-reasons",
 		"more wordings of a scheduler's reasons")
+	addTableFlag[accelerator.Entry](flags, &cfg.Accelerators, "accelerators",
+		"more resources and DRA drivers to count as accelerators")
 }
 
 // addTableFlag adds a flag whose value is a YAML list of rows. The list is kept as text, but is checked as soon as it

@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/taskwire/taskwire/internal/normalize/accelerator"
 	"github.com/taskwire/taskwire/internal/normalize/grouping"
 	"github.com/taskwire/taskwire/internal/normalize/logscan"
 	"github.com/taskwire/taskwire/internal/normalize/scheduling"
@@ -32,12 +33,14 @@ type Config struct {
 	Workloads        workloads.Table
 	Groups           grouping.Table
 	SchedulerReasons scheduling.Table
+	Accelerators     accelerator.Table
 
 	// Scanner reads logs and termination messages, with the user's own signatures.
 	Scanner logscan.Scanner
 
 	// Notice, if set, is called once for each task that has to be judged by its pods
-	// because something is wrong with its owner.
+	// because something is wrong with its owner, and once for each extended resource or
+	// DRA driver that the table of accelerators lacks.
 	Notice func(string)
 }
 

@@ -30,12 +30,16 @@ type Core struct {
 	runs       *scheduledRuns
 	namespaces *namespaceStore
 	stalls     *stallStore
+	claims     *claimStore
 	// parts is the same parts again, for what is done to all of them.
 	parts []registeredPart
 
 	// These keep nothing from one step to the next.
 	podReader *podReader
 	logs      *logCapture
+
+	// uncounted holds what noticeUncounted has named. It is not stored, so each leader names it again.
+	uncounted map[string]bool
 }
 
 // Observation is an object as a watch or a list gave it.
@@ -58,7 +62,7 @@ func New(cfg Config) *Core {
 	if cfg.Selector != nil && cfg.Selector.Empty() {
 		cfg.Selector = nil
 	}
-	c := &Core{cfg: cfg, step: &step{cluster: cfg.Cluster}, timers: newTimers()}
+	c := &Core{cfg: cfg, step: &step{cluster: cfg.Cluster}, timers: newTimers(), uncounted: map[string]bool{}}
 	c.podReader = newPodReader(&c.cfg)
 	c.logs = &logCapture{step: c.step}
 	c.makeParts()
@@ -93,6 +97,8 @@ func (c *Core) Observe(obs Observation, now time.Time) []record.Record {
 	default:
 		if queueObject, ok := asQueueObject(object); ok {
 			c.queues.observe(queueObject, obs.Deleted)
+		} else if claim, ok := asClaim(object); ok {
+			c.observeClaim(claim, obs.Deleted)
 		} else {
 			c.observeOwner(object, obs.Deleted)
 		}

@@ -3,6 +3,9 @@ package normalize
 // nodeSaved lets pods and Services follow a change in a node. One observation can save
 // a node several times, as when a backlog holds a whole outage, and this runs after each.
 func (c *Core) nodeSaved(change nodeChange) {
+	if change.describedDevices {
+		c.recountOnNode(change)
+	}
 	if change.silenceChanged {
 		for _, uid := range c.pods.liveOnNode(change.name) {
 			c.refreshPod(c.pods.get(uid))

@@ -24,7 +24,7 @@ func (c *Core) makeParts() {
 	c.tasks = newTaskStore(c.step, c.timers)
 	c.pods = newPodStore(c.step, c.timers, c.tasks.countPod)
 	c.owners = newOwnerGraph(c.step, c.timers, c.tasks.has, c.pods.taskOf)
-	c.nodes = newNodeTracker(c.step, c.timers, c.cfg.NodeGroupLabel, c.nodeSaved)
+	c.nodes = newNodeTracker(c.step, c.timers, &c.cfg, c.nodeSaved)
 	c.endpoints = newEndpointStore(c.step, c.endpointsSaved)
 	c.services = newServiceTracker(c.step, c.endpoints.ready, c.nodes.takingTraffic)
 	c.resources = newResourceTracker(c.step, &c.cfg)
@@ -34,6 +34,7 @@ func (c *Core) makeParts() {
 	c.runs = newScheduledRuns(c.step, c.timers)
 	c.namespaces = newNamespaceStore(c.step, c.namespaceSaved)
 	c.stalls = newStallStore(c.step)
+	c.claims = newClaimStore(c.step, c.timers, c.pods.timesOf, c.claimSaved)
 
 	// A snapshot is written in this order. Pods must come before tasks: a stored task
 	// has counted its pods already, and would count them again if they followed it.
@@ -51,6 +52,7 @@ func (c *Core) makeParts() {
 		{part: c.runs},
 		{part: c.namespaces, markGone: c.namespaces.markGone},
 		{part: c.stalls},
+		{part: c.claims, markGone: c.claims.markGone, resetVersion: c.claims.resetVersion},
 	}
 }
 

@@ -92,11 +92,13 @@ func (c *Core) readPod(obj *corev1.Pod, old *pod) *pod {
 	p.ResourceVersion = obj.ResourceVersion
 	p.MirrorUID = firstValue(obj.Annotations, corev1.MirrorPodAnnotationKey)
 	p.IP = cleanName(obj.Status.PodIP)
-	p.WorkContainer = workContainerOf(obj)
+	p.WorkContainer = workContainerOf(obj, c.cfg.Accelerators)
 	p.UnhealthyDevice = unhealthyDevice(obj)
 	p.Namespace = cleanName(obj.Namespace)
 	p.Pod = c.podReader.read(obj, &events.Pod{Rank: rankOf(obj, c.owners.completionsOf)})
 	p.Task = c.taskForNewPod(obj, p.Pod).ref()
+	p.AveragePercents = c.averagePercents(obj, p.Pod.Requests)
+	c.noticeUnknownResources(p.Pod.Requests)
 
 	if nodeName := firstValue(obj.Annotations, workloads.ArgoNodeName); nodeName != "" {
 		p.Step, p.StepRetries = workloads.ArgoStep(nodeName)
@@ -121,6 +123,8 @@ func (c *Core) diagnosePod(p, old *pod, endedBy time.Time) {
 		Hints:            c.hints.aboutPod(p),
 		Node:             c.nodes.view(p.Pod.Node),
 		UnhealthyDevice:  p.UnhealthyDevice,
+		HasClaim:         len(p.Claims) > 0 || c.claims.hasHolder(p.Pod.UID),
+		Accelerators:     c.cfg.Accelerators,
 		Scanner:          c.cfg.Scanner,
 		SchedulerReasons: c.cfg.SchedulerReasons,
 		Now:              c.step.now,
@@ -162,6 +166,8 @@ func (c *Core) setRetrying(p, old *pod) {
 // savePod publishes what is new about a pod, and then what follows for its task.
 // old is nil for a new pod.
 func (c *Core) savePod(p, old *pod) {
+	changedClaims := c.claims.notePod(p.Pod)
+	c.updateAccelerators(p, old)
 	transitions := podTransitions(p, old)
 	if len(transitions) == 0 && p.CrashClearsAt.Equal(old.CrashClearsAt) {
 		return
@@ -189,6 +195,10 @@ func (c *Core) savePod(p, old *pod) {
 	t.notePodForGang(p, old, failure, c.step.now)
 	c.updateTask(t)
 	c.splitListedSetback(p)
+
+	for _, changed := range changedClaims {
+		c.claimSaved(changed)
+	}
 }
 
 // currentAttemptFor returns a pod's task, after starting its next attempt if the pod

@@ -4,6 +4,7 @@ package normalize
 // watcher takes each check from NextStallCheck, reads the logs, and brings their last lines to ObserveStallCheck.
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -13,7 +14,6 @@ import (
 	"github.com/taskwire/taskwire/internal/config/duration"
 	"github.com/taskwire/taskwire/internal/journal/record"
 	"github.com/taskwire/taskwire/internal/normalize/stall"
-	"github.com/taskwire/taskwire/internal/util/accelerator"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
@@ -98,13 +98,16 @@ func (c *Core) acceleratorsHeldBy(taskID string) float64 {
 		if p.hasEnded() || p.Pod.Node == "" {
 			continue
 		}
-		for resource, amount := range p.Pod.Requests {
-			if accelerator.Is(resource) {
-				held += amount
-			}
+		accelerators := p.Pod.Accelerators
+		if accelerators == nil {
+			accelerators = c.countAccelerators(p) // An older watcher may have stored the pod.
+		}
+		for _, kind := range accelerators {
+			held += kind.Devices
 		}
 	}
-	return held
+	const hundredths = 100
+	return math.Round(held*hundredths) / hundredths
 }
 
 // ReviewStallDetectors starts and stops detectors, according to whether this core reads logs. A new leader

@@ -49,6 +49,7 @@
 //   - Which failure explains a task, and which only follow from it: package rootcause.
 //   - Which failures belong to one interruption: package setback. When it is published:
 //     task_interruptions.go. Whether an owner will retry a pod: owner_retries.go.
+//   - What counts as an accelerator, and how much of one: package accelerator.
 //   - When a running task counts as hung, and which logs are read to tell: package stall.
 //   - What is remembered of a node's past: node_tracker.go. Pods are diagnosed from a
 //     diagnose.NodeView, which does not depend on how a node is stored.

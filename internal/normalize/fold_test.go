@@ -96,6 +96,8 @@ func stateOf(core *Core, now time.Time) coreState {
 			"runs.byKey":          core.runs.byKey,
 			"namespaces.byName":   core.namespaces.byName,
 			"stalls.byTask":       core.stalls.byTask,
+			"claims.byUID":        core.claims.byUID,
+			"claims.uidsByPod":    core.claims.uidsByPod,
 		},
 		NextTimer: core.Due(),
 	}

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"slices"
 	"time"
 
+	"github.com/taskwire/taskwire/internal/normalize/accelerator"
 	"github.com/taskwire/taskwire/internal/normalize/diagnose"
 	"github.com/taskwire/taskwire/pkg/events"
 )
@@ -24,6 +24,9 @@ type nodePrivate struct {
 	ExpectedAccelerators map[string]int `json:"expected,omitempty"`
 	// Sharing says, by resource, how the node divides its accelerators.
 	Sharing map[string]deviceSharing `json:"sharing,omitempty"`
+	// DeviceLabels and HAMi say what its accelerators are, and how much of one each unit is.
+	DeviceLabels map[string]string `json:"deviceLabels,omitempty"`
+	HAMi         accelerator.HAMi  `json:"hami,omitzero"`
 	// ExcludedFromLB says that a label keeps the node out of load balancers.
 	ExcludedFromLB bool `json:"unbalanced,omitempty"`
 	// Unconfirmed is a change of readiness that is published at ConfirmAt, if it lasts.
@@ -36,6 +39,8 @@ func (p *nodePrivate) equal(other *nodePrivate) bool {
 	return p.ExcludedFromLB == other.ExcludedFromLB &&
 		sameState(p.Unconfirmed, other.Unconfirmed) &&
 		maps.Equal(p.Sharing, other.Sharing) &&
+		maps.Equal(p.DeviceLabels, other.DeviceLabels) &&
+		p.HAMi == other.HAMi &&
 		sameState(p.ExpectedAccelerators, other.ExpectedAccelerators)
 }
 
@@ -104,7 +109,7 @@ func (n *node) setReadiness(r readiness, old *node, now time.Time) {
 // or reports a problem. It is nil for a healthy node.
 func (n *node) troubleWhileReady() *events.Cause {
 	name := n.Node.Name
-	for _, resource := range slices.Sorted(maps.Keys(n.ExpectedAccelerators)) {
+	for _, resource := range n.expectedResources() {
 		expected := n.ExpectedAccelerators[resource]
 		if lost := expected - int(n.Node.Allocatable[resource]); lost > 0 {
 			return diagnose.NewCause(events.Cause{

@@ -10,8 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/taskwire/taskwire/internal/util/accelerator"
-	"github.com/taskwire/taskwire/pkg/events"
+	"github.com/taskwire/taskwire/internal/normalize/accelerator"
 )
 
 // deviceSharing is how NVIDIA's labels say that a node divides its devices of one kind: it
@@ -26,16 +25,66 @@ type deviceSharing struct {
 
 // setAccelerators sets what a new version of a node offers, and what it should. old is nil
 // for a new node.
-func (n *node) setAccelerators(obj *corev1.Node, old *node) {
+func (n *node) setAccelerators(obj *corev1.Node, old *node, table accelerator.Table) {
 	var before nodePrivate
 	if old != nil {
 		before = old.nodePrivate
 	}
-	n.ExpectedAccelerators = expectedAccelerators(obj, n.Node.Allocatable, before.ExpectedAccelerators)
+	n.ExpectedAccelerators = expectedAccelerators(obj, n.Node.Allocatable, before.ExpectedAccelerators, table)
 	for resource := range n.ExpectedAccelerators {
 		n.allowForSharing(obj, resource, before.Sharing[resource])
 	}
-	n.Node.Accelerators = listAccelerators(obj, n.Node.Allocatable, n.ExpectedAccelerators)
+
+	n.HAMi = accelerator.ReadHAMi(obj.Annotations)
+	n.DeviceLabels = selectWhere(obj.Labels, func(key, _ string) bool { return table.ReadsLabel(key) })
+	if old.acceleratorFacts().IsLabeled() && !n.acceleratorFacts().IsLabeled() {
+		n.DeviceLabels = before.DeviceLabels
+	}
+
+	n.Node.Accelerators = table.OfferedBy(n.acceleratorFacts(), n.Node.Allocatable)
+	if n.Node.Accelerators == nil && !hasDevicePlugin(obj, table) {
+		n.Node.Accelerators = table.OfferedThroughDRA(n.acceleratorFacts())
+	}
+}
+
+// hasDevicePlugin reports whether a node has a resource for accelerators, even with none on offer.
+func hasDevicePlugin(obj *corev1.Node, table accelerator.Table) bool {
+	for resource := range obj.Status.Capacity {
+		if table.Counts(string(resource)) {
+			return true
+		}
+	}
+	return false
+}
+
+// acceleratorFacts is what a node says of its accelerators. n may be nil.
+func (n *node) acceleratorFacts() accelerator.Node {
+	if n == nil {
+		return accelerator.Node{}
+	}
+	return accelerator.Node{Labels: n.DeviceLabels, HAMi: n.HAMi, Capacity: n.ExpectedAccelerators}
+}
+
+// describesDevicesAnew reports whether a node says more of its accelerators than when its pods were
+// counted. Once it has its labels, a change in them is for later pods only. old is nil for a new node.
+func (n *node) describesDevicesAnew(old *node) bool {
+	before := old.acceleratorFacts()
+	return !before.IsLabeled() && !sameState(n.acceleratorFacts(), before)
+}
+
+// expectedResources returns the resources that the node should have. Those that it lists as its
+// accelerators come first, so that a loss is told in devices and not in their cores or percent.
+func (n *node) expectedResources() []string {
+	var resources []string
+	for _, listed := range n.Node.Accelerators {
+		resources = append(resources, listed.Resource)
+	}
+	for _, resource := range slices.Sorted(maps.Keys(n.ExpectedAccelerators)) {
+		if !slices.Contains(resources, resource) {
+			resources = append(resources, resource)
+		}
+	}
+	return resources
 }
 
 // allowForSharing expects a resource anew if it is divided differently than before, as when
@@ -73,7 +122,9 @@ func readSharing(labels map[string]string, resource string) deviceSharing {
 // expectedAccelerators is how many of each accelerator a node should have, or nil if it
 // has none. That is the most that it has had, which before holds. But if it has gained
 // some, they were made of others, as when MIG splits a GPU, and the count starts afresh.
-func expectedAccelerators(obj *corev1.Node, allocatable map[string]float64, before map[string]int) map[string]int {
+func expectedAccelerators(
+	obj *corev1.Node, allocatable map[string]float64, before map[string]int, table accelerator.Table,
+) map[string]int {
 	expected := map[string]int{}
 	for resource, amount := range inBaseUnits(obj.Status.Capacity) {
 		expected[resource] = int(amount)
@@ -82,7 +133,7 @@ func expectedAccelerators(obj *corev1.Node, allocatable map[string]float64, befo
 	gained := false
 	for resource, amount := range allocatable {
 		expected[resource] = max(expected[resource], int(amount))
-		if accelerator.CanBeLost(resource) && int(amount) > before[resource] {
+		if table.Counts(resource) && int(amount) > before[resource] {
 			gained = true
 		}
 	}
@@ -98,43 +149,9 @@ func expectedAccelerators(obj *corev1.Node, allocatable map[string]float64, befo
 		}
 	}
 
-	maps.DeleteFunc(expected, func(resource string, _ int) bool { return !accelerator.CanBeLost(resource) })
+	maps.DeleteFunc(expected, func(resource string, _ int) bool { return !table.Counts(resource) })
 	if len(expected) == 0 {
 		return nil
 	}
 	return expected
-}
-
-// listAccelerators says how many of each expected accelerator a node offers, which may be 0.
-func listAccelerators(obj *corev1.Node, allocatable map[string]float64, expected map[string]int) []events.Accelerator {
-	var list []events.Accelerator
-	for _, resource := range slices.Sorted(maps.Keys(expected)) {
-		if !accelerator.Is(resource) {
-			continue // It counts the cores of devices that are listed.
-		}
-		list = append(list, events.Accelerator{
-			Resource: resource,
-			Count:    int(allocatable[resource]),
-			Model:    acceleratorModel(obj.Labels, resource),
-		})
-	}
-	return list
-}
-
-// acceleratorModel finds a product name in the labels of the vendor, or else of the cloud.
-func acceleratorModel(labels map[string]string, resource string) string {
-	vendor, _, _ := strings.Cut(resource, "/")
-	return firstValue(labels,
-		resource+".product",
-		resource+".product-name",
-		vendor+"/gpu.product",
-		vendor+"/gpu.product-name",
-		vendor+"/product.name",
-		"cloud.google.com/gke-accelerator",
-		"cloud.google.com/gke-tpu-accelerator",
-		"k8s.amazonaws.com/accelerator",
-		"karpenter.k8s.aws/instance-gpu-name",
-		"aliyun.accelerator/nvidia_name",
-		"accelerator",
-	)
 }

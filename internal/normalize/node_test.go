@@ -68,8 +68,8 @@ func TestANodesEventCarriesItsFactsAndItsTrouble(t *testing.T) {
 	equal(t, data.Node.Address, "10.0.0.1")
 	equal(t, data.Node.Allocatable["cpu"], 63.5)
 	equal(t, data.Node.Accelerators, []events.Accelerator{
-		{Resource: "habana.ai/gaudi", Count: 2},
-		{Resource: "nvidia.com/gpu", Count: 8, Model: "A100"},
+		{Resource: "habana.ai/gaudi", Count: 2, Devices: 2},
+		{Resource: "nvidia.com/gpu", Count: 8, Devices: 8, Model: "A100"},
 	})
 	equal(t, data.Cause.Code, "node_pressure")
 	equal(t, data.Cause.Summary, "Node n1 reports KernelDeadlock: DockerHung.")

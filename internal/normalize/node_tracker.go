@@ -23,8 +23,7 @@ var nodeKind = schema.GroupKind{Kind: "Node"}
 type nodeTracker struct {
 	step   *step
 	timers *timers
-	// groupLabel is Config.NodeGroupLabel.
-	groupLabel string
+	cfg    *Config
 	// afterSave is called whenever a change in a node has been stored.
 	afterSave func(nodeChange)
 
@@ -33,7 +32,10 @@ type nodeTracker struct {
 
 // nodeChange is what a change in a node means for the rest of the state.
 type nodeChange struct {
-	name string
+	name  string
+	isNew bool
+	// describedDevices says that its pods' accelerators can now be counted better.
+	describedDevices bool
 	// silenceChanged says that the node has stopped responding, or responds again.
 	silenceChanged bool
 	// lostDevice says that the node has just begun to offer too few accelerators, or to
@@ -43,13 +45,13 @@ type nodeChange struct {
 	trafficChanged bool
 }
 
-func newNodeTracker(step *step, timers *timers, groupLabel string, afterSave func(nodeChange)) *nodeTracker {
+func newNodeTracker(step *step, timers *timers, cfg *Config, afterSave func(nodeChange)) *nodeTracker {
 	return &nodeTracker{
-		step:       step,
-		timers:     timers,
-		groupLabel: groupLabel,
-		afterSave:  afterSave,
-		byName:     map[string]*node{},
+		step:      step,
+		timers:    timers,
+		cfg:       cfg,
+		afterSave: afterSave,
+		byName:    map[string]*node{},
 	}
 }
 
@@ -90,7 +92,7 @@ func (t *nodeTracker) takingTraffic() []string {
 
 func (t *nodeTracker) observe(obj *corev1.Node, deleted bool) {
 	n := &node{}
-	n.Node = readNode(obj, t.groupLabel)
+	n.Node = readNode(obj, t.cfg.NodeGroupLabel)
 	n.ResourceVersion = obj.ResourceVersion
 	_, n.ExcludedFromLB = obj.Labels[corev1.LabelNodeExcludeBalancers]
 
@@ -112,7 +114,7 @@ func (t *nodeTracker) observe(obj *corev1.Node, deleted bool) {
 		old = nil
 	}
 
-	n.setAccelerators(obj, old)
+	n.setAccelerators(obj, old, t.cfg.Accelerators)
 	t.saveWithDebounce(n, old, readReadiness(obj, n.Node.Name))
 	if deleted {
 		t.markDeleted(t.get(n.Node.Name))
@@ -195,10 +197,12 @@ func (t *nodeTracker) save(n, old *node, readinessSince time.Time) {
 	hasFewerDevices := n.lacksDevices() && old != nil && !old.lacksDevices()
 	reportsNewFailure := n.deviceProblem() != nil && !sameState(n.deviceProblem(), old.deviceProblem())
 	t.afterSave(nodeChange{
-		name:           n.Node.Name,
-		silenceChanged: n.isSilent() != old.isSilent(),
-		lostDevice:     hasFewerDevices || reportsNewFailure,
-		trafficChanged: n.takesTraffic() != old.takesTraffic(),
+		name:             n.Node.Name,
+		isNew:            old == nil,
+		describedDevices: n.describesDevicesAnew(old),
+		silenceChanged:   n.isSilent() != old.isSilent(),
+		lostDevice:       hasFewerDevices || reportsNewFailure,
+		trafficChanged:   n.takesTraffic() != old.takesTraffic(),
 	})
 }
 

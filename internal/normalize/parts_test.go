@@ -161,7 +161,7 @@ func TestOwnerGraphFindsTheTopOwner(t *testing.T) {
 func TestNodeTrackerReportsASilentNodeOnceItIsConfirmed(t *testing.T) {
 	s := newTestStep()
 	var last nodeChange
-	tracker := newNodeTracker(s, newTimers(), "", func(change nodeChange) { last = change })
+	tracker := newNodeTracker(s, newTimers(), &Config{}, func(change nodeChange) { last = change })
 	observe := func(version int, ready corev1.ConditionStatus) {
 		obj := &corev1.Node{ObjectMeta: objectMeta(version)}
 		obj.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: ready}}

@@ -27,6 +27,10 @@ type podPrivate struct {
 	WorkContainer string `json:"work,omitempty"`
 	// UnhealthyDevice names one of its devices that the kubelet reports as unhealthy.
 	UnhealthyDevice string `json:"unhealthyDevice,omitempty"`
+	// Claims are its parts of the ResourceClaims that have given it accelerators.
+	Claims []heldClaim `json:"claims,omitempty"`
+	// AveragePercents replace the sums in its requests when its accelerators are counted.
+	AveragePercents map[string]float64 `json:"percents,omitempty"`
 	// Returns is how often the pod has come back into the watched scope.
 	Returns int `json:"returns,omitempty"`
 	// CrashClearsAt is when the last crash stops being the cause, if no other follows.

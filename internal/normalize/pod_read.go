@@ -35,6 +35,7 @@ func (r *podReader) read(obj *corev1.Pod, previous *events.Pod) *events.Pod {
 		Name:           cleanName(obj.Name),
 		Node:           cleanName(obj.Spec.NodeName),
 		Rank:           previous.Rank,
+		Accelerators:   previous.Accelerators,
 		Role:           labelOrAnnotation(obj, roleKeys...),
 		Labels:         selectKeys(obj.Labels, r.cfg.Labels),
 		Annotations:    selectKeys(obj.Annotations, r.cfg.Annotations),

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -102,6 +103,28 @@ func (s *podStore) withPlainExitOnNode(node string) []*pod {
 	}
 	slices.SortFunc(found, func(a, b *pod) int { return cmp.Compare(a.Pod.UID, b.Pod.UID) })
 	return found
+}
+
+// endedOnNodeSince returns the sorted UIDs of the pods on a node that did not end before a time.
+// Like withPlainExitOnNode, it searches all pods.
+func (s *podStore) endedOnNodeSince(node string, since time.Time) []string {
+	var uids []string
+	for p := range s.byUID.MayContain(node) {
+		if p.Pod.Node == node && p.hasEnded() && !p.Pod.FinishedAt.Before(since) {
+			uids = append(uids, p.Pod.UID)
+		}
+	}
+	slices.Sort(uids)
+	return uids
+}
+
+// timesOf returns when a pod was scheduled and when it ended. Both are zero for an unknown pod.
+func (s *podStore) timesOf(uid string) (scheduledAt, finishedAt time.Time) {
+	p := s.get(uid)
+	if p == nil {
+		return time.Time{}, time.Time{}
+	}
+	return p.Pod.ScheduledAt, p.Pod.FinishedAt
 }
 
 // ofTask yields a task's pods, in no order. The loop must not save pods.

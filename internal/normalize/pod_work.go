@@ -7,8 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/taskwire/taskwire/internal/normalize/accelerator"
 	"github.com/taskwire/taskwire/internal/normalize/diagnose"
-	"github.com/taskwire/taskwire/internal/util/accelerator"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
@@ -17,13 +17,14 @@ const defaultContainerAnnotation = "kubectl.kubernetes.io/default-container"
 
 // workContainerOf names the container that does a pod's work, among several. It is empty if the pod has only one.
 // A sidecar is often an ordinary container, and can come first.
-func workContainerOf(obj *corev1.Pod) string {
+func workContainerOf(obj *corev1.Pod, table accelerator.Table) string {
 	containers := obj.Spec.Containers
 	if len(containers) < 2 {
 		return ""
 	}
 
 	isDefault := func(c corev1.Container) bool { return c.Name == obj.Annotations[defaultContainerAnnotation] }
+	holdsAccelerators := func(c corev1.Container) bool { return asksForAccelerators(c, table) }
 	isNoSidecar := func(c corev1.Container) bool { return !diagnose.IsSidecarName(c.Name) }
 	for _, matches := range []func(corev1.Container) bool{isDefault, holdsAccelerators, isNoSidecar} {
 		if index := slices.IndexFunc(containers, matches); index >= 0 {
@@ -33,9 +34,9 @@ func workContainerOf(obj *corev1.Pod) string {
 	return ""
 }
 
-func holdsAccelerators(container corev1.Container) bool {
+func asksForAccelerators(container corev1.Container, table accelerator.Table) bool {
 	for name, quantity := range container.Resources.Limits {
-		if accelerator.Is(string(name)) && !quantity.IsZero() {
+		if table.Counts(string(name)) && !quantity.IsZero() {
 			return true
 		}
 	}

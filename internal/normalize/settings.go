@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/taskwire/taskwire/internal/config/yamlfile"
+	"github.com/taskwire/taskwire/internal/normalize/accelerator"
 	"github.com/taskwire/taskwire/internal/normalize/grouping"
 	"github.com/taskwire/taskwire/internal/normalize/logscan"
 	"github.com/taskwire/taskwire/internal/normalize/scheduling"
@@ -37,6 +38,8 @@ type Settings struct {
 	Signatures string
 	// SchedulerReasons adds to the table of schedulers' wordings.
 	SchedulerReasons string
+	// Accelerators adds to the table of resources that count as GPUs and the like.
+	Accelerators string
 }
 
 // Compile parses the settings into the core's configuration. It returns a usage
@@ -62,6 +65,9 @@ func Compile(cluster string, settings Settings) (Config, error) {
 	}
 	if cfg.SchedulerReasons, err = yamlfile.Parse[scheduling.Pattern](settings.SchedulerReasons); err != nil {
 		return cfg, usage.Errorf("--scheduler-reasons: %w", err)
+	}
+	if cfg.Accelerators, err = yamlfile.Parse[accelerator.Entry](settings.Accelerators); err != nil {
+		return cfg, usage.Errorf("--accelerators: %w", err)
 	}
 	return cfg, nil
 }

@@ -38,6 +38,7 @@ type storedState struct {
 	MetadataObject    *metadataPrivate   `json:"plain,omitempty"`
 	Hints             *diagnose.Hints    `json:"clues,omitempty"`
 	Stall             *taskDetector      `json:"stall,omitempty"`
+	Claim             *claim             `json:"claim,omitempty"`
 }
 
 // newRecord pairs an event, which may be nil, with its private state.

@@ -38,6 +38,7 @@ const (
 	timerIntermediateOwner
 	timerScheduledRun
 	timerHints
+	timerClaim
 )
 
 // timerKey names a timer. id is the key of its object in the part that holds it.

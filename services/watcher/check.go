@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/taskwire/taskwire/internal/normalize"
 	"github.com/taskwire/taskwire/services/watcher/internal/cluster"
 )
 
@@ -69,6 +70,7 @@ func (w *watcher) check(ctx context.Context) []Finding {
 			findings = append(findings, w.checkResource(ctx, c, resource, namespace)...)
 		}
 	}
+	findings = append(findings, w.checkAccelerators(ctx, c)...)
 	if !w.cfg.NoLease {
 		findings = append(findings, w.checkLease(ctx, c))
 	}
@@ -121,6 +123,10 @@ func (w *watcher) checkResource(
 	isBuiltinClusterWide := !resource.Namespaced && !resource.Custom
 	if read.Err != nil && isBuiltinClusterWide && len(w.cfg.Namespaces) > 0 {
 		read.Err = fmt.Errorf("%w; with --namespaces, the watcher goes on without them", read.Err)
+		read.Optional = true
+	}
+	if read.Err != nil && resource.Kind == normalize.ClaimKind {
+		read.Err = fmt.Errorf("%w; accelerators that pods get through DRA are not counted", read.Err)
 		read.Optional = true
 	}
 

@@ -153,12 +153,13 @@ func (w *watcher) connect(ctx context.Context) error {
 
 // scope says what this watcher watches.
 func (w *watcher) scope() feed.Scope {
+	kinds := append(w.coreConfig.Workloads.Kinds(), normalize.QueueKinds...)
 	return feed.Scope{
 		Namespaces:   w.cfg.Namespaces,
 		Selector:     w.cfg.Selector,
 		NodeSelector: w.cfg.NodeSelector,
 		Services:     w.cfg.Services,
-		Kinds:        append(w.coreConfig.Workloads.Kinds(), normalize.QueueKinds...),
+		Kinds:        append(kinds, normalize.ClaimKind),
 		Resources:    w.cfg.Resources,
 	}
 }

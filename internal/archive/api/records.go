@@ -73,6 +73,8 @@ type Node struct {
 	Pods  []NodePod     `json:"pods"`
 	// InUse is how much of each of the node's accelerators its pods request, by resource name.
 	InUse map[string]float64 `json:"inUse"`
+	// DevicesInUse is InUse in physical devices, to set against each accelerator's Devices.
+	DevicesInUse map[string]float64 `json:"devicesInUse,omitempty"`
 	// Failures is the number of pods that failed on the node since the requested time, other than victims.
 	Failures int `json:"failures"`
 }

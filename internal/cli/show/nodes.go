@@ -3,6 +3,7 @@ package show
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -19,13 +20,14 @@ const (
 // Node returns a node's row.
 func Node(node *api.Node, now time.Time) Row {
 	var accelerators []string // like "2/8 H100"
-	var total int
-	var totalInUse float64
+	var total, totalInUse float64
 	for _, accelerator := range node.Accelerators {
-		inUse := node.InUse[accelerator.Resource]
+		// An older archiver or watcher gives only the resource's own units.
+		inUse := cmp.Or(node.DevicesInUse[accelerator.Resource], node.InUse[accelerator.Resource])
+		devices := cmp.Or(accelerator.Devices, float64(accelerator.Count))
 		name := cmp.Or(accelerator.Model, accelerator.Resource)
-		accelerators = append(accelerators, fmt.Sprintf("%g/%d %s", inUse, accelerator.Count, name))
-		total += accelerator.Count
+		accelerators = append(accelerators, fmt.Sprintf("%g/%g %s", inTenths(inUse), inTenths(devices), name))
+		total += devices
 		totalInUse += inUse
 	}
 
@@ -49,6 +51,9 @@ func Node(node *api.Node, now time.Time) Row {
 	}
 	return append(row, causeCells(node.Cause, bothTables)...)
 }
+
+// inTenths rounds a count of devices to one decimal place, as the page does.
+func inTenths(devices float64) float64 { return math.Round(devices*10) / 10 }
 
 // formatNodePods names up to limit of a node's pods, the most interesting first, and counts the rest.
 func formatNodePods(pods []api.NodePod, limit int) string {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/taskwire/taskwire/internal/util/accelerator"
 	"github.com/taskwire/taskwire/internal/util/times"
 	"github.com/taskwire/taskwire/pkg/events"
 )
@@ -135,16 +134,20 @@ func (in *Input) deviceFailureAround(exitedAt time.Time) string {
 	}
 
 	lost := in.Node.LostDevice
-	isLostKind := func(resource string) bool { return accelerator.SameDevices(resource, lost) }
+	isLostKind := func(resource string) bool { return in.Accelerators.SameDevices(resource, lost) }
 	if lost != "" && in.requestsAny(isLostKind) && in.exitFits(exitedAt, in.Node.DeviceLostAt) {
 		return "node " + in.Pod.Node + " lost a " + lost
 	}
 
 	problem := in.Node.DeviceProblem
-	if problem != nil && in.requestsAny(accelerator.CanBeLost) && in.exitFits(exitedAt, problem.Since) {
+	if problem != nil && in.holdsAccelerators() && in.exitFits(exitedAt, problem.Since) {
 		return "node " + in.Pod.Node + " reported " + DescribeProblem(problem)
 	}
 	return ""
+}
+
+func (in *Input) holdsAccelerators() bool {
+	return in.HasClaim || in.requestsAny(in.Accelerators.Counts)
 }
 
 func (in *Input) requestsAny(matches func(resource string) bool) bool {

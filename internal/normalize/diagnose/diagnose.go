@@ -25,6 +25,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/taskwire/taskwire/internal/normalize/accelerator"
 	"github.com/taskwire/taskwire/internal/normalize/logscan"
 	"github.com/taskwire/taskwire/internal/normalize/scheduling"
 	"github.com/taskwire/taskwire/pkg/events"
@@ -45,15 +46,18 @@ type Input struct {
 	Node  NodeView
 	// UnhealthyDevice names one of the pod's own devices that the kubelet reports as unhealthy.
 	UnhealthyDevice string
+	// HasClaim says that a ResourceClaim has given the pod accelerators.
+	HasClaim bool
 
 	// HasPeers says that the pod's task has other pods that it may depend on.
 	HasPeers bool
 	// GangFailedAt is when the first of those failed, if some are known to be victims.
 	GangFailedAt time.Time
 
-	// Scanner and SchedulerReasons hold the user's additions to the built-in tables.
+	// Scanner, SchedulerReasons and Accelerators hold the user's additions to the built-in tables.
 	Scanner          logscan.Scanner
 	SchedulerReasons scheduling.Table
+	Accelerators     accelerator.Table
 
 	Now time.Time
 	// EndedBy stands in for the time of the pod's end if its containers give none.

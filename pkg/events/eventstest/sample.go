@@ -126,6 +126,7 @@ func samplePod(t events.Type, now time.Time) *events.Pod {
 
 	pod.Node = nodeName
 	pod.ScheduledAt = pod.CreatedAt
+	pod.Accelerators = []events.PodAccelerator{{Resource: gpuResource, Devices: gpuCount}}
 	if pod.State == events.StateScheduled || pod.State == events.StateStuck {
 		return pod
 	}
@@ -150,7 +151,7 @@ func sampleNode(t events.Type, now time.Time) *events.Node {
 		Name:         nodeName,
 		Ready:        t != events.NodeNotReady,
 		Cordoned:     t == events.NodeCordoned,
-		Accelerators: []events.Accelerator{{Resource: gpuResource, Count: gpuCount}},
+		Accelerators: []events.Accelerator{{Resource: gpuResource, Count: gpuCount, Devices: gpuCount}},
 	}
 	if t == events.NodeDeleted {
 		node.DeletedAt = now

@@ -155,12 +155,14 @@ func nodeJSON(podIsShown, failureIsCounted string) string {
 	(
 		SELECT concat(
 			', "pods": [', pod_list, ']',
-			', "inUse": ', ` + acceleratorsInUseJSON + `
+			', "inUse": ', ` + acceleratorsInUseJSON + `,
+			', "devicesInUse": ', ` + devicesInUseJSON + `
 		)
 		FROM (
 			SELECT
 				string_agg(` + nodePodJSON + `, ', ' ORDER BY p.namespace, t.name, p.rank, p.name) AS pod_list,
-				array_agg(p.requests) AS pod_requests
+				array_agg(p.requests) AS pod_requests,
+				coalesce(sum(p.milli_gpus), 0) AS milli_gpus
 			FROM taskwire.pod_records p
 			LEFT JOIN LATERAL (
 				SELECT name, user_name FROM taskwire.task_records WHERE id = p.task_id OFFSET 0

@@ -57,6 +57,13 @@ WITH before AS (
 			ELSE excluded.checkpoint_seconds
 		END,
 
+		-- A pod that ended under an older watcher keeps its figure, though the table now counts otherwise.
+		milli_gpus = CASE
+			WHEN old.finished_at IS NULL THEN excluded.milli_gpus
+			WHEN excluded.pod->'accelerators' IS NULL THEN old.milli_gpus
+			ELSE excluded.milli_gpus
+		END,
+
 		cluster = excluded.cluster,
 		namespace = excluded.namespace,
 		name = excluded.name,
@@ -74,7 +81,6 @@ WITH before AS (
 		finished_at = excluded.finished_at,
 		deleted_at = excluded.deleted_at,
 		down_at = excluded.down_at,
-		milli_gpus = excluded.milli_gpus,
 		milli_cpus = excluded.milli_cpus,
 		pod = excluded.pod,
 		cause = excluded.cause,

@@ -195,7 +195,7 @@
  * @property {NodePod[]} pods
  * @property {number} failures how many pods failed on it in the period, other than victims
  * @property {Accelerator[]} [accelerators]
- * @property {Record<string, number>} [inUse] how many accelerators are requested, by resource name
+ * @property {Record<string, number>} [devicesInUse] how many physical devices its pods hold, by resource name
  */
 
 /**
@@ -205,7 +205,7 @@
 
 /**
  * A node's accelerators of one resource, such as "nvidia.com/gpu".
- * @typedef {{resource: string, count: number, model?: string}} Accelerator
+ * @typedef {{resource: string, count: number, devices?: number, model?: string}} Accelerator
  */
 
 /**

@@ -87,7 +87,7 @@ function stateCell(node) {
  */
 function acceleratorsCell(node) {
   return node.accelerators?.map((accelerator) => {
-    const used = node.inUse?.[accelerator.resource] ?? 0;
+    const used = node.devicesInUse?.[accelerator.resource] ?? 0;
     return acceleratorUsage(accelerator, used);
   });
 }
@@ -98,11 +98,12 @@ function acceleratorsCell(node) {
  * @param {number} used
  * @returns {Element}
  */
-function acceleratorUsage({ resource, count, model }, used) {
-  const picture = count > maxAcceleratorBoxes ? meter(used / count) : acceleratorBoxes(count, used);
+function acceleratorUsage({ resource, count, devices = count, model }, used) {
+  const fitsBoxes = devices <= maxAcceleratorBoxes && Number.isInteger(devices);
+  const picture = fitsBoxes ? acceleratorBoxes(devices, used) : meter(used / devices);
   return h('p.slots', { title: resource },
     h('span.boxes', picture),
-    `${formatNumber(used)} of ${count}`,
+    `${formatNumber(used)} of ${formatNumber(devices)}`,
     h('span.muted.wide', model),
   );
 }

@@ -147,7 +147,7 @@ function totalTiles(nodes, hasOtherPages) {
  */
 function totalAccelerators(node) {
   const accelerators = node.accelerators ?? [];
-  return sum(accelerators.map((accelerator) => accelerator.count));
+  return sum(accelerators.map((accelerator) => accelerator.devices ?? accelerator.count));
 }
 
 /**
@@ -155,7 +155,7 @@ function totalAccelerators(node) {
  * @returns {number}
  */
 function usedAccelerators(node) {
-  return sum(Object.values(node.inUse ?? {}));
+  return sum(Object.values(node.devicesInUse ?? {}));
 }
 
 /**
