@@ -16,6 +16,8 @@ const (
 	// A Reader fetches this much before its caller asks for it.
 	readAheadMessages = 1000
 	readAheadBytes    = 8 << 20
+	// deliveryBuffer spares the client's goroutine and the Reader's from taking turns at every message.
+	deliveryBuffer = 64
 
 	pullExpiry    = 10 * time.Second
 	pullHeartbeat = 2 * time.Second
@@ -186,20 +188,19 @@ func (r *Reader) createConsumer(ctx context.Context) (jetstream.Consumer, string
 
 // forwardMessages passes a consumer's messages on to Next, until ctx ends or anything fails.
 func (r *Reader) forwardMessages(ctx context.Context, consumer jetstream.Consumer, streamID string) error {
-	deliveries, err := consumer.Messages(
-		jetstream.PullMaxMessagesWithBytesLimit(readAheadMessages, readAheadBytes),
-		jetstream.PullExpiry(pullExpiry),
-		jetstream.PullHeartbeat(pullHeartbeat),
-	)
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	deliveries, err := pull(ctx, consumer, fail)
 	if err != nil {
 		return err
 	}
-	defer deliveries.Stop()
 
 	for expectedDelivery := uint64(1); ; expectedDelivery++ {
-		delivery, err := deliveries.Next(jetstream.NextContext(ctx))
-		if err != nil {
-			return err
+		var delivery jetstream.Msg
+		select {
+		case delivery = <-deliveries:
+		case <-ctx.Done():
+			return context.Cause(ctx)
 		}
 		meta, err := delivery.Metadata()
 		if err != nil {
@@ -226,9 +227,37 @@ func (r *Reader) forwardMessages(ctx context.Context, consumer jetstream.Consume
 			r.cursor = msg.Cursor
 			r.discontinuity = ""
 		case <-ctx.Done():
-			return ctx.Err()
+			return context.Cause(ctx)
 		}
 	}
+}
+
+// pull fetches a consumer's messages until ctx ends, and passes any error to fail.
+//
+// It does not use the client's iterator, Consumer.Messages. That has room for exactly the
+// messages that it has asked for, but the server also sends heartbeats, and a status at the
+// end of each pull. Whenever the caller paused, the client would drop what did not fit and
+// report a slow consumer.
+func pull(ctx context.Context, consumer jetstream.Consumer, fail func(error)) (<-chan jetstream.Msg, error) {
+	deliveries := make(chan jetstream.Msg, deliveryBuffer)
+	deliver := func(delivery jetstream.Msg) {
+		select {
+		case deliveries <- delivery:
+		case <-ctx.Done():
+		}
+	}
+
+	pulling, err := consumer.Consume(deliver,
+		jetstream.PullMaxMessagesWithBytesLimit(readAheadMessages, readAheadBytes),
+		jetstream.PullExpiry(pullExpiry),
+		jetstream.PullHeartbeat(pullHeartbeat),
+		jetstream.ConsumeErrHandler(func(_ jetstream.ConsumeContext, err error) { fail(err) }),
+	)
+	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(ctx, pulling.Stop)
+	return deliveries, nil
 }
 
 // skipsMessages reports whether going from the cursor to nextSeq leaves out messages that

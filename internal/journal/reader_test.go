@@ -1,9 +1,13 @@
 package journal
 
 import (
+	"errors"
+	"fmt"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/taskwire/taskwire/internal/testenv"
@@ -49,5 +53,41 @@ func TestACursorSurvivesARestartAndAChangeOfTheStreamsSettings(t *testing.T) {
 	after, _ := reopened.lookUp(t.Context())
 	if after.CachedInfo().Config.MaxAge != time.Hour {
 		t.Error("the operator's retention was overwritten")
+	}
+}
+
+// The client's buffer used to overflow if the caller paused just after a pull. The reader here pauses after each
+// of enough messages to meet that moment.
+func TestAReaderThatPausesIsNoSlowConsumer(t *testing.T) {
+	const backlog = 4 * readAheadMessages
+	stream := openStream(t, testenv.NATS(t).URL())
+	var slowConsumerErrors atomic.Int64
+	stream.conn.SetErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+		if errors.Is(err, nats.ErrSlowConsumer) {
+			slowConsumerErrors.Add(1)
+		}
+	})
+	writer, _ := takeRole(t, stream)
+	appendAndSync(t, writer, numberedRecords(0, backlog), nil)
+
+	reader := stream.Read(writer.Since)
+	defer reader.Close()
+	testenv.Eventually(t, "the reader's buffer to fill", func() error {
+		if buffered := len(reader.messages); buffered < readAheadMessages {
+			return fmt.Errorf("it has %d messages", buffered)
+		}
+		return nil
+	})
+	for i := range uint64(backlog) {
+		if got, want := readOne(t, reader).Cursor.Seq, writer.Since.Seq+1+i; got != want {
+			t.Fatalf("read message %d, want %d", got, want)
+		}
+		// A round trip gives the server time to send what the client has asked for.
+		if err := stream.conn.Flush(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if count := slowConsumerErrors.Load(); count > 0 {
+		t.Errorf("the client reported a slow consumer %d times", count)
 	}
 }
