@@ -90,6 +90,8 @@ func TestALostAcceleratorExplainsOnlyAPodThatUsedOne(t *testing.T) {
 	c.apply(node1, "status: {allocatable: {nvidia.com/gpu: 7}}")
 	equal(t, c.latest(events.KindNode, "n1").Cause.Summary, "Node n1 has lost 1 of its 8 nvidia.com/gpu.")
 	c.wantTask("gpu", "failed device_lost infrastructure")
+	equal(t, c.latest(events.KindTask, "gpu").Cause.Summary,
+		"Node n1 lost a nvidia.com/gpu. Container main exited with code 1.")
 	c.wantTask("cpu", "failed exit_code user")
 
 	// GPUs that have been split into MIG devices are not lost.

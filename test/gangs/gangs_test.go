@@ -125,6 +125,10 @@ func TestUnreadPodsOfALargeGangArePresumedToBeVictims(t *testing.T) {
 	blamed := map[string]bool{}
 	for _, e := range p.eventsOf(events.KindPod) {
 		blamed[e.Name()] = e.Data.Cause != nil && !e.Data.Cause.Victim
+		isPresumed := e.Data.Cause != nil && e.Data.Cause.Victim && e.Data.Cause.Signature == ""
+		if isPresumed && !strings.HasPrefix(e.Data.Cause.Summary, "Another pod's failure probably") {
+			t.Fatalf("the summary of %s does not lead with its cause: %s", e.Name(), e.Data.Cause.Summary)
+		}
 	}
 	maps.DeleteFunc(blamed, func(_ string, isBlamed bool) bool { return !isBlamed })
 

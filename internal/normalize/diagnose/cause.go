@@ -80,6 +80,12 @@ func extendSummary(cause *events.Cause, clause string) {
 	cause.Summary = Sentence(strings.TrimSuffix(cause.Summary, ".") + clause)
 }
 
+// leadSummary puts the real reason in front of a cause's sentence, which only told of its effect.
+// A title or a table that cuts the summary short then still shows the reason.
+func leadSummary(cause *events.Cause, reason string) {
+	cause.Summary = Sentence(Sentence(reason) + " " + cause.Summary)
+}
+
 // lastClauses returns the end of a chain of wrapped errors ("a: b: c"), where the
 // real reason is. It takes whole clauses until they are long enough to say something.
 func lastClauses(chain string) string {

@@ -27,7 +27,7 @@ func (in *Input) addLog(cause *events.Cause, c *events.Container) {
 		if !wasRead && in.looksLikeVictim(cause, c) {
 			cause.Victim = true
 			cause.Fault = events.FaultUnknown
-			extendSummary(cause, ", probably because another pod had failed")
+			leadSummary(cause, "Another pod's failure probably ended this one")
 		}
 		return
 	}

@@ -120,7 +120,7 @@ func (in *Input) blameLostDevice(exit *events.Cause) {
 	logSaysSoToo := exit.Fault == events.FaultInfrastructure && !exit.Victim
 	if !logSaysSoToo {
 		exit.Advice = "" // It is about the program's error, which was only a symptom.
-		extendSummary(exit, ", as "+clause)
+		leadSummary(exit, clause)
 	}
 	exit.Code = events.CauseDeviceLost
 	exit.Fault = events.FaultInfrastructure
@@ -130,18 +130,18 @@ func (in *Input) blameLostDevice(exit *events.Cause) {
 // deviceFailureAround says how a device failed at about the time of an exit, or returns "".
 func (in *Input) deviceFailureAround(exitedAt time.Time) string {
 	if in.UnhealthyDevice != "" {
-		return "its device " + in.UnhealthyDevice + " on node " + in.Pod.Node + " turned unhealthy"
+		return "Device " + in.UnhealthyDevice + " on node " + in.Pod.Node + " turned unhealthy"
 	}
 
 	lost := in.Node.LostDevice
 	isLostKind := func(resource string) bool { return in.Accelerators.SameDevices(resource, lost) }
 	if lost != "" && in.requestsAny(isLostKind) && in.exitFits(exitedAt, in.Node.DeviceLostAt) {
-		return "node " + in.Pod.Node + " lost a " + lost
+		return "Node " + in.Pod.Node + " lost a " + lost
 	}
 
 	problem := in.Node.DeviceProblem
 	if problem != nil && in.holdsAccelerators() && in.exitFits(exitedAt, problem.Since) {
-		return "node " + in.Pod.Node + " reported " + DescribeProblem(problem)
+		return "Node " + in.Pod.Node + " reported " + DescribeProblem(problem)
 	}
 	return ""
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/taskwire/taskwire/internal/journal"
 	"github.com/taskwire/taskwire/pkg/events"
+	"github.com/taskwire/taskwire/services/notifier/internal/sink"
 )
 
 const (
@@ -20,11 +21,11 @@ const (
 	logBatchSize = 256
 )
 
-// findLogLines searches the stream for the last log lines of the container that an alert blames. It returns nil if
+// findLog searches the stream for the last log lines of the container that an alert blames. It returns nil if
 // they do not turn up in time, because a message without them is better than a late one.
 //
 // The lines are never copied into the alert event itself, since a user may be allowed to read alerts but not logs.
-func (w *Worker) findLogLines(ctx context.Context, alert *events.Event) []string {
+func (w *Worker) findLog(ctx context.Context, alert *events.Event) *events.Log {
 	data := &alert.Data
 	blamesContainer := data.Task != nil && data.Cause != nil && data.Cause.Container != ""
 	if !blamesContainer {
@@ -52,7 +53,7 @@ func (w *Worker) findLogLines(ctx context.Context, alert *events.Event) []string
 
 	reader := w.Stream.Read(start, filter)
 	defer reader.Close()
-	var lines []string
+	var found *events.Log
 	foundExactExit := false
 	for {
 		readCtx := searchCtx
@@ -61,7 +62,7 @@ func (w *Worker) findLogLines(ctx context.Context, alert *events.Event) []string
 		}
 		batch, err := reader.Next(readCtx, logBatchSize)
 		if err != nil {
-			return lines
+			return found
 		}
 
 		// A container that is run again has several log events, each with the time of its exit. The one with the
@@ -69,16 +70,35 @@ func (w *Worker) findLogLines(ctx context.Context, alert *events.Event) []string
 		for _, stored := range batch {
 			event, err := events.Decode(stored.Data)
 			if err == nil && !foundExactExit && isLogOfCause(&event, alert) {
-				lines = linesUpToError(event.Data.Log)
+				found = event.Data.Log
 				foundExactExit = event.Time.Equal(data.Cause.At)
 			}
 		}
 
 		caughtUp = batch[len(batch)-1].Cursor.Seq >= lastStored.Seq
-		doneWaiting := lines != nil || arrivalCtx.Err() != nil
+		doneWaiting := found != nil || arrivalCtx.Err() != nil
 		if caughtUp && doneWaiting {
-			return lines
+			return found
 		}
+	}
+}
+
+// attachLog adds a log's lines to a message. log may be nil.
+//
+// A log can come too late for its alert, whose fault is then only a guess from the exit code. The message takes the
+// fault of the log's error instead, so that it does not blame the user above the lines of a broken GPU.
+func attachLog(msg *sink.Message, log *events.Log) {
+	if log == nil {
+		return
+	}
+	msg.Log = linesUpToError(log)
+
+	cause := *msg.Event.Data.Cause
+	isGuess := cause.Code == events.CauseExitCode && cause.Fault == events.FaultUser && cause.Signature == ""
+	if isGuess && log.Signature != nil {
+		cause.Fault = log.Signature.Fault
+		msg.Event = new(*msg.Event) // Other sinks' messages share the event.
+		msg.Event.Data.Cause = &cause
 	}
 }
 

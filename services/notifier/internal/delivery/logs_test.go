@@ -98,3 +98,38 @@ func TestAMessageWaitsBrieflyForItsContainersLogLines(t *testing.T) {
 		})
 	}
 }
+
+func TestAMessageDoesNotBlameTheUserAboveAnErrorOfTheGPU(t *testing.T) {
+	const eccError = "RuntimeError: CUDA error: uncorrectable ECC error encountered"
+	withFixture(t, "slack", func(t *testing.T, f *fixture) {
+		alert := alertEvent(events.AlertOpened, "a")
+		alert.Data.Cause = &events.Cause{
+			Code:      events.CauseExitCode,
+			Fault:     events.FaultUser,
+			Pod:       "llm-0",
+			Container: "main",
+			At:        time.Now(),
+		}
+		lateLog := events.New("log", events.LogCaptured, alert.Data.Cause.At, events.Data{
+			Cluster:   "prod",
+			Namespace: "ml",
+			Log: &events.Log{
+				Name:      "llm-0",
+				PodUID:    "llm-0",
+				Container: "main",
+				Lines:     []string{eccError},
+				Signature: &events.Signature{Name: "gpu_ecc", Fault: events.FaultInfrastructure, Line: eccError},
+			},
+		})
+		f.publish(alert)
+		time.AfterFunc(time.Second, func() { f.publish(&lateLog) })
+		f.start()
+		f.wait(time.Minute)
+
+		got := f.sink.received()[0]
+		fault := got.Event.Data.Cause.Fault
+		if fault != events.FaultInfrastructure || !slices.Equal(got.Log, []string{eccError}) {
+			t.Errorf("the message has the fault %s above the lines %q", fault, got.Log)
+		}
+	})
+}

@@ -55,7 +55,7 @@ func (w *Worker) deliver(ctx, sendCtx context.Context, msg *sink.Message) error 
 	msg.Link = w.taskLink(msg.Event)
 	msg.Thread = w.Leader.SinkState(w.sinkName(), alert.ID)
 	if isOpen && w.Target.Settings.ShowsLogs() {
-		msg.Log = w.findLogLines(ctx, msg.Event)
+		attachLog(msg, w.findLog(ctx, msg.Event))
 	}
 
 	if err := w.sendWithRetries(ctx, sendCtx, msg); err != nil {
