@@ -149,12 +149,15 @@ func readWait(wait *Wait) yamlfile.Reader {
 	}
 }
 
-// missingEventsError is the error for a rule with no "on". Such an entry may have been
+// missingEventsError is the error for a rule with no events. Such an entry may have been
 // meant to change a built-in rule, so the error also suggests the nearest of those.
 func (p *parser) missingEventsError(name string) error {
 	// "failed" is first so that it wins a tie.
 	builtinNames := append([]string{"failed"}, ruleNames(p.builtinRules)...)
 	suggestion := yamlfile.OneOf("built-in rule", name, builtinNames)
+	if suggestion == nil {
+		return fmt.Errorf(`"on" is empty: to turn the built-in rule %s off, write "disabled: true" instead`, name)
+	}
 	return fmt.Errorf(`a new rule needs its events, like "on: [pod.failed]"; and %w`, suggestion)
 }
 

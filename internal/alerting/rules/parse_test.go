@@ -73,6 +73,8 @@ func TestAMistakeIsRefusedWithItsLineAndTheNearestRightName(t *testing.T) {
 			want: `:2: sink a, of type telegram, needs channel`,
 		},
 		{file: "sinks:\n- {name: a, type: slack, url: 'https://s3cret/'}", want: `:2: this value is a secret`},
+		{file: "rules:\n- {name: stuck, on: []}", want: `:2: "on" is empty: to turn the built-in rule stuck off`},
+		{file: "rules:\n- {name: mine, on: []}", want: `:2: a new rule needs its events`},
 		{file: "rules: [", want: "is not valid YAML"},
 		{file: "rules:\n- {name: mine, on: log}", want: `:2: there is no event "log"`},
 		{file: "rules:\n- {name: mine, on: alert.opened}", want: `:2: there is no event "alert.opened"`},
