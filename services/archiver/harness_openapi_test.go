@@ -105,7 +105,7 @@ func (c openAPIClient) wantAllRequestsAnswered(team string) {
 func (c openAPIClient) requestsFor(team string) []apiRequest {
 	var requests []apiRequest
 	for _, route := range c.routes() {
-		path := strings.NewReplacer("{id}", "task-"+team, "{number}", "1").Replace(route)
+		path := strings.NewReplacer("{id}", "task-"+team, "{number}", "1", "{uid}", team+"-0").Replace(route)
 		parameters := c.doc.Paths.Value(route).Get.Parameters
 
 		baseQuery := url.Values{}

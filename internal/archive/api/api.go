@@ -16,7 +16,7 @@ const (
 	// TasksPath lists tasks. TasksPath + "/" + id returns one [TaskDetail], and with
 	// "/interruptions/" and a number after that, one [InterruptionDetail].
 	TasksPath = "/api/v1/tasks"
-	// PodsPath lists pods.
+	// PodsPath lists pods. PodsPath + "/" + uid returns one [PodDetail].
 	PodsPath = "/api/v1/pods"
 	// NodesPath lists nodes.
 	NodesPath = "/api/v1/nodes"
@@ -47,6 +47,8 @@ type List[T any] struct {
 	// Next is the value to send as the cursor parameter to get the following page. It is empty on the last page.
 	Next     string   `json:"next"`
 	Position Position `json:"position"`
+	// Hint says, for people, why the list may be empty: a filter has a cause code or an event type that is not known.
+	Hint string `json:"hint,omitempty"`
 }
 
 // Position identifies the last stream message that an answer reflects. A subscriber can load the current state from

@@ -52,6 +52,8 @@ const FreshFor = 2 * time.Minute
 type Changes struct {
 	// Revision changes whenever a record or an event is written to the archive.
 	Revision string `json:"revision"`
+	// Silent lists the clusters that are not fresh. Their records may be out of date, though Revision stands still.
+	Silent []ClusterStatus `json:"silent,omitempty"`
 }
 
 // Overview returns the overview for the query's Cluster, Namespace, Since and Until. The window is by default the

@@ -7,13 +7,21 @@ import (
 	"strconv"
 )
 
+// These are the orders in which tasks can be listed.
+const (
+	// SortByCreation puts the newest task first. It is the default.
+	SortByCreation = "created"
+	// SortByEnd lists only the tasks that have ended, the latest to end first.
+	SortByEnd = "ended"
+)
+
 // TaskQuery selects tasks. An empty field matches everything.
 type TaskQuery struct {
 	Cluster, Namespace, State, Kind, Name, User, Cause string
 	// Match names a task in any of the ways that [ParseMatch] reads, such as "job/train".
 	Match string
 	// Search is a list of words. Each must be the start of a word in the task's name, namespace, kind, user, ids,
-	// parent or cause.
+	// parent or cause. It can also be the whole name of one of the task's pods.
 	Search string
 	// Node selects the tasks that had a pod on that node.
 	Node string
@@ -21,6 +29,8 @@ type TaskQuery struct {
 	Selector string
 	// Since and Until select the tasks that were alive at some time between them. [ParseTime] gives their syntax.
 	Since, Until string
+	// Sort is [SortByCreation] or [SortByEnd].
+	Sort string
 	// Limit is the most tasks to return over all pages. Zero means no limit.
 	Limit int
 }
@@ -41,6 +51,7 @@ func (c *Client) Tasks(ctx context.Context, query TaskQuery) iter.Seq2[Task, err
 		"selector":  query.Selector,
 		"since":     query.Since,
 		"until":     query.Until,
+		"sort":      query.Sort,
 	})
 }
 

@@ -29,6 +29,9 @@ type TaskDetail struct {
 	// PodsOmitted is the number of pods missing from Pods: those past their retention, and those left out because the
 	// task is very large. The pods of earlier runs are left out first, and then those that have no cause.
 	PodsOmitted int `json:"podsOmitted,omitempty"`
+	// OmittedOutcomes counts, by how they fared, the pods that were left out because the task is very large. It does
+	// not count those that had ended when the task last resumed.
+	OmittedOutcomes []PodOutcome `json:"omittedOutcomes,omitempty"`
 	// Interruptions lists the task's interruptions, oldest first. If there are more than 2,000 it has the latest, and
 	// InterruptionCount says how many there are in all.
 	Interruptions []Interruption `json:"interruptions"`
@@ -43,9 +46,23 @@ type TaskDetail struct {
 	// that was current when the first of those pods arrived, or else the first to report trouble after that, up to two
 	// minutes after the last of them ended.
 	NodeTrouble []Event `json:"nodeTrouble"`
+	// SilentSince is when the cluster's watcher was last heard. It is present only if the cluster is not fresh.
+	SilentSince time.Time `json:"silentSince,omitzero"`
 	// Story is the explanation that `taskwire why -o json` prints. It is present only with view=brief.
 	Story    json.RawMessage `json:"story,omitempty"`
 	Position Position        `json:"position"`
+}
+
+// PodOutcome counts some pods of a task that fared alike. Either all of them ended before the task's first failure,
+// or none did.
+type PodOutcome struct {
+	Pods    int          `json:"pods"`
+	Attempt int          `json:"attempt"`
+	State   events.State `json:"state"`
+	// Cause has only what the pods' causes share: Code, Fault, Signature, ExitCode and Victim.
+	Cause *events.Cause `json:"cause,omitempty"`
+	// LastFinishedAt is when the last of them finished.
+	LastFinishedAt time.Time `json:"lastFinishedAt,omitzero"`
 }
 
 // NodeSlack is how long after a pod's end its node's trouble may still explain it, because Kubernetes takes most of
@@ -61,6 +78,15 @@ type Pod struct {
 	// Attempt is the attempt of the task that the pod ran in.
 	Attempt int           `json:"attempt"`
 	Cause   *events.Cause `json:"cause,omitempty"`
+}
+
+// PodDetail is a pod with its last log lines.
+type PodDetail struct {
+	Pod
+	// Log is the pod's latest log.captured event, if it has any. That of the container which its cause names is
+	// preferred to another container's.
+	Log      *Event   `json:"log,omitempty"`
+	Position Position `json:"position"`
 }
 
 // Node is a node and the pods on it, now or at the requested time.

@@ -35,7 +35,7 @@ type Explanation struct {
 	Pod     *FocusPod     `json:"pod,omitempty"`
 	// Followed says what happened to the task's other pods after the first failure.
 	Followed []Group `json:"followed,omitempty"`
-	// PodsOmitted is the number of pods that Followed does not count, because the task is very large.
+	// PodsOmitted is the number of pods that Followed does not count, because they are past their retention.
 	PodsOmitted int `json:"podsOmitted,omitempty"`
 	// Nodes lists a few of the nodes that were in trouble while they ran the task's pods. If the node of Pod is one of
 	// them, it comes first.
@@ -64,6 +64,9 @@ func Explain(task api.TaskDetail, now time.Time) Explanation {
 		Waits:         describeWaits(&task, now),
 		Duplicate:     task.Duplicate,
 		Notes:         append(ignoredSettings(task.Annotations), missingEvidence(task.Cause)...),
+	}
+	if !task.SilentSince.IsZero() && !task.State.Ended() {
+		explanation.Notes = append(explanation.Notes, silentWatcherNote(task.Cluster, now.Sub(task.SilentSince)))
 	}
 	if task.ReadingLogs {
 		explanation.Notes = append(explanation.Notes, noteReadingLogs)
@@ -97,6 +100,11 @@ func ignoredSettings(annotations map[string]string) []string {
 		}
 	}
 	return notes
+}
+
+func silentWatcherNote(cluster string, silence time.Duration) string {
+	const note = "Nothing has been heard from cluster %s for %s, so this may be out of date: check its watcher."
+	return fmt.Sprintf(note, cluster, FormatDuration(silence))
 }
 
 // missingEvidence returns a note if the watcher was kept from reading the log behind a cause, which may be nil.

@@ -16,8 +16,16 @@ type latestRun struct {
 	began time.Time
 	// pods leaves out those of earlier runs and earlier attempts.
 	pods []*api.Pod
+	// countedPods stand for those of its pods that the archiver has only counted.
+	countedPods []countedPod
 	// podsOmitted is how many more it may have had.
 	podsOmitted int
+}
+
+// countedPod stands for a number of pods that fared as it did, and finished no later.
+type countedPod struct {
+	pod   *api.Pod
+	count int
 }
 
 // findLatestRun returns the run in which the focus pod had its trouble, or without one the last to begin.
@@ -47,12 +55,30 @@ func findLatestRun(task *api.TaskDetail, focus *FocusPod) latestRun {
 		}
 	}
 
-	// The archiver leaves out the pods of earlier runs first. If it has kept any, this run is complete.
-	hasPodsOfEarlierRuns := !run.began.IsZero() && len(run.pods) < len(task.Pods)
-	if !hasPodsOfEarlierRuns {
-		run.podsOmitted = task.PodsOmitted
-	}
+	run.accountForOmittedPods(task)
 	return run
+}
+
+// accountForOmittedPods sets the run's countedPods and podsOmitted.
+func (r *latestRun) accountForOmittedPods(task *api.TaskDetail) {
+	uncounted := task.PodsOmitted
+	for _, outcome := range task.OmittedOutcomes {
+		uncounted -= outcome.Pods
+		pod := &api.Pod{Attempt: outcome.Attempt, Cause: outcome.Cause}
+		pod.State = outcome.State
+		pod.FinishedAt = outcome.LastFinishedAt
+		if !r.beganAfterEndOf(pod) && !endedInEarlierAttempt(pod, task) {
+			r.countedPods = append(r.countedPods, countedPod{pod: pod, count: outcome.Pods})
+		}
+	}
+
+	// The archiver leaves out the pods of earlier runs first. If it has kept any, or has counted the rest of this run,
+	// those that remain are of earlier runs.
+	keptEarlierPods := len(r.pods) < len(task.Pods)
+	restAreEarlier := !r.began.IsZero() && (keptEarlierPods || len(task.OmittedOutcomes) > 0)
+	if !restAreEarlier {
+		r.podsOmitted = uncounted
+	}
 }
 
 // lastResumption returns when the task last resumed before a moment, or at all if the moment is zero. It returns the

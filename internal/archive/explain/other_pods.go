@@ -31,7 +31,7 @@ type podGroup struct {
 
 // groupOtherPods sums up what happened to a run's other pods after its first failure.
 func groupOtherPods(run latestRun, firstFailure *FocusPod) []Group {
-	groups := groupByOutcome(run.pods, firstFailure)
+	groups := groupByOutcome(otherPods(run, firstFailure), firstFailure.At)
 	slices.SortFunc(groups, compareGroups)
 
 	var summaries []Group
@@ -41,10 +41,22 @@ func groupOtherPods(run latestRun, firstFailure *FocusPod) []Group {
 	return summaries
 }
 
-func groupByOutcome(pods []*api.Pod, firstFailure *FocusPod) []podGroup {
+// otherPods returns all of a run's pods but the first to fail.
+func otherPods(run latestRun, firstFailure *FocusPod) []countedPod {
+	others := slices.Clone(run.countedPods)
+	for _, pod := range run.pods {
+		if pod.UID != firstFailure.UID {
+			others = append(others, countedPod{pod: pod, count: 1})
+		}
+	}
+	return others
+}
+
+func groupByOutcome(pods []countedPod, firstFailureAt time.Time) []podGroup {
 	var groups []podGroup
-	for _, pod := range pods {
-		if pod.UID == firstFailure.UID || endedCleanlyBefore(pod, firstFailure.At) {
+	for _, counted := range pods {
+		pod := counted.pod
+		if endedCleanlyBefore(pod, firstFailureAt) {
 			continue
 		}
 
@@ -56,7 +68,7 @@ func groupByOutcome(pods []*api.Pod, firstFailure *FocusPod) []podGroup {
 		}
 
 		group := &groups[index]
-		group.pods++
+		group.pods += counted.count
 		group.lastFinishedAt = times.Latest(group.lastFinishedAt, pod.FinishedAt)
 	}
 	return groups

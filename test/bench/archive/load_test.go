@@ -26,7 +26,7 @@ const (
 type dataset struct {
 	name  string
 	tasks int
-	// hasRestartedTask adds the task of testdata/restarts.sql.
+	// hasRestartedTask adds the tasks of testdata/restarts.sql and testdata/huge.sql.
 	hasRestartedTask bool
 }
 
@@ -104,6 +104,7 @@ func (a *archive) load(t *testing.T, data dataset) {
 	if data.hasRestartedTask {
 		a.runScript(t, "restarts.sql", "taskwire.interruption_records")
 		t.Logf("restarts.sql is in after %s", elapsed())
+		a.runScript(t, "huge.sql", "")
 	}
 
 	for _, definition := range indexDefinitions {
@@ -152,7 +153,7 @@ func (a *archive) dropSecondaryIndexes() []string {
 	return definitions
 }
 
-// runScript runs a file of testdata with the archive's sizes filled in. It truncates the given tables first, because
+// runScript runs a file of testdata with the archive's sizes filled in. It first truncates any given tables, because
 // Postgres writes no WAL for a table that is truncated in the transaction that fills it.
 func (a *archive) runScript(t *testing.T, file, tables string) {
 	script, err := os.ReadFile(filepath.Join("testdata", file))
@@ -163,5 +164,9 @@ func (a *archive) runScript(t *testing.T, file, tables string) {
 		"$NODES", fmt.Sprint(a.nodes),
 		"$EVENTS", fmt.Sprint(eventsPerTask*a.tasks),
 	)
-	a.db.exec("TRUNCATE " + tables + ";" + sizes.Replace(string(script)))
+	statements := sizes.Replace(string(script))
+	if tables != "" {
+		statements = "TRUNCATE " + tables + ";" + statements
+	}
+	a.db.exec(statements)
 }

@@ -28,14 +28,21 @@ var lookupPaths = []string{
 	"tasks?user={user}",
 	"tasks?kind=deployment",
 	"tasks?state=failed&since=24h",
+	"tasks?state=failed&since=24h&sort=ended",
+	"tasks?state=failed&sort=ended&namespace={team}",
+	"tasks?sort=ended",
 	"tasks?state=pending,suspended",
 	"tasks?cause=node_lost&namespace={team}",
 	"tasks?node={node}",
 	"tasks?until={time}",
+	"tasks?{month}",
+	"tasks?{oneDay}",
 	"tasks?selector=team%3D{team}",
 	"tasks?match={task}",
 	"tasks?q=llm",
 	"tasks?q=memory",
+	"tasks?q=OOMKilled",
+	"tasks?q=train-llm-{number}-0",
 	"tasks?q={number}",
 	"tasks?q=train+{number}",
 	"tasks/{task}?view=brief",
@@ -49,6 +56,7 @@ var lookupPaths = []string{
 	"pods?node={node}",
 	"pods?state=failed",
 	"pods?task={big}",
+	"pods/{bigPod}",
 
 	"nodes",
 	"nodes?at={time}",
@@ -94,6 +102,9 @@ var restartPaths = []string{
 	"tasks/{restarted}/interruptions/{interruption}",
 }
 
+// hugeTaskPath is the page of a task with 5,000 pods, of which 2,000 are sent and the rest are counted.
+const hugeTaskPath = "tasks/{huge}?view=brief"
+
 // query is one row of TestQueries' table.
 type query struct {
 	// path is relative to /api/v1/. Its {placeholders} get new random values for each request.
@@ -118,7 +129,7 @@ func allQueries() []query {
 	for _, path := range restartPaths {
 		queries = append(queries, query{path: path, target: lookupTarget, data: manyRestarts})
 	}
-	return queries
+	return append(queries, query{path: hugeTaskPath, target: lookupTarget, data: manyRestarts})
 }
 
 // fillPlaceholders replaces the placeholders in path with random values that fit the data of testdata/records.sql.
@@ -144,17 +155,23 @@ func (a *archive) fillPlaceholders(path string, random *rand.Rand) string {
 		"{task}", taskID(1+random.IntN(a.tasks-1)),
 		"{recent}", taskID(1+random.IntN(a.tasks/20)),
 		"{big}", taskID(0),
+		"{bigPod}", hashedID("0/0"),
+		"{huge}", taskID(-2),
 		"{restarted}", taskID(-1),
 		"{interruption}", fmt.Sprint(1+random.IntN(interruptions)),
 		"{number}", fmt.Sprint(a.tasks/10+random.IntN(a.tasks*9/10)),
 		"{time}", ago(upTo(80*day)).Format(time.RFC3339),
 		"{month}", "since="+monthStart.Format(time.DateOnly)+"&until="+monthEnd.Format(time.DateOnly),
+		"{oneDay}", "since="+monthStart.Format(time.DateOnly)+"&until="+monthStart.Add(day).Format(time.DateOnly),
 		"{monthAgo}", ago(30*day+upTo(day)).Format(time.RFC3339),
 	).Replace(path)
 }
 
 // taskID returns the id that testdata/records.sql gives to the task with this number.
-func taskID(number int) string {
-	hash := md5.Sum(fmt.Append(nil, number)) //nolint:gosec // It is no secret.
+func taskID(number int) string { return hashedID(fmt.Sprint(number)) }
+
+// hashedID is md5(text)::uuid, with which the scripts in testdata make ids.
+func hashedID(text string) string {
+	hash := md5.Sum([]byte(text)) //nolint:gosec // It is no secret.
 	return formatUUID(hash[:])
 }

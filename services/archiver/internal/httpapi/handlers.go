@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/taskwire/taskwire/internal/archive/api"
+	"github.com/taskwire/taskwire/internal/util/vocabulary"
+	"github.com/taskwire/taskwire/pkg/events"
 	"github.com/taskwire/taskwire/services/archiver/internal/store"
 )
 
@@ -28,13 +30,21 @@ func listHandler(params routeParams, readPage func(context.Context, store.Query)
 		if err != nil {
 			return nil, err
 		}
-		return listBody(page.Items, formatCursor(page.Last), page.Position), nil
+		return listBody(query, page.Items, formatCursor(page.Last), page.Position), nil
 	}
 }
 
 // listBody is an [api.List] whose items are JSON already.
-func listBody(items []json.RawMessage, next string, position api.Position) rawObject {
-	return rawObject{"items": items, "next": next, "position": position}
+func listBody(query store.Query, items []json.RawMessage, next string, position api.Position) rawObject {
+	body := rawObject{"items": items, "next": next, "position": position}
+	hint := cmp.Or(
+		vocabulary.CauseHint(query.Filters["cause"]),
+		vocabulary.TypeHint(events.Type(query.Filters["type"])),
+	)
+	if len(items) == 0 && hint != "" {
+		body["hint"] = hint
+	}
+	return body
 }
 
 // listEvents lists events in the stream's order. Its cursor is simply a sequence,
@@ -53,7 +63,7 @@ func (s server) listEvents(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return listBody(page.Items, page.Next, page.Position), nil
+	return listBody(query, page.Items, page.Next, page.Position), nil
 }
 
 // startSequence returns the sequence after which to list events. The parameter
@@ -84,10 +94,11 @@ func (s server) overview(r *http.Request) (any, error) {
 }
 
 func (s server) changes(r *http.Request) (any, error) {
-	if _, err := noParams.parse(r.URL.RawQuery); err != nil {
+	query, err := noParams.parse(r.URL.RawQuery)
+	if err != nil {
 		return nil, err
 	}
-	return s.db.Changes(r.Context())
+	return s.db.Changes(r.Context(), query.Now)
 }
 
 // rankingHandler returns the handler of a list of nodes, the worst first.

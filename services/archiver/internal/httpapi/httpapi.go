@@ -1,6 +1,6 @@
 // Package httpapi answers questions about the archive over HTTP. It only reads.
 //
-// [Register] lists the routes. Each handler (handlers.go, task.go, interruption.go)
+// [Register] lists the routes. Each handler (handlers.go, task.go and the like)
 // parses its parameters (params.go, parse.go), asks the store, and returns a value or an
 // error. respond.go sends that as JSON. Callers are authenticated before this, in package access.
 package httpapi
@@ -43,6 +43,7 @@ func Register(mux Mux, db *store.Store, log zerolog.Logger) {
 	get(api.UsagePath, s.usage)
 	get(api.TasksPath+"/{id}", s.taskDetail)
 	get(api.TasksPath+"/{id}/interruptions/{number}", s.interruptionDetail)
+	get(api.PodsPath+"/{uid}", s.podDetail)
 	get("/api/v1/", noSuchRoute)
 }
 

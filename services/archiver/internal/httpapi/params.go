@@ -3,6 +3,7 @@ package httpapi
 import (
 	"maps"
 
+	"github.com/taskwire/taskwire/internal/archive/api"
 	"github.com/taskwire/taskwire/internal/util/vocabulary"
 	"github.com/taskwire/taskwire/pkg/events"
 	"github.com/taskwire/taskwire/services/archiver/internal/store"
@@ -55,8 +56,12 @@ var taskParams = routeParams{
 		"q":        "train",
 		"node":     "gpu-17",
 		"selector": "team=vision",
+		"sort":     api.SortByEnd,
 	}),
-	choices:        map[string][]string{"state": vocabulary.Strings(vocabulary.TaskStates)},
+	choices: map[string][]string{
+		"state": vocabulary.Strings(vocabulary.TaskStates),
+		"sort":  {api.SortByCreation, api.SortByEnd},
+	},
 	commaSeparated: "state",
 }
 

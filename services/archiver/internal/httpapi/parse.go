@@ -46,8 +46,7 @@ func (p routeParams) parse(rawQuery string) (store.Query, error) {
 	if err != nil {
 		return store.Query{}, err
 	}
-	query.Terms, err = p.parseTerms(given["q"], given["selector"])
-	if err != nil {
+	if err := p.parseTerms(&query); err != nil {
 		return store.Query{}, err
 	}
 	// This comes before the times, because it sets the Now that "7d" is counted from.
@@ -136,16 +135,18 @@ func (p routeParams) parseLimit(value string) (int, error) {
 	return limit, nil
 }
 
-func (p routeParams) parseTerms(search, selector string) (terms.Query, error) {
-	searchTerms, err := terms.Search(search)
+// parseTerms sets the query's Terms and Selector from its filters.
+func (p routeParams) parseTerms(query *store.Query) error {
+	searchTerms, err := terms.Search(query.Filters["q"])
 	if err != nil {
-		return nil, p.badParameter("q", err.Error())
+		return p.badParameter("q", err.Error())
 	}
-	selectorTerms, err := terms.Selector(selector)
+	query.Selector, err = terms.Selector(query.Filters["selector"])
 	if err != nil {
-		return nil, p.badParameter("selector", err.Error())
+		return p.badParameter("selector", err.Error())
 	}
-	return slices.Concat(searchTerms, selectorTerms), nil
+	query.Terms = slices.Concat(searchTerms, query.Selector)
+	return nil
 }
 
 // parseTimes sets the query's Since, Until and At from its filters.

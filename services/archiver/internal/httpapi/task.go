@@ -23,7 +23,7 @@ func (s server) taskDetail(r *http.Request) (any, error) {
 	id := storable.Key(r.PathValue("id"))
 	brief := query.Filters["view"] == "brief"
 
-	detail, err := s.db.Task(r.Context(), id, brief)
+	detail, err := s.db.Task(r.Context(), id, brief, query.Now)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, noSuchTask(id)
 	}
@@ -77,6 +77,12 @@ func taskDetailBody(detail *store.TaskDetail) (rawObject, error) {
 	if detail.PodsOmitted > 0 {
 		body["podsOmitted"] = detail.PodsOmitted
 	}
+	if len(detail.OmittedOutcomes) > 0 {
+		body["omittedOutcomes"] = detail.OmittedOutcomes
+	}
+	if !detail.SilentSince.IsZero() {
+		body["silentSince"] = detail.SilentSince
+	}
 	if detail.TimelineTruncated {
 		body["timelineTruncated"] = true
 	}
@@ -85,7 +91,12 @@ func taskDetailBody(detail *store.TaskDetail) (rawObject, error) {
 
 // explainTask returns what `taskwire why` would say about a task, from its brief detail.
 func explainTask(detail *store.TaskDetail, now time.Time) (explain.Explanation, error) {
-	task := api.TaskDetail{Pods: detail.BriefPods, PodsOmitted: detail.PodsOmitted}
+	task := api.TaskDetail{
+		Pods:            detail.BriefPods,
+		PodsOmitted:     detail.PodsOmitted,
+		OmittedOutcomes: detail.OmittedOutcomes,
+		SilentSince:     detail.SilentSince,
+	}
 	err := errors.Join(
 		json.Unmarshal(detail.Task, &task.Task),
 		decodeAll(detail.Interruptions, &task.Interruptions),

@@ -28,7 +28,7 @@ paths:
   /api/v1/changes:
     get:
       operationId: getChanges
-      summary: Say cheaply whether anything has been written
+      summary: Say cheaply whether anything has been written, and which clusters are silent
       responses:
         "200": {description: A value to compare with the last.,
           content: {application/json: {schema: {$ref: "#/components/schemas/Changes"}}}}
@@ -42,8 +42,8 @@ paths:
         - *cluster
         - *namespace
         - {name: q, in: query, example: train, schema: &text {type: string},
-           description:
-             "Words that must each begin a word of the task's name, namespace, kind, user, ids, parent or cause."}
+           description: "Words that must each begin a word of the task's name, namespace, kind, user, ids, parent or
+             cause. Or the whole name of one of its pods."}
         - {name: name, in: query, example: train, schema: *text, description: The task's whole name.}
         - {name: match, in: query, example: job/train, schema: *text,
            description: "A name, KIND/NAME, NAMESPACE/NAME, an id, an external id or a pod's name."}
@@ -56,6 +56,8 @@ paths:
         - {name: node, in: query, example: gpu-17, schema: *text, description: A node on which the task had a pod.}
         - {name: selector, in: query, example: team=vision, schema: *text,
            description: "A label selector as kubectl takes it, over the labels that the watcher's --labels carries."}
+        - {name: sort, in: query, schema: {type: string, enum: [created, ended], default: created},
+           description: "With ended, only the tasks that have ended, the latest to end first."}
         - *since
         - *until
         - &limit {$ref: "#/components/parameters/limit"}
@@ -109,6 +111,17 @@ paths:
       responses:
         "200": {description: A page of pods.,
           content: {application/json: {schema: {$ref: "#/components/schemas/PodList"}}}}
+
+  /api/v1/pods/{uid}:
+    get:
+      operationId: getPod
+      summary: Get a pod with its last log lines
+      parameters:
+        - {name: uid, in: path, required: true, schema: *text, description: The pod's UID.}
+      responses:
+        "200": {description: The pod.,
+          content: {application/json: {schema: {$ref: "#/components/schemas/PodDetail"}}}}
+        "404": {description: "There is no such pod, or the token may not read it.", content: *error}
 
   /api/v1/nodes:
     get:
@@ -193,6 +206,7 @@ paths:
     get:
       operationId: searchEvents
       summary: Search Kubernetes Events, newest first
+      description: An Event that was published before its object was known has that object's task filled in.
       parameters:
         - *cluster
         - *namespace

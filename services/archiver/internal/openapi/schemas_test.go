@@ -17,6 +17,7 @@ var answers = []any{
 	api.Changes{},
 	api.TaskDetail{},
 	api.InterruptionDetail{},
+	api.PodDetail{},
 	api.Usage{},
 	api.Error{},
 	api.List[api.Task]{},

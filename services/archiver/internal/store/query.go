@@ -16,6 +16,8 @@ type Query struct {
 	Filters map[string]string
 	// Terms is the search and the label selector together.
 	Terms terms.Query
+	// Selector is the part of Terms that comes from the label selector.
+	Selector terms.Query
 	// Since, Until and At are the parameters of those names, or zero if not given.
 	Since time.Time
 	Until time.Time

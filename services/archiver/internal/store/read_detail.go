@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -28,20 +29,22 @@ type TaskDetail struct {
 	Pods              []json.RawMessage
 	BriefPods         []api.Pod
 	PodsOmitted       int
+	OmittedOutcomes   []api.PodOutcome
 	Interruptions     []json.RawMessage
 	Timeline          []json.RawMessage
 	TimelineTruncated bool
 	Logs              []json.RawMessage
 	NodeTrouble       []json.RawMessage
+	SilentSince       time.Time
 	Position          api.Position
 }
 
 // Task returns one task with its pods and events, or [ErrNotFound]. A brief detail
 // has less of each pod, and only warnings and restarts in its timeline.
-func (s *Store) Task(ctx context.Context, id string, brief bool) (TaskDetail, error) {
+func (s *Store) Task(ctx context.Context, id string, brief bool, now time.Time) (TaskDetail, error) {
 	var detail TaskDetail
 	err := s.read(ctx, &detail.Position, func(tx pgx.Tx) error {
-		args := pgx.NamedArgs{"task": id}
+		args := pgx.NamedArgs{"task": id, "fresh_since": now.Add(-api.FreshFor)}
 		reader := detailReader{
 			tx:         tx,
 			args:       args,
@@ -62,8 +65,8 @@ func (s *Store) Task(ctx context.Context, id string, brief bool) (TaskDetail, er
 // interruptions in read_interruptions.go.
 type detailReader struct {
 	tx pgx.Tx
-	// args is shared by the queries. It has @task. readTask adds @blamed_pods, and
-	// choosePods adds @ended_since and @max_pods.
+	// args is shared by the queries. It has @task and @fresh_since. readTask adds
+	// @blamed_pods, and choosePods adds @ended_since and @max_pods.
 	args pgx.NamedArgs
 	// andInScope applies the caller's scope. Pods and events need it as well as the
 	// task, because a cluster-wide owner can have pods in several namespaces.
@@ -96,12 +99,14 @@ func (r detailReader) readAll(ctx context.Context) error {
 	return r.readTimeline(ctx)
 }
 
-// selectTask returns a task's number of pods, its JSON, and the UIDs of the pods
-// that it blames: the one that failed first, and the one that its cause names.
+// selectTask returns a task's number of pods, its JSON, since when its cluster has been
+// silent, and the UIDs of the pods that it blames: the one that failed first, and the
+// one that its cause names.
 const selectTask = `
 SELECT
 	pods,
 	` + taskJSON + `,
+	(SELECT heard_at FROM taskwire.feeds WHERE cluster = t.cluster AND heard_at <= @fresh_since),
 	array_remove(ARRAY[task->'firstFailure'->>'uid', CASE WHEN cause ? 'pod' THEN ` + causePodUID + ` END], NULL)
 FROM taskwire.task_records t
 WHERE id = @task`
@@ -134,12 +139,14 @@ const causePodUID = `coalesce(
 func (r detailReader) readTask(ctx context.Context) (int, error) {
 	var podCount int
 	var task []byte
+	var silentSince *time.Time
 	var blamedPods []string
-	err := r.tx.QueryRow(ctx, selectTask+r.andInScope, r.args).Scan(&podCount, &task, &blamedPods)
+	err := r.tx.QueryRow(ctx, selectTask+r.andInScope, r.args).Scan(&podCount, &task, &silentSince, &blamedPods)
 	if err != nil {
 		return 0, err
 	}
 	r.detail.Task = task
+	r.detail.SilentSince = utcOrZero(silentSince)
 	r.args["blamed_pods"] = blamedPods
 	return podCount, nil
 }

@@ -71,19 +71,43 @@ func (r detailReader) readPods(ctx context.Context, chosenCount, podCount int) e
 	} else {
 		r.detail.Pods, err = queryDocuments(ctx, r.tx, r.selectPods(podJSON, chosenCount), r.args)
 	}
+	if err != nil {
+		return err
+	}
+
 	podsRead := len(r.detail.Pods) + len(r.detail.BriefPods)
 	r.detail.PodsOmitted = max(podCount-podsRead, 0)
-	return err
+	if chosenCount > maxPods {
+		return r.countOmittedPods(ctx)
+	}
+	return nil
 }
 
-// selectPods returns SQL that reads the columns of the chosen pods. If there are too
-// many it prefers the blamed ones, then those with a cause, then the newest.
+// isOfEarlierRun is true of a pod that had ended when its task last resumed.
+const isOfEarlierRun = `ended_at <= coalesce((
+	SELECT resumed_at
+	FROM taskwire.interruption_records
+	WHERE task_id = @task AND resumed_at IS NOT NULL
+	ORDER BY number DESC
+	LIMIT 1
+), '-infinity')`
+
+// preferredPodsFirst decides which pods are left out if there are too many. It prefers
+// the blamed ones, then those of the latest run, those with a cause, and the newest.
+const preferredPodsFirst = `
+	uid = ANY(@blamed_pods::text[]) DESC,
+	` + isOfEarlierRun + `,
+	cause IS NULL,
+	created_at DESC NULLS LAST,
+	uid COLLATE "C"`
+
+// selectPods returns SQL that reads the columns of up to maxPods of the chosen pods.
 func (r detailReader) selectPods(columns string, chosenCount int) string {
 	fromWhere := `FROM taskwire.pod_records WHERE ` + isChosenPod + r.andInScope
 	if chosenCount > maxPods {
 		fromWhere = `FROM (
 		SELECT * ` + fromWhere + `
-		ORDER BY uid = ANY(@blamed_pods::text[]) DESC, cause IS NULL, created_at DESC NULLS LAST, uid
+		ORDER BY ` + preferredPodsFirst + `
 		LIMIT @max_pods
 	) preferred`
 	}
@@ -109,7 +133,8 @@ const briefPodColumns = `
 	exit_code, restarts, coalesce(attempt, 0), cluster, coalesce(namespace, ''),
 	created_at, scheduled_at, started_at, finished_at, deleted_at,
 	cause_code, coalesce(cause_fault, ''), coalesce(cause->>'summary', ''), (cause->>'exitCode')::bigint,
-	coalesce(cause->>'victim' = 'true', false),
+	coalesce(cause->>'victim' = 'true', false), coalesce(cause->>'signature', ''), cause->>'at',
+	cause IS NOT NULL AND ended_at = 'infinity' AND node IS NOT NULL AND (pod->>'crashLoop' = 'true') IS TRUE,
 	CASE
 		WHEN uid = ANY(@blamed_pods::text[])
 			THEN pod::jsonb || ` + causeJSON + `
@@ -130,7 +155,7 @@ func (r detailReader) queryBriefPods(ctx context.Context, chosenCount int) ([]ap
 func scanBriefPod(row pgx.CollectableRow) (api.Pod, error) {
 	pod := api.Pod{Pod: events.Pod{Containers: []events.Container{}}}
 	var times struct{ created, scheduled, started, finished, deleted *time.Time }
-	var causeCode *string
+	var causeCode, causeAt *string
 	var cause events.Cause
 	var moreJSON []byte
 	// pgx scans into a *string without reflection, hence the conversions.
@@ -139,7 +164,8 @@ func scanBriefPod(row pgx.CollectableRow) (api.Pod, error) {
 		&pod.ExitCode, &pod.Restarts, &pod.Attempt, &pod.Cluster, &pod.Namespace,
 		&times.created, &times.scheduled, &times.started, &times.finished, &times.deleted,
 		&causeCode, (*string)(&cause.Fault), &cause.Summary, &cause.ExitCode,
-		&cause.Victim,
+		&cause.Victim, &cause.Signature, &causeAt,
+		&pod.CrashLoop,
 		&moreJSON,
 	)
 	if err != nil {
@@ -151,6 +177,9 @@ func scanBriefPod(row pgx.CollectableRow) (api.Pod, error) {
 	pod.StartedAt = utcOrZero(times.started)
 	pod.FinishedAt = utcOrZero(times.finished)
 	pod.DeletedAt = utcOrZero(times.deleted)
+	if causeAt != nil {
+		cause.At, _ = time.Parse(time.RFC3339, *causeAt) // The event was decoded before it was stored.
+	}
 	if causeCode != nil {
 		cause.Code = events.CauseCode(*causeCode)
 		pod.Cause = &cause

@@ -13,7 +13,9 @@ import (
 
 // eventJSON is an [api.Event]. It is json and not jsonb, so that the stored data is
 // only copied, not parsed and printed again.
-const eventJSON = `json_build_object(
+const eventJSON = eventJSONBeforeData + `data` + eventJSONAfterData
+
+const eventJSONBeforeData = `json_build_object(
 	'specversion', '1.0',
 	'id', id,
 	'source', '/clusters/' || cluster,
@@ -21,14 +23,32 @@ const eventJSON = `json_build_object(
 	'subject', subject,
 	'time', btrim(to_json(time AT TIME ZONE 'UTC')::text, '"') || 'Z',
 	'datacontenttype', 'application/json',
-	'data', data,
+	'data', `
+
+const eventJSONAfterData = `,
 	'sequence', stream_seq
+)`
+
+// dataWithTask is the data of event e. If e came before its object, and so names no
+// task, this adds the task to which write_event_tasks.go has since linked it.
+const dataWithTask = `coalesce(
+	(
+		SELECT (e.data::jsonb || jsonb_build_object('task', jsonb_build_object(
+			'id', t.id,
+			'kind', t.kind,
+			'name', t.name,
+			'attempt', coalesce((SELECT attempt FROM taskwire.pod_records WHERE uid = e.object_uid), t.attempt)
+		)))::json
+		FROM taskwire.task_records t
+		WHERE t.id = e.task_id AND e.data->'task' IS NULL AND coalesce(t.namespace = e.namespace, true)
+	),
+	e.data
 )`
 
 var kubernetesEventListing = listing{
 	table:    "(SELECT * FROM taskwire.event_log WHERE type LIKE 'taskwire.event.%')",
 	alias:    "e",
-	itemJSON: eventJSON,
+	itemJSON: eventJSONBeforeData + dataWithTask + eventJSONAfterData,
 	sortTime: "time",
 	sortID:   "id",
 	inScope:  namespaceInScope,

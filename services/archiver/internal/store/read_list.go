@@ -30,6 +30,9 @@ type listing struct {
 	filters  filterSQL
 	// inScope is the condition for a caller with a scope to see a row.
 	inScope string
+	// alsoFound, if set, is the condition for rows that a search finds besides those
+	// whose terms match. It must be quick, and true of few rows.
+	alsoFound string
 }
 
 type listItem struct {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -39,13 +40,37 @@ type search struct {
 	limit int
 }
 
-// run chooses the plan itself, because the planner cannot tell a common prefix from
-// one that no row has. It tries three, until one fills the page:
+// run returns the newest rows whose terms match, or that the listing also finds.
+func (s search) run(ctx context.Context, query terms.Query) ([]listItem, error) {
+	if s.listing.alsoFound == "" {
+		return s.matchTerms(ctx, query)
+	}
+	others, err := s.listing.newestItems(ctx, s.tx, s.filtered+" AND "+s.listing.alsoFound, s.args)
+	if err != nil {
+		return nil, err
+	}
+	matches, err := s.matchTerms(ctx, query)
+	if err != nil || len(others) == 0 {
+		return matches, err
+	}
+
+	// Postgres merges the two, because a cursor relies on its order of ids.
+	var ids []string
+	for _, item := range slices.Concat(matches, others) {
+		ids = append(ids, item.key.ID)
+	}
+	s.args["found_ids"] = ids
+	isFound := s.listing.sortID + " = ANY(@found_ids::text[])"
+	return s.listing.newestItems(ctx, s.tx, s.filtered+" AND "+isFound, s.args)
+}
+
+// matchTerms chooses the plan itself, because the planner cannot tell a common prefix
+// from one that no row has. It tries three, until one fills the page:
 //
 //  1. Scan the newest rows. That is enough for common terms.
 //  2. Use the index within a window of time, judged from the matches so far.
 //  3. Use the index over all time. That is quick only for rare terms.
-func (s search) run(ctx context.Context, query terms.Query) ([]listItem, error) {
+func (s search) matchTerms(ctx context.Context, query terms.Query) ([]listItem, error) {
 	s.args["terms"] = query.String()
 	items, err := s.scanNewest(ctx)
 	if err != nil || len(items) == s.limit {

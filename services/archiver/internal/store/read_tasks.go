@@ -67,15 +67,41 @@ func (s *Store) Tasks(ctx context.Context, q Query) (Page, error) {
 		tasks.filters = tasks.filters.with(filterSQL{"state": "state = ANY(string_to_array(@state, ','))"})
 	}
 
+	if q.Filters["sort"] == api.SortByEnd {
+		tasks.table = "(SELECT * FROM taskwire.task_records WHERE ended_at < 'infinity')"
+		tasks.sortTime = "ended_at"
+	}
+
 	match := api.ParseMatch(q.Filters["match"])
 	var name *string // NULL matches no row.
 	if match.Name != "" {
 		name = &match.Name
 	}
-	return s.list(ctx, tasks, q, pgx.NamedArgs{
+	args := pgx.NamedArgs{
 		"match_name":      name,
 		"match_namespace": match.Namespace,
 		"match_kinds":     match.Kinds,
 		"match_is_pod":    match.Pod,
-	})
+	}
+	tasks.alsoFound = hasSearchedPod(ctx, q, args)
+	return s.list(ctx, tasks, q, args)
+}
+
+// hasSearchedPod returns the condition that a task has a pod whose whole name is the
+// search, or "" if there is no search. Pods' names are not among a task's terms, because
+// each new pod would then rewrite them.
+func hasSearchedPod(ctx context.Context, q Query, args pgx.NamedArgs) string {
+	name := strings.ToLower(strings.TrimSpace(q.Filters["q"]))
+	if name == "" {
+		return ""
+	}
+	args["pod_name"] = strings.TrimPrefix(name, "pod/") // That is how kubectl prints it.
+	isPod := `name = @pod_name` + andInScope(ctx, namespaceInScope, args)
+	condition := `id = ANY(ARRAY(SELECT task_id FROM taskwire.pod_records WHERE ` + isPod + `))`
+
+	if len(q.Selector) > 0 {
+		args["selector_terms"] = q.Selector.String()
+		condition += ` AND ts_match_vq(terms, @selector_terms::tsquery)`
+	}
+	return condition
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"strings"
 
 	"k8s.io/utils/ptr"
 
@@ -136,7 +137,9 @@ func taskTerms(e *Entry, includeCause bool) string {
 		texts = append(texts, task.Parent.Name)
 	}
 	if cause := e.event.Data.Cause; includeCause && cause != nil {
-		texts = append(texts, string(cause.Code), cause.Summary)
+		code := string(cause.Code)
+		codeAsOneWord := strings.ReplaceAll(code, "_", "") // People type OOMKilled, as Kubernetes does.
+		texts = append(texts, code, codeAsOneWord, cause.Reason, cause.Signature, cause.Summary)
 	}
 	return terms.Vector(task.Labels, texts...)
 }

@@ -74,6 +74,7 @@ SELECT id, cluster, namespace, kind, name, user_name, 1, state,
         translate(
             lower(concat_ws(
                 ' ', name, namespace, kind, user_name, id,
+                CASE WHEN state = 'failed' THEN replace(code, '_', '') END,
                 CASE WHEN state = 'failed' THEN code || ' container trainer ran out of memory limit 64gi' END
             )),
             '-_', '  '
