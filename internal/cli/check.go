@@ -46,7 +46,7 @@ nothing, and without --send it calls no sink.`,
 	}
 	var c checker
 	flags := cmd.Flags()
-	addNATSFlags(flags, &c.nats)
+	addNATSClientFlags(flags, &c.nats)
 	addWatcherFlags(flags, &c.watcher)
 	addNotifierFlags(flags, &c.notifier)
 	addArchiverFlags(flags, &c.archiver)

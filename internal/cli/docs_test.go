@@ -61,8 +61,10 @@ func sharedFlagGroups() []flagGroup {
 		groups = append(groups, flagGroup{name: name, description: description, flags: flagRows(cmd.Flags())})
 	}
 
-	add("NATS", "How to connect to NATS, and how to create the stream if there is none.",
-		func(cmd *cobra.Command) { addNATSFlags(cmd.Flags(), new(journal.Config)) })
+	add("NATS", "How to connect to NATS.",
+		func(cmd *cobra.Command) { addNATSClientFlags(cmd.Flags(), new(journal.Config)) })
+	add("New stream", "How to create the stream if there is none.",
+		func(cmd *cobra.Command) { addNewStreamFlags(cmd.Flags(), new(journal.Config)) })
 	add("Watching", "Which cluster the watcher connects to, and what it watches there.",
 		func(cmd *cobra.Command) { addWatchFlags(cmd.Flags(), new(watcher.Config)) })
 	add("Election", "The Lease by which watchers elect their leader.",

@@ -26,6 +26,15 @@ func addNATSFlags(flags *pflag.FlagSet, cfg *journal.Config) {
 	addNATSOptionFlags(flags, cfg)
 }
 
+// addNATSClientFlags is addNATSFlags for a command that never creates the stream. It hides the flags for creating it,
+// but still accepts them, so that a service's command line works for it too.
+func addNATSClientFlags(flags *pflag.FlagSet, cfg *journal.Config) {
+	addNATSFlags(flags, cfg)
+	for _, name := range []string{"nats-replicas", "retention", "retention-bytes"} {
+		_ = flags.MarkHidden(name) // The flag has just been added.
+	}
+}
+
 // addNATSOptionFlags adds all the NATS flags but --nats-url, which has another meaning for `up`.
 func addNATSOptionFlags(flags *pflag.FlagSet, cfg *journal.Config) {
 	flags.StringVar(&cfg.Credentials, "nats-creds", "", "NATS credentials `file`")
@@ -34,7 +43,11 @@ func addNATSOptionFlags(flags *pflag.FlagSet, cfg *journal.Config) {
 	flags.StringVar(&cfg.Cert, "nats-cert", "", "client certificate `file`, for mutual TLS")
 	flags.StringVar(&cfg.Key, "nats-key", "", "the client certificate's key `file`")
 	flags.StringVar(&cfg.Domain, "nats-domain", "", "JetStream `domain`")
+	addNewStreamFlags(flags, cfg)
+}
 
+// addNewStreamFlags adds the flags that apply only if the stream has to be created.
+func addNewStreamFlags(flags *pflag.FlagSet, cfg *journal.Config) {
 	flags.IntVar(&cfg.Replicas, "nats-replicas", 0,
 		"replicas of the stream, if it has to be created (default: 3 on a cluster, else 1)")
 	flags.DurationVar(&cfg.MaxAge, "retention", journal.DefaultMaxAge,

@@ -20,6 +20,7 @@ Postgres, and opens one alert for each problem. Start with "taskwire up".
 
 Every flag is also an environment variable (--nats-url is TASKWIRE_NATS_URL) and
 a key in the --config file. Flags win, then the environment, then the file.`,
+		Version: currentBuild().String(),
 		// Main prints the errors.
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -28,6 +29,7 @@ a key in the --config file. Flags win, then the environment, then the file.`,
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	root.SetFlagErrorFunc(explainFlagError)
+	root.SetVersionTemplate("{{.Version}}\n")
 
 	logLevel := newChoice("info", "debug", "warn", "error")
 	logFormat := newChoice("auto", "json", "console")

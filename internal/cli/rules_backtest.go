@@ -47,7 +47,7 @@ stores nothing, and needs none of the sinks' secrets.`,
 	}
 	var options backtestOptions
 	flags := cmd.Flags()
-	addNATSFlags(flags, &options.notifier.NATS)
+	addNATSClientFlags(flags, &options.notifier.NATS)
 	addAlertingFlags(flags, &options.notifier)
 	flags.StringVar(&options.since, "since", "7d", "how far back to start, like 7d or 90m")
 	options.output = addOutputFlag(flags)

@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
 	"os"
+	"os/user"
 	"slices"
 	"strings"
 	"time"
@@ -29,6 +31,7 @@ const (
 
 	silenceIDLength        = 8
 	maxSilenceCommentBytes = 500
+	maxSilenceAuthorBytes  = 100
 
 	// The table of silences cuts its cells at these lengths.
 	maxShortCellBytes = 40
@@ -45,7 +48,7 @@ func (a *app) silenceCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 	}
 	var nats journal.Config
-	addNATSFlags(cmd.PersistentFlags(), &nats)
+	addNATSClientFlags(cmd.PersistentFlags(), &nats)
 	output := addOutputFlag(cmd.Flags())
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -90,6 +93,7 @@ func (a *app) silenceAddCommand(nats *journal.Config) *cobra.Command {
 	}
 	lengthFlag := cmd.Flags().String("for", "1h", "how long, like 2h or 3d; at most 7d")
 	comment := cmd.Flags().String("comment", "", "why the alerts are silenced")
+	author := cmd.Flags().String("author", "", "`name` of who silences them (default: your login name)")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		condition := args[0]
@@ -107,7 +111,7 @@ func (a *app) silenceAddCommand(nats *journal.Config) *cobra.Command {
 				Match:   condition,
 				Until:   time.Now().Add(length).UTC(),
 				Comment: text.Line(*comment, maxSilenceCommentBytes),
-				By:      os.Getenv("USER"),
+				By:      text.Line(cmp.Or(*author, loginName()), maxSilenceAuthorBytes),
 			}
 			if err := notifier.PutSilence(ctx, store.stream, silence); err != nil {
 				return err
@@ -117,6 +121,18 @@ func (a *app) silenceAddCommand(nats *journal.Config) *cobra.Command {
 		})
 	}
 	return cmd
+}
+
+// loginName says who is running the command. $USER is not set under cron or `kubectl exec`, and a container's user
+// may have only a number.
+func loginName() string {
+	if name := os.Getenv("USER"); name != "" {
+		return name
+	}
+	if account, err := user.Current(); err == nil && account.Username != "" {
+		return account.Username
+	}
+	return fmt.Sprint("uid ", os.Getuid())
 }
 
 func (a *app) silenceEndCommand(nats *journal.Config) *cobra.Command {

@@ -31,7 +31,7 @@ func (a *app) tailCommand() *cobra.Command {
 	}
 	var options tailOptions
 	flags := cmd.Flags()
-	addNATSFlags(flags, &options.nats)
+	addNATSClientFlags(flags, &options.nats)
 	addNamespaceFlags(flags, &options.namespace)
 	flags.BoolVar(&options.fromStart, "from-start", false, "begin with the oldest stored event")
 	flags.BoolVar(&options.noFollow, "no-follow", false, "print what is stored, from the start, and exit")

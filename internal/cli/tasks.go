@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -20,7 +19,8 @@ func (a *app) tasksCommand() *cobra.Command {
 		Aliases: []string{"task"},
 		Short:   "List the archive's tasks, newest first",
 		Long: `List the archive's tasks, newest first. Each word of TEXT must begin a word of the
-task's name, namespace, kind, user, id, parent or cause.`,
+task's name, namespace, kind, user, id, parent or cause. TEXT can also be the whole
+name of one of its pods.`,
 		Example: `  taskwire tasks -n ml --state failed --since 2h
   taskwire tasks llm -o wide
   taskwire tasks -l team=vision -o csv`,
@@ -29,6 +29,9 @@ task's name, namespace, kind, user, id, parent or cause.`,
 	options := addClientFlags(cmd)
 	format := addListFormatFlags(cmd.Flags())
 	addTaskFilterFlags(cmd, options, &query)
+	order := newChoice(api.SortByCreation, api.SortByEnd)
+	cmd.Flags().Var(order, "sort",
+		"created for the newest first, or ended for only tasks that have ended, the latest first")
 	options.completeFirstArgument(cmd, options.lookUpTaskNames)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -38,6 +41,9 @@ task's name, namespace, kind, user, id, parent or cause.`,
 		query.Cluster = options.cluster
 		query.Namespace = options.namespace.selected()
 		query.Search = strings.Join(args, " ")
+		if order.value != api.SortByCreation { // An older archiver refuses the parameter.
+			query.Sort = order.value
+		}
 		return options.withClient(func(client *api.Client) error {
 			return a.listTasks(cmd.Context(), client, query, format)
 		})
@@ -93,10 +99,7 @@ func (a *app) suggestWhyNoTasks(query api.TaskQuery, format *listFormat) {
 	if query.Selector != "" && format.isTable() {
 		fmt.Fprintln(a.stderr, "The archive has only the labels that the watcher's --labels names.")
 	}
-
-	// An unknown code is not refused before the query, because a newer watcher may publish it.
-	codes := vocabulary.Strings(vocabulary.Causes)
-	if query.Cause != "" && !slices.Contains(codes, query.Cause) {
-		fmt.Fprintf(a.stderr, "No cause has the code %q. The codes are %s.\n", query.Cause, strings.Join(codes, ", "))
+	if hint := vocabulary.CauseHint(query.Cause); hint != "" {
+		fmt.Fprintln(a.stderr, hint)
 	}
 }

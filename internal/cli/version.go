@@ -27,7 +27,7 @@ func (a *app) versionCommand() *cobra.Command {
 		if output.value == formatJSON {
 			return show.JSON(a.stdout, build)
 		}
-		_, err := fmt.Fprintln(a.stdout, "taskwire", build.Version, build.Go, build.Platform)
+		_, err := fmt.Fprintln(a.stdout, build)
 		return err
 	}
 	return cmd
@@ -39,6 +39,11 @@ type buildInfo struct {
 	Commit   string `json:"commit,omitempty"`
 	Go       string `json:"go"`
 	Platform string `json:"platform"`
+}
+
+// String is the line that `taskwire version` and `taskwire --version` print.
+func (b buildInfo) String() string {
+	return fmt.Sprintf("taskwire %s %s %s", b.Version, b.Go, b.Platform)
 }
 
 func currentBuild() buildInfo {

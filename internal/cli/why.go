@@ -24,6 +24,8 @@ type whyOptions struct {
 	interruption int
 	// replay is used in place of the archiver if --from names any files.
 	replay replayOptions
+	// typedNormalizerFlags names those of replay's flags that are on the command line.
+	typedNormalizerFlags []string
 }
 
 func (a *app) whyCommand() *cobra.Command {
@@ -36,7 +38,6 @@ lists them and exits 1. With --from it reads saved kubectl output, with no serve
 		Example: `  taskwire why job/train -n ml
   taskwire why job/train --interruption 2
   kubectl get jobs,pods,events,nodes -o json | taskwire why train --from -`,
-		Args: requireOneTask,
 	}
 	options := &whyOptions{
 		client: addClientFlags(cmd),
@@ -52,6 +53,11 @@ lists them and exits 1. With --from it reads saved kubectl output, with no serve
 	_ = cmd.MarkFlagFilename("from")
 	options.client.completeFirstArgument(cmd, options.client.lookUpTaskNames)
 
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		// This runs before the environment and the settings file, which the watcher may share, set more flags.
+		options.typedNormalizerFlags = givenNormalizerFlags(flags)
+		return requireOneTask(cmd, args)
+	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		options.taskName = args[0]
 		if flags.Changed("interruption") && options.interruption < 1 {
@@ -59,6 +65,9 @@ lists them and exits 1. With --from it reads saved kubectl output, with no serve
 		}
 		if len(options.replay.files) > 0 {
 			return a.explainFromFiles(cmd.Context(), options)
+		}
+		if err := a.reportFlagsThatNeedFiles(options); err != nil {
+			return err
 		}
 		return options.client.withClient(func(client *api.Client) error {
 			return a.explainFromArchive(cmd.Context(), client, options)

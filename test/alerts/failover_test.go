@@ -23,8 +23,8 @@ func TestFailoverRepeatsNothingAndKeepsAlertsTimersAndSilences(t *testing.T) {
 
 			// The first leader is left with a silence, an open alert, and a grace period that is still running.
 			leader := r.startNotifier()
-			silenceID := strings.TrimSpace(
-				r.runCommand(exitOK, "silence", "add", `namespace == "quiet"`, "--for", "1h", "--comment", "upgrade"))
+			silenceID := strings.TrimSpace(r.runCommand(exitOK,
+				"silence", "add", `namespace == "quiet"`, "--for", "1h", "--comment", "upgrade", "--author", "ada"))
 			r.podGetsStuck("ml/open")
 			webhook.wantAlerts("opened ml/open")
 			leader.waitForCursor("team")
@@ -38,7 +38,7 @@ func TestFailoverRepeatsNothingAndKeepsAlertsTimersAndSilences(t *testing.T) {
 			r.podGetsStuck("quiet/a")
 			r.podRuns("ml/open")
 			webhook.wantAlerts("opened ml/open", "opened ml/waiting", "resolved ml/open")
-			wantPhrases(t, r.runCommand(exitOK, "silence"), silenceID, "upgrade")
+			wantPhrases(t, r.runCommand(exitOK, "silence"), silenceID, "ada", "upgrade")
 
 			// Ending the silence lets its alert through, and works only once.
 			r.runCommand(exitOK, "silence", "end", silenceID)
