@@ -129,14 +129,20 @@ func (g *gang) interrupt() {
 	}})
 }
 
+// publish publishes an event of the gang's task.
 func (g *gang) publish(eventType events.Type, at time.Time, data events.Data) {
+	g.t.Helper()
+	data.Namespace = namespace
+	data.Task = &g.task
+	g.publishWithoutTask(eventType, at, data)
+}
+
+func (g *gang) publishWithoutTask(eventType events.Type, at time.Time, data events.Data) {
 	g.t.Helper()
 	g.revision++
 	data.Cluster = "default"
-	data.Namespace = namespace
 	data.ObservedAt = at
 	data.Revision = g.revision
-	data.Task = &g.task
 
 	event := events.New(rand.Text(), eventType, at, data)
 	body, err := json.Marshal(event)

@@ -13,6 +13,8 @@ import (
 	"io/fs"
 	"net/http"
 	"path"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -52,7 +54,7 @@ func Register(mux *http.ServeMux, demo bool) error {
 
 		routes := []string{"/" + name}
 		if name == "index.html" {
-			routes = viewRoutes
+			routes = withTrailingSlashes(viewRoutes)
 			if demo {
 				content = showDemoBanner(content)
 			}
@@ -62,6 +64,17 @@ func Register(mux *http.ServeMux, demo bool) error {
 		}
 		return nil
 	})
+}
+
+// withTrailingSlashes adds "/tasks/" to "/tasks", and so on. static/app.js takes the slash off again.
+func withTrailingSlashes(routes []string) []string {
+	all := slices.Clone(routes)
+	for _, route := range routes {
+		if !strings.HasSuffix(route, "/{$}") {
+			all = append(all, route+"/{$}")
+		}
+	}
+	return all
 }
 
 func showDemoBanner(html []byte) []byte {

@@ -14,9 +14,10 @@ import { byId, h } from './lib/dom.js';
 import { buildUrl, readScope } from './lib/links.js';
 import { patch } from './lib/patch.js';
 import { setUpThemeButton } from './lib/theme.js';
-import { forgetToken } from './lib/token.js';
+import { forgetToken, whenForgottenElsewhere } from './lib/token.js';
 import { LiveView } from './live.js';
-import { listenToFilters, resetFilters } from './ui/filter-events.js';
+import { listenToFilters, resetFilters, resetOtherControls } from './ui/filter-events.js';
+import { revealDetails } from './ui/reveal.js';
 import { listenToTokenForm } from './ui/token-form.js';
 import { alertsView } from './views/alerts.js';
 import { eventsView } from './views/events.js';
@@ -70,6 +71,7 @@ function drawNavigationBar(url) {
  * @typedef {object} NavigationOptions
  * @property {string} [filter] the name of the filter whose change caused the navigation
  * @property {number} [scroll] the position to scroll to; by default the top of a new view, and no change within a view
+ * @property {URL} [from] the URL that was shown before a link was followed
  * @property {boolean} [isPageLoad] whether the browser has just opened the page
  */
 
@@ -78,7 +80,7 @@ function drawNavigationBar(url) {
  * @param {NavigationOptions} [options]
  * @returns {Promise<void>}
  */
-async function showCurrentUrl({ filter, scroll, isPageLoad } = {}) {
+async function showCurrentUrl({ filter, scroll, from, isPageLoad } = {}) {
   const url = new URL(location.href);
   const isNewView = !liveView.isShowing(url);
   drawNavigationBar(url);
@@ -87,10 +89,12 @@ async function showCurrentUrl({ filter, scroll, isPageLoad } = {}) {
   const finished = await liveView.load({ force: true });
   if (!finished) return;
 
-  // After a change to a filter the user may still be typing, so the controls are left alone.
-  if (!filter) resetFilters(main);
+  // After a change to a filter the user may still be typing, so only that filter's other controls are reset.
+  if (filter) resetOtherControls(main, filter);
+  else resetFilters(main);
   if (isNewView && !isPageLoad) main.focus({ preventScroll: true });
   if (isNewView || scroll !== undefined) scrollTo(0, scroll ?? 0);
+  if (!filter && scroll === undefined) revealDetails(main, url, isNewView ? undefined : from);
 }
 
 /**
@@ -129,13 +133,23 @@ function onClick(event) {
 
   event.preventDefault();
   const isNextPage = link.rel === 'next';
-  navigate(link.pathname + link.search, { scroll: isNextPage ? 0 : undefined });
+  navigate(link.pathname + link.search, { scroll: isNextPage ? 0 : undefined, from: new URL(location.href) });
+}
+
+/**
+ * Takes the records off the screen at once, without waiting for an archiver that may be away.
+ * @returns {void}
+ */
+function onForgetToken() {
+  forgetToken();
+  liveView.clear();
+  showCurrentUrl();
 }
 
 /** @returns {void} */
-function onForgetToken() {
-  forgetToken();
-  showCurrentUrl();
+function dropTrailingSlash() {
+  const path = location.pathname.replace(/(?<=.)\/$/, '');
+  history.replaceState(history.state, '', path + location.search + location.hash);
 }
 
 /** @returns {void} */
@@ -147,10 +161,12 @@ function onTokenSaved() {
 document.addEventListener('click', onClick);
 document.addEventListener('visibilitychange', () => liveView.poll());
 addEventListener('popstate', () => showCurrentUrl({ scroll: history.state?.scroll }));
+whenForgottenElsewhere(onForgetToken);
 byId('forget').addEventListener('click', onForgetToken);
 listenToFilters(main, navigate);
 listenToTokenForm(main, onTokenSaved);
 setUpThemeButton(byId('theme'));
 byId('zone').textContent = `Times are in ${Intl.DateTimeFormat().resolvedOptions().timeZone}.`;
 
+dropTrailingSlash();
 showCurrentUrl({ isPageLoad: true });

@@ -1,14 +1,14 @@
 // Keeps the current view up to date. It polls /api/v1/changes, which is cheap, and loads the view again when the
 // archive's revision has changed. It also shows the "Live" indicator, the error banner and the token form.
 
-/** @import {View} from './lib/types.js' */
+/** @import {Changes, ClusterStatus, View} from './lib/types.js' */
 import { ApiError, get, isUnauthorized } from './lib/api.js';
 import { byId, h } from './lib/dom.js';
 import { clamp } from './lib/math.js';
 import { patch } from './lib/patch.js';
 import { second } from './lib/time.js';
 import { forgetToken, savedToken } from './lib/token.js';
-import { errorBanner } from './ui/errors.js';
+import { errorBanner, silenceBanner } from './ui/errors.js';
 import { tokenForm } from './ui/token-form.js';
 
 const minPollInterval = 2 * second;
@@ -37,6 +37,12 @@ export class LiveView {
   #shown = { path: '', revision: '', loadedAt: 0 };
 
   /**
+   * The clusters whose present state is on the screen.
+   * @type {string[]}
+   */
+  #shownClusters = [];
+
+  /**
    * @param {HTMLElement} main the element that holds the view
    * @param {View} renderView
    */
@@ -63,6 +69,16 @@ export class LiveView {
   }
 
   /**
+   * Takes everything that came from the archive off the screen.
+   * @returns {void}
+   */
+  clear() {
+    this.invalidate();
+    this.#main.replaceChildren();
+    document.title = 'Taskwire';
+  }
+
+  /**
    * Checks for changes. In a hidden tab it does nothing, and polling stops until it is called again.
    * @returns {void}
    */
@@ -82,8 +98,8 @@ export class LiveView {
     const startedAt = performance.now();
 
     try {
-      /** @type {{revision: string}} */
-      const { revision } = await get('changes');
+      /** @type {Changes} */
+      const { revision, silent = [] } = await get('changes');
       const needsDrawing = force || this.#isOutOfDate(revision, startedAt);
       const rendered = needsDrawing && (await this.#renderView(url));
       if (thisLoad !== this.#latestLoad) return false;
@@ -92,7 +108,7 @@ export class LiveView {
         this.#draw(url, rendered);
         this.#shown = { path: url.pathname, revision, loadedAt: startedAt };
       }
-      this.#showStatus(url, undefined);
+      this.#showStatus(url, undefined, silent.filter(({ cluster }) => this.#shownClusters.includes(cluster)));
     } catch (error) {
       if (thisLoad !== this.#latestLoad) return false;
 
@@ -128,10 +144,11 @@ export class LiveView {
    * @param {Awaited<ReturnType<View>>} rendered
    * @returns {void}
    */
-  #draw(url, { title, content }) {
+  #draw(url, { title, content, clusters = [] }) {
     if (!this.isShowing(url)) this.#main.replaceChildren();
     patch(this.#main, content);
     document.title = `${title} · Taskwire`;
+    this.#shownClusters = clusters;
   }
 
   /**
@@ -147,10 +164,9 @@ export class LiveView {
     if (isUnauthorized(error)) {
       this.#showTokenForm();
     } else if (!this.isShowing(url)) {
-      this.invalidate();
-      this.#main.replaceChildren();
+      this.clear();
     }
-    this.#showStatus(url, error);
+    this.#showStatus(url, error, []);
   }
 
   /**
@@ -159,6 +175,7 @@ export class LiveView {
    */
   #showTokenForm() {
     if (this.#shown.path === tokenFormPath) return;
+    this.clear();
     this.#shown.path = tokenFormPath;
 
     this.#main.replaceChildren(tokenForm({ wasRefused: Boolean(savedToken()) }));
@@ -168,17 +185,20 @@ export class LiveView {
 
   /**
    * Says whether the view is live. After an error it dims the view and shows a banner, unless a token is all it needs.
+   * A view of a silent cluster is not live either.
    * @param {URL} url
    * @param {unknown} error undefined if the load succeeded
+   * @param {ClusterStatus[]} silentClusters those of the view's clusters whose watchers are not being heard
    * @returns {void}
    */
-  #showStatus(url, error) {
+  #showStatus(url, error, silentClusters) {
     const isStale = Boolean(error) && !isUnauthorized(error);
-    const indicator = error ? h('span.off', 'Not live') : h('span.on', 'Live');
+    const isLive = !error && silentClusters.length === 0;
+    const indicator = isLive ? h('span.on', 'Live') : h('span.off', 'Not live');
 
     this.#main.ariaBusy = 'false';
     this.#main.classList.toggle('stale', isStale);
-    patch(byId('trouble'), isStale && errorBanner(error, url));
+    patch(byId('trouble'), isStale ? errorBanner(error, url) : silenceBanner(silentClusters));
     patch(byId('live'), indicator);
     byId('forget').hidden = !savedToken();
   }

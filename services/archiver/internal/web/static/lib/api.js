@@ -43,6 +43,15 @@ export function isUnauthorized(error) {
 }
 
 /**
+ * Reports whether a request failed because the archiver has no such record.
+ * @param {unknown} error
+ * @returns {boolean}
+ */
+export function isNotFound(error) {
+  return error instanceof ApiError && error.status === httpStatus.notFound && error.message !== '';
+}
+
+/**
  * Fetches a JSON answer from the API, or throws an ApiError.
  * @template T
  * @param {string} route what follows /api/v1/

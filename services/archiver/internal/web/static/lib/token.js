@@ -26,3 +26,14 @@ export function forgetToken() {
   sessionStorage.removeItem(storageKey);
   localStorage.removeItem(storageKey);
 }
+
+/**
+ * Calls a function when another tab forgets the token that this one was using.
+ * @param {() => void} onForgotten
+ * @returns {void}
+ */
+export function whenForgottenElsewhere(onForgotten) {
+  addEventListener('storage', ({ key }) => {
+    if (key === storageKey && !savedToken()) onForgotten();
+  });
+}

@@ -3,13 +3,25 @@
 
 /**
  * A view fetches what a URL asks for, and builds the elements that show it.
- * @typedef {(url: URL) => Promise<{title: string, content: import('./dom.js').Content}>} View
+ * @typedef {(url: URL) => Promise<RenderedView>} View
+ */
+
+/**
+ * @typedef {object} RenderedView
+ * @property {string} title
+ * @property {import('./dom.js').Content} content
+ * @property {string[]} [clusters] those whose present state it shows, which is out of date if their watcher is silent
+ */
+
+/**
+ * The answer of /api/v1/changes.
+ * @typedef {{revision: string, silent?: ClusterStatus[]}} Changes
  */
 
 /**
  * One page of a list. `next` is the cursor of the following page, or '' on the last one.
  * @template T
- * @typedef {{items: T[], next: string}} List
+ * @typedef {{items: T[], next: string, hint?: string}} List
  */
 
 /**
@@ -72,6 +84,7 @@
  * @typedef {TaskBase & {
  *   pods: Pod[],
  *   podsOmitted?: number,
+ *   omittedOutcomes?: {pods: number, state: string, cause?: Cause}[],
  *   interruptions: Interruption[],
  *   timeline: StreamEvent[],
  *   timelineTruncated?: boolean,
@@ -103,6 +116,7 @@
  * @property {string[]} [advice]
  * @property {string[]} [notes] the task's settings that were ignored, and what the cause may be missing
  * @property {{summary: string}[]} [followed] what then happened to the other pods
+ * @property {number} [podsOmitted] how many pods `followed` does not count
  * @property {{summary: string}[]} [waits] what the task had to wait for
  * @property {{name: string, at: string, cause: Cause}[]} [nodes] those of its nodes that had trouble
  * @property {number} [nodesOmitted]
@@ -136,6 +150,8 @@
  * @property {number} [rank]
  * @property {string} [role]
  * @property {number} [restarts]
+ * @property {boolean} [crashLoop]
+ * @property {string} [troubledAt] when its crashes began; not from the API, but added by withCrashLoopStarts
  * @property {number} [exitCode]
  * @property {Cause} [cause]
  * @property {string} [createdAt]
@@ -143,6 +159,11 @@
  * @property {string} [startedAt]
  * @property {string} [finishedAt]
  * @property {string} [deletedAt]
+ */
+
+/**
+ * The answer of /api/v1/pods/UID. `log` is a log.captured event.
+ * @typedef {Pod & {taskId?: string, log?: StreamEvent}} PodDetail
  */
 
 /**

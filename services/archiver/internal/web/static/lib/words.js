@@ -90,6 +90,14 @@ export function hasEnded(state) {
 }
 
 /**
+ * @param {{state: string, crashLoop?: boolean}} pod
+ * @returns {boolean}
+ */
+export function isCrashLooping(pod) {
+  return Boolean(pod.crashLoop) && !hasEnded(pod.state);
+}
+
+/**
  * Returns "rank 3", or "worker 3" for a pod that has a role, because ranks count within a role.
  * @param {{rank?: number, role?: string}} pod
  * @returns {string} '' if the pod has no rank

@@ -2,6 +2,7 @@
 
 /** @import {Alert} from '../lib/types.js' */
 import { h, joinContent } from '../lib/dom.js';
+import { formatRoughDuration } from '../lib/format.js';
 import { buildUrl, taskUrl } from '../lib/links.js';
 import { badge } from './badges.js';
 import { timeAgo } from './components.js';
@@ -21,14 +22,25 @@ export function alertList(alerts) {
 function alertRow(alert) {
   const href = subjectUrl(alert);
   const title = href ? h('a.plain', { href }, alert.title) : h('span', alert.title);
-  const resolution = alert.resolvedAt && [alert.resolution ?? 'resolved', ' ', timeAgo(alert.resolvedAt)];
-  const details = joinContent([alert.cluster, `rule ${alert.rule}`, resolution], ' · ');
+  const isResolved = alert.state === 'resolved';
+  const details = joinContent([alert.cluster, `rule ${alert.rule}`, isResolved && describePast(alert)], ' · ');
 
-  return h('li', { 'data-key': alert.id },
-    badge(alert.severity),
+  return h(isResolved ? 'li.muted' : 'li', { 'data-key': alert.id },
+    badge(isResolved ? 'resolved' : alert.severity),
     h('div', title, h('p.muted', details)),
-    h('span.muted', timeAgo(alert.openedAt)),
+    h('span.muted', isResolved ? ['ended ', timeAgo(alert.resolvedAt)] : timeAgo(alert.openedAt)),
   );
+}
+
+/**
+ * Says what a resolved alert was, as in "was critical for 12 min, then recovered".
+ * @param {Alert} alert
+ * @returns {string}
+ */
+function describePast({ severity, openedAt, resolvedAt, resolution }) {
+  const length = openedAt && resolvedAt && formatRoughDuration(Date.parse(resolvedAt) - Date.parse(openedAt));
+  const past = length ? `was ${severity} for ${length}` : `was ${severity}`;
+  return resolution ? `${past}, then ${resolution}` : past;
 }
 
 /**

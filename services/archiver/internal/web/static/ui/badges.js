@@ -36,6 +36,7 @@ const stateStyles = [
   { tone: 'warn', shape: 'clock', states: ['pending', 'unschedulable', 'scheduled'] },
   { tone: 'warn', shape: 'pause', states: ['suspended', 'cordoned'] },
   { tone: 'warn', shape: 'warning', states: ['warning', 'stuck'] },
+  { tone: 'quiet', shape: 'tick', states: ['resolved'] },
   { tone: 'quiet', shape: 'stop', states: ['stopped', 'terminating', 'deleted'] },
 ];
 

@@ -1,12 +1,18 @@
-// The banner that says why a view could not be loaded, and what the user can do about it.
+// The banner that says why a view could not be loaded, and what the user can do about it. Another says that a
+// view may be out of date.
 
 /** @import {Content} from '../lib/dom.js' */
+/** @import {ClusterStatus} from '../lib/types.js' */
 import { ApiError, httpStatus } from '../lib/api.js';
 import { h } from '../lib/dom.js';
+import { formatDateTime } from '../lib/format.js';
 import { withParams } from '../lib/links.js';
 import { capitalize } from '../lib/words.js';
 import { icon } from './badges.js';
 import { clearFiltersLink } from './filters.js';
+
+/** How the archiver's message starts if it has no such task. Other things can be missing too, such as a route. */
+const noSuchTaskMessage = 'no task has the id';
 
 /** @typedef {{title: string, detail: Content}} ErrorText */
 
@@ -16,7 +22,27 @@ import { clearFiltersLink } from './filters.js';
  * @returns {Element}
  */
 export function errorBanner(error, url) {
-  const { title, detail } = describeError(error, url);
+  return banner(describeError(error, url));
+}
+
+/**
+ * @param {ClusterStatus[]} silentClusters
+ * @returns {Content} nothing if there are none
+ */
+export function silenceBanner(silentClusters) {
+  if (silentClusters.length === 0) return null;
+
+  const sentences = silentClusters.map(({ cluster, heardAt }) => {
+    return `Nothing has been heard from cluster ${cluster} since ${formatDateTime(heardAt)}. `;
+  });
+  return banner({ title: 'This may be out of date.', detail: sentences });
+}
+
+/**
+ * @param {ErrorText} text
+ * @returns {Element}
+ */
+function banner({ title, detail }) {
   return h('div.trouble', icon('warning'), h('p', h('strong', title), ' ', detail));
 }
 
@@ -56,13 +82,7 @@ function describeArchiverError({ status, message, parameter, example }, url) {
         detail: 'The archiver cannot reach Postgres. This page will go on by itself when it is back.',
       };
     case httpStatus.notFound:
-      return {
-        title: 'There is no such task.',
-        detail: [
-          'It may be past its retention, or outside what your token may read. ',
-          h('a', { href: '/tasks' }, 'See all tasks'),
-        ],
-      };
+      return message.startsWith(noSuchTaskMessage) ? describeMissingTask() : { title: 'Not found.', detail: sentence };
     case httpStatus.tooManyRequests:
       return { title: 'The archiver is busy.', detail: 'This page keeps trying.' };
     case httpStatus.forbidden:
@@ -74,4 +94,15 @@ function describeArchiverError({ status, message, parameter, example }, url) {
     return { title: 'A filter is not valid.', detail: [sentence, example && `Example: ${example}. `, removeLink] };
   }
   return { title: `The archiver answered with status ${status}.`, detail: sentence };
+}
+
+/** @returns {ErrorText} */
+function describeMissingTask() {
+  return {
+    title: 'There is no such task.',
+    detail: [
+      'It may be past its retention, or outside what your token may read. ',
+      h('a', { href: '/tasks' }, 'See all tasks'),
+    ],
+  };
 }

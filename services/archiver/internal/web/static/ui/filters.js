@@ -21,7 +21,13 @@ export const periodsOfADayOrMore = [
 export const periods = [['1h', 'Last hour'], ['6h', 'Last 6 hours'], ...periodsOfADayOrMore];
 
 /** @type {Option[]} */
-export const periodsOrAnyTime = [['', 'Any time'], ...periods];
+const periodsOrAnyTime = [['', 'Any time'], ...periods];
+
+/**
+ * The limits of a time picker, within those of the API. Typing the year 2026 passes through the years 2, 20 and 202,
+ * which these make invalid.
+ */
+const timeLimits = { min: '1970-01-01T00:00', max: '2100-01-01T00:00' };
 
 /**
  * Draws a link to the same view with no filters.
@@ -122,8 +128,21 @@ export class Filters {
    */
   dateTime(name, label) {
     const time = readParam(this.#url, name);
-    const value = Date.parse(time) ? formatDateTime(time).replace(' ', 'T') : '';
-    return this.#field(name, label, h('input', { type: 'datetime-local', name, step: 1, value }));
+    const value = isTime(time) ? formatDateTime(time).replace(' ', 'T') : '';
+    const input = h('input', { type: 'datetime-local', name, step: 1, value, ...timeLimits });
+    return this.#field(name, label, input, value !== '');
+  }
+
+  /**
+   * Draws the controls for `since` and `until`. The start is either a period that counts back from the end, or a time.
+   * @param {string} label of the list of periods
+   * @returns {Element[]}
+   */
+  timeRange(label) {
+    const since = readParam(this.#url, 'since');
+    /** @type {Option[]} */
+    const options = isTime(since) ? [...periodsOrAnyTime, [since, 'From a time']] : periodsOrAnyTime;
+    return [this.select('since', label, options), this.dateTime('since', 'From'), this.dateTime('until', 'Until')];
   }
 
   /**
@@ -131,10 +150,19 @@ export class Filters {
    * @param {string} name
    * @param {string} label
    * @param {Content} control
+   * @param {boolean} [isSet]
    * @returns {Element}
    */
-  #field(name, label, control) {
-    const isSet = readParam(this.#url, name) !== '';
+  #field(name, label, control, isSet = readParam(this.#url, name) !== '') {
     return h('label.field', { 'data-key': name, 'data-set': isSet }, h('span', label), control);
   }
+}
+
+/**
+ * Tells a time or a date from a period such as "7d". Date.parse alone would take almost any text with a digit.
+ * @param {string} value
+ * @returns {boolean}
+ */
+function isTime(value) {
+  return /^\d{4}-/.test(value) && !Number.isNaN(Date.parse(value));
 }

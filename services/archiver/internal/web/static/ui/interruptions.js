@@ -175,7 +175,7 @@ function interruptionDetails(detail, cluster, url) {
   const lines = log?.lines ?? (messageIsLastLines ? cause.message?.trim().split('\n') : undefined);
   const hasOtherMessage = cause.message && !messageIsLastLines && !cause.summary.includes(cause.message);
 
-  return h('div.pod',
+  return h('div.pod', { 'data-opened-by': 'interruption' },
     h('p', h('strong', cause.summary)),
     definitionList([
       ['Cause', describeCause(cause)],

@@ -2,12 +2,13 @@
 // its interruptions also use.
 
 /** @import {Content} from '../lib/dom.js' */
-/** @import {Cause, FocusPod, Pod, StreamEvent} from '../lib/types.js' */
+/** @import {Cause, FocusPod, PodDetail, TaskDetail} from '../lib/types.js' */
+import { get, isNotFound } from '../lib/api.js';
 import { h, joinContent } from '../lib/dom.js';
 import { formatDateTime, formatTime } from '../lib/format.js';
-import { buildUrl, withParams } from '../lib/links.js';
+import { buildUrl, readParam, withParams } from '../lib/links.js';
 import { second } from '../lib/time.js';
-import { causeName, faultDescriptions, rankName } from '../lib/words.js';
+import { causeName, faultDescriptions, isCrashLooping, rankName } from '../lib/words.js';
 import { badge } from './badges.js';
 import { definitionList } from './components.js';
 
@@ -16,18 +17,49 @@ const linesOfMessage = 2;
 const maxLinesAfterError = 6;
 
 /**
+ * Fetches the pod that the URL's `pod` parameter names, by its UID or its name, with its last lines. It need not be
+ * among the pods that came with the task.
+ * @param {TaskDetail} task
+ * @param {URL} url
+ * @returns {Promise<PodDetail | undefined>} undefined if the URL names none, or the task has no such pod on record
+ */
+export async function loadOpenPod(task, url) {
+  const wanted = readParam(url, 'pod');
+  if (!wanted) return undefined;
+
+  const uid = task.pods.findLast(({ name }) => name === wanted)?.uid ?? wanted;
+  try {
+    /** @type {PodDetail} */
+    const pod = await get(`pods/${encodeURIComponent(uid)}`);
+    return pod.taskId === task.id ? pod : undefined;
+  } catch (error) {
+    if (isNotFound(error)) return undefined;
+    throw error;
+  }
+}
+
+/**
+ * Stands in for the details of a pod that a link names, but that loadOpenPod did not find.
+ * @returns {Element}
+ */
+export function missingPodDetails() {
+  const text = 'This task has no such pod on record. It may be past its retention.';
+  return h('div.pod', { 'data-key': 'details', 'data-opened-by': 'pod' }, h('p.muted', text));
+}
+
+/**
  * Draws a pod's state, its times and the log lines that were last captured from it.
- * @param {Pod} pod
+ * @param {PodDetail} pod
  * @param {string} cluster
- * @param {StreamEvent[]} logEvents the log.captured events of its whole task, the oldest first
  * @param {Content} otherPodLinks links to the pods that it replaced and was replaced by
  * @returns {Element}
  */
-export function podDetails(pod, cluster, logEvents, otherPodLinks) {
-  const log = logEvents.findLast((event) => event.data.log?.podUid === pod.uid)?.data.log;
+export function podDetails(pod, cluster, otherPodLinks) {
+  const log = pod.log?.data.log;
+  const stateBadge = isCrashLooping(pod) ? badge('stuck', 'Crash loop') : badge(pod.state);
 
-  return h('div.pod', { 'data-key': 'details' },
-    h('p', h('strong', pod.name), ' ', badge(pod.state), ' ', pod.cause?.summary),
+  return h('div.pod', { 'data-key': 'details', 'data-opened-by': 'pod' },
+    h('p', h('strong', pod.name), ' ', stateBadge, ' ', pod.cause?.summary),
     definitionList([
       ['Rank', rankName(pod)],
       ['Node', pod.node && nodeLink(cluster, pod.node, pod.finishedAt)],
@@ -63,7 +95,7 @@ export function describeCause(cause) {
  * @returns {Content}
  */
 export function describePod(pod, cluster, url) {
-  const name = pod.uid ? h('a', { href: withParams(url, { pod: pod.uid }) }, pod.name) : pod.name;
+  const name = pod.uid ? h('a', { href: withParams(url, { pod: pod.uid, find: '' }) }, pod.name) : pod.name;
   const node = pod.node && ['on ', nodeLink(cluster, pod.node, pod.at)];
   // With a part, the time may be that of another pod's failure.
   const time = pod.at && !pod.part && `at ${formatTime(pod.at)}`;

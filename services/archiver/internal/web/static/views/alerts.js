@@ -4,10 +4,10 @@
 /** @import {Option} from '../ui/filters.js' */
 import { get } from '../lib/api.js';
 import { h } from '../lib/dom.js';
-import { readParams } from '../lib/links.js';
+import { periodStart, readParams } from '../lib/links.js';
 import { alertList } from '../ui/alert-list.js';
 import { emptyState, pager } from '../ui/components.js';
-import { Filters, periodsOrAnyTime } from '../ui/filters.js';
+import { Filters } from '../ui/filters.js';
 
 const pageSize = 50;
 const defaultState = 'open';
@@ -24,11 +24,12 @@ const stateOptions = [
 
 /** @type {View} */
 export async function alertsView(url) {
-  const query = readParams(url, ['cluster', 'namespace', 'state', 'since', 'cursor']);
+  const query = readParams(url, ['cluster', 'namespace', 'state', 'since', 'until', 'cursor']);
   const state = query.state || defaultState;
   /** @type {List<Alert>} */
   const { items: alerts, next } = await get('alerts', {
     ...query,
+    since: periodStart(query.since, query.until),
     state: state === 'all' ? '' : state,
     limit: pageSize,
   });
@@ -54,7 +55,7 @@ function filterForm(url, alerts) {
     filters.select('state', 'State', stateOptions, defaultState),
     filters.text('cluster', 'Cluster', alerts.map((alert) => alert.cluster)),
     filters.text('namespace', 'Namespace', alerts.map((alert) => alert.namespace)),
-    filters.select('since', 'Open in', periodsOrAnyTime),
+    filters.timeRange('Open in'),
   );
 }
 

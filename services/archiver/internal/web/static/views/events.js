@@ -6,7 +6,7 @@ import { h } from '../lib/dom.js';
 import { periodStart, readParams } from '../lib/links.js';
 import { emptyState, pager } from '../ui/components.js';
 import { eventTable } from '../ui/event-table.js';
-import { Filters, periodsOrAnyTime } from '../ui/filters.js';
+import { Filters } from '../ui/filters.js';
 
 const pageSize = 50;
 
@@ -41,8 +41,7 @@ function filterForm(url, events) {
     filters.text('cluster', 'Cluster', events.map((event) => event.data.cluster)),
     filters.text('namespace', 'Namespace', events.map((event) => event.data.namespace)),
     url.searchParams.has('task') && filters.text('task', 'Task id'),
-    filters.select('since', 'Time', periodsOrAnyTime),
-    filters.dateTime('until', 'Until'),
+    filters.timeRange('Time'),
   );
 }
 

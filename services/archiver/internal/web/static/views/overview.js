@@ -6,7 +6,6 @@ import { get } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { formatDateTime, formatNumber } from '../lib/format.js';
 import { buildUrl, readParam, readScope, withParams } from '../lib/links.js';
-import { parseTime } from '../lib/time.js';
 import { waitingStates } from '../lib/words.js';
 import { alertList } from '../ui/alert-list.js';
 import { badge } from '../ui/badges.js';
@@ -21,7 +20,7 @@ const defaultPeriod = '24h';
 /** The most tasks or alerts in one card. */
 const maxRows = 6;
 
-/** How many alerts and failed tasks are fetched. The page sorts them in its own order before it takes the first few. */
+/** How many alerts are fetched. The page sorts them by severity before it takes the first few. */
 const maxCandidates = 100;
 
 /** Severities that are not listed come below these. */
@@ -36,13 +35,13 @@ const severitiesLowestFirst = ['warning', 'critical'];
 export async function overviewView(url) {
   const scope = readScope(url);
   const since = readParam(url, 'since') || defaultPeriod;
-  const failedQuery = { ...scope, state: 'failed', since };
+  const failedQuery = { ...scope, state: 'failed', since, sort: 'ended' };
   const waitingQuery = { ...scope, state: waitingStates };
   /** @type {[Overview, List<Alert>, List<Task>, List<Task>]} */
   const [overview, alerts, failed, waiting] = await Promise.all([
     get('overview', { ...scope, since }),
     get('alerts', { ...scope, state: 'open', limit: maxCandidates }),
-    get('tasks', { ...failedQuery, limit: maxCandidates }),
+    get('tasks', { ...failedQuery, limit: maxRows }),
     get('tasks', { ...waitingQuery, limit: maxRows }),
   ]);
 
@@ -135,25 +134,13 @@ function totalTiles(overview, period, listUrls) {
 }
 
 /**
- * Shows the tasks that failed most recently. The API lists tasks by creation, but a long job that has just failed
- * matters most.
- * @param {Task[]} tasks
+ * @param {Task[]} tasks the latest to fail first
  * @param {string} listUrl
  * @returns {Content}
  */
 function failedTasksCard(tasks, listUrl) {
   if (tasks.length === 0) return null;
-
-  const latest = tasks.toSorted((a, b) => finishTime(b) - finishTime(a)).slice(0, maxRows);
-  return card({ title: 'Failed tasks', aside: seeAllLink(listUrl) }, taskList(latest));
-}
-
-/**
- * @param {Task} task
- * @returns {number} 0 if it is not known
- */
-function finishTime(task) {
-  return parseTime(task.finishedAt) ?? 0;
+  return card({ title: 'Failed tasks', aside: seeAllLink(listUrl) }, taskList(tasks));
 }
 
 /**

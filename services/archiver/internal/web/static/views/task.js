@@ -1,58 +1,43 @@
 // The view at /tasks/ID: one task's cause, timeline, last log lines, interruptions and warnings.
 
 /** @import {Content} from '../lib/dom.js' */
-/** @import {Cause, Explanation, FocusPod, List, StreamEvent, TaskDetail, View} from '../lib/types.js' */
+/** @import {Cause, Explanation, FocusPod, TaskDetail, View} from '../lib/types.js' */
 import { get } from '../lib/api.js';
 import { h, joinContent } from '../lib/dom.js';
 import { formatCount, formatDateTime } from '../lib/format.js';
 import { buildUrl } from '../lib/links.js';
-import { partNames } from '../lib/words.js';
+import { hasEnded, partNames } from '../lib/words.js';
 import { badge, stateStyle } from '../ui/badges.js';
 import { card, definitionList, emptyState } from '../ui/components.js';
 import { groupedEventTable } from '../ui/event-table.js';
 import { interruptionsCard, loadOpenInterruption } from '../ui/interruptions.js';
-import { describeCause, describePod, logLines } from '../ui/pod.js';
+import { describeCause, describePod, loadOpenPod, logLines } from '../ui/pod.js';
 import { taskDuration } from '../ui/task-list.js';
 import { timelineCard } from '../ui/timeline/timeline.js';
 
 const maxWarningRows = 8;
-const maxLogEvents = 200;
 
 /** @type {View} */
 export async function taskView(url) {
   const route = url.pathname.slice(1); // "tasks/ID", as in the API.
   /** @type {TaskDetail} */
   const task = await get(route, { view: 'brief' });
-  const [logEvents, openInterruption] = await Promise.all([loadLogEvents(task, url), loadOpenInterruption(task, url)]);
+  const [openPod, openInterruption] = await Promise.all([loadOpenPod(task, url), loadOpenInterruption(task, url)]);
   const explanation = task.story ?? { summary: task.cause?.summary ?? '' };
 
   return {
     title: `${task.name} (${task.state})`,
+    clusters: hasEnded(task.state) ? [] : [task.cluster],
     content: [
       heading(task),
       causeCard(task, explanation, url),
-      timelineCard(task, logEvents, url),
+      timelineCard(task, openPod, url),
       lastLinesCard(task, explanation.pod),
       interruptionsCard(task, openInterruption, url),
       warningsCard(task),
       h('p.muted.ending', 'In a terminal: ', h('code', `taskwire why ${task.id}`)),
     ],
   };
-}
-
-/**
- * Returns the task's log.captured events. The task comes with only some of them, so more are fetched while a pod's
- * details are open.
- * @param {TaskDetail} task
- * @param {URL} url
- * @returns {Promise<StreamEvent[]>}
- */
-async function loadLogEvents(task, url) {
-  if (!url.searchParams.has('pod')) return task.logs;
-
-  /** @type {List<StreamEvent>} */
-  const fetched = await get('events', { task: task.id, type: 'taskwire.log.captured', limit: maxLogEvents });
-  return [...fetched.items, ...task.logs];
 }
 
 /**
@@ -105,7 +90,7 @@ function causeCard(task, explanation, url) {
     definitionList([
       ['Cause', cause && describeCause(cause)],
       [podLabel(pod), pod && describePod(pod, task.cluster, url)],
-      ['Then', joinSummaries(explanation.followed)],
+      ['Then', describeOtherPods(explanation)],
       ['Node', describeNodeTrouble(explanation)],
       ['Interrupted', interruptionsLink(task)],
       ['Waited', joinSummaries(explanation.waits)],
@@ -133,6 +118,15 @@ function podLabel(pod) {
 function interruptionsLink({ interruptionCount }) {
   if (!interruptionCount) return null;
   return h('a', { href: '#interruptions' }, formatCount(interruptionCount, 'time'));
+}
+
+/**
+ * @param {Explanation} explanation
+ * @returns {Content}
+ */
+function describeOtherPods({ followed, podsOmitted }) {
+  const uncounted = podsOmitted ? `not counting ${formatCount(podsOmitted, 'more pod')}` : '';
+  return joinContent([joinSummaries(followed), uncounted], '; ');
 }
 
 /**

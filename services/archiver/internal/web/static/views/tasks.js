@@ -2,6 +2,7 @@
 
 /** @import {Content} from '../lib/dom.js' */
 /** @import {List, Task, View} from '../lib/types.js' */
+/** @import {Option} from '../ui/filters.js' */
 import { get } from '../lib/api.js';
 import { h, joinContent } from '../lib/dom.js';
 import { formatCount, formatNumber } from '../lib/format.js';
@@ -9,29 +10,33 @@ import { periodStart, readParam, readParams } from '../lib/links.js';
 import { causeNames, hasEnded, taskStateNames } from '../lib/words.js';
 import { badge } from '../ui/badges.js';
 import { emptyState, pager, table, timeAgo } from '../ui/components.js';
-import { clearFiltersLink, Filters, periodsOrAnyTime } from '../ui/filters.js';
+import { clearFiltersLink, Filters } from '../ui/filters.js';
 import { taskDuration, taskLink } from '../ui/task-list.js';
 
 const pageSize = 50;
 
 /** The parameters of the view's URL that are passed on to the API. */
 const paramNames = [
-  'q', 'cluster', 'namespace', 'user', 'kind', 'state', 'cause', 'node', 'selector', 'since', 'until', 'cursor',
+  'q', 'cluster', 'namespace', 'user', 'kind', 'state', 'cause', 'node', 'selector', 'since', 'until', 'sort', 'cursor',
 ];
+
+/** @type {Option[]} */
+const orders = [['created', 'Newest first'], ['ended', 'Last to end first']];
 
 /** @type {View} */
 export async function tasksView(url) {
   const query = readParams(url, paramNames);
   const since = periodStart(query.since, query.until);
   /** @type {List<Task>} */
-  const { items: tasks, next } = await get('tasks', { ...query, since, limit: pageSize });
+  const { items: tasks, next, hint } = await get('tasks', { ...query, since, limit: pageSize });
 
   return {
     title: 'Tasks',
+    clusters: tasks.filter((task) => !hasEnded(task.state)).map((task) => task.cluster),
     content: [
       h('div.heading', h('h1', 'Tasks')),
       filterForm(url, tasks),
-      h('div.card', tasks.length > 0 ? taskTable(tasks) : noTasks(url)),
+      h('div.card', tasks.length > 0 ? taskTable(tasks, query.sort) : noTasks(url, hint)),
       pager(url, next),
     ],
   };
@@ -46,9 +51,8 @@ export async function tasksView(url) {
 function filterForm(url, tasks) {
   const filters = new Filters(url);
   return filters.form(
-    filters.search('q', 'Search', 'Name, user, id or cause'),
-    filters.select('since', 'Active in', periodsOrAnyTime),
-    filters.dateTime('until', 'Until'),
+    filters.search('q', 'Search', 'Name, pod, user, id or cause'),
+    filters.timeRange('Active in'),
     filters.select('state', 'State', [['', 'Any'], ...taskStateNames]),
     filters.select('cause', 'Cause', [['', 'Any'], ...causeNames]),
     filters.text('cluster', 'Cluster', tasks.map((task) => task.cluster)),
@@ -56,16 +60,18 @@ function filterForm(url, tasks) {
     filters.text('user', 'User', tasks.map((task) => task.user)),
     filters.text('kind', 'Kind', tasks.map((task) => task.kind)),
     filters.text('node', 'Node'),
+    filters.select('sort', 'Order', orders, 'created'),
     readParam(url, 'selector') && filters.text('selector', 'Labels'),
   );
 }
 
 /**
  * @param {URL} url
+ * @param {string | undefined} hint the API's
  * @returns {Element}
  */
-function noTasks(url) {
-  if (url.search) return emptyState('No task matches.', clearFiltersLink(url));
+function noTasks(url, hint) {
+  if (url.search) return emptyState('No task matches.', [hint, ' ', clearFiltersLink(url)]);
   return emptyState(
     'There are no tasks yet.',
     'A Job, a Deployment or any other workload appears here as soon as a watcher sees it.',
@@ -74,9 +80,11 @@ function noTasks(url) {
 
 /**
  * @param {Task[]} tasks
+ * @param {string} sort the order that they are in
  * @returns {Element}
  */
-function taskTable(tasks) {
+function taskTable(tasks, sort) {
+  const isByEnd = sort === 'ended';
   const hasSeveralClusters = new Set(tasks.map((task) => task.cluster)).size > 1;
   const hasInterruptions = tasks.some((task) => task.interruptionCount);
   return table(tasks, (task) => task.id, [
@@ -88,7 +96,8 @@ function taskTable(tasks) {
     { heading: 'Pods', cell: podsCell, classes: 'num wide' },
     hasInterruptions && { heading: 'Interruptions', cell: interruptionsCell, classes: 'num wide' },
     { heading: 'Duration', cell: taskDuration, classes: 'num wide' },
-    { heading: 'Created', cell: (task) => timeAgo(task.createdAt), classes: 'num muted' },
+    !isByEnd && { heading: 'Created', cell: (task) => timeAgo(task.createdAt), classes: 'num muted' },
+    isByEnd && { heading: 'Ended', cell: (task) => timeAgo(task.finishedAt ?? task.deletedAt), classes: 'num muted' },
   ]);
 }
 

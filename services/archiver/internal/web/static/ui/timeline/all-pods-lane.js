@@ -1,7 +1,7 @@
 // The lane that shows all the pods of a large task at once, each as a hairline. It is one SVG with a path for each
 // phase, so that the number of elements does not grow with the number of pods.
 
-/** @import {Pod} from '../../lib/types.js' */
+/** @import {Pod, TaskDetail} from '../../lib/types.js' */
 /** @import {Axis} from './axis.js' */
 /** @import {Interval, Phase} from './phases.js' */
 /** @import {PodRow} from './pod-rows.js' */
@@ -20,15 +20,17 @@ const maxOutcomes = 8;
 /**
  * @param {Axis} axis
  * @param {PodRow[]} rows from top to bottom
+ * @param {TaskDetail} task
  * @returns {Element}
  */
-export function allPodsLane(axis, rows) {
-  const pods = rows.flatMap((row) => row.pods);
-  const order = pods.length === rows.length ? 'one line each, by rank' : 'one line for each rank';
+export function allPodsLane(axis, rows, task) {
+  const total = task.pods.length + (task.podsOmitted ?? 0);
+  const order = task.pods.length === rows.length ? 'one line each, by rank' : 'one line for each rank';
+  const drawn = task.podsOmitted ? `${formatNumber(task.pods.length)} are drawn, ` : '';
   const cells = laneCells({
-    label: [h('strong', `All ${formatCount(pods.length, 'pod')}`), h('span.muted', order)],
+    label: [h('strong', `All ${formatCount(total, 'pod')}`), h('span.muted', drawn, order)],
     track: hairlines(axis, rows),
-    note: outcomeCounts(rows.map((row) => row.pod)),
+    note: outcomeList(countOutcomes(rows, task)),
   });
   return h('div.lane.crowd', cells);
 }
@@ -92,13 +94,38 @@ function xOf(axis, time) {
 }
 
 /**
+ * Counts the rows, and the pods that were too many to draw, by their outcomes.
+ * @param {PodRow[]} rows
+ * @param {TaskDetail} task
+ * @returns {Map<string, number>}
+ */
+function countOutcomes(rows, { omittedOutcomes = [], podsOmitted, podCounts }) {
+  /** @type {Map<string, number>} */
+  const counts = new Map();
+  /** @type {(outcome: string, count: number) => unknown} */
+  const add = (outcome, count) => counts.set(outcome, (counts.get(outcome) ?? 0) + count);
+
+  for (const { pod } of rows) add(podOutcome(pod), 1);
+  for (const { pods, state, cause } of omittedOutcomes) {
+    add(podOutcome({ state, cause, exitCode: cause?.exitCode }), pods);
+  }
+
+  // The API does not count the omitted pods of earlier runs. Those that failed were replaced, but not those that
+  // succeeded, and the task has its own count of them.
+  const succeeded = podOutcome({ state: 'succeeded' });
+  const uncounted = (podCounts?.succeeded ?? 0) - (counts.get(succeeded) ?? 0);
+  if (podsOmitted && uncounted > 0) add(succeeded, uncounted);
+  return counts;
+}
+
+/**
  * Lists the most common outcomes, as in "980 Succeeded" and "20 Out of memory".
- * @param {Pod[]} pods
+ * @param {Map<string, number>} counts
  * @returns {Element[]}
  */
-function outcomeCounts(pods) {
-  return [...Map.groupBy(pods, podOutcome)]
-    .map(([outcome, group]) => ({ outcome, count: group.length }))
+function outcomeList(counts) {
+  return [...counts]
+    .map(([outcome, count]) => ({ outcome, count }))
     .sort((a, b) => b.count - a.count)
     .slice(0, maxOutcomes)
     .map(({ outcome, count }) => h('span', h('strong', formatNumber(count)), ' ', outcome));

@@ -14,6 +14,22 @@ import { nodeTroubleStart } from './phases.js';
 /** The most lanes for nodes, and the most for warnings. The last lane takes all that do not fit. */
 const maxLanes = 4;
 
+/** A node's name is shortened if it has more characters than this. */
+const maxNodeNameLength = 16;
+
+/**
+ * Shortens a cloud's name for a node to the part that tells it from the others. It drops the domain, and then the
+ * start: "gke-prod-a100-pool-3f9c2d1e-x7k2.c.acme.internal" becomes "…l-3f9c2d1e-x7k2".
+ * @param {string} name
+ * @returns {string}
+ */
+export function shortNodeName(name) {
+  if (name.length <= maxNodeNameLength) return name;
+
+  const host = name.replace(/\.[a-z].*/, '');
+  return host.length <= maxNodeNameLength ? host : `…${host.slice(1 - maxNodeNameLength)}`;
+}
+
 /**
  * Draws the three cells of a lane.
  * @param {{label?: Content, track: Content, note?: Content}} cells
@@ -72,7 +88,7 @@ export function interruptionsLane(axis, interruptions, url) {
 }
 
 /**
- * Draws a lane for each event that tells of trouble on one of the task's nodes.
+ * Draws a lane for each of the task's nodes that had trouble.
  * @param {Axis} axis
  * @param {StreamEvent[]} events
  * @param {string | undefined} blamedNode the node of the pod that is blamed, which gets the top lane
@@ -83,20 +99,23 @@ export function nodeLanes(axis, events, blamedNode) {
     ...events.filter((event) => event.data.node?.name === blamedNode),
     ...events.filter((event) => event.data.node?.name !== blamedNode),
   ];
+  const byNode = [...Map.groupBy(ordered, (event) => event.data.node?.name).values()];
 
-  const lanes = ordered.slice(0, maxLanes - 1).map((event) => nodeLane(axis, [event]));
-  const rest = ordered.slice(maxLanes - 1);
+  const lanes = byNode.slice(0, maxLanes - 1).map((ofNode) => nodeLane(axis, ofNode));
+  const rest = byNode.slice(maxLanes - 1).flat();
   if (rest.length > 0) lanes.push(nodeLane(axis, rest));
   return lanes;
 }
 
 /**
  * @param {Axis} axis
- * @param {StreamEvent[]} events one node's event, or those of all the nodes that share the last lane
+ * @param {StreamEvent[]} events one node's events, or those of all the nodes that share the last lane
  * @returns {Element}
  */
 function nodeLane(axis, events) {
-  const label = events.length > 1 ? formatCount(events.length, 'other node') : `Node ${events[0].data.node?.name}`;
+  const names = [...new Set(events.map((event) => event.data.node?.name ?? ''))];
+  const text = names.length > 1 ? formatCount(names.length, 'other node') : `Node ${shortNodeName(names[0])}`;
+  const label = h('span', { title: names.join(', ') }, text);
   const track = events.map((event) => nodeTroubleIcon(axis, event));
   const causes = new Set(events.map((event) => causeName(event.data.cause?.code ?? 'unknown')));
   return h('div.lane.node', laneCells({ label, track, note: [...causes].join(', ') }));

@@ -1,7 +1,8 @@
 // Works out when things happened: the phases of a pod's life, its end, and the start of a node's trouble.
 
-/** @import {Pod, StreamEvent} from '../../lib/types.js' */
-import { now, parseTime } from '../../lib/time.js';
+/** @import {Pod, StreamEvent, TaskDetail} from '../../lib/types.js' */
+import { minute, now, parseTime } from '../../lib/time.js';
+import { isCrashLooping } from '../../lib/words.js';
 
 /** The phases that a pod can go through, in order. Each is also a class in task.css. */
 export const phases = /** @type {const} */ (['waiting', 'starting', 'running', 'troubled']);
@@ -12,6 +13,30 @@ export const phases = /** @type {const} */ (['waiting', 'starting', 'running', '
  * The time that a pod spent in one phase.
  * @typedef {{phase: Phase, from: number, until: number}} Interval
  */
+
+/** The kubelet waits up to 5 minutes to restart a container, and forgets its crashes once it has run for 10. */
+const maxTimeBetweenCrashes = 15 * minute;
+
+/**
+ * Returns a task's pods, with `troubledAt` set on those in a crash loop. Their causes tell only of the latest crash.
+ * @param {TaskDetail} task
+ * @returns {Pod[]}
+ */
+export function withCrashLoopStarts({ pods, timeline }) {
+  const restarts = timeline.filter(({ type }) => type === 'taskwire.pod.restarted');
+  const restartsByPod = Map.groupBy(restarts.toReversed(), ({ data }) => data.pod?.uid);
+
+  return pods.map((pod) => {
+    let troubledAt = pod.cause?.at;
+    if (!troubledAt || !isCrashLooping(pod)) return pod;
+
+    for (const { time } of restartsByPod.get(pod.uid) ?? []) {
+      const gap = Date.parse(troubledAt) - Date.parse(time);
+      if (gap > 0 && gap <= maxTimeBetweenCrashes) troubledAt = time;
+    }
+    return { ...pod, troubledAt };
+  });
+}
 
 /**
  * Splits a pod's life into phases. Each lasts until the next one that the pod reached, and the last one until the pod's
@@ -36,17 +61,17 @@ export function podIntervals(pod) {
 
 /**
  * Returns when a pod entered each phase. It is "troubled" from the time of its cause, if it had started and has not
- * succeeded.
+ * succeeded. A pod whose init container keeps crashing has never started, but is troubled too.
  * @param {Pod} pod
  * @returns {Record<Phase, number | undefined>}
  */
 function phaseStarts(pod) {
-  const canBeTroubled = pod.startedAt && pod.state !== 'succeeded';
+  const canBeTroubled = (pod.startedAt || isCrashLooping(pod)) && pod.state !== 'succeeded';
   return {
     waiting: parseTime(pod.createdAt),
     starting: parseTime(pod.scheduledAt),
     running: parseTime(pod.startedAt),
-    troubled: canBeTroubled ? parseTime(pod.cause?.at) : undefined,
+    troubled: canBeTroubled ? parseTime(pod.troubledAt ?? pod.cause?.at) : undefined,
   };
 }
 

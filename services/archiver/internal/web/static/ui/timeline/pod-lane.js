@@ -9,9 +9,9 @@
 import { podIsExample } from '../../lib/blame.js';
 import { cssPercent, h, joinContent } from '../../lib/dom.js';
 import { formatCount, formatDuration, formatTime } from '../../lib/format.js';
-import { capitalize, causeName, rankName } from '../../lib/words.js';
+import { capitalize, causeName, isCrashLooping, rankName } from '../../lib/words.js';
 import { icon, stateStyle } from '../badges.js';
-import { laneCells, placeAt } from './lanes.js';
+import { laneCells, placeAt, shortNodeName } from './lanes.js';
 import { podEnd, podIntervals } from './phases.js';
 
 /** A pod's name is shortened if it has more characters than this. */
@@ -34,15 +34,17 @@ export function podLane(axis, { pod, pods }, task, { href, isOpen, isBlamed }) {
     'aria-expanded': String(isOpen),
     title: `${pod.name}: ${describeIntervals(intervals) || pod.state}`,
   };
+  const crashLoopNote = isCrashLooping(pod) && [h('strong.alarm', 'Crash loop'), ' · '];
+  const nodeLabel = pod.node && h('span.host.muted.wide', { title: pod.node }, h('bdi', shortNodeName(pod.node)));
   const cells = laneCells({
-    label: [h('span.who', rankName(pod) || shortName(pod, task)), h('span.muted.wide', pod.node)],
+    label: [h('span.who', rankName(pod) || shortName(pod, task)), nodeLabel],
     track: [
       phaseBars(axis, pods.flatMap(podIntervals)),
       restartMarks(axis, pods, task),
       interruptionMarks(axis, pods, task),
       endIcon(axis, pod),
     ],
-    note: [podNote(pod, pods.length, task), isBlamed && blameNote(task)],
+    note: [crashLoopNote, podNote(pod, pods.length, task), isBlamed && blameNote(task)],
   });
   return h(isBlamed ? 'a.lane.first' : 'a.lane', attributes, cells);
 }
@@ -58,7 +60,7 @@ function blameNote(task) {
 
 /**
  * Says in a few words how a pod stands: that it is a victim, or else its exit code, its cause or its state.
- * @param {Pod} pod
+ * @param {Pick<Pod, 'state' | 'cause' | 'exitCode'>} pod
  * @returns {string}
  */
 export function podOutcome(pod) {

@@ -26,6 +26,15 @@ export function podRows(task, blamedPod) {
 }
 
 /**
+ * @param {PodRow} row
+ * @param {Pod} pod
+ * @returns {boolean}
+ */
+export function hasPod(row, pod) {
+  return row.pods.some(({ uid }) => uid === pod.uid);
+}
+
+/**
  * Returns what a pod has in common with its replacements: its rank, or without one its name.
  * @param {Pod} pod
  * @returns {string}

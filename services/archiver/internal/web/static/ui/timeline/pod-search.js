@@ -8,8 +8,9 @@ import { formatNumber } from '../../lib/format.js';
 import { readParam, withParams } from '../../lib/links.js';
 import { clamp } from '../../lib/math.js';
 import { parseTime } from '../../lib/time.js';
-import { causeName, rankName } from '../../lib/words.js';
+import { causeName, isCrashLooping, rankName } from '../../lib/words.js';
 import { Filters } from '../filters.js';
+import { hasPod } from './pod-rows.js';
 
 const pageSize = 20;
 
@@ -23,13 +24,14 @@ const pageSize = 20;
  */
 
 /**
- * Returns the page that the URL asks for. Pods in trouble come first, in the order in which their trouble began.
+ * Returns the page that has the open pod, or else the one that the URL asks for. Pods in trouble come first, in the
+ * order in which their trouble began.
  * @param {PodRow[]} rows
- * @param {Pod | undefined} blamedPod
+ * @param {{blamedPod: Pod | undefined, openPod: Pod | undefined}} pods
  * @param {URL} url
  * @returns {PodPage}
  */
-export function searchPods(rows, blamedPod, url) {
+export function searchPods(rows, { blamedPod, openPod }, url) {
   const search = readParam(url, 'find').toLowerCase();
   const matches = rows
     .filter(({ pods }) => pods.some((pod) => matchesSearch(pod, search)))
@@ -37,7 +39,8 @@ export function searchPods(rows, blamedPod, url) {
 
   const pageCount = Math.max(Math.ceil(matches.length / pageSize), 1);
   const requestedPage = parseInt(readParam(url, 'page'), 10) || 1;
-  const number = clamp(requestedPage, 1, pageCount);
+  const openIndex = openPod ? matches.findIndex((row) => hasPod(row, openPod)) : -1;
+  const number = openIndex >= 0 ? Math.floor(openIndex / pageSize) + 1 : clamp(requestedPage, 1, pageCount);
   const offset = (number - 1) * pageSize;
 
   return { rows: matches.slice(offset, offset + pageSize), number, pageCount, offset, matchCount: matches.length };
@@ -51,8 +54,8 @@ export function searchPods(rows, blamedPod, url) {
  */
 export function podSearchControls(page, url) {
   const searchBox = new Filters(url).search('find', 'Find a pod', 'Name, rank, node, state or cause');
-  const previousPage = withParams(url, { page: page.number - 1 });
-  const nextPage = withParams(url, { page: page.number + 1 });
+  const previousPage = withParams(url, { pod: '', page: page.number - 1 });
+  const nextPage = withParams(url, { pod: '', page: page.number + 1 });
 
   return h('div.choose',
     h('form.filters', searchBox),
@@ -82,6 +85,7 @@ function describePage({ rows, offset, matchCount }) {
 function matchesSearch(pod, search) {
   const texts = [pod.name, rankName(pod), pod.node, pod.state, pod.cause && causeName(pod.cause.code)];
   if (pod.cause?.victim) texts.push('victim');
+  if (isCrashLooping(pod)) texts.push('crash loop');
   return texts.some((text) => text?.toLowerCase().includes(search));
 }
 
@@ -93,5 +97,5 @@ function matchesSearch(pod, search) {
  */
 function sortKey(pod, blamedPod) {
   if (pod === blamedPod) return 0;
-  return parseTime(pod.cause?.at) ?? Number.MAX_SAFE_INTEGER;
+  return parseTime(pod.troubledAt ?? pod.cause?.at) ?? Number.MAX_SAFE_INTEGER;
 }

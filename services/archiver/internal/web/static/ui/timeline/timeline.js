@@ -6,23 +6,23 @@
 // The URL's `zoom` parameter narrows the axis to the first failure, and `pod` names the pod whose details are open.
 
 /** @import {Content} from '../../lib/dom.js' */
-/** @import {Pod, StreamEvent, TaskDetail} from '../../lib/types.js' */
+/** @import {Pod, PodDetail, TaskDetail} from '../../lib/types.js' */
 /** @import {Phase} from './phases.js' */
 /** @import {PodRow} from './pod-rows.js' */
-import { h, joinContent } from '../../lib/dom.js';
+import { cssPercent, h, joinContent } from '../../lib/dom.js';
 import { formatCount, formatTime } from '../../lib/format.js';
 import { readParam, withParams } from '../../lib/links.js';
 import { parseTime } from '../../lib/time.js';
 import { rankName } from '../../lib/words.js';
 import { icon } from '../badges.js';
 import { card, emptyState, tab } from '../components.js';
-import { podDetails } from '../pod.js';
+import { missingPodDetails, podDetails } from '../pod.js';
 import { allPodsLane } from './all-pods-lane.js';
 import { Axis, periodAroundFailure, wholeTaskPeriod } from './axis.js';
 import { axisLane, interruptionsLane, nodeLanes, placeAt, warningLanes } from './lanes.js';
-import { podIntervals } from './phases.js';
+import { podIntervals, withCrashLoopStarts } from './phases.js';
 import { podLane } from './pod-lane.js';
-import { podRows } from './pod-rows.js';
+import { hasPod, podRows } from './pod-rows.js';
 import { podSearchControls, searchPods } from './pod-search.js';
 
 /** A task with more rows of pods than this is large: they do not all get a lane. */
@@ -32,7 +32,7 @@ const maxPodLanes = 48;
  * What the parts of one timeline are drawn from.
  * @typedef {object} Timeline
  * @property {TaskDetail} task
- * @property {StreamEvent[]} logEvents
+ * @property {PodDetail | undefined} openPod
  * @property {URL} url
  * @property {Axis} axis
  * @property {number | undefined} failedAt the time of the first failure in the task's latest run
@@ -40,12 +40,13 @@ const maxPodLanes = 48;
  */
 
 /**
- * @param {TaskDetail} task
- * @param {StreamEvent[]} logEvents the task's log.captured events, the oldest first
+ * @param {TaskDetail} fetchedTask
+ * @param {PodDetail | undefined} openPod the pod that the URL names, if it was found
  * @param {URL} url
  * @returns {Element}
  */
-export function timelineCard(task, logEvents, url) {
+export function timelineCard(fetchedTask, openPod, url) {
+  const task = { ...fetchedTask, pods: withCrashLoopStarts(fetchedTask) };
   const message = nothingToDraw(task);
   if (message) return card({ title: 'Timeline' }, message);
 
@@ -61,7 +62,7 @@ export function timelineCard(task, logEvents, url) {
   const axis = new Axis(isZoomed ? periodAroundFailure(task, failedAt) : wholeTaskPeriod(task));
 
   return card({ title: 'Timeline', aside: [legend(task.pods), canZoom && zoomTabs(url, isZoomed)] },
-    allLanes({ task, logEvents, url, axis, failedAt, blamedPod }),
+    allLanes({ task, openPod, url, axis, failedAt, blamedPod }),
     omittedPodsNote(task),
   );
 }
@@ -75,8 +76,9 @@ function nothingToDraw(task) {
   if (task.pods.length > 0) return null;
 
   if (task.podsOmitted) {
+    const verb = task.podsOmitted === 1 ? 'has passed its' : 'have passed their';
     return emptyState(
-      `Its ${formatCount(task.podsOmitted, 'pod')} have passed their retention.`,
+      `Its ${formatCount(task.podsOmitted, 'pod')} ${verb} retention.`,
       'A task’s cause and last lines are kept for longer than its pods.',
     );
   }
@@ -117,7 +119,9 @@ function firstFailureFlag({ task, axis, failedAt, blamedPod }) {
   const title = task.interruptionCount ? 'Latest failure' : 'First failure';
   // A pod that has a part is not known to be the one that failed at this time.
   const pod = !task.story?.pod?.part && (rank || task.firstFailure?.pod);
-  const label = h('span', `${title}: `, joinContent([pod, formatTime(failedAt)], ', '));
+  const label = h('span', { style: { '--along': cssPercent(axis.fractionAt(failedAt)) } },
+    `${title}: `, joinContent([pod, formatTime(failedAt)], ', '),
+  );
   const isInRightHalf = axis.fractionAt(failedAt) > 0.5; // The label then goes to the left of the line.
   return placeAt(axis, failedAt, isInRightHalf ? 'span.flag.late' : 'span.flag', label);
 }
@@ -127,30 +131,47 @@ function firstFailureFlag({ task, axis, failedAt, blamedPod }) {
  * @returns {Content}
  */
 function podLanes(timeline) {
-  const { task, url, axis, blamedPod } = timeline;
+  const { task, openPod, url, axis, blamedPod } = timeline;
   const rows = podRows(task, blamedPod);
-  if (rows.length <= maxPodLanes) return rows.map((row) => podLaneWithDetails(timeline, row));
+  if (rows.length <= maxPodLanes) return lanesWithDetails(timeline, rows);
 
-  const page = searchPods(rows, blamedPod, url);
+  const page = searchPods(rows, { blamedPod, openPod }, url);
   return [
-    allPodsLane(axis, rows),
+    allPodsLane(axis, rows, task),
     podSearchControls(page, url),
-    page.rows.map((row) => podLaneWithDetails(timeline, row)),
+    lanesWithDetails(timeline, page.rows, page.number),
   ];
+}
+
+/**
+ * Draws the lanes of some rows. If the URL names a pod that is in none of them, its details come first.
+ * @param {Timeline} timeline
+ * @param {PodRow[]} rows
+ * @param {number} [page] which page of a large task they are
+ * @returns {Content}
+ */
+function lanesWithDetails(timeline, rows, page) {
+  const { task, openPod, url } = timeline;
+  const lanes = rows.map((row) => podLaneWithDetails(timeline, row, page));
+  if (!openPod) return [readParam(url, 'pod') && missingPodDetails(), lanes];
+
+  const hasLane = rows.some((row) => hasPod(row, openPod));
+  return [!hasLane && podDetails(openPod, task.cluster, null), lanes];
 }
 
 /**
  * Draws a row's lane, followed by the details of one of its pods if the URL names it.
  * @param {Timeline} timeline
  * @param {PodRow} row
+ * @param {number} [page] the page to stay on when the details are closed
  * @returns {Content}
  */
-function podLaneWithDetails({ task, logEvents, url, axis, blamedPod }, row) {
-  const openPod = row.pods.find((pod) => pod.uid === readParam(url, 'pod'));
-  const href = withParams(url, { pod: openPod ? '' : row.pod.uid });
+function podLaneWithDetails({ task, openPod, url, axis, blamedPod }, row, page) {
+  const isOpen = openPod !== undefined && hasPod(row, openPod);
+  const href = withParams(url, { pod: isOpen ? '' : row.pod.uid, page });
   return [
-    podLane(axis, row, task, { href, isOpen: Boolean(openPod), isBlamed: row.pod === blamedPod }),
-    openPod && podDetails(openPod, task.cluster, logEvents, otherPodLinks(row, openPod, url)),
+    podLane(axis, row, task, { href, isOpen, isBlamed: row.pod === blamedPod }),
+    isOpen && podDetails(openPod, task.cluster, otherPodLinks(row, openPod, url)),
   ];
 }
 
@@ -162,7 +183,7 @@ function podLaneWithDetails({ task, logEvents, url, axis, blamedPod }, row) {
  * @returns {Content}
  */
 function otherPodLinks({ pods }, pod, url) {
-  const index = pods.indexOf(pod);
+  const index = pods.findIndex(({ uid }) => uid === pod.uid);
   const [earlier, later] = [pods[index - 1], pods[index + 1]];
   return joinContent([
     earlier && h('a.earlier', { href: withParams(url, { pod: earlier.uid }) }, '← Earlier pod'),
@@ -215,9 +236,9 @@ function phaseLegend(phase, label) {
 function omittedPodsNote(task) {
   if (!task.podsOmitted) return null;
 
-  const pods = formatCount(task.podsOmitted, 'pod');
+  const pods = formatCount(task.podsOmitted, 'more pod');
   const order = task.interruptionCount
     ? 'Those of earlier runs are the first to be left out.'
     : 'Those with a cause are the last to be left out.';
-  return h('p.muted.omitted', `Not drawn: ${pods} more. ${order}`);
+  return h('p.muted.omitted', `Not drawn: ${pods}. ${order}`);
 }
