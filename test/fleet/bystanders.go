@@ -116,7 +116,7 @@ func runBrokenSweep(w *world, _ *node) {
 
 // loseSwitch cuts off neighbouring nodes within half a minute.
 func (w *world) loseSwitch() {
-	count := min(nodesPerSwitch, len(w.nodes)/8)
+	count := min(nodesPerSwitch, len(w.nodes)/5)
 	first := w.random.IntN(len(w.nodes) - count)
 	for _, n := range w.nodes[first : first+count] {
 		w.whenPresent(n, w.upTo(30*time.Second), func() {

@@ -4,7 +4,7 @@ import "testing"
 
 // `make bench BENCH=Suspects` runs the same month on 400 nodes, with several seeds.
 func TestTheRepairListFindsTheBadNodesOfASmallCluster(t *testing.T) {
-	result := Measure(t, 1, 64)
+	result := Measure(t, 1, 40)
 	t.Logf("%+v", result)
 	result.Check(t)
 

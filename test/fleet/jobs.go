@@ -12,7 +12,7 @@ const (
 	maxRetries     = 3
 
 	// meanRunTime is how long a job needs, and meanNodesPerJob how many nodes, both roughly.
-	meanRunTime     = 12 * time.Hour
+	meanRunTime     = 16 * time.Hour
 	meanNodesPerJob = 6
 
 	// restartTime is how long after the last of its pods has ended a job is started again.
@@ -50,7 +50,7 @@ func (j *job) namespace() string { return fmt.Sprint("team-", j.user%namespaceCo
 
 // submitJobs offers a little more work than the cluster can take, for ever.
 func (w *world) submitJobs() {
-	j := w.newJob(min(pick(w, gangSizes), len(w.nodes)/8))
+	j := w.newJob(min(pick(w, gangSizes), len(w.nodes)/5))
 	if w.oneIn(buggyJobOdds) {
 		j.bug = w.newBug(j)
 	}
