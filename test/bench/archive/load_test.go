@@ -73,6 +73,7 @@ func openArchive(t *testing.T, data dataset, scale int) *archive {
 		db.exec(`DROP SCHEMA IF EXISTS public, taskwire CASCADE; CREATE SCHEMA public`)
 		db.migrate(nats)
 		a.load(t, data)
+		a.findEvidence(t, nats)
 	}
 	t.Log(queryValue[string](db, `
 		SELECT format(
@@ -121,6 +122,26 @@ func (a *archive) load(t *testing.T, data dataset) {
 
 	a.db.restartWith() // The queries are measured with the default settings.
 	t.Logf("loaded in %s", elapsed())
+}
+
+// findEvidence has an archiver work out the evidence against nodes from the records, as it does after an upgrade.
+func (a *archive) findEvidence(t *testing.T, nats *testenv.NATSServer) {
+	a.db.exec(`INSERT INTO taskwire.evidence_backfill DEFAULT VALUES`)
+	began := time.Now()
+	archiver := testenv.Start(t, "archiver",
+		"--nats-url", nats.URL(), "--database-url", a.db.server.URL(), "--listen", testenv.FreeAddr(t))
+	defer archiver.Stop()
+
+	for range time.Tick(100 * time.Millisecond) {
+		if !queryValue[bool](a.db, `SELECT EXISTS (SELECT FROM taskwire.evidence_backfill)`) {
+			break
+		}
+		if time.Since(began) > 20*time.Minute {
+			t.Fatal("the archiver has not found the evidence")
+		}
+	}
+	t.Logf("the evidence is in after %s", time.Since(began).Round(time.Second))
+	a.db.exec(`VACUUM ANALYZE taskwire.node_evidence, taskwire.node_work`)
 }
 
 // insertSamples stores one event of each type, from which the scripts make their documents. The events are those of

@@ -63,6 +63,10 @@ var lookupPaths = []string{
 	"nodes?name={node}&at={time}",
 	"nodes?namespace=team-3",
 	"nodes/failures",
+	"nodes/suspects",
+	"nodes/suspects?namespace={team}",
+	// The archiver keeps a repair list until the evidence changes. This one is worked out anew each time.
+	"nodes/suspects?since={monthAgo}",
 
 	"alerts",
 	"alerts?state=open",

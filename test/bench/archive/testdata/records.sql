@@ -64,9 +64,16 @@ INSERT INTO taskwire.task_records (
 SELECT id, cluster, namespace, kind, name, user_name, 1, state,
     CASE WHEN state = 'failed' THEN code END,
     created, created, finished, finished, created,
-    (SELECT sample('task.deleted')->'task') || jsonb_build_object('name', name, 'kind', kind),
+    (SELECT sample('task.deleted')->'task')
+        || jsonb_build_object('state', state)
+        || jsonb_build_object('id', id, 'name', name, 'kind', kind, 'user', user_name),
     CASE WHEN state = 'failed' THEN
-        (SELECT sample('task.failed')->'cause') || jsonb_build_object('code', code, 'pod', name || '-0')
+        (SELECT sample('task.failed')->'cause') || jsonb_build_object(
+            'code', code, 'pod', name || '-0', 'rank', pick(n, 14, 8), 'at', finished,
+            -- One node in a hundred is bad, and gets a tenth of the failures.
+            'node', 'gpu-' || CASE WHEN pick(n, 15, 10) = 0 THEN 100 * pick(n, 16, $NODES / 100) + 99
+                ELSE pick(n, 12, $NODES) END
+        )
     END,
     0, false,
     -- The search terms are the words of the names and of the cause, and then the labels.
