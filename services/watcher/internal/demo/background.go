@@ -88,6 +88,7 @@ func (c *cluster) addPastJobs() {
 		firstJobNumber = 100
 		failureOdds    = 5
 	)
+	flaky := flakyNode{node: c.gpuNodes[9]}
 	next := c.ago(14 * day)
 	for number := firstJobNumber; next.Before(c.ago(2 * time.Hour)); number++ {
 		spec := pick(c.random, routineJobs)
@@ -111,6 +112,8 @@ func (c *cluster) addPastJobs() {
 		}
 		if c.oneIn(failureOdds) {
 			c.failAtRandom(j)
+		} else {
+			flaky.host(j)
 		}
 		c.addJob(j)
 	}
@@ -140,6 +143,32 @@ func (c *cluster) failAtRandom(j *job) {
 		first.crash = outOfMemory // The other logs are those of training on GPUs.
 	}
 	first.preempted = first.crash == sigterm
+}
+
+// flakyNode is a node whose GPU memory fails now and then, which puts it first on the repair list.
+type flakyNode struct {
+	node *node
+	// jobs counts those that have had a pod on it.
+	jobs int
+}
+
+// host has every fifth job on the node fail there, and its other pods follow half a minute later.
+func (f *flakyNode) host(j *job) {
+	const failEvery = 5
+	rank := slices.IndexFunc(j.pods, func(p *pod) bool { return p.node == f.node })
+	if rank < 0 {
+		return
+	}
+	f.jobs++
+	if f.jobs%failEvery != 0 {
+		return
+	}
+
+	for _, p := range j.pods {
+		p.crash = peerGone(p.rank)
+	}
+	j.pods[rank].ended = j.pods[rank].ended.Add(-30 * time.Second)
+	j.pods[rank].crash = eccError(rank)
 }
 
 const smokeTestNamespace = "ci"
