@@ -40,8 +40,8 @@ func (a *app) archiverCommand() *cobra.Command {
 	return cmd
 }
 
-// addArchiverFlags adds the archiver's flags that `up` and `check` have too: who may read the archive, and how long
-// it keeps things.
+// addArchiverFlags adds the archiver's flags that `up` and `check` have too: who may read the archive, its prices,
+// and how long it keeps things.
 func addArchiverFlags(flags *pflag.FlagSet, cfg *archiver.Config) {
 	access := &cfg.Access
 	flags.StringVar(&access.Token, "api-token", "",
@@ -56,6 +56,9 @@ func addArchiverFlags(flags *pflag.FlagSet, cfg *archiver.Config) {
 		"let whoever reaches --listen read the archive, even if that is not a loopback address")
 	flags.StringSliceVar(&access.Hosts, "api-hosts", nil,
 		"host `names` that a request with no token may use, besides localhost and IP addresses")
+
+	flags.StringVar(&cfg.PricesFile, "prices", "",
+		"YAML `file` of what a GPU-hour and a CPU-hour cost; reloaded when it changes")
 
 	retention := &cfg.Retention
 	flags.Var(newRetentionValue(&retention.Events, defaultKeepEvents), "keep-events",

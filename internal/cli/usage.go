@@ -1,9 +1,9 @@
 package cli
 
 import (
-	"cmp"
+	"bytes"
+	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -13,16 +13,14 @@ import (
 	"github.com/taskwire/taskwire/internal/cli/show"
 )
 
-// usageGroupFields are the fields by which a report on resource usage can be grouped.
-var usageGroupFields = []string{"cluster", "namespace", "user", "kind", "cause", "fault", "day"}
-
 func (a *app) usageCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "usage",
-		Short: "Sum the GPU-hours and CPU-hours requested, those lost to failures, and the time spent waiting",
+		Short: "Sum the GPU-hours and CPU-hours requested, their cost, those lost to failures, and the waits",
 		Example: `  taskwire usage --since 7d
   taskwire usage -n ml --by cause,fault
-  taskwire usage --by namespace,user --since 2026-11-01 --until 2026-12-01 -o csv`,
+  taskwire usage --by task --limit 20
+  taskwire usage --by label:team,model --since 2026-11-01 --until 2026-12-01 -o csv`,
 		Args: cobra.NoArgs,
 	}
 	var query api.UsageQuery
@@ -30,21 +28,28 @@ func (a *app) usageCommand() *cobra.Command {
 	options := addClientFlags(cmd)
 	format := addListFormatFlags(flags)
 	flags.Var(commaList{&query.By}, "by",
-		"`fields` to group by, with commas: "+strings.Join(usageGroupFields, ", ")+" (default: namespace)")
+		"`fields` to group by, with commas: "+strings.Join(api.UsageGroups, ", ")+", label:KEY (default: namespace)")
 	flags.StringVar(&query.User, "user", "", "only the tasks of this `user`")
 	flags.StringVar(&query.Kind, "kind", "", "only tasks of this `kind`, like Job")
 	addSinceFlag(flags, &query.Since, "count from")
 	addUntilFlag(flags, &query.Until, "count up to")
 	flags.Lookup("since").Usage += " (default: 30 days before --until)"
+	flags.IntVar(&query.Limit, "limit", 0, "the largest `number` of rows to print (default: all)")
 
-	completeFlagFromWords(cmd, "by", usageGroupFields...)
+	completeFlagFromWords(cmd, "by", api.UsageGroups...)
 	options.completeFlag(cmd, "kind", options.lookUpKinds)
 	options.completeFlag(cmd, "user", options.lookUpUsers)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := validateLimit(query.Limit); err != nil {
+			return err
+		}
 		query.Cluster = options.cluster
 		query.Namespace = options.namespace.selected()
 		return options.withClient(func(client *api.Client) error {
+			if format.output.value == formatCSV {
+				return a.printUsageCSV(cmd.Context(), client, query, format)
+			}
 			report, err := client.Usage(cmd.Context(), query)
 			if err != nil {
 				return err
@@ -55,21 +60,53 @@ func (a *app) usageCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) printUsageReport(report *api.Usage, format *listFormat) error {
-	// The archiver puts the most GPU-hours first. If the report is grouped by day, that holds within each day.
-	slices.SortStableFunc(report.Items, func(x, y api.UsageRow) int { return cmp.Compare(x.Day, y.Day) })
-
-	list := recordList[api.UsageRow]{
-		name:    "usage",
-		records: sequenceOf(report.Items),
-		toRow:   func(group *api.UsageRow) show.Row { return show.Usage(report, group) },
+// printUsageCSV prints the archiver's own file, so that it is the same as the one that the web page downloads.
+func (a *app) printUsageCSV(ctx context.Context, client *api.Client, query api.UsageQuery, format *listFormat) error {
+	// A file has no place for the notes, so they come from the report's first row in JSON.
+	firstRow := query
+	firstRow.Limit = 1
+	report, err := client.Usage(ctx, firstRow)
+	if err != nil {
+		return err
 	}
+	file, err := client.UsageCSV(ctx, query)
+	if err != nil {
+		return err
+	}
+
+	if format.noHeaders {
+		_, file, _ = bytes.Cut(file, []byte("\n"))
+	}
+	if _, err := a.stdout.Write(file); err != nil {
+		return err
+	}
+	a.printRemarks(show.UsageNotes(&report))
+	return nil
+}
+
+func (a *app) printUsageReport(report *api.Usage, format *listFormat) error {
+	report.SortByTime()
+	rowOf, total := show.UsageRows(report)
+	list := recordList[api.UsageRow]{name: "usage", records: sequenceOf(report.Items), toRow: rowOf}
+
 	// The period and the total are for people. A script that asks for no headers gets only the rows.
+	var remarks []string
 	if format.isTable() && !format.noHeaders {
 		since := report.Since.Local().Format(time.DateTime)
 		until := report.Until.Local().Format(time.DateTime)
 		fmt.Fprintf(a.stderr, "From %s to %s\n", since, until)
-		list.footer = []show.Row{show.UsageTotal(report)}
+		list.footer = []show.Row{total}
+		remarks = show.UsageRemarks(report)
 	}
-	return list.print(a, format)
+	if err := list.print(a, format); err != nil {
+		return err
+	}
+	a.printRemarks(append(remarks, show.UsageNotes(report)...))
+	return nil
+}
+
+func (a *app) printRemarks(remarks []string) {
+	for _, remark := range remarks {
+		fmt.Fprintln(a.stderr, remark)
+	}
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/taskwire/taskwire/services/archiver/internal/httpapi"
 	"github.com/taskwire/taskwire/services/archiver/internal/ingest"
 	"github.com/taskwire/taskwire/services/archiver/internal/openapi"
+	"github.com/taskwire/taskwire/services/archiver/internal/prices"
 	"github.com/taskwire/taskwire/services/archiver/internal/store"
 	"github.com/taskwire/taskwire/services/archiver/internal/web"
 )
@@ -36,7 +37,9 @@ type Config struct {
 	DatabaseURL string
 	Access      Access
 	Retention   Retention
-	// Demo makes the web page say that its cluster is simulated.
+	// PricesFile is the path of the prices that give usage its costs. It may be empty.
+	PricesFile string
+	// Demo makes the web page say that its cluster is simulated. It also makes up prices if there are none.
 	Demo bool
 }
 
@@ -48,8 +51,18 @@ func (c Config) Validate() error {
 	if err := c.Retention.validate(); err != nil {
 		return err
 	}
+	if _, err := c.openPrices(); err != nil {
+		return err
+	}
 	_, err := access.New(c.Access, zerolog.Nop(), nil)
 	return err
+}
+
+func (c Config) openPrices() (*prices.Source, error) {
+	if c.Demo && c.PricesFile == "" {
+		return prices.Demo(), nil
+	}
+	return prices.Open(c.PricesFile)
 }
 
 // Run archives until ctx ends, and then returns nil. It waits for servers that
@@ -64,6 +77,10 @@ func Run(ctx context.Context, cfg Config) error {
 	if err != nil {
 		return err
 	}
+	priceSource, err := cfg.openPrices()
+	if err != nil {
+		return err
+	}
 	db, err := store.Open(cfg.DatabaseURL, env.Log)
 	if err != nil {
 		return err
@@ -75,7 +92,7 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	apiRoutes := http.NewServeMux()
-	httpapi.Register(apiRoutes, db, env.Log)
+	httpapi.Register(apiRoutes, db, priceSource, env.Log)
 	apiRoutes.HandleFunc("GET "+openapi.Path, openapi.Serve)
 	env.Mux.Handle("/api/", guard.API(apiRoutes, httpapi.WithScope))
 	env.Mux.Handle("/", access.Public(pages))
@@ -83,6 +100,7 @@ func Run(ctx context.Context, cfg Config) error {
 	background, stopBackground := context.WithCancel(ctx)
 	defer stopBackground()
 	go guard.Watch(background)
+	priceSource.Watch(background, env.Log, env.Metrics)
 	go cfg.Retention.enforce(background, env, db)
 
 	return ingestUntilDone(ctx, env, cfg.NATS, db)

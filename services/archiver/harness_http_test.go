@@ -16,6 +16,7 @@ import (
 
 	"github.com/taskwire/taskwire/internal/archive/api"
 	"github.com/taskwire/taskwire/services/archiver/internal/httpapi"
+	"github.com/taskwire/taskwire/services/archiver/internal/prices"
 	"github.com/taskwire/taskwire/services/archiver/internal/store"
 )
 
@@ -104,7 +105,7 @@ func newDirectAPI(t *testing.T, databaseURL string) directAPI {
 	must(t, err)
 	t.Cleanup(db.Close)
 	mux := http.NewServeMux()
-	httpapi.Register(mux, db, zerolog.Nop())
+	httpapi.Register(mux, db, &prices.Source{}, zerolog.Nop())
 	return directAPI{ctx: t.Context(), mux: mux}
 }
 

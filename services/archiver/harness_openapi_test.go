@@ -67,12 +67,15 @@ func (c openAPIClient) getRaw(target string) (status int, body []byte) {
 func (c openAPIClient) get(request apiRequest) (status int, answer map[string]any) {
 	c.t.Helper()
 	status, body := c.getRaw(request.target)
-	must(c.t, json.Unmarshal(body, &answer))
-
 	documented := c.doc.Paths.Value(request.route).Get.Responses.Status(status)
 	if documented == nil {
 		c.t.Fatalf("GET %s: %d is not documented: %s", request.target, status, body)
 	}
+	if status == http.StatusOK && strings.Contains(request.target, "format=csv") {
+		return status, map[string]any{"csv": string(body)}
+	}
+
+	must(c.t, json.Unmarshal(body, &answer))
 	schema := documented.Value.Content.Get("application/json").Schema.Value
 	if err := schema.VisitJSON(answer); err != nil {
 		c.t.Errorf("GET %s: %.300s", request.target, err)
@@ -140,6 +143,7 @@ func valuesToTry(parameter *openapi3.Parameter, team string) []any {
 		"since":     {rfc3339(teamMinute(10))},
 		"until":     {rfc3339(teamMinute(40))},
 		"at":        {rfc3339(teamMinute(10))},
+		"by":        {"cluster,user,kind,day", "cause,fault", "task,month", "label:team,model"},
 		"limit":     {1},
 		"after":     {1},
 	}

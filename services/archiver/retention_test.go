@@ -37,6 +37,10 @@ SELECT count(*) FROM (
 	UNION ALL
 	SELECT FROM taskwire.container_runs
 	UNION ALL
+	SELECT FROM taskwire.task_usage WHERE NOT is_live
+	UNION ALL
+	SELECT FROM taskwire.node_capacities WHERE deleted_at IS NOT NULL
+	UNION ALL
 	SELECT FROM taskwire.usage_steps WHERE start < taskwire.seconds('infinity') OR gpu <> 0 OR waiting = 0
 ) kept`
 

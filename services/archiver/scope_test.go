@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -38,6 +39,7 @@ var scopeTestTargets = []string{
 	api.SearchPath + "?q=again",
 	api.OverviewPath + scopeTestWindow,
 	api.UsagePath + scopeTestWindow + "&by=cluster,day",
+	api.UsagePath + scopeTestWindow + "&by=task,model,label:team",
 }
 
 // A scope holds if its answers are those of an archive that has nothing outside the scope.
@@ -126,6 +128,9 @@ func clusterWideAlertEvent(id, title string, tasks ...events.AlertTask) events.E
 	return e
 }
 
+// capacityField matches the nodes' capacity in a report on usage, which only a caller with no scope is given.
+var capacityField = regexp.MustCompile(`,"capacity[GC]puHours":[\d.]+`)
+
 // scopeTestAnswers returns the answer to each of scopeTestTargets, without the fields that change with every write.
 func scopeTestAnswers(t *testing.T, caller directAPI) map[string]string {
 	t.Helper()
@@ -138,7 +143,7 @@ func scopeTestAnswers(t *testing.T, caller directAPI) map[string]string {
 		}
 
 		var fields map[string]any
-		must(t, json.Unmarshal([]byte(body), &fields))
+		must(t, json.Unmarshal([]byte(capacityField.ReplaceAllString(body, "")), &fields))
 		delete(fields, "position")
 		delete(fields, "clusters")
 		answers[target] = fmt.Sprint(fields)

@@ -84,6 +84,7 @@ func randomUsageQuery(rnd *rand.Rand, i int) api.UsageQuery {
 
 	groupings := []string{
 		"namespace,cause", "namespace,cause,day", "namespace", "namespace,day", "cause", "cause,day", "day",
+		"task", "task,cause,day", "label:team,model", "label:team,cause,day", "namespace,model,day", "task,model",
 	}
 	query := api.UsageQuery{
 		By:    groupings[i%len(groupings)],
@@ -125,7 +126,7 @@ func nearlyEqualHours(a, b api.Hours) bool {
 
 // podUsage is what the direct sum needs to know of a pod.
 type podUsage struct {
-	namespace                    string
+	namespace, task, model, team string
 	gpus, cpus                   float64
 	created, scheduled, finished int
 	// lostTo is the cause under which the pod's hours count as lost. It is empty if they do not.
@@ -174,6 +175,16 @@ func (p podUsage) group(by string, day time.Time) string {
 	var row api.UsageRow
 	if strings.Contains(by, "namespace") {
 		row.Namespace = p.namespace
+	}
+	if strings.Contains(by, "task") {
+		row.Namespace = p.namespace
+		row.TaskID = p.task
+	}
+	if strings.Contains(by, "model") {
+		row.Model = p.model
+	}
+	if strings.Contains(by, "label:team") {
+		row.Labels = map[string]string{"team": p.team}
 	}
 	if strings.Contains(by, "cause") {
 		row.Cause = p.lostTo
@@ -230,10 +241,13 @@ func (task *randomTask) addAttempt(rnd *rand.Rand) {
 func (task *randomTask) addPod(rnd *rand.Rand, uid string, attemptFails bool) {
 	want := podUsage{
 		namespace: task.namespace,
+		task:      task.id,
+		team:      pick(rnd, "", "vision", "speech"),
 		gpus:      float64(rnd.IntN(9)),
 		cpus:      float64(rnd.IntN(40)) / 4,
 		created:   secondsPerHour * rnd.IntN(24*randomDays),
 	}
+	model := pick(rnd, "A100", "H100")
 	// Half of the pods do not wait at all, and short runs are likelier than long ones.
 	want.scheduled = want.created + rnd.IntN(2)*rnd.IntN(40_000)
 	want.finished = want.scheduled + rnd.IntN(1+rnd.IntN(200_000))
@@ -245,6 +259,7 @@ func (task *randomTask) addPod(rnd *rand.Rand, uid string, attemptFails bool) {
 		UID:       uid,
 		CreatedAt: second(want.created),
 		Requests:  map[string]float64{"amd.com/gpu": want.gpus, "cpu": want.cpus},
+		Labels:    map[string]string{"team": want.team},
 	}
 	task.addPodEvent(pod, events.StatePending)
 
@@ -252,6 +267,10 @@ func (task *randomTask) addPod(rnd *rand.Rand, uid string, attemptFails bool) {
 		want.scheduled = never
 	} else {
 		pod.ScheduledAt = second(want.scheduled)
+		if want.gpus > 0 {
+			want.model = model
+			pod.Accelerators = []events.PodAccelerator{{Resource: "amd.com/gpu", Devices: want.gpus, Model: model}}
+		}
 		task.addPodEvent(pod, events.StateRunning)
 	}
 

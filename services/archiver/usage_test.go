@@ -73,7 +73,7 @@ func TestUsageEqualsTheFiguresOfAWorkedExample(t *testing.T) {
 		r.wantLists(api.UsagePath, "day", map[string]string{"by=day&" + window: "2020-01-02 2020-01-01 2020-01-03"})
 		var firstPage api.Usage
 		r.get(api.UsagePath+"?limit=1&"+window, &firstPage)
-		if fmt.Sprint(firstPage.Total) != "{114 421 24 96 3}" {
+		if describeHours(firstPage.Total) != "{114 421 24 96 3}" {
 			h.t.Errorf("the total over all pages is %v", firstPage.Total)
 		}
 
@@ -88,13 +88,18 @@ func TestUsageEqualsTheFiguresOfAWorkedExample(t *testing.T) {
 func describeUsage(report api.Usage) string {
 	var rows []string
 	for _, row := range report.Items {
-		rows = append(rows, strings.TrimSpace(fmt.Sprint(groupOf(row), " ", row.Hours)))
+		rows = append(rows, strings.TrimSpace(groupOf(row)+" "+describeHours(row.Hours)))
 	}
 	return strings.Join(rows, ", ")
 }
 
+func describeHours(h api.Hours) string {
+	return fmt.Sprintf("{%v %v %v %v %v}", h.GPUHours, h.CPUHours, h.LostGPUHours, h.LostCPUHours, h.WaitingHours)
+}
+
 // groupOf joins those of a row's grouping fields that are not empty.
 func groupOf(row api.UsageRow) string {
-	all := fmt.Sprintln(row.Cluster, row.Namespace, row.User, row.Kind, row.Cause, row.Fault, row.Day)
+	all := fmt.Sprintln(row.Cluster, row.Namespace, row.User, row.Kind, row.Cause, row.Fault,
+		row.TaskID, row.Model, row.Labels["team"], row.Month, row.Day)
 	return strings.Join(strings.Fields(all), " ")
 }

@@ -145,8 +145,9 @@ func (term terminal) testFilters(t *testing.T) {
 		{command: "alerts --state open --task pytorchjob/llm", want: `ml llm warning open .*`},
 		{command: "alerts --until 9h", want: noRows},
 
-		{command: "usage --since 1d --until " + duringTraining, want: `ml 4.00 0.00 4.00 0.00 0.00`},
-		{command: "usage -n ml --by user,cause --by kind", want: `ann oom_killed PyTorchJob 8.00 0.00 8.00 0.00 0.00`},
+		{command: "usage --since 1d --until " + duringTraining, want: `ml 4.00 0.00 4.00 0.00 0.00 0.0%`},
+		{command: "usage -n ml --by user,cause --by kind", want: `ann oom_killed PyTorchJob 8.00 0.00 8.00 .*`},
+		{command: "usage --by task --limit 1", want: `ml/llm 8.00 0.00 8.00 0.00 0.00 0.0%`},
 
 		{command: "events failedmount llm", want: `ml .* warning FailedMount pod/llm-0 =1\+1.*`},
 		{command: "events --since 2h", want: `vision .* Unhealthy pod/serve-0 Probe failed`},

@@ -75,6 +75,16 @@ func readTheUsage(b *browser, origin string) {
 	b.waitForText("[aria-label='Lost to failures']", "Node lost")
 	b.activate("a.tab", "By user")
 	b.waitForText("[aria-label='Requested']", "foundation")
+	b.activate("a.tab", "By model")
+	b.waitForText("[aria-label='Requested']", "A100-80GB")
+	b.waitForText("[aria-label='Requested']", "Cost, USD")
+
+	// What is lost stays in GPU-hours, even for a namespace that has only CPUs.
+	b.submitText("input[name=namespace]", "data")
+	b.waitForText("main", "No GPU-hours were requested")
+	b.waitForText(".tile", "GPU-hours lost")
+	b.activate("a.tab", "CPU-hours")
+	b.waitForCount("[aria-label='CPU-hours by day'] .chart", 1)
 
 	// The period counts back from its end. In those 24 hours, a server with 16 GPUs used 384 GPU-hours.
 	threeDaysAgo := time.Now().UTC().AddDate(0, 0, -3).Format(time.DateOnly)

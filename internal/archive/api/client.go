@@ -52,11 +52,23 @@ func isHTTPAddress(address *url.URL) bool {
 
 // get makes one request, and decodes its JSON into answer.
 func (c *Client) get(ctx context.Context, path string, params url.Values, answer any) error {
+	body, err := c.getBody(ctx, path, params)
+	if err != nil {
+		return err
+	}
+	if json.Unmarshal(body, answer) != nil {
+		return c.notAnArchiverError("its answer is not the JSON expected")
+	}
+	return nil
+}
+
+// getBody makes one request, and returns its answer as it is.
+func (c *Client) getBody(ctx context.Context, path string, params url.Values) ([]byte, error) {
 	target := c.baseURL.JoinPath(path)
 	target.RawQuery = params.Encode()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if c.Token != "" {
 		request.Header.Set("Authorization", "Bearer "+c.Token)
@@ -64,21 +76,18 @@ func (c *Client) get(ctx context.Context, path string, params url.Values, answer
 
 	response, err := c.http.Do(request)
 	if err != nil {
-		return c.unreachableError(err)
+		return nil, c.unreachableError(err)
 	}
 	defer func() { _ = response.Body.Close() }()
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
 	if err != nil {
-		return c.unreachableError(err)
+		return nil, c.unreachableError(err)
 	}
 
 	if response.StatusCode != http.StatusOK {
-		return c.statusError(response.StatusCode, body)
+		return nil, c.statusError(response.StatusCode, body)
 	}
-	if json.Unmarshal(body, answer) != nil {
-		return c.notAnArchiverError("its answer is not the JSON expected")
-	}
-	return nil
+	return body, nil
 }
 
 // listItems yields the items of a list, and fetches each page when it is needed. It stops after limit items, unless

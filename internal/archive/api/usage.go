@@ -1,8 +1,8 @@
 package api
 
 import (
-	"context"
-	"strconv"
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/taskwire/taskwire/pkg/events"
@@ -18,10 +18,25 @@ type Usage struct {
 	By []string `json:"by"`
 	// Total is the sum over all pages.
 	Total Hours `json:"total"`
+	// Currency is that of the costs, if the archiver's prices name one.
+	Currency string `json:"currency,omitempty"`
+	// Notes are sentences to show with the report, such as which models have no price.
+	Notes []string `json:"notes,omitempty"`
+}
+
+// HasPrices reports whether the archiver has prices, even if they do not cover every model.
+func (u *Usage) HasPrices() bool { return u.Total.Cost != nil || u.Total.UnpricedGPUHours > 0 }
+
+// SortByTime puts the earliest month or day first. Within each, the rows keep their order.
+func (u *Usage) SortByTime() {
+	slices.SortStableFunc(u.Items, func(a, b UsageRow) int {
+		return cmp.Or(cmp.Compare(a.Month, b.Month), cmp.Compare(a.Day, b.Day))
+	})
 }
 
 // UsageRow is the usage of one group. Of the fields that identify a group, only those named in [Usage.By] are set,
-// and only if the group has a value for them. For example, hours that were not lost have no cause.
+// and only if the group has a value for them. For example, hours that were not lost have no cause. A task also has its
+// namespace.
 type UsageRow struct {
 	Cluster   string           `json:"cluster,omitempty"`
 	Namespace string           `json:"namespace,omitempty"`
@@ -29,12 +44,21 @@ type UsageRow struct {
 	Kind      string           `json:"kind,omitempty"`
 	Cause     events.CauseCode `json:"cause,omitempty"`
 	Fault     events.Fault     `json:"fault,omitempty"`
+	TaskID    string           `json:"taskId,omitempty"`
+	TaskName  string           `json:"taskName,omitempty"`
+	// Model is the accelerator's product, as the labels of its node give it.
+	Model string `json:"model,omitempty"`
+	// Labels has the value of each label that the report is grouped by.
+	Labels map[string]string `json:"labels,omitempty"`
+	// Month is a month in UTC, such as 2026-12.
+	Month string `json:"month,omitempty"`
 	// Day is a day in UTC, such as 2026-12-25.
 	Day string `json:"day,omitempty"`
 	Hours
 }
 
-// Hours are pods' resource requests multiplied by the time for which the pods held them.
+// Hours are pods' resource requests multiplied by the time for which the pods held them, and the figures that go with
+// those. A figure that is not known is left out.
 type Hours struct {
 	GPUHours float64 `json:"gpuHours"`
 	CPUHours float64 `json:"cpuHours"`
@@ -44,46 +68,34 @@ type Hours struct {
 	LostCPUHours float64 `json:"lostCpuHours"`
 	// WaitingHours is the total time that the pods spent between being created and being scheduled.
 	WaitingHours float64 `json:"waitingHours"`
+
+	// Goodput is 1 - LostGPUHours / GPUHours.
+	Goodput *float64 `json:"goodput,omitempty"`
+	// Interruptions counts those that began in the group's time.
+	Interruptions int `json:"interruptions"`
+	// MeanHoursBetweenInterruptions is the length of the window, month or day, divided by Interruptions. It leaves out
+	// the time before the first usage on record, and for a task the time outside its run.
+	MeanHoursBetweenInterruptions *float64 `json:"meanHoursBetweenInterruptions,omitempty"`
+	// MedianWaitSeconds is the median time from a task's creation until its first pod was scheduled, among the tasks
+	// that started in the group's time.
+	MedianWaitSeconds *float64 `json:"medianWaitSeconds,omitempty"`
+	// P95WaitSeconds is the 95th percentile of the same waits.
+	P95WaitSeconds *float64 `json:"p95WaitSeconds,omitempty"`
+	// CapacityGPUHours is what the nodes had. It is given only where no other namespace, user or kind shares them.
+	CapacityGPUHours *float64 `json:"capacityGpuHours,omitempty"`
+	// CapacityCPUHours is the same for CPUs. A model has none.
+	CapacityCPUHours *float64 `json:"capacityCpuHours,omitempty"`
+	Costs
 }
 
-// UsageQuery selects and groups usage. An empty field matches everything.
-type UsageQuery struct {
-	Cluster, Namespace, User, Kind string
-	// By is a comma-separated list of the fields to group by: cluster, namespace, user, kind, cause, fault or day.
-	// Empty means namespace.
-	By string
-	// Since and Until bound the report, which by default covers the last 30 days. [ParseTime] gives their syntax.
-	Since, Until string
-}
-
-// Usage fetches every page of a report, and returns them as one.
-func (c *Client) Usage(ctx context.Context, query UsageQuery) (Usage, error) {
-	params := nonEmptyParams(map[string]string{
-		"cluster":   query.Cluster,
-		"namespace": query.Namespace,
-		"user":      query.User,
-		"kind":      query.Kind,
-		"by":        query.By,
-		"since":     query.Since,
-		"until":     query.Until,
-		"limit":     strconv.Itoa(MaxLimit),
-	})
-
-	rows := []UsageRow{}
-	for {
-		var page Usage
-		if err := c.get(ctx, UsagePath, params, &page); err != nil {
-			return Usage{}, err
-		}
-		if page.Items == nil {
-			return Usage{}, c.notAnArchiverError("its answer has no items")
-		}
-
-		rows = append(rows, page.Items...)
-		if page.Next == "" {
-			page.Items = rows
-			return page, nil
-		}
-		params.Set("cursor", page.Next)
-	}
+// Costs are hours at the archiver's present prices. They are all left out if it has none.
+type Costs struct {
+	// Cost is that of GPUHours and CPUHours. It is left out if any of the GPU-hours have no price.
+	Cost *float64 `json:"cost,omitempty"`
+	// LostCost is the part of Cost that was lost to failures.
+	LostCost *float64 `json:"lostCost,omitempty"`
+	// UnpricedGPUHours is the part of GPUHours whose models have no price.
+	UnpricedGPUHours float64 `json:"unpricedGpuHours,omitempty"`
+	// PartialCost takes the place of Cost if there are UnpricedGPUHours, and is the cost of all the other hours.
+	PartialCost float64 `json:"partialCost,omitempty"`
 }

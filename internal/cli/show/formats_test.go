@@ -3,6 +3,7 @@ package show
 import (
 	"encoding/csv"
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -35,6 +36,8 @@ func FuzzTextStaysText(f *testing.F) {
 			wantSafeTable(t, row)
 			wantSafeCSV(t, row)
 		}
+		usageRow, _ := UsageRows(&api.Usage{By: []string{"user", "task", "model"}})
+		wantSafeTable(t, usageRow(&api.UsageRow{User: untrusted, TaskID: untrusted, Model: untrusted}))
 		wantJSONAndYAMLToRoundTrip(t, untrusted)
 	})
 }
@@ -63,7 +66,6 @@ func rowsContaining(untrusted string) []Row {
 		KubeEvent(&event),
 		Alert(&alert, time.Now()),
 		Node(&node, time.Now()),
-		Usage(&api.Usage{By: []string{"user"}}, &api.UsageRow{User: untrusted}),
 	}
 }
 
@@ -125,30 +127,28 @@ func controlsATerminal(r rune) bool {
 	return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)
 }
 
-func TestUsageInEachFormat(t *testing.T) {
-	group := api.UsageRow{Namespace: "ml", Hours: api.Hours{GPUHours: 12, CPUHours: 1.0 / 3, LostGPUHours: 3}}
-	report := api.Usage{
-		By:    []string{"namespace", "user"},
-		Since: time.Unix(0, 0),
-		Until: time.Unix(60, 0),
-		Total: api.Hours{GPUHours: 24, CPUHours: 2e7},
+func TestUsageAsAWideTableAndAsYAML(t *testing.T) {
+	hours := api.Hours{
+		GPUHours:                      12,
+		CPUHours:                      1.0 / 3,
+		LostGPUHours:                  3,
+		Interruptions:                 2,
+		MeanHoursBetweenInterruptions: new(5.5),
+		MedianWaitSeconds:             new(30.0),
+		P95WaitSeconds:                new(600.0),
 	}
-	row := Usage(&report, &group)
+	report := api.Usage{By: []string{"namespace", "user"}, Total: api.Hours{GPUHours: 24, CPUHours: 2e7}}
+	rowOf, total := UsageRows(&report)
+	rows := []Row{rowOf(&api.UsageRow{Namespace: "ml", Hours: hours}), total}
 
 	var output strings.Builder
-	must(t, noColour.Table(&output, []Row{row, UsageTotal(&report)}, Layout{Wide: true}))
-	must(t, CSVHeader(&output, row))
-	must(t, CSV(&output, row))
+	must(t, noColour.Table(&output, rows, Layout{Wide: true}))
 	must(t, YAML(&output, api.UsageRow{Day: "2026-12-25", User: "ann", Hours: report.Total}))
 
-	const wantTable = `
-NAMESPACE   USER     GPU-HOURS   CPU-HOURS     LOST-GPU-HOURS   LOST-CPU-HOURS   WAITING-HOURS   GPU-SHARE   GPU-LOST
-ml          <none>   12.00       0.33          3.00             0.00             0.00            50.0%       25.0%
-TOTAL       *        24.00       20000000.00   0.00             0.00             0.00            100.0%      0.0%`
-	const wantCSV = `
-namespace,user,gpu_hours,cpu_hours,lost_gpu_hours,lost_cpu_hours,waiting_hours,since,until
-ml,,12,0.333333,3,0,0,1970-01-01T00:00:00Z,1970-01-01T00:01:00Z`
-	const wantYAML = `
+	const want = `NAMESPACE USER GPU-HOURS CPU-HOURS LOST-GPU-HOURS LOST-CPU-HOURS WAITING-HOURS GPU-SHARE GPU-LOST ` +
+		`GOODPUT INTERRUPTIONS MEAN-BETWEEN MEDIAN-WAIT P95-WAIT
+ml <none> 12.00 0.33 3.00 0.00 0.00 50.0% 25.0% 75.0% 2 5h30m 30s 10m
+TOTAL * 24.00 20000000.00 0.00 0.00 0.00 100.0% 0.0% 100.0% 0 - - -
 ---
 user: ann
 day: "2026-12-25"
@@ -157,8 +157,9 @@ cpuHours: 20000000
 lostGpuHours: 0
 lostCpuHours: 0
 waitingHours: 0
+interruptions: 0
 `
-	if output.String() != strings.TrimPrefix(wantTable+wantCSV+wantYAML, "\n") {
+	if regexp.MustCompile(" +").ReplaceAllString(output.String(), " ") != want {
 		t.Errorf("got:\n%s", &output)
 	}
 }

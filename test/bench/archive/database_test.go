@@ -3,6 +3,7 @@
 package archive_test
 
 import (
+	"path/filepath"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -69,6 +70,7 @@ func (db *database) startArchiver(nats *testenv.NATSServer) (*testenv.Process, s
 		"--nats-url", nats.URL(),
 		"--database-url", db.server.URL(),
 		"--listen", address,
+		"--prices", filepath.Join("testdata", "prices.yaml"),
 	)
 
 	url := "http://" + address

@@ -94,7 +94,8 @@ func publishBacklog(t *testing.T, url string, count int) {
 func (db *database) emptyArchive() {
 	db.exec(`
 		TRUNCATE taskwire.read_position, taskwire.task_records, taskwire.pod_records, taskwire.failed_attempts,
-			taskwire.usage_steps, taskwire.event_ids, taskwire.event_log, taskwire.node_evidence, taskwire.node_work;
+			taskwire.usage_steps, taskwire.event_ids, taskwire.event_log, taskwire.node_evidence, taskwire.node_work,
+			taskwire.task_usage;
 		CHECKPOINT`)
 }
 

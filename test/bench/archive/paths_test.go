@@ -96,6 +96,14 @@ var usagePaths = []string{
 	"usage?since={monthAgo}&by=day",
 	"usage?since={monthAgo}&by=cause,fault",
 	"usage?since={monthAgo}&namespace={team}",
+	"usage?{month}&by=model",
+	"usage?{month}&by=month",
+	"usage?{month}&by=label:team,model",
+	"usage?{month}&by=label:team,model&format=csv",
+	"usage?{month}&by=task",
+	"usage?since={monthAgo}&by=label:team,month",
+	"usage?since={monthAgo}&by=task",
+	"usage?since={monthAgo}&by=task&namespace={team}",
 }
 
 // restartPaths are about a task with 1,000 interruptions of 64 pods. They are its page, what `why` fetches, and one

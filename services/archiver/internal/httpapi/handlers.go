@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"net/http"
 	"strconv"
-	"strings"
 
 	"github.com/taskwire/taskwire/internal/archive/api"
 	"github.com/taskwire/taskwire/internal/util/vocabulary"
@@ -115,21 +114,6 @@ func rankingHandler[T any](params routeParams, rank func(context.Context, store.
 		paginateRanking(&ranking, query)
 		return ranking, nil
 	}
-}
-
-func (s server) usage(r *http.Request) (any, error) {
-	query, err := usageParams.parse(r.URL.RawQuery)
-	if err != nil {
-		return nil, err
-	}
-	groupBy := strings.Split(cmp.Or(query.Filters["by"], "namespace"), ",")
-
-	usage, err := s.db.Usage(r.Context(), query, groupBy)
-	if err != nil {
-		return nil, err
-	}
-	paginateRanking(&usage.List, query)
-	return usage, nil
 }
 
 func noSuchRoute(*http.Request) (any, error) {

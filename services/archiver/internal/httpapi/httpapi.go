@@ -12,12 +12,14 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/taskwire/taskwire/internal/archive/api"
+	"github.com/taskwire/taskwire/services/archiver/internal/prices"
 	"github.com/taskwire/taskwire/services/archiver/internal/store"
 )
 
 type server struct {
-	db  *store.Store
-	log zerolog.Logger
+	db     *store.Store
+	prices *prices.Source
+	log    zerolog.Logger
 }
 
 // Mux is the part of an [http.ServeMux] that Register needs.
@@ -26,8 +28,8 @@ type Mux interface {
 }
 
 // Register adds the routes under /api/v1/.
-func Register(mux Mux, db *store.Store, log zerolog.Logger) {
-	s := server{db: db, log: log}
+func Register(mux Mux, db *store.Store, priceSource *prices.Source, log zerolog.Logger) {
+	s := server{db: db, prices: priceSource, log: log}
 	get := func(path string, handle handler) { mux.Handle("GET "+path, s.respond(handle)) }
 
 	get(api.TasksPath, listHandler(taskParams, db.Tasks))

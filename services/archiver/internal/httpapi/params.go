@@ -6,7 +6,6 @@ import (
 	"github.com/taskwire/taskwire/internal/archive/api"
 	"github.com/taskwire/taskwire/internal/util/vocabulary"
 	"github.com/taskwire/taskwire/pkg/events"
-	"github.com/taskwire/taskwire/services/archiver/internal/store"
 )
 
 // routeParams describes the query parameters of one route. A test in package
@@ -99,13 +98,13 @@ var alertParams = routeParams{
 
 var usageParams = routeParams{
 	examples: merge(commonExamples, pageExamples, windowExamples, examples{
-		"user": "team-a",
-		"kind": "Job",
-		"by":   "namespace,user",
+		"user":   "team-a",
+		"kind":   "Job",
+		"by":     "label:team,model",
+		"format": "csv",
 	}),
-	choices:        map[string][]string{"by": store.UsageGroups},
-	commaSeparated: "by",
-	isRanking:      true,
+	choices:   map[string][]string{"format": {"json", "csv"}},
+	isRanking: true,
 }
 
 var eventParams = routeParams{

@@ -19,20 +19,27 @@ const (
 	sendTimeout  = 30 * time.Second
 )
 
-// handler answers a request with a value to send as JSON. Its error reaches the
-// client only if it is an [api.Error].
+// handler answers a request with a csvFile, or else a value to send as JSON. Its error
+// reaches the client only if it is an [api.Error].
 type handler func(*http.Request) (any, error)
+
+// csvFile is an answer that is sent as it is.
+type csvFile []byte
 
 // bodyBuffers are reused because a large task's answer is megabytes, which would
 // otherwise be garbage after each request.
 var bodyBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
-// respond runs a handler with a time-out, and sends its answer or its error as JSON.
+// respond runs a handler with a time-out, and sends its answer or its error.
 func (s server) respond(handle handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), queryTimeout)
 		defer cancel()
 		answer, err := handle(r.WithContext(ctx))
+		if file, isFile := answer.(csvFile); isFile {
+			send(w, http.StatusOK, "text/csv; charset=utf-8", file)
+			return
+		}
 
 		body := bodyBuffers.Get().(*bytes.Buffer)
 		defer bodyBuffers.Put(body)
@@ -49,15 +56,15 @@ func (s server) respond(handle handler) http.HandlerFunc {
 			_ = encodeValue(body, apiErr) // Strings and a number always encode.
 		}
 		body.WriteByte('\n')
-		sendJSON(w, status, body.Bytes())
+		send(w, status, "application/json", body.Bytes())
 	}
 }
 
-func sendJSON(w http.ResponseWriter, status int, body []byte) {
+func send(w http.ResponseWriter, status int, contentType string, body []byte) {
 	// This fails only if the writer does not support deadlines.
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(sendTimeout))
 
-	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Type", contentType)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	w.WriteHeader(status)

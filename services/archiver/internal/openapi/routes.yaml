@@ -224,23 +224,25 @@ paths:
   /api/v1/usage:
     get:
       operationId: getUsage
-      summary: Sum the GPU-hours and CPU-hours requested, those lost to failures, and the time spent waiting
+      summary: Sum the GPU-hours and CPU-hours requested, their cost, those lost to failures, and the waits
       description: Hours are counted between since and until, by default over the last 30 days.
       parameters:
         - *cluster
         - *namespace
         - *user
         - *kind
-        - {name: by, in: query, explode: false, example: [namespace, user], description: The fields to group by.,
-           schema: {type: array, default: [namespace], items: {type: string, enum: [cluster, namespace, user, kind,
-             cause, fault, day]}}}
+        - {name: by, in: query, explode: false, example: ["label:team", model], description: The fields to group by.,
+           schema: {type: array, default: [namespace], items: {type: string,
+             pattern: "^(cluster|namespace|user|kind|cause|fault|task|model|month|day|label:.+)$"}}}
+        - {name: format, in: query, schema: {type: string, enum: [json, csv], default: json},
+           description: "A CSV file has every row, unless limit is given."}
         - *since
         - *until
         - *limit
         - *cursor
       responses:
         "200": {description: "A page of groups, the most GPU-hours first.",
-          content: {application/json: {schema: {$ref: "#/components/schemas/Usage"}}}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Usage"}}, text/csv: {schema: *text}}}
 
 components:
   securitySchemes:

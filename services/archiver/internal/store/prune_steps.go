@@ -32,10 +32,13 @@ var pruneSteps = []pruneStep{
 
 	// Usage. The limits move first, so that no query relies on rows that are going.
 	{sql: advanceUsageLimits},
-	{locksWriters: true, sql: deleteBatch("usage_seconds", "grain = 'all' AND start < @pods_midnight::bigint")},
+	{locksWriters: true, sql: moveOldSecondsToDays},
 	{locksWriters: true, sql: deleteBatch("usage_hours", anyGrain+" AND start < @pods_midnight::bigint")},
 	{locksWriters: true, sql: deleteBatch("usage_days", anyGrain+" AND start < @tasks_midnight::bigint")},
-	{locksWriters: true, sql: deleteEmptyLiveUsage},
+	{locksWriters: true, sql: deleteBatch("usage_seconds", isEmptyLiveUsage)},
+	{locksWriters: true, sql: deleteBatch("usage_days", isEmptyLiveUsage)},
+	{locksWriters: true, sql: deleteOldTaskUsage},
+	{locksWriters: true, sql: deleteBatch("node_capacities", "deleted_at < to_timestamp(@tasks_midnight::bigint)")},
 
 	{locksWriters: true, sql: deleteBatch("node_evidence", "ended_at < @tasks_cutoff")},
 	{locksWriters: true, sql: deleteBatch("node_work", "day < @tasks_cutoff::timestamptz::date")},
@@ -163,21 +166,3 @@ WITH deleted AS (
 	WHERE task_id = ANY(ARRAY(SELECT id FROM deleted))
 )
 SELECT FROM deleted`
-
-// advanceUsageLimits records from when usage is exact to the second, and from when
-// it is kept at all, in whole days.
-const advanceUsageLimits = `
-UPDATE taskwire.usage_horizon
-SET exact_from = greatest(exact_from, @pods_midnight::bigint),
-	kept_from = greatest(kept_from, @tasks_midnight::bigint)
-WHERE exact_from < @pods_midnight::bigint OR kept_from < @tasks_midnight::bigint`
-
-// anyGrain is true of every row of usage. The primary key begins with the grain, so
-// it can be searched by time only if the grains are listed.
-const anyGrain = `grain IN ('all', 'owner', 'cause')`
-
-// deleteEmptyLiveUsage tidies the rows at the end of time, which hold the pods that
-// have not ended. A group's row is all zeros once it has no such pod.
-var deleteEmptyLiveUsage = deleteBatch("usage_days", anyGrain+`
-	AND start = taskwire.seconds('infinity')
-	AND (gpu, cpu, waiting, lost_gpu, lost_cpu) = (0, 0, 0, 0, 0)`)

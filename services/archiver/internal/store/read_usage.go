@@ -3,63 +3,165 @@ package store
 import (
 	"cmp"
 	"context"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/taskwire/taskwire/internal/archive/api"
+	"github.com/taskwire/taskwire/services/archiver/internal/prices"
 )
 
+// This file puts a report on usage together. Of the files beside it:
+//
+//   - read_usage_groups.go says what a group is, and in which order groups come.
+//   - read_usage_steps.go sums each group's hours, from the rows that read_usage_plan.go chooses.
+//   - read_usage_tasks.go finds the largest tasks, without summing all.
+//   - read_usage_waits.go and read_usage_capacity.go read what is shown beside the hours.
+//   - read_usage_figures.go works out costs and ratios.
+//
+// All times in these files are Unix seconds.
+
 const defaultUsageWindow = 30 * day
-
-// UsageGroups are the fields by which usage can be grouped, in the order of an [api.UsageRow].
-var UsageGroups = []string{"cluster", "namespace", "user", "kind", "cause", "fault", "day"}
-
-// usageColumns has the column of usage_steps for each of UsageGroups but "day".
-var usageColumns = map[string]string{
-	"cluster":   "cluster",
-	"namespace": "namespace",
-	"user":      "user_name",
-	"kind":      "kind",
-	"cause":     "lost_code",
-	"fault":     "lost_fault",
-}
 
 var usageFilters = commonFilters.with(filterSQL{
 	"user": "user_name = @user",
 	"kind": "lower(kind) = lower(@kind)",
 })
 
-// Usage sums what pods requested over a window of time, grouped by some of
-// [UsageGroups]. It returns one row more than the limit if there is another page.
-func (s *Store) Usage(ctx context.Context, q Query, groupBy []string) (api.Usage, error) {
-	args := pgx.NamedArgs{"limit": q.Limit + 1, "offset": q.Offset}
-	condition := q.where(usageFilters, args) + andInScope(ctx, namespaceInScope, args)
-	_, hasScope := scopeOf(ctx)
-	filtersByOwner := hasScope || q.Filters["namespace"] != "" || q.Filters["user"] != "" || q.Filters["kind"] != ""
-
-	usage := api.Usage{By: groupBy}
-	usage.Items = []api.UsageRow{}
-	err := s.read(ctx, &usage.Position, func(tx pgx.Tx) error {
+// Usage sums what pods requested over a window of time. groupBy must have passed
+// [api.CheckUsageGroups]. If priceList is nil, the report has no costs.
+//
+// It returns one row more than the limit if there is another page. A limit of 0 asks for all rows.
+func (s *Store) Usage(ctx context.Context, q Query, groupBy []string, priceList *prices.List) (api.Usage, error) {
+	report := api.Usage{By: groupBy}
+	report.Items = []api.UsageRow{}
+	err := s.read(ctx, &report.Position, func(tx pgx.Tx) error {
 		limits, err := readUsageLimits(ctx, tx)
 		if err != nil {
 			return err
 		}
 		window := limits.widenToStoredRows(requestedWindow(q))
-		usage.Since = time.Unix(window.from, 0).UTC()
-		usage.Until = time.Unix(window.until, 0).UTC()
+		report.Since = time.Unix(window.from, 0).UTC()
+		report.Until = time.Unix(window.until, 0).UTC()
 
 		window.from = max(window.from, limits.keptFrom)
-		if window.from >= window.until {
-			return nil
+		reader := newUsageReader(ctx, tx, q, window)
+		var found usageFindings
+		if window.from < window.until {
+			found, err = reader.read(ctx, newGrouping(groupBy, window), limits)
 		}
-		plan := planUsage(window, groupBy, condition, filtersByOwner)
-		usage.Items, usage.Total, err = queryUsage(ctx, tx, selectUsage(plan, groupBy), args)
+		found.fillIn(&report, priceList)
 		return err
 	})
-	return usage, err
+	return report, err
+}
+
+// usageReader runs the queries of one report.
+type usageReader struct {
+	tx     pgx.Tx
+	window span
+	// condition applies the filters and the scope. args has its arguments.
+	condition string
+	args      pgx.NamedArgs
+	// filtersByOwner says whether the condition refers to the namespace, the user or the kind.
+	filtersByOwner bool
+	// offset and limit choose the page. A limit of 0 is none.
+	offset, limit int
+}
+
+func newUsageReader(ctx context.Context, tx pgx.Tx, q Query, window span) usageReader {
+	args := pgx.NamedArgs{"from": window.from, "until": window.until}
+	_, hasScope := scopeOf(ctx)
+	return usageReader{
+		tx:             tx,
+		window:         window,
+		condition:      q.where(usageFilters, args) + andInScope(ctx, namespaceInScope, args),
+		args:           args,
+		filtersByOwner: hasScope || q.Filters["namespace"] != "" || q.Filters["user"] != "" || q.Filters["kind"] != "",
+		offset:         q.Offset,
+		limit:          q.Limit,
+	}
+}
+
+// usageFindings is all that was read for a report.
+type usageFindings struct {
+	grouping grouping
+	// page is the groups to show, and total the sum of all groups.
+	page  []*usageGroup
+	total usageGroup
+	// unusedLabels are the keys to group by that no usage in the window has.
+	unusedLabels []string
+	// waitsAreSampled is set if the waits are those of only some tasks.
+	waitsAreSampled bool
+}
+
+func (r usageReader) read(ctx context.Context, g grouping, limits usageLimits) (usageFindings, error) {
+	// Tasks are too many to sum them all, so their total comes from coarser groups.
+	summed := g
+	if g.has("task") {
+		summed = g.onlyLabels()
+	}
+	groups, err := r.sumSteps(ctx, summed, planUsage(r, summed))
+	if err != nil {
+		return usageFindings{}, err
+	}
+	found := usageFindings{grouping: g, total: groups.total(r.window), unusedLabels: groups.unusedLabels(summed)}
+
+	// The nodes are shared by all owners, so they are no measure for some.
+	if !r.filtersByOwner && r.window.from >= limits.capacityFrom {
+		if err := r.addCapacity(ctx, g, groups, &found.total); err != nil {
+			return found, err
+		}
+	}
+	if found.waitsAreSampled, err = r.addWaits(ctx, summed, groups, &found.total); err != nil {
+		return found, err
+	}
+
+	if g.has("task") {
+		found.page, err = r.readTaskPage(ctx, g)
+	} else {
+		found.page = r.pageOf(groups.ranked())
+	}
+	if err != nil {
+		return found, err
+	}
+	return found, r.trimToFirstUsage(ctx, &found)
+}
+
+// pageOf returns the page's part of all the groups, and one more if there is one.
+func (r usageReader) pageOf(ranked []*usageGroup) []*usageGroup {
+	page := ranked[min(r.offset, len(ranked)):]
+	if r.limit == 0 {
+		return page
+	}
+	return page[:min(r.limit+1, len(page))]
+}
+
+// trimToFirstUsage leaves the time before the first usage on record out of each group's
+// period. A new archive would otherwise seem to have gone weeks with no interruption.
+func (r usageReader) trimToFirstUsage(ctx context.Context, found *usageFindings) error {
+	if found.total.sum().interruptions == 0 {
+		return nil
+	}
+	// If the seconds of the first day have been pruned, its midnight serves.
+	sql := `
+SELECT coalesce(first_second, first_day, 0)
+FROM (SELECT min(start) AS first_day FROM taskwire.usage_days WHERE grain = 'owner' AND ` + r.condition + `) days
+CROSS JOIN LATERAL (
+	SELECT min(start) AS first_second
+	FROM taskwire.usage_seconds
+	WHERE grain = 'all' AND start >= first_day AND start < first_day + 86400 AND ` + r.condition + `
+) seconds`
+	var first int64
+	if err := r.tx.QueryRow(ctx, sql, r.args).Scan(&first); err != nil {
+		return err
+	}
+
+	found.total.period.from = max(found.total.period.from, first)
+	for _, group := range found.page {
+		group.period.from = max(group.period.from, first)
+	}
+	return nil
 }
 
 // requestedWindow applies the defaults, and keeps the window out of the future.
@@ -72,17 +174,19 @@ func requestedWindow(q Query) span {
 	return span{from: min(since.Unix(), until.Unix()), until: until.Unix()}
 }
 
-// usageLimits says how far pruning has come, in Unix seconds.
+// usageLimits says how far pruning has come.
 type usageLimits struct {
 	// Before exactFrom only whole days are left, and before keptFrom nothing.
 	exactFrom int64
 	keptFrom  int64
+	// Before capacityFrom some nodes may be missing.
+	capacityFrom int64
 }
 
 func readUsageLimits(ctx context.Context, tx pgx.Tx) (usageLimits, error) {
-	const sql = `SELECT exact_from, kept_from FROM taskwire.usage_horizon`
+	const sql = `SELECT exact_from, kept_from, capacity_from FROM taskwire.usage_horizon`
 	var limits usageLimits
-	err := tx.QueryRow(ctx, sql).Scan(&limits.exactFrom, &limits.keptFrom)
+	err := tx.QueryRow(ctx, sql).Scan(&limits.exactFrom, &limits.keptFrom, &limits.capacityFrom)
 	return limits, err
 }
 
@@ -95,66 +199,4 @@ func (l usageLimits) widenToStoredRows(window span) span {
 		window.until = roundUp(window.until, secondsPerDay)
 	}
 	return window
-}
-
-// selectUsage returns SQL for a page of groups, the most GPU-hours first. Each row
-// has a column for each of UsageGroups, the group's amounts, and the total amounts
-// of all groups.
-func selectUsage(plan usagePlan, groupBy []string) string {
-	var groupColumns []string
-	for _, group := range UsageGroups {
-		column := usageColumns[group]
-		if group == "day" {
-			column = "to_char(date '1970-01-01' + (period_start / 86400)::integer, 'YYYY-MM-DD')"
-		}
-		if !slices.Contains(groupBy, group) {
-			column = "''"
-		}
-		groupColumns = append(groupColumns, column)
-	}
-
-	return `
-SELECT
-	` + strings.Join(groupColumns, ", ") + `,
-	` + forEachAmount("{amount}") + `,
-	` + forEachAmount("sum({amount}) OVER ()") + `
-FROM (` + plan.selectUsageByPeriod() + `) by_period
-WHERE (gpu, cpu, waiting) <> (0, 0, 0)
-ORDER BY gpu DESC, cpu DESC, 1, 2, 3, 4, 5, 6, 7 -- The groups' columns break ties.
-LIMIT @limit
-OFFSET @offset`
-}
-
-// queryUsage runs the SQL of selectUsage. It returns the page, and the total over all pages.
-func queryUsage(ctx context.Context, tx pgx.Tx, sql string, args pgx.NamedArgs) ([]api.UsageRow, api.Hours, error) {
-	var total usageAmounts // Every row has the same.
-	items, err := queryRows(ctx, tx, sql, args, func(row pgx.CollectableRow) (api.UsageRow, error) {
-		var item api.UsageRow
-		var own usageAmounts
-		err := row.Scan(
-			&item.Cluster, &item.Namespace, &item.User, &item.Kind, &item.Cause, &item.Fault, &item.Day,
-			&own.gpu, &own.cpu, &own.lostGPU, &own.lostCPU, &own.waiting,
-			&total.gpu, &total.cpu, &total.lostGPU, &total.lostCPU, &total.waiting,
-		)
-		item.Hours = own.hours()
-		return item, err
-	})
-	return items, total.hours(), err
-}
-
-// usageAmounts are multiplied by seconds. They count thousandths of a GPU or a CPU,
-// except that waiting counts pods.
-type usageAmounts struct {
-	gpu, cpu, lostGPU, lostCPU, waiting float64
-}
-
-func (a usageAmounts) hours() api.Hours {
-	const thousandthsPerHour = 1000 * secondsPerHour
-	return api.Hours{
-		GPUHours:     a.gpu / thousandthsPerHour,
-		CPUHours:     a.cpu / thousandthsPerHour,
-		LostGPUHours: a.lostGPU / thousandthsPerHour,
-		LostCPUHours: a.lostCPU / thousandthsPerHour,
-		WaitingHours: a.waiting / secondsPerHour,
-	}
 }

@@ -142,6 +142,11 @@ func (r Repair) Finish(ctx context.Context) (int64, error) {
 		if _, err := tx.Exec(ctx, endTroubleOfMissingNodes, args); err != nil {
 			return err
 		}
+		if isWatcher {
+			if _, err := tx.Exec(ctx, endMissingCapacities, args); err != nil {
+				return err
+			}
+		}
 		_, err := tx.Exec(ctx, markRepairApplied, r.role)
 		return err
 	})

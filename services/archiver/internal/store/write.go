@@ -69,18 +69,24 @@ func writeRecords(ctx context.Context, tx pgx.Tx, entries []*Entry, more ...bulk
 	}
 
 	stale := staleLosses{runsSince: map[string]int64{}}
+	interruptions := interruptionRows(entries)
 	statements := []bulkStatement{
 		// This comes first, while the records still show which objects are new.
 		{sql: linkEarlierEvents, rows: objectTaskRows(entries)},
 		{sql: insertPlaceholderTasks, rows: placeholderTaskRows(entries)},
 		{sql: upsertTasks, rows: taskRows(entries)},
 		{sql: upsertFailedAttempts, rows: failedAttemptRows(entries), onResult: stale.note},
-		{sql: upsertInterruptions, rows: interruptionRows(entries), onResult: stale.note},
+		{sql: upsertInterruptions, rows: interruptions, onResult: stale.note},
 		// Pods come after tasks, whose counts they update and whose failures they look for.
 		{sql: upsertPods, rows: podRows(entries, checkpoints), onResult: stale.note},
 		{sql: upsertRuns, rows: runRows(entries), onResult: stale.note},
 		{sql: upsertNodes, rows: nodeRows(entries)},
 		{sql: upsertAlerts, rows: alertRows(entries)},
+		// These are for usage, and read the records above.
+		{sql: upsertCapacities, rows: capacityRows(entries)},
+		{sql: updateMissingModels, rows: missingModelRows(entries)},
+		{sql: updateModelsOnNodes, rows: addedNodeRows(entries)},
+		{sql: countInterruptions, rows: interruptionKeyRows(interruptions)},
 	}
 	var costs staleCosts
 	statements = append(statements, evidenceStatements(entries, &costs)...)

@@ -30,7 +30,8 @@ WITH before AS (
 		created_at, scheduled_at, started_at, finished_at, deleted_at,
 		milli_gpus, milli_cpus,
 		pod, cause, stamp,
-		down_at, checkpoint_seconds
+		down_at, checkpoint_seconds,
+		model, labels
 	)
 	SELECT *
 	FROM unnest(
@@ -41,7 +42,8 @@ WITH before AS (
 		$18::timestamptz[], $19::timestamptz[], $20::timestamptz[], $21::timestamptz[], $22::timestamptz[],
 		$23::bigint[], $24::bigint[],
 		$25::json[], $26::jsonb[], $27::bigint[],
-		$28::timestamptz[], $29::bigint[]
+		$28::timestamptz[], $29::bigint[],
+		$30::text[], $31::jsonb[]
 	)
 	ON CONFLICT (uid) DO UPDATE SET
 		-- If the event names no task, the pod keeps what it has from its task.
@@ -50,6 +52,10 @@ WITH before AS (
 		kind = coalesce(excluded.kind, old.kind),
 		long_running = coalesce(excluded.long_running, old.long_running),
 		user_name = CASE WHEN excluded.task_id IS NULL THEN old.user_name ELSE excluded.user_name END,
+		labels = CASE WHEN excluded.task_id IS NULL THEN coalesce(old.labels, excluded.labels) ELSE excluded.labels END,
+
+		-- The model may have come from the node's record.
+		model = coalesce(excluded.model, old.model),
 
 		-- A change of the task's annotation does not reach back to an earlier failure.
 		checkpoint_seconds = CASE
@@ -128,7 +134,7 @@ func podRow(h history, checkpoints podCheckpoints) row {
 	pod := e.event.Data.Pod
 	task := latestPodTask(h)
 	wentDownAt := downAt(pod, e.event.Data.Cause)
-	milliGPUs, _ := acceleratorsOf(pod)
+	milliGPUs, model := acceleratorsOf(pod)
 	return row{
 		storable.Key(pod.UID),            // uid
 		task.id,                          // task_id
@@ -159,6 +165,8 @@ func podRow(h history, checkpoints podCheckpoints) row {
 		e.Cursor.Stamp,                   // stamp
 		nullableTime(wentDownAt),         // down_at
 		checkpoints[pod.UID],             // checkpoint_seconds
+		nullableKey(model),               // model
+		podLabels(pod, task.labels),      // labels
 	}
 }
 
@@ -184,6 +192,7 @@ type podTask struct {
 	user        *string
 	kind        *string
 	longRunning *bool
+	labels      map[string]string
 }
 
 // latestPodTask takes the task from the last of a pod's events that names one. An
@@ -197,6 +206,7 @@ func latestPodTask(h history) podTask {
 				user:        nullableKey(task.User),
 				kind:        nullableKey(task.Kind),
 				longRunning: &task.LongRunning,
+				labels:      task.Labels,
 			}
 		}
 	}

@@ -121,9 +121,12 @@ func (c *cluster) addPastJobs() {
 
 // shuffledNodesFor returns the nodes that suit a job, in random order.
 func (c *cluster) shuffledNodesFor(spec job) []*node {
-	nodes := c.gpuNodes
-	if spec.gpus == 0 {
+	nodes := c.gpuNodes[:h100NodeCount]
+	switch {
+	case spec.gpus == 0:
 		nodes = c.cpuNodes
+	case spec.kind == batchJob:
+		nodes = c.gpuNodes[h100NodeCount:] // Evaluation makes do with the older model.
 	}
 	nodes = slices.Clone(nodes)
 	c.random.Shuffle(len(nodes), func(a, b int) { nodes[a], nodes[b] = nodes[b], nodes[a] })

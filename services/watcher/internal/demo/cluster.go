@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,6 +26,9 @@ const (
 	coresPerNode  = 128
 	memoryPerCore = 8 << 30
 	nodeAge       = 30 * day
+
+	// h100NodeCount is how many of the GPU nodes have H100s. They come first, and the others have A100s.
+	h100NodeCount = 16
 
 	gpuResource = corev1.ResourceName("nvidia.com/gpu")
 )
@@ -52,7 +56,11 @@ type node struct {
 func newCluster(now time.Time) *cluster {
 	c := &cluster{now: now, random: rand.New(rand.NewPCG(1, 2))}
 	for i := range gpuNodeCount {
-		c.gpuNodes = append(c.gpuNodes, c.newNode(fmt.Sprintf("gpu-%02d", i+1), "h100", gpusPerNode))
+		pool := "h100"
+		if i >= h100NodeCount {
+			pool = "a100"
+		}
+		c.gpuNodes = append(c.gpuNodes, c.newNode(fmt.Sprintf("gpu-%02d", i+1), pool, gpusPerNode))
 	}
 	for i := range cpuNodeCount {
 		c.cpuNodes = append(c.cpuNodes, c.newNode(fmt.Sprintf("cpu-%02d", i+1), "general", 0))
@@ -75,7 +83,7 @@ func (c *cluster) newNode(name, pool string, gpus int) *node {
 	if gpus == 0 {
 		return &node{object: object, slots: coresPerNode}
 	}
-	object.Labels["nvidia.com/gpu.product"] = "H100-80GB"
+	object.Labels["nvidia.com/gpu.product"] = strings.ToUpper(pool) + "-80GB"
 	return &node{object: object, slots: gpus}
 }
 

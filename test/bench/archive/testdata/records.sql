@@ -101,6 +101,8 @@ INSERT INTO taskwire.pod_records (
     restarts,
     created_at, scheduled_at, started_at, finished_at, deleted_at,
     stamp, user_name, kind, long_running, milli_gpus, milli_cpus,
+    model,
+    labels,
     pod,
     cause
 )
@@ -120,6 +122,8 @@ SELECT md5(n || '/' || rank)::uuid::text, id, 1, cluster, namespace, name || '-'
     0,
     created, scheduled, scheduled, finished, finished,
     0, user_name, kind, kind = 'Deployment', 2000, 8000,
+    CASE WHEN state <> 'pending' THEN (ARRAY['H100', 'A100', 'L4'])[1 + pick(n, 14, 3)] END,
+    jsonb_build_object('team', namespace, 'app.kubernetes.io/name', 'trainer'),
     (SELECT (sample('pod.deleted')->'pod')::json),
     CASE WHEN state = 'failed' THEN (SELECT sample('task.failed')->'cause') END
 FROM plan,
@@ -173,5 +177,10 @@ SELECT CASE WHEN n < $NODES / 100 THEN 'dev' ELSE 'prod' END,
     }',
     0
 FROM generate_series(0, $NODES - 1) n;
+
+INSERT INTO taskwire.node_capacities
+SELECT cluster, name, uid, (ARRAY['H100', 'A100', 'L4'])[1 + pick(hashtext(name), 14, 3)], 8000, 96000, false,
+    created_at, NULL, 0
+FROM taskwire.node_records;
 
 INSERT INTO taskwire.feeds VALUES ('prod', now()), ('dev', now());

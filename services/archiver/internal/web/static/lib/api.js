@@ -68,6 +68,18 @@ export async function get(route, params = {}) {
 }
 
 /**
+ * Fetches an answer from the API as a file, or throws an ApiError.
+ * @param {string} routeAndQuery what follows /api/v1/
+ * @returns {Promise<Blob>}
+ */
+export async function getFile(routeAndQuery) {
+  const response = await send(`/api/v1/${routeAndQuery}`);
+  if (!response.ok) throw new ApiError(response.status, await response.json().catch(() => ({})));
+
+  return response.blob().catch(() => Promise.reject(new ApiError(httpStatus.noAnswer, {})));
+}
+
+/**
  * Sends a GET request, with the user's token if there is one.
  * @param {string} url
  * @returns {Promise<Response>}

@@ -34,6 +34,15 @@ export function formatDate(time, timeZone) {
 }
 
 /**
+ * Formats the day of a time in UTC as "2026-12-25".
+ * @param {number} time
+ * @returns {string}
+ */
+export function formatUtcDate(time) {
+  return new Date(time).toISOString().slice(0, 'YYYY-MM-DD'.length);
+}
+
+/**
  * Formats a time as "2026-12-25 03:12:09".
  * @param {number | string} time
  * @returns {string}

@@ -293,6 +293,26 @@
  * @property {number} lostGpuHours the part of `gpuHours` that was lost to failures
  * @property {number} lostCpuHours the part of `cpuHours` that was lost to failures
  * @property {number} waitingHours
+ * @property {number} [goodput]
+ * @property {number} interruptions
+ * @property {number} [meanHoursBetweenInterruptions]
+ * @property {number} [medianWaitSeconds]
+ * @property {number} [p95WaitSeconds]
+ * @property {number} [capacityGpuHours]
+ * @property {number} [capacityCpuHours]
+ * @property {number} [cost] left out if there are no prices, or if there are `unpricedGpuHours`
+ * @property {number} [lostCost]
+ * @property {number} [unpricedGpuHours]
+ * @property {number} [partialCost] the cost of all but the `unpricedGpuHours`
+ */
+
+/**
+ * The kind of hours that the chart and the bars of usage show.
+ * @typedef {object} UsageUnit
+ * @property {string} param its value in the URL
+ * @property {string} name
+ * @property {(hours: Hours) => number} requested
+ * @property {(hours: Hours) => number} lost
  */
 
 /**
@@ -304,13 +324,25 @@
  *   kind?: string,
  *   cause?: string,
  *   fault?: string,
+ *   taskId?: string,
+ *   taskName?: string,
+ *   model?: string,
+ *   labels?: Record<string, string>,
+ *   month?: string,
  *   day?: string,
  * }} UsageRow
  */
 
 /**
  * The answer of /api/v1/usage.
- * @typedef {List<UsageRow> & {total: Hours, since: string, until: string}} Usage
+ * @typedef {List<UsageRow> & {
+ *   total: Hours,
+ *   since: string,
+ *   until: string,
+ *   by: string[],
+ *   currency?: string,
+ *   notes?: string[],
+ * }} Usage
  */
 
 export {};

@@ -1,7 +1,9 @@
 // Keeps the URL and the controls of filters.js in step. The listeners are on the element that holds the view, and not
 // on the controls, which come and go with each view.
 
+import { formatUtcDate } from '../lib/format.js';
 import { readParam, withParams } from '../lib/links.js';
+import { day } from '../lib/time.js';
 
 /** A search takes effect once the user has stopped typing for this many milliseconds. */
 const typingPause = 250;
@@ -141,5 +143,9 @@ function releaseOrHoldRange(control) {
 function valueForUrl(control) {
   const isTime = control.type === 'datetime-local' && control.value !== '';
   if (isTime) return new Date(control.value).toISOString().replace('.000', '');
+
+  // The user picks the last day of a range, but `until` is where the next day starts.
+  const isLastDay = control.type === 'date' && control.name === 'until' && control.value !== '';
+  if (isLastDay) return formatUtcDate(Date.parse(control.value) + day);
   return control.value.trim();
 }

@@ -3,22 +3,22 @@
 
 /** @import {Content} from '../lib/dom.js' */
 import { h } from '../lib/dom.js';
-import { formatDateTime } from '../lib/format.js';
+import { formatDateTime, formatUtcDate } from '../lib/format.js';
 import { readParam } from '../lib/links.js';
+import { day } from '../lib/time.js';
 
 /** @typedef {[value: string, label: string]} Option */
 
 /** @type {Option[]} */
-export const periodsOfADayOrMore = [
+export const periods = [
+  ['1h', 'Last hour'],
+  ['6h', 'Last 6 hours'],
   ['24h', 'Last 24 hours'],
   ['7d', 'Last 7 days'],
   ['14d', 'Last 14 days'],
   ['30d', 'Last 30 days'],
   ['90d', 'Last 90 days'],
 ];
-
-/** @type {Option[]} */
-export const periods = [['1h', 'Last hour'], ['6h', 'Last 6 hours'], ...periodsOfADayOrMore];
 
 /** @type {Option[]} */
 const periodsOrAnyTime = [['', 'Any time'], ...periods];
@@ -81,14 +81,15 @@ export class Filters {
    * @param {string} name
    * @param {string} label
    * @param {(string | undefined)[]} [suggestions] in any order; empty and repeated ones are dropped
+   * @param {string} [placeholder]
    * @returns {Element}
    */
-  text(name, label, suggestions = []) {
+  text(name, label, suggestions = [], placeholder = 'Any') {
     const listId = `all-${name}`;
     const input = h('input', {
       name,
       value: readParam(this.#url, name),
-      placeholder: 'Any',
+      placeholder,
       list: listId,
       autocomplete: 'off',
       autocapitalize: 'off',
@@ -118,6 +119,23 @@ export class Filters {
       return h('option', { value: valueInUrl, selected: value === selectedValue }, text);
     });
     return this.#field(name, label, h('select', { name }, elements));
+  }
+
+  /**
+   * Draws pickers for the first and the last day of a range, in UTC. In the URL, as in the API, `until` is the day
+   * after the last. A picker is empty if the URL's value is not a date.
+   * @returns {Element[]}
+   */
+  dateRange() {
+    /** @type {(name: string, label: string, offset: number) => Element} */
+    const picker = (name, label, offset) => {
+      const param = readParam(this.#url, name);
+      const isDate = /^\d{4}-\d\d-\d\d$/.test(param) && !Number.isNaN(Date.parse(param));
+      const value = isDate ? formatUtcDate(Date.parse(param) + offset) : '';
+      const input = h('input', { type: 'date', name, value, min: '1970-01-01', max: '2100-01-01' });
+      return this.#field(name, label, input, isDate);
+    };
+    return [picker('since', 'From', 0), picker('until', 'To', -day)];
   }
 
   /**

@@ -1,50 +1,37 @@
-// The view at /usage: the GPU-hours and CPU-hours that pods requested, those lost to failures, and the time that pods
-// spent waiting.
+// The view at /usage: what pods requested and what that cost, what was lost to failures, and how long tasks waited.
 
 /** @import {Params} from '../lib/links.js' */
-/** @import {Hours, Usage, UsageRow, View} from '../lib/types.js' */
+/** @import {Usage, UsageRow, UsageUnit, View} from '../lib/types.js' */
 /** @import {Stack} from '../ui/chart.js' */
-/** @import {Option} from '../ui/filters.js' */
 import { get } from '../lib/api.js';
 import { h } from '../lib/dom.js';
-import { formatDate, formatNumber, formatPercent } from '../lib/format.js';
+import { formatDate, formatNumber, formatUtcDate } from '../lib/format.js';
 import { buildUrl, periodStart, readParam, readParams, withParams } from '../lib/links.js';
 import { day } from '../lib/time.js';
 import { capitalize, causeName } from '../lib/words.js';
+import { icon } from '../ui/badges.js';
 import { chart, swatch } from '../ui/chart.js';
-import { card, emptyState, meter, pager, tab, table, tile } from '../ui/components.js';
-import { Filters, periodsOfADayOrMore } from '../ui/filters.js';
+import { card, emptyState, meter, pager, tab, table } from '../ui/components.js';
+import { Filters } from '../ui/filters.js';
+import { filterFields, requestedCard } from '../ui/usage-table.js';
+import { costHeading, formatCost, hasPrices, totalTiles } from '../ui/usage-totals.js';
+import { defaultPeriod, windowBar } from '../ui/usage-window.js';
 
 const pageSize = 50;
 const maxDays = 1000;
 const maxCauseRows = 100;
-const defaultPeriod = '14d';
 
-/** @type {Option[]} */
-const periodOptions = [...periodsOfADayOrMore, ['365d', 'Last year']];
-
-/** The fields that usage can be filtered and grouped by. The URL's `by` parameter chooses the grouping. */
-const groupFields = /** @type {const} */ (['namespace', 'user', 'kind', 'cluster']);
-
-/** @typedef {typeof groupFields[number]} GroupField */
-
-/**
- * The kind of hours that the chart and the bars show.
- * @typedef {object} Metric
- * @property {string} name
- * @property {(hours: Hours) => number} requested
- * @property {(hours: Hours) => number} lost
- */
-
-/** @type {Metric} */
-const gpuMetric = {
+/** @type {UsageUnit} */
+const gpuUnit = {
+  param: '',
   name: 'GPU-hours',
   requested: (hours) => hours.gpuHours,
   lost: (hours) => hours.lostGpuHours,
 };
 
-/** @type {Metric} */
-const cpuMetric = {
+/** @type {UsageUnit} */
+const cpuUnit = {
+  param: 'cpu',
   name: 'CPU-hours',
   requested: (hours) => hours.cpuHours,
   lost: (hours) => hours.lostCpuHours,
@@ -52,32 +39,36 @@ const cpuMetric = {
 
 /** @type {View} */
 export async function usageView(url) {
-  const query = readParams(url, ['cluster', 'namespace', 'user', 'kind', 'since', 'until']);
+  const query = readParams(url, [...filterFields, 'since', 'until']);
   query.since = periodStart(query.since || defaultPeriod, query.until);
-  const groupBy = groupFields.find((field) => field === readParam(url, 'by')) ?? 'namespace';
+  const by = readParam(url, 'by').replaceAll(' ', '');
   /** @type {[Usage, Usage, Usage]} */
   const [byGroup, byDay, byCause] = await Promise.all([
-    get('usage', { ...query, cursor: readParam(url, 'cursor'), by: groupBy, limit: pageSize }),
+    get('usage', { ...query, cursor: readParam(url, 'cursor'), by, limit: pageSize }),
     get('usage', { ...query, by: 'day', limit: maxDays }),
     get('usage', { ...query, by: 'cause,fault', limit: maxCauseRows }),
   ]);
 
-  // A cluster with no accelerators still gets its chart and bars.
-  const metric = byGroup.total.gpuHours > 0 ? gpuMetric : cpuMetric;
   const summary = [
     h('div.heading', h('h1', 'Usage'), filterForm(url, byGroup.items)),
-    totalTiles(byGroup.total, metric),
+    windowBar(byGroup, query, url),
+    totalTiles(byGroup),
   ];
   if (byGroup.items.length === 0) return { title: 'Usage', content: [summary, noUsage()] };
 
+  // Only the user changes the unit, so that a filter cannot turn lost GPU-hours into CPU-hours.
+  const unit = readParam(url, 'unit') === cpuUnit.param ? cpuUnit : gpuUnit;
+  const notes = byGroup.notes?.map((note) => h('div.trouble.note', { role: 'note' }, icon('warning'), h('p', note)));
   return {
     title: 'Usage',
     content: [
       summary,
-      dailyCard(byDay, metric),
-      h('div.columns',
-        h('div', requestedCard(byGroup.items, groupBy, metric, url), pager(url, byGroup.next)),
-        card({ title: 'Lost to failures', aside: 'by root cause' }, lossTable(byCause.items, metric, query)),
+      notes,
+      requestedCard(byGroup, unit, url),
+      pager(url, byGroup.next),
+      h('div.columns.losses',
+        dailyCard(byDay, unit, url),
+        card({ title: 'Lost to failures', aside: 'by root cause' }, lossTable(byCause, unit, query)),
       ),
     ],
   };
@@ -90,46 +81,11 @@ export async function usageView(url) {
  */
 function filterForm(url, rows) {
   const filters = new Filters(url);
-  const textFilters = groupFields.map((field) => {
+  const textFilters = filterFields.map((field) => {
     const suggestions = rows.map((row) => row[field]);
     return filters.text(field, capitalize(field), suggestions);
   });
-  return filters.form(
-    textFilters,
-    filters.select('since', 'Period', periodOptions, defaultPeriod),
-    filters.dateTime('until', 'Until'),
-  );
-}
-
-/**
- * @param {Hours} total
- * @param {Metric} metric
- * @returns {Element}
- */
-function totalTiles(total, metric) {
-  return h('div.tiles',
-    tile({ label: 'GPU-hours', figure: formatNumber(total.gpuHours), note: 'requested' }),
-    tile({ label: 'CPU-hours', figure: formatNumber(total.cpuHours), note: 'requested' }),
-    tile({
-      label: `${metric.name} lost`,
-      figure: formatNumber(metric.lost(total)),
-      note: `${percentLost(total, metric)} went to failures`,
-    }),
-    tile({
-      label: 'Hours waiting',
-      figure: formatNumber(total.waitingHours),
-      note: 'summed over pods, until scheduled',
-    }),
-  );
-}
-
-/**
- * @param {Hours} hours
- * @param {Metric} metric
- * @returns {string}
- */
-function percentLost(hours, metric) {
-  return formatPercent(metric.lost(hours), metric.requested(hours));
+  return filters.form(textFilters, filters.dateRange());
 }
 
 /** @returns {Element} */
@@ -141,19 +97,27 @@ function noUsage() {
 /**
  * Draws a chart with a column for each day of the period. The API has no row for a day with no usage.
  * @param {Usage} byDay
- * @param {Metric} metric
+ * @param {UsageUnit} unit
+ * @param {URL} url
  * @returns {Element}
  */
-function dailyCard(byDay, metric) {
-  const rowByDate = new Map(byDay.items.map((row) => [row.day, row]));
-  const stacks = dayStarts(byDay).map((dayStart) => {
-    const date = new Date(dayStart).toISOString().slice(0, 'YYYY-MM-DD'.length);
-    return dailyStack(dayStart, rowByDate.get(date), metric);
+function dailyCard(byDay, unit, url) {
+  const title = `${unit.name} by day`;
+  const tabs = [gpuUnit, cpuUnit].map((each) => {
+    return tab({ label: each.name, href: withParams(url, { unit: each.param }), isCurrent: each === unit });
   });
+  if (unit.requested(byDay.total) === 0) {
+    return card({ title, aside: tabs }, emptyState(`No ${unit.name} were requested in this time.`));
+  }
 
-  const title = `${metric.name} by day`;
-  const legend = [h('span', swatch('part'), 'Not lost'), h('span', swatch('lost'), 'Lost to failures'), 'days in UTC'];
-  return card({ title, aside: legend }, chart(title, stacks));
+  const rowByDate = new Map(byDay.items.map((row) => [row.day, row]));
+  const stacks = dayStarts(byDay).map((start) => dailyStack(start, rowByDate.get(formatUtcDate(start)), unit));
+  const legend = h('div.legend.aside',
+    h('span', swatch('part'), 'Not lost'),
+    h('span', swatch('lost'), 'Lost to failures'),
+    'days in UTC',
+  );
+  return card({ title, aside: tabs }, chart(title, stacks), legend);
 }
 
 /**
@@ -171,12 +135,12 @@ function dayStarts({ since, until }) {
 /**
  * @param {number} dayStart
  * @param {UsageRow | undefined} row
- * @param {Metric} metric
+ * @param {UsageUnit} unit
  * @returns {Stack}
  */
-function dailyStack(dayStart, row, metric) {
-  const requested = row ? metric.requested(row) : 0;
-  const lost = row ? metric.lost(row) : 0;
+function dailyStack(dayStart, row, unit) {
+  const requested = row ? unit.requested(row) : 0;
+  const lost = row ? unit.lost(row) : 0;
   const label = formatDate(dayStart, 'UTC');
 
   return {
@@ -190,70 +154,31 @@ function dailyStack(dayStart, row, metric) {
 }
 
 /**
- * Draws the table of usage by namespace, user, kind or cluster, with tabs that choose among them.
- * @param {UsageRow[]} rows
- * @param {GroupField} groupBy
- * @param {Metric} metric
- * @param {URL} url
- * @returns {Element}
- */
-function requestedCard(rows, groupBy, metric, url) {
-  const tabs = groupFields.map((field) => {
-    return tab({ label: `By ${field}`, href: withParams(url, { by: field }), isCurrent: field === groupBy });
-  });
-
-  const largest = Math.max(...rows.map(metric.requested));
-  /** @type {(row: UsageRow) => Element} */
-  const shareCell = (row) => meter(metric.requested(row) / largest, metric.lost(row) / largest);
-
-  const usageTable = table(rows, (row) => row[groupBy] ?? '', [
-    { heading: capitalize(groupBy), cell: (row) => groupCell(row, groupBy, url) },
-    { heading: 'Share', cell: shareCell, classes: 'grow wide' },
-    { heading: 'GPU-hours', cell: (row) => formatNumber(row.gpuHours), classes: 'num' },
-    { heading: 'Lost', cell: (row) => percentLost(row, metric), classes: 'num' },
-    { heading: 'CPU-hours', cell: (row) => formatNumber(row.cpuHours), classes: 'num' },
-    { heading: 'Hours waiting', cell: (row) => formatNumber(row.waitingHours), classes: 'num' },
-  ]);
-  return card({ title: 'Requested', aside: tabs }, usageTable);
-}
-
-/**
- * Shows a row's namespace, user, kind or cluster, as a link that filters the view by it.
- * @param {UsageRow} row
- * @param {GroupField} groupBy
- * @param {URL} url
- * @returns {Element}
- */
-function groupCell(row, groupBy, url) {
-  const value = row[groupBy];
-  if (!value) return h('span.muted', 'None given');
-  return h('a.name', { href: withParams(url, { [groupBy]: value }) }, value);
-}
-
-/**
  * Draws the table of hours lost, by cause and fault.
- * @param {UsageRow[]} allRows the row with no cause, which holds the hours that were not lost, is left out
- * @param {Metric} metric
+ * @param {Usage} byCause its row with no cause, which holds the hours that were not lost, is left out
+ * @param {UsageUnit} unit
  * @param {Params} query the view's filters, which the links to the tasks keep
  * @returns {Element}
  */
-function lossTable(allRows, metric, query) {
-  const rows = allRows.filter((row) => row.cause);
+function lossTable(byCause, unit, query) {
+  const rows = byCause.items.filter((row) => row.cause);
   if (rows.length === 0) return emptyState('Nothing was lost to failures.');
 
-  const largest = Math.max(...rows.map(metric.lost));
+  const largest = Math.max(...rows.map(unit.lost));
   /** @type {(row: UsageRow) => Element} */
   const shareCell = (row) => {
-    const fraction = metric.lost(row) / largest;
+    const fraction = unit.lost(row) / largest;
     return meter(fraction, fraction); // The whole bar is red.
   };
 
+  const costTitle = costHeading('Cost', byCause);
   return table(rows, (row) => `${row.cause} ${row.fault}`, [
     { heading: 'Cause', cell: (row) => causeCell(row, query) },
     { heading: 'Fault', cell: (row) => capitalize(row.fault ?? 'unknown') },
     { heading: 'Share', cell: shareCell, classes: 'grow wide' },
     { heading: 'GPU-hours', cell: (row) => formatNumber(row.lostGpuHours), classes: 'num' },
     { heading: 'CPU-hours', cell: (row) => formatNumber(row.lostCpuHours), classes: 'num' },
+    hasPrices(byCause) && { heading: costTitle, cell: (row) => formatCost(row.lostCost), classes: 'num wide' },
   ]);
 }
 

@@ -1,0 +1,3 @@
+currency: USD
+gpuHour: {default: 2, H100: 5}
+cpuHour: 0.03
