@@ -38,8 +38,9 @@ type Core struct {
 	podReader *podReader
 	logs      *logCapture
 
-	// uncounted holds what noticeUncounted has named. It is not stored, so each leader names it again.
-	uncounted map[string]bool
+	// deviceNames holds the resources and DRA drivers that pods have used. It is not stored, so each
+	// leader says again which of them the table of accelerators lacks.
+	deviceNames map[string]bool
 }
 
 // Observation is an object as a watch or a list gave it.
@@ -62,7 +63,7 @@ func New(cfg Config) *Core {
 	if cfg.Selector != nil && cfg.Selector.Empty() {
 		cfg.Selector = nil
 	}
-	c := &Core{cfg: cfg, step: &step{cluster: cfg.Cluster}, timers: newTimers(), uncounted: map[string]bool{}}
+	c := &Core{cfg: cfg, step: &step{cluster: cfg.Cluster}, timers: newTimers(), deviceNames: map[string]bool{}}
 	c.podReader = newPodReader(&c.cfg)
 	c.logs = &logCapture{step: c.step}
 	c.makeParts()

@@ -13,8 +13,8 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// maxUncountedNotices bounds the notices about names that the table of accelerators lacks.
-const maxUncountedNotices = 100
+// maxDeviceNames bounds Core.deviceNames, and so the notices about names that the table lacks.
+const maxDeviceNames = 1000
 
 // updateAccelerators counts a pod's accelerators once it has been scheduled, and again if its part
 // of a claim changes. A later change in how its node shares devices does not reach it. old is nil
@@ -82,7 +82,7 @@ func (c *Core) observeClaim(obj *unstructured.Unstructured, deleted bool) {
 	table := c.cfg.Accelerators
 	devices, podUIDs := readClaim(obj)
 	for _, kind := range devices {
-		if table.IsUnknownDriver(kind.Driver) {
+		if c.isNewDeviceName(kind.Driver) && table.IsUnknownDriver(kind.Driver) {
 			c.noticeUncounted("the DRA driver " + kind.Driver)
 		}
 	}
@@ -123,18 +123,25 @@ func (c *Core) saveRecounted(p, old *pod) {
 // noticeUnknownResources names the extended resources in a pod's requests that the table lacks.
 func (c *Core) noticeUnknownResources(requests map[string]float64) {
 	for resource := range requests {
-		if c.cfg.Accelerators.IsUnknown(resource) {
+		if c.isNewDeviceName(resource) && c.cfg.Accelerators.IsUnknown(resource) {
 			c.noticeUncounted("the resource " + resource)
 		}
 	}
 }
 
-// noticeUncounted gives each notice once in the life of the process.
+// isNewDeviceName is true once in the life of the process for each resource or DRA driver.
+func (c *Core) isNewDeviceName(name string) bool {
+	if c.deviceNames[name] || len(c.deviceNames) == maxDeviceNames {
+		return false
+	}
+	c.deviceNames[name] = true
+	return true
+}
+
 func (c *Core) noticeUncounted(what string) {
-	if c.cfg.Notice == nil || c.uncounted[what] || len(c.uncounted) == maxUncountedNotices {
+	if c.cfg.Notice == nil {
 		return
 	}
-	c.uncounted[what] = true
 	c.cfg.Notice("pods use " + what + ", which is not counted as an accelerator; " +
 		"add it under accelerators in the --config file, with ignore: true if it is none")
 }

@@ -3,8 +3,7 @@ package accelerator
 // This file finds an accelerator's product in its node's labels.
 
 import (
-	"regexp"
-	"slices"
+	"cmp"
 	"strings"
 )
 
@@ -29,15 +28,14 @@ var cloudModelLabels = []string{
 	"accelerator",
 }
 
-// sharingSuffix matches what NVIDIA adds to the name of a product that is shared or divided.
-var sharingSuffix = regexp.MustCompile(`-MIG-.*|-SHARED$`)
+// withoutSharing removes what NVIDIA adds to the name of a product that is divided or shared.
+func withoutSharing(product string) string {
+	whole, _, _ := strings.Cut(product, "-MIG-")
+	return strings.TrimSuffix(whole, "-SHARED")
+}
 
 // model returns the product behind a resource or a DRA driver, or "" if the node does not say.
 func (e *Entry) model(name string, node Node) string {
-	if len(node.Labels) == 0 {
-		return node.HAMi.modelOf(name)
-	}
-
 	vendor := vendorOf(name)
 	vendorLabels := []string{
 		labelPrefix(name) + productSuffix,
@@ -46,12 +44,17 @@ func (e *Entry) model(name string, node Node) string {
 		vendor + "/gpu" + productNameSuffix,
 		vendor + gaudiSuffix,
 	}
-	for _, key := range slices.Concat(e.ModelLabels, vendorLabels, cloudModelLabels) {
-		if product := node.Labels[key]; product != "" {
-			return sharingSuffix.ReplaceAllString(product, "")
+	product := cmp.Or(node.firstLabel(e.ModelLabels), node.firstLabel(vendorLabels), node.firstLabel(cloudModelLabels))
+	return cmp.Or(withoutSharing(product), node.HAMi.modelOf(name))
+}
+
+func (n Node) firstLabel(keys []string) string {
+	for _, key := range keys {
+		if value := n.Labels[key]; value != "" {
+			return value
 		}
 	}
-	return node.HAMi.modelOf(name)
+	return ""
 }
 
 // vendorOf returns nvidia.com for both the resource nvidia.com/gpu and the driver gpu.nvidia.com.

@@ -48,7 +48,11 @@ func isNVIDIAStyleLabel(key string) bool {
 
 // number returns a label's value, or 0 if that is no number.
 func (n Node) number(label string) int {
-	value, err := strconv.ParseInt(n.Labels[label], 10, 32)
+	text, ok := n.Labels[label]
+	if !ok {
+		return 0
+	}
+	value, err := strconv.ParseInt(text, 10, 32)
 	if err != nil {
 		return 0
 	}

@@ -47,7 +47,11 @@ func (e *Entry) unit(resource string, node Node) float64 {
 		MIGProfile(node.Labels[labelPrefix(resource)+productSuffix]),
 		MIGProfile("mig-"+node.Labels[gkePartitionLabel]),
 	)
-	return migShare(profile, e.model(resource, node)) / float64(e.replicas(resource, node))
+	share := 1.0
+	if profile != "" {
+		share = migShare(profile, e.model(resource, node))
+	}
+	return share / float64(e.replicas(resource, node))
 }
 
 // replicas returns how many times over a node offers each device.
@@ -62,7 +66,12 @@ func (e *Entry) replicas(resource string, node Node) int {
 func labelPrefix(resource string) string { return strings.TrimSuffix(resource, sharedSuffix) }
 
 // MIGProfile returns the part of a name that is a MIG profile, or "" if it has none.
-func MIGProfile(name string) string { return migProfile.FindString(name) }
+func MIGProfile(name string) string {
+	if !strings.Contains(name, "gb") {
+		return "" // Nearly every pod is spared the regular expression.
+	}
+	return migProfile.FindString(name)
+}
 
 // migShare returns a MIG profile's part of a GPU's compute slices, or 1 for the empty profile.
 func migShare(profile, model string) float64 {
