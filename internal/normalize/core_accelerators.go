@@ -87,7 +87,8 @@ func (c *Core) observeClaim(obj *unstructured.Unstructured, deleted bool) {
 		}
 	}
 
-	devices = slices.DeleteFunc(devices, func(kind accelerator.Claimed) bool { return !table.CountsDriver(kind.Driver) })
+	isNoAccelerator := func(kind accelerator.Claimed) bool { return !table.CountsDriver(kind.Driver) }
+	devices = slices.DeleteFunc(devices, isNoAccelerator)
 	if deleted || len(devices) == 0 {
 		podUIDs = nil
 	}

@@ -103,14 +103,17 @@ func TestAPodHoldsItsShareOfPhysicalDevices(t *testing.T) {
 			Node{}, "0.3",
 		},
 		{"Koordinator's memory alone", amounts{"koordinator.sh/gpu-memory-ratio": 200}, Node{}, "2"},
-		{"Koordinator beside a vendor", amounts{"koordinator.sh/gpu-core": 10, "metax-tech.com/sgpu": 1}, Node{}, "0.1"},
+		{"Koordinator with MetaX", amounts{"koordinator.sh/gpu-core": 10, "metax-tech.com/sgpu": 1}, Node{}, "0.1"},
 
 		{"Neuron devices", amounts{neuron: 2}, trainium, "2"},
 		{"their older name", amounts{"aws.amazon.com/neurondevice": 2}, trainium, "2"},
 		{"Neuron cores", amounts{neuronCore: 3}, trainium, "1.5"},
 		{"Neuron cores with no node", amounts{neuronCore: 3}, Node{}, "3"},
 		{"IPUs", amounts{"c600.graphcore.ai/ipu": 4}, Node{}, "4"},
-		{"AMD", amounts{"amd.com/cpx_nps4": 2}, Node{Labels: labels{"amd.com/gpu.product-name": "MI300X"}}, "0.25 MI300X"},
+		{
+			"AMD's partitions", amounts{"amd.com/cpx_nps4": 2},
+			Node{Labels: labels{"amd.com/gpu.product-name": "MI300X"}}, "0.25 MI300X",
+		},
 	}
 	for _, test := range tests {
 		held := Table{}.HeldBy(test.requests, nil, test.node)
@@ -163,7 +166,7 @@ func TestANodeOffersEachDeviceOnce(t *testing.T) {
 		{"Koordinator", koordinator, "[{nvidia.com/gpu 8 8 NVIDIA-H20}]"},
 		{"MIG", Node{Capacity: capacity{"nvidia.com/mig-1g.10gb": 49}}, "[{nvidia.com/mig-1g.10gb 49 7 }]"},
 		{"HAMi", hami(hamiJSON, 20), "[{nvidia.com/gpu 20 2 Tesla-T4}]"},
-		{"an older HAMi", hami("GPU-1,10,32768,100,NVIDIA-Tesla V100,0,true:", 10), "[{nvidia.com/gpu 10 1 Tesla-V100}]"},
+		{"old HAMi", hami("GPU-1,10,32768,100,NVIDIA-Tesla V100,0,true:", 10), "[{nvidia.com/gpu 10 1 Tesla-V100}]"},
 		{"HAMi has been removed", hami(hamiJSON, 2), "[{nvidia.com/gpu 2 2 Tesla-T4}]"},
 		{"an annotation that is cut off", hami(hamiJSON[:20], 20), "[{nvidia.com/gpu 20 20 }]"},
 		{
@@ -188,7 +191,7 @@ func TestAUsersEntriesComeBeforeTheBuiltInOnes(t *testing.T) {
 `))
 	node := Node{Labels: labels{"example.com/ways": "5", "example.com/chip": "X1"}}
 
-	want(t, "a resource", table.HeldBy(amounts{"example.com/accel-v2": 1}, nil, node), "[{example.com/accel-v2 0.2 X1}]")
+	want(t, "a resource", table.HeldBy(amounts{"example.com/accel-2": 1}, nil, node), "[{example.com/accel-2 0.2 X1}]")
 	claims := []Claimed{{Driver: "accel.example.com", Count: 3}}
 	want(t, "a driver", table.HeldBy(nil, claims, node), "[{accel.example.com 1.5 }]")
 	want(t, "an ignored one", table.HeldBy(amounts{"xilinx.com/u250": 1}, nil, node), "[{xilinx.com/u250 0 }]")
