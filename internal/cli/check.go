@@ -95,11 +95,11 @@ func (c *checker) isSelected(service string) bool {
 	return len(c.services) == 0 || slices.Contains(c.services, service)
 }
 
-// hasNothingToTry reports whether Kubernetes and NATS were skipped, and neither Postgres nor the notifier's rules
-// remain to be checked. Success would then be misleading.
+// hasNothingToTry reports whether Kubernetes and NATS were skipped, and neither Postgres, prices nor the
+// notifier's rules remain to be checked. Success would then be misleading.
 func (c *checker) hasNothingToTry() bool {
-	willTryPostgres := c.isSelected(archiverService) && c.archiver.DatabaseURL != ""
-	return c.report.tried == 0 && !willTryPostgres && !c.isSelected(notifierService)
+	willTryArchiver := c.isSelected(archiverService) && (c.archiver.DatabaseURL != "" || c.archiver.PricesFile != "")
+	return c.report.tried == 0 && !willTryArchiver && !c.isSelected(notifierService)
 }
 
 func (c *checker) checkKubernetes(ctx context.Context) {

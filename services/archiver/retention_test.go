@@ -122,6 +122,9 @@ func TestEachKindOfRecordIsKeptForItsRetention(t *testing.T) {
 	h.pruneAfterDays(402)
 	h.wantRows(selectContents, "node.updated / live / site / here / open")
 	h.wantRows(countBookkeepingRows, "0")
+	if notes := r.usage(api.UsageQuery{}).Notes; len(notes) != 1 || !strings.Contains(notes[0], "keeps no usage") {
+		t.Errorf("a window that retention has emptied has the notes %q", notes)
+	}
 }
 
 func TestARunningArchiverPrunes(t *testing.T) {

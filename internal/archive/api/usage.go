@@ -81,7 +81,8 @@ type Hours struct {
 	MedianWaitSeconds *float64 `json:"medianWaitSeconds,omitempty"`
 	// P95WaitSeconds is the 95th percentile of the same waits.
 	P95WaitSeconds *float64 `json:"p95WaitSeconds,omitempty"`
-	// CapacityGPUHours is what the nodes had. It is given only where no other namespace, user or kind shares them.
+	// CapacityGPUHours is what the nodes had. The total has it, and so do rows by cluster, model, month or day
+	// alone. A filter by namespace, user or kind leaves it out, and so does a token for some namespaces.
 	CapacityGPUHours *float64 `json:"capacityGpuHours,omitempty"`
 	// CapacityCPUHours is the same for CPUs. A model has none.
 	CapacityCPUHours *float64 `json:"capacityCpuHours,omitempty"`

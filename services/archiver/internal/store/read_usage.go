@@ -44,6 +44,7 @@ func (s *Store) Usage(ctx context.Context, q Query, groupBy []string, priceList 
 		report.Since = time.Unix(window.from, 0).UTC()
 		report.Until = time.Unix(window.until, 0).UTC()
 
+		startsBeforeKept := window.from < limits.keptFrom
 		window.from = max(window.from, limits.keptFrom)
 		reader := newUsageReader(ctx, tx, q, window)
 		var found usageFindings
@@ -51,6 +52,11 @@ func (s *Store) Usage(ctx context.Context, q Query, groupBy []string, priceList 
 			found, err = reader.read(ctx, newGrouping(groupBy, window), limits)
 		}
 		found.fillIn(&report, priceList)
+		if startsBeforeKept {
+			firstDay := time.Unix(limits.keptFrom, 0).UTC().Format(time.DateOnly)
+			note := "The archiver's --keep-tasks keeps no usage from before " + firstDay + "."
+			report.Notes = append(report.Notes, note)
+		}
 		return err
 	})
 	return report, err
