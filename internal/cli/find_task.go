@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -12,6 +13,9 @@ import (
 
 // maxCandidates is the most tasks that are listed when a name matches several.
 const maxCandidates = 20
+
+// errNoTask begins the error for a name that matches nothing.
+var errNoTask = errors.New("no task or pod")
 
 // findTasks returns the tasks that a name may mean, or an error if there are none. It returns up to maxCandidates+1
 // of them, so that the caller can tell whether there are more than it will list.
@@ -49,7 +53,7 @@ func (o *clientOptions) taskNotFoundError(name, searched, hint string) error {
 	if namespace := o.namespace.selected(); namespace != "" {
 		searched += " for namespace " + namespace
 	}
-	return fmt.Errorf("no task or pod in %s matches %q: %s", searched, name, hint)
+	return fmt.Errorf("%w in %s matches %q: %s", errNoTask, searched, name, hint)
 }
 
 // addTaskFlag adds --task, whose value is for resolveTaskFlag.

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -28,6 +29,7 @@ func (a *app) nodesCommand() *cobra.Command {
 	flags.Lookup("namespace").Usage = "only the pods of this `namespace`, and their nodes (default: all)"
 	flags.StringVar(&query.State, "state", "",
 		"only nodes in this `state`: ready, notready, cordoned or deleted (default: all but deleted)")
+	flags.StringVar(&query.Contains, "contains", "", "only nodes with this `text` in their name")
 	flags.Var(timeValue{&query.At}, "at",
 		"the nodes and their pods as they were at this time, like 2h, '2026-12-25 03:12' or 2026-12-25T03:12:00Z")
 	flags.Var(timeValue{&query.Since}, "since",
@@ -69,5 +71,10 @@ func (a *app) listNodes(ctx context.Context, client *api.Client, query api.Query
 		records: sequenceOf(nodes),
 		toRow:   func(node *api.Node) show.Row { return show.Node(node, asOf) },
 	}
+	if format.isTable() && slices.ContainsFunc(nodes, mayHideAcceleratorsInUse) {
+		fmt.Fprintln(a.stderr, "Other namespaces are not counted: they may be using the rest of the accelerators.")
+	}
 	return list.print(a, format)
 }
+
+func mayHideAcceleratorsInUse(node api.Node) bool { return node.Partial && len(node.Accelerators) > 0 }

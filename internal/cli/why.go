@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -22,6 +23,8 @@ type whyOptions struct {
 	output   *choice
 	// interruption is the number of the one interruption to show, or 0 for the task as a whole.
 	interruption int
+	// since is where a node's history starts.
+	since string
 	// replay is used in place of the archiver if --from names any files.
 	replay replayOptions
 	// typedNormalizerFlags names those of replay's flags that are on the command line.
@@ -30,13 +33,17 @@ type whyOptions struct {
 
 func (a *app) whyCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "why TASK",
-		Short: "Say why a task failed or waits, and what to try",
+		Use:   "why TASK|node/NAME",
+		Short: "Say why a task failed or waits, or what a node has done",
 		Long: `Say what state a task is in, why, and what to try. TASK is a name, KIND/NAME,
 NAMESPACE/NAME, an id, an external id or a pod's name. If several tasks match, it
-lists them and exits 1. With --from it reads saved kubectl output, with no server.`,
+lists them and exits 1. With --from it reads saved kubectl output, with no server.
+
+node/NAME gives a node's history, the tasks that it hurt, and whether it has been
+well since its last repair.`,
 		Example: `  taskwire why job/train -n ml
   taskwire why job/train --interruption 2
+  taskwire why node/gpu-17 --since 90d
   kubectl get jobs,pods,events,nodes -o json | taskwire why train --from -`,
 	}
 	options := &whyOptions{
@@ -48,10 +55,11 @@ lists them and exits 1. With --from it reads saved kubectl output, with no serve
 	flags.VarP(options.output, "output", "o", "text, json for one object on one line, or yaml")
 	flags.IntVar(&options.interruption, "interruption", 0,
 		"show the cause, first pod and last lines of the interruption with this `number`, counted from 1")
+	flags.Var(timeValue{&options.since}, "since", "start a node's history at this time, like 2h or 90d (default: 30d)")
 	flags.StringArrayVar(&options.replay.files, "from", nil,
 		"read this `file` of saved kubectl output, not the archive; - is standard input; may be repeated")
 	_ = cmd.MarkFlagFilename("from")
-	options.client.completeFirstArgument(cmd, options.client.lookUpTaskNames)
+	options.client.completeFirstArgument(cmd, options.client.lookUpTasksAndNodes)
 
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		// This runs before the environment and the settings file, which the watcher may share, set more flags.
@@ -86,6 +94,9 @@ func requireOneTask(_ *cobra.Command, args []string) error {
 
 func (a *app) explainFromArchive(ctx context.Context, client *api.Client, options *whyOptions) error {
 	found, err := options.client.findTasks(ctx, client, options.taskName)
+	if name, isNode := parseNodeName(options.taskName); isNode && errors.Is(err, errNoTask) {
+		return a.explainNode(ctx, client, name, options)
+	}
 	if err != nil {
 		return err
 	}
@@ -124,6 +135,10 @@ func (a *app) explainFromFiles(ctx context.Context, options *whyOptions) error {
 	}
 
 	found := archive.Find(options.taskName, options.client.namespace.selected())
+	if _, isNode := parseNodeName(options.taskName); isNode && len(found) == 0 {
+		return usage.Errorf("a node's history needs the archive: " +
+			"leave out --from, or see the node's events in the saved output with `taskwire replay`")
+	}
 	if len(found) == 0 {
 		const hint = "`taskwire replay` shows what it holds"
 		return options.client.taskNotFoundError(options.taskName, "the saved output", hint)

@@ -106,9 +106,10 @@ func (c openAPIClient) wantAllRequestsAnswered(team string) {
 // requestsFor returns requests about the records that publishTeam gives a team. For each route there is one with no
 // filter, and one for each of the valuesToTry of each parameter.
 func (c openAPIClient) requestsFor(team string) []apiRequest {
+	placeholders := strings.NewReplacer("{id}", "task-"+team, "{number}", "1", "{uid}", team+"-0", "{name}", "gpu-17")
 	var requests []apiRequest
 	for _, route := range c.routes() {
-		path := strings.NewReplacer("{id}", "task-"+team, "{number}", "1", "{uid}", team+"-0").Replace(route)
+		path := placeholders.Replace(route)
 		parameters := c.doc.Paths.Value(route).Get.Parameters
 
 		baseQuery := url.Values{}
@@ -132,6 +133,9 @@ func (c openAPIClient) requestsFor(team string) []apiRequest {
 // valuesToTry returns the values of a parameter that find a team's records, and all of those in its enum.
 // If there are none, it returns the parameter's documented example.
 func valuesToTry(parameter *openapi3.Parameter, team string) []any {
+	if parameter.In == openapi3.ParameterInPath {
+		return nil
+	}
 	matchingValues := map[string][]any{
 		"namespace": {team},
 		"user":      {team},

@@ -22,6 +22,7 @@ var scopeTestTargets = []string{
 	api.TasksPath,
 	api.TasksPath + "?q=job",
 	api.TasksPath + "?node=n",
+	api.TasksPath + "?failedOn=n",
 	api.TasksPath + "?match=theirs-0",
 	api.TasksPath + "?namespace=secret",
 	api.TasksPath + "/ours",
@@ -142,6 +143,8 @@ func scopeTestAnswers(t *testing.T, caller directAPI) map[string]string {
 			t.Errorf("%s gave %d %s", target, status, body)
 		}
 
+		// A list of nodes says whether it is limited, which is the one difference that a scope should make.
+		body = strings.ReplaceAll(body, `, "partial": true`, "")
 		var fields map[string]any
 		must(t, json.Unmarshal([]byte(capacityField.ReplaceAllString(body, "")), &fields))
 		delete(fields, "position")

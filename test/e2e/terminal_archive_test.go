@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"testing"
@@ -32,6 +33,7 @@ func publishHistory(t *testing.T, natsURL string, began time.Time) {
 
 	h.succeededJobs(began)
 	h.watcherAndNode(began)
+	h.formerNodes(began)
 	h.oldPods(began)
 	h.failedTraining(began)
 	h.runningDeployment(servingSince)
@@ -46,7 +48,7 @@ type history struct {
 
 func (h *history) publish(at time.Time, namespace string, eventType events.Type, data events.Data) {
 	h.t.Helper()
-	data.Cluster = "prod"
+	data.Cluster = cmp.Or(data.Cluster, "prod")
 	data.Namespace = namespace
 	data.ObservedAt = at
 

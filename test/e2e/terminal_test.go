@@ -32,6 +32,7 @@ func TestCommandsAgainstARealArchiver(t *testing.T) {
 
 	t.Run("filters", term.testFilters)
 	t.Run("why", term.testWhy)
+	t.Run("why a node", term.testWhyNode)
 	t.Run("every page is listed once", term.testPaging)
 	t.Run("hostile text stays text", term.testHostileText)
 	t.Run("refusals", term.testRefusals)

@@ -60,8 +60,11 @@ func openAnotherRankAndReload(b *browser) {
 }
 
 func visitTheNodes(b *browser) {
-	// The link from the task leads to its node at the time of the failure.
+	// The link from the task leads to its node, and from there to what ran on it at the time of the failure.
 	b.activate(".verdict a", "gpu-08")
+	b.waitForText(incidentsCard, "It hurt llm-pretrain")
+	b.waitForCount(".flag", 1)
+	b.activate(nodeTasksCard+" a", "What ran at")
 	b.waitForText("h1", "as they were")
 	b.waitForText("tbody", "llm-pretrain")
 

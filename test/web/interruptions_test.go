@@ -29,6 +29,8 @@ func TestATaskWithFiftyInterruptionsStaysReadable(t *testing.T) {
 	b.open(fmt.Sprintf("%s/tasks/%s?interruption=999&interruptionPage=999", origin, gangName))
 	b.waitForText("[aria-label='Interruptions'] header", "#1 to #1 of 51")
 	b.waitForCount(".pod", 0)
+
+	followASuspectToItsTasks(b, origin, gang)
 }
 
 func readTheSummaryAndTheTimeline(b *browser) {

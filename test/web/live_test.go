@@ -55,6 +55,9 @@ func TestALivePageWithATokenHostileTextAndAnOutage(t *testing.T) {
 	b.waitForCount("main :is(script, img, b)", 0)
 	b.waitUntil(fmt.Sprintf("document.title.startsWith(%q)", podName))
 
+	followANodeThroughItsRepair(t, b, cluster)
+	b.waitForText(".sentence", "exited with code 3")
+
 	// While Postgres is down the page says so and keeps what it had. Then it recovers by itself.
 	database.Set(testenv.Refuse)
 	b.waitForText("[role=alert]", "The database is not answering")

@@ -4,6 +4,7 @@
 // Read demo_test.go first: it visits the views. live_test.go covers tokens, live updates and an
 // outage, interruptions_test.go a task that is restarted often, and culprits_test.go who is blamed.
 // awkward_test.go has the tasks and the lists that are hard to show, also on a phone.
+// nodes_test.go has the steps about nodes.
 // browser_test.go has the actions that the tests use, and devtools_test.go the connection to Chromium.
 package web
 

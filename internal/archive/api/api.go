@@ -18,7 +18,7 @@ const (
 	TasksPath = "/api/v1/tasks"
 	// PodsPath lists pods. PodsPath + "/" + uid returns one [PodDetail].
 	PodsPath = "/api/v1/pods"
-	// NodesPath lists nodes.
+	// NodesPath lists nodes. [NodeHistoryPath] gives the path of one node.
 	NodesPath = "/api/v1/nodes"
 	// AlertsPath lists alerts.
 	AlertsPath = "/api/v1/alerts"
@@ -69,6 +69,8 @@ type Error struct {
 	Parameter string `json:"parameter,omitempty"`
 	// Example shows a valid query parameter, if one was invalid.
 	Example string `json:"example,omitempty"`
+	// Choices are the values that the parameter can take, if it was left out and there are several answers.
+	Choices []string `json:"choices,omitempty"`
 }
 
 func (e *Error) Error() string {

@@ -92,6 +92,8 @@ type Query struct {
 	Task string
 	// Name selects the node of that name.
 	Name string
+	// Contains selects the nodes whose names have this text, in any case.
+	Contains string
 	// At asks for nodes and their pods as they were at that time.
 	At string
 	// Limit is the most items to return over all pages. Zero means no limit.
@@ -107,6 +109,7 @@ func (q Query) filters() map[string]string {
 		"until":     q.Until,
 		"task":      q.Task,
 		"name":      q.Name,
+		"contains":  q.Contains,
 		"at":        q.At,
 	}
 }

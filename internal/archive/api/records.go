@@ -103,6 +103,11 @@ type Node struct {
 	DevicesInUse map[string]float64 `json:"devicesInUse,omitempty"`
 	// Failures is the number of pods that failed on the node since the requested time, other than victims.
 	Failures int `json:"failures"`
+	// Partial is true if the pods, what is in use and the failures are only those of some namespaces, because of a
+	// filter or of the token. The other accelerators then need not be free.
+	Partial bool `json:"partial,omitempty"`
+	// AlertRules names the rules of the open alerts about the node, such as suspect-node.
+	AlertRules []string `json:"alertRules,omitempty"`
 }
 
 // NodePod is a pod that is on a node, or was on it at the requested time. State is always the pod's latest state.

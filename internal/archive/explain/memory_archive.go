@@ -196,7 +196,7 @@ func (m *MemoryArchive) findNodeTrouble(node string, pods []api.Pod) (trouble ap
 	firstArrival, lastEnd := m.timeOnNode(pods)
 	windowEnd := lastEnd.Add(api.NodeSlack)
 
-	history := slices.Clone(m.nodeEvents[node])
+	history := withoutOutdated(m.nodeEvents[node])
 	slices.SortStableFunc(history, func(a, b api.Event) int {
 		return effectiveTime(&a.Event).Compare(effectiveTime(&b.Event))
 	})

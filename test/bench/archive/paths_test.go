@@ -62,11 +62,16 @@ var lookupPaths = []string{
 	"nodes?at={time}",
 	"nodes?name={node}&at={time}",
 	"nodes?namespace=team-3",
+	"nodes?contains=u-12",
 	"nodes/failures",
 	"nodes/suspects",
 	"nodes/suspects?namespace={team}",
 	// The archiver keeps a repair list until the evidence changes. This one is worked out anew each time.
 	"nodes/suspects?since={monthAgo}",
+	"nodes/{node}/history",
+	"nodes/{node}/history?since=90d",
+	"nodes/{node}/history?since={monthAgo}",
+	"tasks?failedOn={node}&since=30d",
 
 	"alerts",
 	"alerts?state=open",

@@ -46,6 +46,7 @@ func Register(mux Mux, db *store.Store, priceSource *prices.Source, log zerolog.
 	get(api.TasksPath+"/{id}", s.taskDetail)
 	get(api.TasksPath+"/{id}/interruptions/{number}", s.interruptionDetail)
 	get(api.PodsPath+"/{uid}", s.podDetail)
+	get(api.NodesPath+"/{name}/history", s.nodeHistory)
 	get("/api/v1/", noSuchRoute)
 }
 

@@ -54,6 +54,7 @@ var taskParams = routeParams{
 		"match":    "job/train",
 		"q":        "train",
 		"node":     "gpu-17",
+		"failedOn": "gpu-17",
 		"selector": "team=vision",
 		"sort":     api.SortByEnd,
 	}),
@@ -80,10 +81,11 @@ var podParams = routeParams{
 
 var nodeParams = routeParams{
 	examples: merge(commonExamples, pageExamples, examples{
-		"state": "notready",
-		"name":  "gpu-17",
-		"at":    exampleTime,
-		"since": "7d",
+		"state":    "notready",
+		"name":     "gpu-17",
+		"contains": "gpu-1",
+		"at":       exampleTime,
+		"since":    "7d",
 	}),
 	choices: map[string][]string{"state": {"ready", "notready", "cordoned", "deleted"}},
 }

@@ -54,6 +54,8 @@ paths:
              unknown]}}}
         - {name: cause, in: query, example: oom_killed, schema: *text, description: The code of the root cause.}
         - {name: node, in: query, example: gpu-17, schema: *text, description: A node on which the task had a pod.}
+        - {name: failedOn, in: query, example: gpu-17, schema: *text,
+           description: "A node on which a pod of the task failed between since and until, other than as a victim."}
         - {name: selector, in: query, example: team=vision, schema: *text,
            description: "A label selector as kubectl takes it, over the labels that the watcher's --labels carries."}
         - {name: sort, in: query, schema: {type: string, enum: [created, ended], default: created},
@@ -133,6 +135,7 @@ paths:
         - *cluster
         - *namespace
         - {name: name, in: query, example: gpu-17, schema: *text, description: The node's whole name.}
+        - {name: contains, in: query, example: gpu-1, schema: *text, description: "A part of its name, in any case."}
         - {name: state, in: query, description: Deleted nodes come only when asked for., schema: {type: string,
            enum: [ready, notready, cordoned, deleted]}}
         - {name: at, in: query, example: "2026-12-25T03:00:00Z", schema: *text, description: "The time to show,
@@ -163,6 +166,23 @@ paths:
       responses:
         "200": {description: A page of the repair list.,
           content: {application/json: {schema: {$ref: "#/components/schemas/SuspectList"}}}}
+
+  /api/v1/nodes/{name}/history:
+    get:
+      operationId: getNodeHistory
+      summary: Get a node's states, conditions, incidents and tasks, and whether it has been well since its last repair
+      description: >-
+        It covers every node that has had the name, by default over the last 30 days. cluster is needed if several
+        clusters have such a node.
+      parameters:
+        - {name: name, in: path, required: true, schema: *text, description: The node's name.}
+        - *cluster
+        - *since
+        - *until
+      responses:
+        "200": {description: The history.,
+          content: {application/json: {schema: {$ref: "#/components/schemas/NodeHistory"}}}}
+        "404": {description: There is no such node., content: *error}
 
   /api/v1/alerts:
     get:

@@ -18,6 +18,7 @@ var answers = []any{
 	api.TaskDetail{},
 	api.InterruptionDetail{},
 	api.PodDetail{},
+	api.NodeHistory{},
 	api.Usage{},
 	api.Error{},
 	api.List[api.Task]{},

@@ -104,7 +104,7 @@ var deleteOldLastLines = deleteBatch("event_log_lasting", "stored_at < @tasks_cu
 // isNodeStateAtCutoff is true of a node's last event before the cutoff, while the
 // node is on record. That event gives the node's state from the cutoff until its
 // next event, so questions about that time still need it.
-const isNodeStateAtCutoff = `
+var isNodeStateAtCutoff = `
 	type LIKE 'taskwire.node.%'
 	AND type <> 'taskwire.node.deleted'
 	AND NOT EXISTS (
@@ -115,6 +115,7 @@ const isNodeStateAtCutoff = `
 			AND (later.time, later.stored_at, later.stream_seq)
 				> (candidate.time, candidate.stored_at, candidate.stream_seq)
 			AND later.stored_at < @pods_cutoff
+			AND NOT ` + nodeEventIsOutdated("later") + `
 	)
 	AND EXISTS (
 		SELECT FROM taskwire.node_records n

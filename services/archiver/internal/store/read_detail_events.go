@@ -118,7 +118,7 @@ WHERE EXISTS (
 OFFSET 0`
 
 // selectNodeTrouble picks, for each of those nodes, the worse of two events.
-const selectNodeTrouble = `
+var selectNodeTrouble = `
 SELECT ` + eventJSON + `
 FROM (` + selectNodesEverTroubled + `) nodes_ever_troubled
 CROSS JOIN LATERAL (
@@ -126,7 +126,7 @@ CROSS JOIN LATERAL (
 	FROM (
 		(
 			-- The node's state when the first pod came.
-			` + selectEventsOfNode + ` AND time <= used_from
+			` + selectEventsOfNode + ` AND time <= used_from AND NOT ` + nodeEventIsOutdated("event") + `
 			ORDER BY time DESC, stored_at DESC, stream_seq DESC
 			LIMIT 1
 		)
@@ -134,6 +134,7 @@ CROSS JOIN LATERAL (
 		(
 			-- The worst that happened to it afterwards.
 			` + selectEventsOfNode + ` AND time > used_from AND time <= used_until AND data->>'cause' IS NOT NULL
+				AND NOT ` + nodeEventIsOutdated("event") + `
 			ORDER BY ` + worstTroubleFirst + `
 			LIMIT 1
 		)
@@ -148,7 +149,7 @@ LIMIT @max_nodes`
 // selectEventsOfNode is for a subquery about one row of selectNodesUsed.
 const selectEventsOfNode = `
 	SELECT *
-	FROM taskwire.event_log_trouble
+	FROM taskwire.event_log_trouble event
 	WHERE type LIKE 'taskwire.node.%' AND cluster = node_cluster AND name = node_name`
 
 // worstTroubleFirst puts a node's loss before what led up to it, and otherwise the earliest first.

@@ -28,6 +28,16 @@ var failureFilters = commonFilters.with(filterSQL{
 // had. It is the condition of the indexes in migrations/0005_victims.sql.
 const countsAgainstNode = `state = 'failed' AND cause->>'victim' IS DISTINCT FROM 'true'`
 
+// hadPodFailOnNode returns the condition that a task has a pod among the failures of the
+// node @failedOn in the query's window, whatever became of the task afterwards.
+func hadPodFailOnNode(q Query) string {
+	podIsCounted := countsAgainstNode + ` AND node = @failedOn AND ended_at >= @since`
+	if !q.Until.IsZero() {
+		podIsCounted += ` AND ended_at <= @until`
+	}
+	return `id = ANY(ARRAY(SELECT task_id FROM taskwire.pod_records WHERE ` + podIsCounted + `))`
+}
+
 // NodeFailures ranks the nodes by how many pods failed on them. It returns one item
 // more than the limit if there is another page.
 func (s *Store) NodeFailures(ctx context.Context, q Query) (api.List[api.NodeFailures], error) {

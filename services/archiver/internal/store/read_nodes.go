@@ -18,6 +18,8 @@ func (s *Store) Nodes(ctx context.Context, q Query) (Page, error) {
 		"at":    q.At,
 		"since": cmp.Or(q.Since, asOf.Add(-defaultFailureWindow)),
 	}
+	_, hasScope := scopeOf(ctx)
+	args["partial"] = hasScope || q.Filters["namespace"] != ""
 	view := nodesNow
 	if !q.At.IsZero() {
 		view = nodesAtTime
@@ -27,18 +29,20 @@ func (s *Store) Nodes(ctx context.Context, q Query) (Page, error) {
 	andPodIsVisible := ` AND (@namespace = '' OR namespace = @namespace)` + andInScope(ctx, namespaceInScope, args)
 	podIsShown := view.podIsOnNode + andPodIsVisible
 	failureIsCounted := view.failedInWindow + andPodIsVisible
+	alertIsShown := view.alertIsOpen + andInScope(ctx, alertInScope, args)
 	hasShownPod := `EXISTS (SELECT FROM taskwire.pod_records p WHERE ` + podIsShown + `)`
 
 	nodes := listing{
 		table:    view.table,
 		alias:    "n",
-		itemJSON: nodeJSON(podIsShown, failureIsCounted),
+		itemJSON: nodeJSON(podIsShown, failureIsCounted, alertIsShown),
 		sortTime: "coalesce(created_at, 'epoch')",
 		sortID:   "id",
 		inScope:  "true",
 		filters: filterSQL{
 			"cluster":   "cluster = @cluster",
 			"name":      "name = @name",
+			"contains":  "strpos(lower(name), lower(@contains)) > 0",
 			"state":     nodeState + " = @state",
 			"namespace": view.mayHostNamespace + " AND " + hasShownPod,
 		},
@@ -52,6 +56,7 @@ type nodeView struct {
 	// podIsOnNode and failedInWindow are conditions on the pod p.
 	podIsOnNode    string
 	failedInWindow string
+	alertIsOpen    string
 	// mayHostNamespace is a quick test that rules out nodes with no pod of @namespace.
 	// It changes no answer, and only saves looking at every node's pods.
 	mayHostNamespace string
@@ -63,6 +68,7 @@ var nodesNow = nodeView{
 	table:          `(SELECT * FROM taskwire.node_records WHERE deleted_at IS NULL OR @state = 'deleted')`,
 	podIsOnNode:    podWasPlacedOnNode + ` AND p.ended_at = 'infinity'`,
 	failedInWindow: `p.ended_at >= @since`,
+	alertIsOpen:    alertIsOpen,
 	mayHostNamespace: `name = ANY(ARRAY(
 		SELECT node FROM taskwire.pod_records WHERE namespace = @namespace AND ended_at = 'infinity'
 	))`,
@@ -72,6 +78,7 @@ var nodesAtTime = nodeView{
 	table:            nodeRecordsAtTime,
 	podIsOnNode:      podWasPlacedOnNode + ` AND p.ended_at > @at AND p.scheduled_at <= @at`,
 	failedInWindow:   `p.ended_at >= @since AND p.ended_at <= @at`,
+	alertIsOpen:      alertWasOpenThen,
 	mayHostNamespace: `true`,
 }
 
@@ -80,7 +87,7 @@ var nodesAtTime = nodeView{
 //
 // That event can describe trouble that began after @at (see nodeTroubleBegan). The
 // node is then shown as ready, with no problems and no cause.
-const nodeRecordsAtTime = `(
+var nodeRecordsAtTime = `(
 	SELECT
 		r.cluster,
 		r.name,
@@ -94,12 +101,13 @@ const nodeRecordsAtTime = `(
 	FROM taskwire.node_records r
 	LEFT JOIN LATERAL (
 		SELECT data::jsonb, ` + nodeTroubleBegan + ` > @at AS trouble_is_later
-		FROM taskwire.event_log_trouble
+		FROM taskwire.event_log_trouble event
 		WHERE type LIKE 'taskwire.node.%'
 			AND cluster = r.cluster
 			AND name = r.name
 			AND coalesce(object_uid, '') = r.uid
 			AND time <= @at
+			AND NOT ` + nodeEventIsOutdated("event") + `
 		ORDER BY time DESC, stored_at DESC, stream_seq DESC
 		LIMIT 1
 	) last_event ON true
@@ -137,11 +145,11 @@ END`
 
 // nodeJSON returns the SQL of an api.Node: the stored document without its closing
 // brace, and then more fields. It takes the conditions for a pod to be shown on the
-// node, and to count among its failures.
+// node, for one to count among its failures, and for an alert to be shown.
 //
 // It is built as text, as podJSON is. With jsonb_build_object and jsonb_agg, a page
 // of nodes from the archive of `make bench BENCH=Queries` takes 7.5 ms of CPU instead of 5.1.
-func nodeJSON(podIsShown, failureIsCounted string) string {
+func nodeJSON(podIsShown, failureIsCounted, alertIsShown string) string {
 	return `concat(
 	left(node::text, -1),
 	', "cluster": ', to_json(cluster),
@@ -170,6 +178,8 @@ func nodeJSON(podIsShown, failureIsCounted string) string {
 			WHERE ` + podIsShown + `
 		) shown_pods
 	),
+	CASE WHEN @partial::boolean THEN ', "partial": true' END,
+	', "alertRules": ' || ` + alertRulesJSON(alertIsShown) + `::text,
 	', "cause": ' || cause::text,
 	'}'
 )`

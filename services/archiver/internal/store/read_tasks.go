@@ -67,6 +67,9 @@ func (s *Store) Tasks(ctx context.Context, q Query) (Page, error) {
 		tasks.filters = tasks.filters.with(filterSQL{"state": "state = ANY(string_to_array(@state, ','))"})
 	}
 
+	if q.Filters["failedOn"] != "" {
+		tasks.filters = tasks.filters.with(filterSQL{"failedOn": hadPodFailOnNode(q)})
+	}
 	if q.Filters["sort"] == api.SortByEnd {
 		tasks.table = "(SELECT * FROM taskwire.task_records WHERE ended_at < 'infinity')"
 		tasks.sortTime = "ended_at"

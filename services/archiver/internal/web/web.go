@@ -30,7 +30,7 @@ const contentSecurityPolicy = "default-src 'none'; " +
 	"require-trusted-types-for 'script'; trusted-types 'none'"
 
 // viewRoutes all serve index.html. They are the paths that static/app.js can draw.
-var viewRoutes = []string{"/{$}", "/tasks", "/tasks/{id}", "/nodes", "/usage", "/alerts", "/events"}
+var viewRoutes = []string{"/{$}", "/tasks", "/tasks/{id}", "/nodes", "/nodes/{name}", "/usage", "/alerts", "/events"}
 
 // contentTypes is used instead of the system's MIME table, which can give
 // JavaScript a type that browsers refuse for modules.

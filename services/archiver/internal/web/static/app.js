@@ -22,6 +22,7 @@ import { revealDetails } from './ui/reveal.js';
 import { listenToTokenForm } from './ui/token-form.js';
 import { alertsView } from './views/alerts.js';
 import { eventsView } from './views/events.js';
+import { nodeView } from './views/node.js';
 import { nodesView } from './views/nodes.js';
 import { overviewView } from './views/overview.js';
 import { taskView } from './views/task.js';
@@ -46,12 +47,13 @@ const main = byId('view');
 const liveView = new LiveView(main, renderView);
 
 /**
- * Runs the view for a URL. The only path that is not in `routes` is /tasks/ID.
+ * Runs the view for a URL. The only paths that are not in `routes` are /nodes/NAME and /tasks/ID.
  * @type {View}
  */
 function renderView(url) {
   const route = routes.find(({ path }) => path === url.pathname);
-  return route ? route.view(url) : taskView(url);
+  if (route) return route.view(url);
+  return url.pathname.startsWith('/nodes/') ? nodeView(url) : taskView(url);
 }
 
 /**

@@ -21,7 +21,7 @@ export const httpStatus = {
 export class ApiError extends Error {
   /**
    * @param {number} status
-   * @param {{error?: string, parameter?: string, example?: string}} body
+   * @param {{error?: string, parameter?: string, example?: string, choices?: string[]}} body
    */
   constructor(status, body) {
     super(body.error ?? '');
@@ -30,6 +30,8 @@ export class ApiError extends Error {
     this.parameter = body.parameter;
     /** A valid value for that parameter. */
     this.example = body.example;
+    /** The values to choose from, if that parameter is missing. */
+    this.choices = body.choices;
   }
 }
 

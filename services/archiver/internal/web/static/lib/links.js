@@ -54,6 +54,17 @@ export function taskUrl(id) {
 }
 
 /**
+ * Builds the link to one node's view.
+ * @param {string} cluster
+ * @param {string} name
+ * @param {Params} [params]
+ * @returns {string}
+ */
+export function nodeUrl(cluster, name, params = {}) {
+  return buildUrl(`/nodes/${encodeURIComponent(name)}`, { cluster, ...params });
+}
+
+/**
  * @param {URL} url
  * @param {string} name
  * @returns {string} '' if the URL has no such parameter

@@ -217,6 +217,8 @@
  * @property {number} failures how many pods failed on it in the period, other than victims
  * @property {Accelerator[]} [accelerators]
  * @property {Record<string, number>} [devicesInUse] how many physical devices its pods hold, by resource name
+ * @property {boolean} [partial] whether `pods`, `failures` and `devicesInUse` cover only some namespaces
+ * @property {string[]} [alertRules] the rules of the open alerts about it
  */
 
 /**

@@ -3,7 +3,7 @@
 /** @import {Alert} from '../lib/types.js' */
 import { h, joinContent } from '../lib/dom.js';
 import { formatRoughDuration } from '../lib/format.js';
-import { buildUrl, taskUrl } from '../lib/links.js';
+import { nodeUrl, taskUrl } from '../lib/links.js';
 import { badge } from './badges.js';
 import { timeAgo } from './components.js';
 
@@ -52,6 +52,6 @@ function subjectUrl(alert) {
   if (alert.taskId) return taskUrl(alert.taskId);
 
   const isAboutNode = alert.cause?.node === alert.name;
-  if (isAboutNode) return buildUrl('/nodes', { cluster: alert.cluster, name: alert.name });
+  if (isAboutNode) return nodeUrl(alert.cluster, alert.name);
   return undefined;
 }

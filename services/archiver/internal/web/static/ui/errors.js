@@ -4,15 +4,16 @@
 /** @import {Content} from '../lib/dom.js' */
 /** @import {ClusterStatus} from '../lib/types.js' */
 import { ApiError, httpStatus } from '../lib/api.js';
-import { h } from '../lib/dom.js';
+import { h, joinContent } from '../lib/dom.js';
 import { formatDateTime } from '../lib/format.js';
 import { withParams } from '../lib/links.js';
 import { capitalize } from '../lib/words.js';
 import { icon } from './badges.js';
 import { clearFiltersLink } from './filters.js';
 
-/** How the archiver's message starts if it has no such task. Other things can be missing too, such as a route. */
+/** How the archiver's messages start for a missing task or node. Other things can be missing too, such as a route. */
 const noSuchTaskMessage = 'no task has the id';
+const noSuchNodeMessage = 'no node has the name';
 
 /** @typedef {{title: string, detail: Content}} ErrorText */
 
@@ -68,11 +69,25 @@ function describeNoAnswer({ status }) {
 }
 
 /**
+ * @param {'task' | 'node'} kind
+ * @returns {ErrorText}
+ */
+function describeMissing(kind) {
+  return {
+    title: `There is no such ${kind}.`,
+    detail: [
+      'It may be past its retention, or outside what your token may read. ',
+      h('a', { href: `/${kind}s` }, `See all ${kind}s`),
+    ],
+  };
+}
+
+/**
  * @param {ApiError} error
  * @param {URL} url
  * @returns {ErrorText}
  */
-function describeArchiverError({ status, message, parameter, example }, url) {
+function describeArchiverError({ status, message, parameter, example, choices }, url) {
   const sentence = `${capitalize(message)}. `;
 
   switch (status) {
@@ -82,27 +97,22 @@ function describeArchiverError({ status, message, parameter, example }, url) {
         detail: 'The archiver cannot reach Postgres. This page will go on by itself when it is back.',
       };
     case httpStatus.notFound:
-      return message.startsWith(noSuchTaskMessage) ? describeMissingTask() : { title: 'Not found.', detail: sentence };
+      if (message.startsWith(noSuchTaskMessage)) return describeMissing('task');
+      if (message.startsWith(noSuchNodeMessage)) return describeMissing('node');
+      return { title: 'Not found.', detail: sentence };
     case httpStatus.tooManyRequests:
       return { title: 'The archiver is busy.', detail: 'This page keeps trying.' };
     case httpStatus.forbidden:
       return { title: 'You may not read this.', detail: [sentence, url.search && clearFiltersLink(url)] };
   }
 
+  if (parameter && choices) {
+    const links = choices.map((choice) => h('a', { href: withParams(url, { [parameter]: choice }) }, choice));
+    return { title: `Choose a ${parameter}.`, detail: ['The name is used in ', joinContent(links, ', ')] };
+  }
   if (parameter) {
     const removeLink = h('a', { href: withParams(url, { [parameter]: '' }) }, 'Remove it');
     return { title: 'A filter is not valid.', detail: [sentence, example && `Example: ${example}. `, removeLink] };
   }
   return { title: `The archiver answered with status ${status}.`, detail: sentence };
-}
-
-/** @returns {ErrorText} */
-function describeMissingTask() {
-  return {
-    title: 'There is no such task.',
-    detail: [
-      'It may be past its retention, or outside what your token may read. ',
-      h('a', { href: '/tasks' }, 'See all tasks'),
-    ],
-  };
 }

@@ -4,7 +4,7 @@
 /** @import {StreamEvent} from '../lib/types.js' */
 import { h, joinContent } from '../lib/dom.js';
 import { formatCount, formatDateTime, formatNumber } from '../lib/format.js';
-import { buildUrl, taskUrl } from '../lib/links.js';
+import { buildUrl, nodeUrl, taskUrl } from '../lib/links.js';
 import { sum } from '../lib/math.js';
 import { badge } from './badges.js';
 import { table } from './components.js';
@@ -63,14 +63,15 @@ function reasonBadge(event) {
 
 /**
  * Shows the object's name, kind and namespace. The name links to the object's task, if it has one, and a pod's name
- * to that pod in it.
+ * to that pod in it. A node's name links to the node.
  * @param {StreamEvent} event
  * @returns {Content}
  */
 function linkedObjectCell({ data }) {
   const object = data.event?.object;
   const pod = object?.kind === 'Pod' ? object.uid : undefined;
-  const href = data.task && buildUrl(taskUrl(data.task.id), { pod });
+  const nodeHref = object?.kind === 'Node' && nodeUrl(data.cluster, object.name);
+  const href = data.task ? buildUrl(taskUrl(data.task.id), { pod }) : nodeHref;
   const name = href ? h('a.name', { href }, object?.name) : h('span', object?.name);
   return [name, h('p.muted', joinContent([object?.kind, data.namespace], ' · '))];
 }

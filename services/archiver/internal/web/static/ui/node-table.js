@@ -4,10 +4,9 @@
 /** @import {Accelerator, ClusterNode, NodePod} from '../lib/types.js' */
 import { h, joinContent } from '../lib/dom.js';
 import { formatNumber } from '../lib/format.js';
-import { buildUrl, taskUrl } from '../lib/links.js';
-import { causeName } from '../lib/words.js';
-import { badge } from './badges.js';
+import { nodeUrl, taskUrl } from '../lib/links.js';
 import { meter, table, timeAgo } from './components.js';
+import { nodeBadges } from './node-badges.js';
 
 /** A node with more accelerators than this gets one bar, and not a box for each. */
 const maxAcceleratorBoxes = 16;
@@ -19,7 +18,7 @@ const maxVisibleTasks = 4;
 const naturalOrder = new Intl.Collator('en', { numeric: true });
 
 /**
- * Builds the link to the tasks that failed on a node.
+ * Builds the link to the tasks whose pods failed on a node.
  * @typedef {(cluster: string, node: string) => string} FailedTasksUrl
  */
 
@@ -31,15 +30,25 @@ const naturalOrder = new Intl.Collator('en', { numeric: true });
  */
 export function nodeTable(nodes, { isPast, failedTasksUrl }) {
   const hasSeveralClusters = new Set(nodes.map((node) => node.cluster)).size > 1;
+  const isPartial = nodes.some((node) => node.partial);
   return table(nodes.toSorted(compareNodes), (node) => `${node.cluster}/${node.uid}`, [
     { heading: 'Node', cell: nameCell },
     hasSeveralClusters && { heading: 'Cluster', cell: (node) => node.cluster, classes: 'wide' },
-    { heading: 'State', cell: stateCell },
+    { heading: 'State', cell: (node) => nodeBadges(node).map((badge) => h('p', badge)) },
     { heading: 'Pool', cell: (node) => node.group, classes: 'muted wide' },
-    { heading: 'Accelerators in use', cell: acceleratorsCell },
+    { heading: acceleratorsLabel(isPartial), cell: acceleratorsCell },
     { heading: isPast ? 'Ran there' : 'Runs there', cell: tasksCell, classes: 'grow' },
     { heading: 'Failed pods', cell: (node) => failuresCell(node, failedTasksUrl), classes: 'num wide' },
   ]);
+}
+
+/**
+ * Says what the accelerators that pods request amount to.
+ * @param {boolean} isPartial whether only some namespaces' pods are counted
+ * @returns {string}
+ */
+export function acceleratorsLabel(isPartial) {
+  return isPartial ? 'Accelerators you use' : 'Accelerators in use';
 }
 
 /**
@@ -59,7 +68,7 @@ function compareNodes(a, b) {
  * @returns {boolean}
  */
 function isHealthy(node) {
-  return node.state === 'ready' && !node.cause;
+  return node.state === 'ready' && !node.cause && !node.alertRules;
 }
 
 /**
@@ -67,18 +76,7 @@ function isHealthy(node) {
  * @returns {Element}
  */
 function nameCell(node) {
-  const href = buildUrl('/tasks', { cluster: node.cluster, node: node.name });
-  return h('a.name', { href, title: 'Tasks that have run on it' }, node.name);
-}
-
-/**
- * Shows a node's state. A node that is ready but has a cause, such as memory pressure, shows the cause as a warning.
- * @param {ClusterNode} node
- * @returns {Element}
- */
-function stateCell(node) {
-  if (node.state === 'ready' && node.cause) return badge('warning', causeName(node.cause.code));
-  return badge(node.state);
+  return h('a.name', { href: nodeUrl(node.cluster, node.name) }, node.name);
 }
 
 /**
@@ -88,6 +86,8 @@ function stateCell(node) {
 function acceleratorsCell(node) {
   return node.accelerators?.map((accelerator) => {
     const used = node.devicesInUse?.[accelerator.resource] ?? 0;
+    // Empty boxes, or "2 of 8", would say that the rest are free.
+    if (node.partial) return h('p.slots', formatNumber(used), h('span.muted.wide', accelerator.model));
     return acceleratorUsage(accelerator, used);
   });
 }

@@ -6,7 +6,7 @@
 import { get, isNotFound } from '../lib/api.js';
 import { h, joinContent } from '../lib/dom.js';
 import { formatDateTime, formatTime } from '../lib/format.js';
-import { buildUrl, readParam, withParams } from '../lib/links.js';
+import { buildUrl, nodeUrl, readParam, withParams } from '../lib/links.js';
 import { second } from '../lib/time.js';
 import { causeName, faultDescriptions, isCrashLooping, rankName } from '../lib/words.js';
 import { badge } from './badges.js';
@@ -103,15 +103,15 @@ export function describePod(pod, cluster, url) {
 }
 
 /**
- * Draws a link to a node as it was a second before a pod ended, when that pod and its neighbours were still on it.
+ * Draws a link to a node's view. That marks the second before a pod ended, when the pod was still on the node.
  * @param {string} cluster
  * @param {string} name the node's name
- * @param {string | undefined} podEndedAt if it is not set, the link leads to the node as it is now
+ * @param {string | undefined} podEndedAt if it is not set, no time is marked
  * @returns {Element}
  */
 function nodeLink(cluster, name, podEndedAt) {
   const justBefore = podEndedAt && new Date(Date.parse(podEndedAt) - second).toISOString();
-  return h('a', { href: buildUrl('/nodes', { cluster, name, at: justBefore }) }, name);
+  return h('a', { href: nodeUrl(cluster, name, { at: justBefore }) }, name);
 }
 
 /**

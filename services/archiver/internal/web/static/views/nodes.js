@@ -7,12 +7,12 @@
 import { get } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { formatCount, formatDateTime, formatNumber, formatPercent } from '../lib/format.js';
-import { buildUrl, periodStart, readParam, readParams, readScope, withParams } from '../lib/links.js';
+import { buildUrl, nodeUrl, periodStart, readParam, readParams, readScope, withParams } from '../lib/links.js';
 import { sum } from '../lib/math.js';
 import { causeName } from '../lib/words.js';
 import { card, emptyState, meter, pager, tile } from '../ui/components.js';
 import { clearFiltersLink, Filters, periods } from '../ui/filters.js';
-import { nodeTable } from '../ui/node-table.js';
+import { acceleratorsLabel, nodeTable } from '../ui/node-table.js';
 
 const pageSize = 1000;
 const maxRankedNodes = 10;
@@ -31,7 +31,7 @@ const stateOptions = [
 
 /** @type {View} */
 export async function nodesView(url) {
-  const query = readParams(url, ['cluster', 'namespace', 'name', 'state', 'at', 'since', 'cursor']);
+  const query = readParams(url, ['cluster', 'namespace', 'name', 'contains', 'state', 'at', 'since', 'cursor']);
   const scope = readScope(url);
   const period = { since: periodStart(query.since || defaultPeriod, query.at), until: query.at };
   /** @type {[List<ClusterNode>, List<NodeFailures>]} */
@@ -41,18 +41,19 @@ export async function nodesView(url) {
   ]);
 
   /** @type {FailedTasksUrl} */
-  const failedTasksUrl = (cluster, node) => buildUrl('/tasks', { ...scope, cluster, node, state: 'failed', ...period });
+  const failedTasksUrl = (cluster, node) => buildUrl('/tasks', { ...scope, cluster, failedOn: node, ...period });
   const isPast = query.at !== '';
   const hasOtherPages = next !== '' || query.cursor !== '';
 
   return {
     title: 'Nodes',
+    clusters: isPast ? [] : nodes.map((node) => node.cluster),
     content: [
       heading(query.at),
       filterForm(url, nodes),
       nodes.length > 0 && totalTiles(nodes, hasOtherPages),
       h('div.columns.sided',
-        h('div.card', nodes.length > 0 ? nodeTable(nodes, { isPast, failedTasksUrl }) : noNodes(url)),
+        h('div.card.node-table', nodes.length > 0 ? nodeTable(nodes, { isPast, failedTasksUrl }) : noNodes(url)),
         card(
           { title: 'Failures by node', aside: 'failed pods, without victims' },
           failureRanking(ranking, failedTasksUrl),
@@ -83,7 +84,8 @@ function filterForm(url, nodes) {
   const filters = new Filters(url);
   const pods = nodes.flatMap((node) => node.pods);
   return filters.form(
-    filters.text('name', 'Node', nodes.map((node) => node.name)),
+    filters.search('contains', 'Search', 'Part of a name'),
+    readParam(url, 'name') && filters.text('name', 'Node'),
     filters.select('state', 'State', stateOptions),
     filters.text('cluster', 'Cluster', nodes.map((node) => node.cluster)),
     filters.text('namespace', 'Namespace', pods.map((pod) => pod.namespace)),
@@ -110,12 +112,12 @@ function noNodes(url) {
  */
 function totalTiles(nodes, hasOtherPages) {
   const readyNodes = nodes.filter((node) => node.state === 'ready');
-  const troubledNodes = nodes.filter((node) => node.cause);
+  const troubledNodes = nodes.filter((node) => node.cause || node.alertRules);
   const nodeCount = formatCount(nodes.length, 'node');
 
   const total = sum(nodes.map(totalAccelerators));
   const used = sum(nodes.map(usedAccelerators));
-  const free = sum(readyNodes.map(freeAccelerators));
+  const isPartial = nodes.some((node) => node.partial);
 
   return h('div.tiles',
     tile({
@@ -126,17 +128,17 @@ function totalTiles(nodes, hasOtherPages) {
     tile({
       label: 'In trouble',
       figure: formatNumber(troubledNodes.length),
-      note: 'lost, under pressure or short of devices',
+      note: 'lost, suspect, under pressure or short of devices',
     }),
     tile({
-      label: 'Accelerators in use',
+      label: acceleratorsLabel(isPartial),
       figure: formatNumber(used),
       note: `${formatPercent(used, total)} of ${formatNumber(total)}`,
     }),
     tile({
       label: 'Accelerators free',
-      figure: formatNumber(free),
-      note: 'on ready nodes',
+      figure: isPartial ? 'Unknown' : formatNumber(sum(readyNodes.map(freeAccelerators))),
+      note: isPartial ? 'other namespaces are not counted' : 'on ready nodes',
     }),
   );
 }
@@ -178,9 +180,9 @@ function failureRanking(ranking, failedTasksUrl) {
   const mostFailures = ranking[0].failures;
   const rows = ranking.map(({ cluster, node, failures, causes }) =>
     h('li', { 'data-key': `${cluster}/${node}` },
-      h('a.name', { href: failedTasksUrl(cluster, node) }, node),
+      h('a.name', { href: nodeUrl(cluster, node) }, node),
       meter(failures / mostFailures),
-      h('strong', formatNumber(failures)),
+      h('strong', h('a', { href: failedTasksUrl(cluster, node) }, formatNumber(failures))),
       h('p.muted', describeCauses(causes)),
     ),
   );

@@ -11,6 +11,7 @@ import { badge, stateStyle } from '../ui/badges.js';
 import { card, definitionList, emptyState } from '../ui/components.js';
 import { groupedEventTable } from '../ui/event-table.js';
 import { interruptionsCard, loadOpenInterruption } from '../ui/interruptions.js';
+import { linkNodeName } from '../ui/node-links.js';
 import { describeCause, describePod, loadOpenPod, logLines } from '../ui/pod.js';
 import { taskDuration } from '../ui/task-list.js';
 import { timelineCard } from '../ui/timeline/timeline.js';
@@ -91,7 +92,7 @@ function causeCard(task, explanation, url) {
       ['Cause', cause && describeCause(cause)],
       [podLabel(pod), pod && describePod(pod, task.cluster, url)],
       ['Then', describeOtherPods(explanation)],
-      ['Node', describeNodeTrouble(explanation)],
+      ['Node', describeNodeTrouble(explanation, task.cluster)],
       ['Interrupted', interruptionsLink(task)],
       ['Waited', joinSummaries(explanation.waits)],
       ['Try', explanation.advice?.join(' ')],
@@ -131,12 +132,13 @@ function describeOtherPods({ followed, podsOmitted }) {
 
 /**
  * @param {Explanation} explanation
+ * @param {string} cluster
  * @returns {Content}
  */
-function describeNodeTrouble({ nodes, nodesOmitted }) {
-  const causes = nodes?.map((node) => node.cause);
+function describeNodeTrouble({ nodes, nodesOmitted }, cluster) {
+  const troubles = nodes?.map(({ name, cause }) => linkNodeName(cause.summary, cluster, name));
   const others = nodesOmitted ? ` ${formatCount(nodesOmitted, 'other node')} had trouble too.` : '';
-  return [joinSummaries(causes), others];
+  return [troubles && joinContent(troubles, ' '), others];
 }
 
 /**

@@ -17,7 +17,8 @@ const pageSize = 50;
 
 /** The parameters of the view's URL that are passed on to the API. */
 const paramNames = [
-  'q', 'cluster', 'namespace', 'user', 'kind', 'state', 'cause', 'node', 'selector', 'since', 'until', 'sort', 'cursor',
+  'q', 'cluster', 'namespace', 'user', 'kind', 'state', 'cause', 'node', 'failedOn', 'selector',
+  'since', 'until', 'sort', 'cursor',
 ];
 
 /** @type {Option[]} */
@@ -60,6 +61,7 @@ function filterForm(url, tasks) {
     filters.text('user', 'User', tasks.map((task) => task.user)),
     filters.text('kind', 'Kind', tasks.map((task) => task.kind)),
     filters.text('node', 'Node'),
+    readParam(url, 'failedOn') && filters.text('failedOn', 'A pod failed on'),
     filters.select('sort', 'Order', orders, 'created'),
     readParam(url, 'selector') && filters.text('selector', 'Labels'),
   );

@@ -3,9 +3,10 @@
 
 /** @import {Content} from '../../lib/dom.js' */
 /** @import {Interruption, StreamEvent} from '../../lib/types.js' */
-/** @import {Axis} from './axis.js' */
+/** @import {Axis, Period} from './axis.js' */
 import { cssPercent, h } from '../../lib/dom.js';
 import { formatCount, formatDateTime, formatTime } from '../../lib/format.js';
+import { nodeUrl } from '../../lib/links.js';
 import { causeName } from '../../lib/words.js';
 import { icon } from '../badges.js';
 import { isOpen } from '../interruptions.js';
@@ -53,6 +54,21 @@ export function placeAt(axis, time, selector, ...content) {
 }
 
 /**
+ * Places an element along a track for a period.
+ * @param {Axis} axis
+ * @param {Period} period
+ * @param {string} selector as for h()
+ * @param {Content[]} content as for h()
+ * @returns {Element | null} null if the whole period is off the axis
+ */
+export function placeAlong(axis, { from, until }, selector, ...content) {
+  const start = axis.fractionAt(from);
+  const end = axis.fractionAt(until);
+  if (end < 0 || start > 1) return null;
+  return h(selector, { style: { left: cssPercent(start), right: cssPercent(1 - end) } }, content);
+}
+
+/**
  * Draws the labels of the axis.
  * @param {Axis} axis
  * @returns {Element}
@@ -74,14 +90,9 @@ export function interruptionsLane(axis, interruptions, url) {
 
   const track = interruptions.map((interruption) => {
     const { number, cause, at, resumedAt } = interruption;
-    const start = axis.fractionAt(Date.parse(at));
-    const end = axis.fractionAt(Date.parse(resumedAt ?? at));
-    if (end < 0 || start > 1) return null;
-
-    return h(isOpen(interruption, url) ? 'span.downtime.chosen' : 'span.downtime', {
-      title: `#${number}, ${formatDateTime(at)}: ${cause.summary}`,
-      style: { left: cssPercent(start), right: cssPercent(1 - end) },
-    });
+    const period = { from: Date.parse(at), until: Date.parse(resumedAt ?? at) };
+    const selector = isOpen(interruption, url) ? 'span.downtime.chosen' : 'span.downtime';
+    return placeAlong(axis, period, selector, { title: `#${number}, ${formatDateTime(at)}: ${cause.summary}` });
   });
   const note = formatCount(interruptions.length, 'time');
   return h('div.lane.interrupted', laneCells({ label: 'Interrupted', track, note }));
@@ -115,7 +126,8 @@ export function nodeLanes(axis, events, blamedNode) {
 function nodeLane(axis, events) {
   const names = [...new Set(events.map((event) => event.data.node?.name ?? ''))];
   const text = names.length > 1 ? formatCount(names.length, 'other node') : `Node ${shortNodeName(names[0])}`;
-  const label = h('span', { title: names.join(', ') }, text);
+  const href = names.length === 1 && nodeUrl(events[0].data.cluster, names[0]);
+  const label = h(href ? 'a' : 'span', { href, title: names.join(', ') }, text);
   const track = events.map((event) => nodeTroubleIcon(axis, event));
   const causes = new Set(events.map((event) => causeName(event.data.cause?.code ?? 'unknown')));
   return h('div.lane.node', laneCells({ label, track, note: [...causes].join(', ') }));
