@@ -33,9 +33,9 @@ func (o *largeOutage) collect(records []record.Record) {
 	}
 }
 
-// send takes 4 ms, so that 5,000 nodes and their pods take a minute.
+// send moves the clock so that the events of all the nodes and their pods take a minute.
 func (o *largeOutage) send(eventType events.Type, data events.Data) {
-	o.now = o.now.Add(4 * time.Millisecond)
+	o.now = o.now.Add(time.Minute / time.Duration(3*len(o.nodes)))
 	data.Cluster = defaultCluster
 	o.collect(o.core.Handle(new(events.New(o.now.String(), eventType, o.now, data)), o.now))
 }

@@ -4,6 +4,7 @@
 import { h, joinContent } from '../lib/dom.js';
 import { formatRoughDuration } from '../lib/format.js';
 import { nodeUrl, taskUrl } from '../lib/links.js';
+import { alertMembers } from './alert-members.js';
 import { badge } from './badges.js';
 import { timeAgo } from './components.js';
 
@@ -27,7 +28,7 @@ function alertRow(alert) {
 
   return h(isResolved ? 'li.muted' : 'li', { 'data-key': alert.id },
     badge(isResolved ? 'resolved' : alert.severity),
-    h('div', title, h('p.muted', details)),
+    h('div', title, alertMembers(alert), h('p.muted', details)),
     h('span.muted', isResolved ? ['ended ', timeAgo(alert.resolvedAt)] : timeAgo(alert.openedAt)),
   );
 }
