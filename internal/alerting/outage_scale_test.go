@@ -112,7 +112,8 @@ routes:
 
 	last := o.alerts[len(o.alerts)-1]
 	whole := View(last, "pager").Data.Alert
-	if whole.Title != "5000 nodes in zone a were lost. 10000 tasks are affected." || len(whole.Nodes) != maxListedNodes {
+	const wantTitle = "5000 nodes in zone a were lost. 10000 tasks are affected."
+	if whole.Title != wantTitle || len(whole.Nodes) != maxListedNodes {
 		t.Errorf("got %q, with %d nodes listed", whole.Title, len(whole.Nodes))
 	}
 	if size := len(toJSON(t, last)); size > 512<<10 {

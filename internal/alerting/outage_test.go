@@ -28,7 +28,8 @@ func rack(size int) []events.Node {
 }
 
 func lostAt(node string, at time.Time) *events.Cause {
-	return &events.Cause{Code: events.CauseNodeLost, Summary: "Node " + node + " stopped responding.", Node: node, At: at}
+	summary := "Node " + node + " stopped responding."
+	return &events.Cause{Code: events.CauseNodeLost, Summary: summary, Node: node, At: at}
 }
 
 func (s *scenario) lose(nodes ...events.Node) {
@@ -389,7 +390,7 @@ func TestNodeAlertsOfAnOlderReleaseRunTheirCourse(t *testing.T) {
 			`"settle":30000000000,"cause":{"code":"node_lost","summary":"Node %[1]s stopped responding."}}}`
 		opened := events.New(node.Name, events.AlertOpened, start, events.Data{
 			Cluster: defaultCluster,
-			Alert:   &events.Alert{ID: node.Name, Name: node.Name, Rule: "node-lost", Severity: "warning", Title: "Old."},
+			Alert:   &events.Alert{ID: node.Name, Name: node.Name, Rule: "node-lost", Severity: "warning"},
 			Cause:   lostAt(node.Name, start),
 		})
 		for _, core := range []*Core{s.core, s.standby} {
