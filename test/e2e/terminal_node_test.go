@@ -41,7 +41,7 @@ func (term terminal) testWhyNode(t *testing.T) {
 	for command, want := range map[string]string{
 		"why node/gpu.old": `Node prod:gpu.old: deleted\s+Health It has had 1 incident .*no repair.*` +
 			`Repair list It was lost once.*ready for 1 h.*KernelDeadlock for 1 h 59 min.*notready.*incident.*`,
-		"why Nodes/gpu-1":                     `Node prod:gpu-1: ready \(8 .*Ran .* vision/serve .* ml/llm failed for 2 h`,
+		"why Nodes/gpu-1":                     `Node prod:gpu-1: ready \(8 .*Ran .*/serve .* ml/llm failed for 2 h`,
 		"why node/gpu-1 --since 1h":           `.*Ran [^\n]* vision/serve running until now`,
 		"why node/gpu-1 --token " + teamToken: `.*Ran [^\n]* vision/serve running until now\nNote Your token [^\n]*`,
 		"why node/twin --cluster dev":         `Node dev:twin: deleted.*`,

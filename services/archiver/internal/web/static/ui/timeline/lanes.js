@@ -69,6 +69,19 @@ export function placeAlong(axis, { from, until }, selector, ...content) {
 }
 
 /**
+ * Draws a labelled vertical line through all lanes. It belongs among the grid lines.
+ * @param {Axis} axis
+ * @param {number} time
+ * @param {Content} text
+ * @returns {Element | null} null if the time is off the axis
+ */
+export function flagAt(axis, time, text) {
+  const label = h('span', { style: { '--along': cssPercent(axis.fractionAt(time)) } }, text);
+  const isInRightHalf = axis.fractionAt(time) > 0.5; // The label then goes to the left of the line.
+  return placeAt(axis, time, isInRightHalf ? 'span.flag.late' : 'span.flag', label);
+}
+
+/**
  * Draws the labels of the axis.
  * @param {Axis} axis
  * @returns {Element}

@@ -4,7 +4,7 @@
 /** @import {Content} from '../../lib/dom.js' */
 /** @import {ApiPeriod, NodeHistory} from '../../lib/node-types.js' */
 /** @import {Period} from './axis.js' */
-import { h, joinContent } from '../../lib/dom.js';
+import { h } from '../../lib/dom.js';
 import { formatCount, formatDateTime, formatDuration, formatRoughDuration } from '../../lib/format.js';
 import { sum } from '../../lib/math.js';
 import { now, parseTime } from '../../lib/time.js';
@@ -12,7 +12,7 @@ import { causeName, stateName } from '../../lib/words.js';
 import { icon } from '../badges.js';
 import { card, emptyState } from '../components.js';
 import { Axis } from './axis.js';
-import { axisLane, laneCells, placeAlong, placeAt } from './lanes.js';
+import { axisLane, flagAt, laneCells, placeAlong, placeAt } from './lanes.js';
 
 /** The states that a node can be in. Each is also a class in node.css. */
 const nodeStates = ['ready', 'cordoned', 'notready', 'deleted'];
@@ -34,7 +34,7 @@ export function nodeTimelineCard(history, markedTime) {
   const from = Math.max(Date.parse(history.since), Math.min(...starts));
   const axis = new Axis({ from, until: Date.parse(history.until) });
   const gridLines = axis.ticks().map(({ time }) => placeAt(axis, time, 'span.rule'));
-  const flag = markedTime !== undefined && flagAt(axis, markedTime);
+  const flag = markedTime !== undefined && flagAt(axis, markedTime, formatDateTime(markedTime));
 
   return card({ title, aside: legend(history) },
     h(flag ? 'div.timeline.of-node.flagged' : 'div.timeline.of-node',
@@ -46,16 +46,6 @@ export function nodeTimelineCard(history, markedTime) {
       taskLane(axis, history),
     ),
   );
-}
-
-/**
- * @param {Axis} axis
- * @param {number} time
- * @returns {Element | null}
- */
-function flagAt(axis, time) {
-  const isInRightHalf = axis.fractionAt(time) > 0.5; // The label then goes to the left of the line.
-  return placeAt(axis, time, isInRightHalf ? 'span.flag.late' : 'span.flag', h('span', formatDateTime(time)));
 }
 
 /**
@@ -128,7 +118,7 @@ function taskLane(axis, { tasks, tasksTruncated }) {
 function bar(axis, period, selector, texts) {
   const times = toPeriod(period);
   const length = period.until ? `for ${formatDuration(times.until - times.from)}` : 'until now';
-  const title = joinContent([`${formatDateTime(period.from)}, ${length}`, ...texts], ': ').join('');
+  const title = [`${formatDateTime(period.from)}, ${length}`, ...texts].filter(Boolean).join(': ');
   return placeAlong(axis, times, selector, { title });
 }
 

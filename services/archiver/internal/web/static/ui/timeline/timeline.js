@@ -9,7 +9,7 @@
 /** @import {Pod, PodDetail, TaskDetail} from '../../lib/types.js' */
 /** @import {Phase} from './phases.js' */
 /** @import {PodRow} from './pod-rows.js' */
-import { cssPercent, h, joinContent } from '../../lib/dom.js';
+import { h, joinContent } from '../../lib/dom.js';
 import { formatCount, formatTime } from '../../lib/format.js';
 import { readParam, withParams } from '../../lib/links.js';
 import { parseTime } from '../../lib/time.js';
@@ -19,7 +19,7 @@ import { card, emptyState, tab } from '../components.js';
 import { missingPodDetails, podDetails } from '../pod.js';
 import { allPodsLane } from './all-pods-lane.js';
 import { Axis, periodAroundFailure, wholeTaskPeriod } from './axis.js';
-import { axisLane, interruptionsLane, nodeLanes, placeAt, warningLanes } from './lanes.js';
+import { axisLane, flagAt, interruptionsLane, nodeLanes, placeAt, warningLanes } from './lanes.js';
 import { podIntervals, withCrashLoopStarts } from './phases.js';
 import { podLane } from './pod-lane.js';
 import { hasPod, podRows } from './pod-rows.js';
@@ -119,11 +119,7 @@ function firstFailureFlag({ task, axis, failedAt, blamedPod }) {
   const title = task.interruptionCount ? 'Latest failure' : 'First failure';
   // A pod that has a part is not known to be the one that failed at this time.
   const pod = !task.story?.pod?.part && (rank || task.firstFailure?.pod);
-  const label = h('span', { style: { '--along': cssPercent(axis.fractionAt(failedAt)) } },
-    `${title}: `, joinContent([pod, formatTime(failedAt)], ', '),
-  );
-  const isInRightHalf = axis.fractionAt(failedAt) > 0.5; // The label then goes to the left of the line.
-  return placeAt(axis, failedAt, isInRightHalf ? 'span.flag.late' : 'span.flag', label);
+  return flagAt(axis, failedAt, [`${title}: `, joinContent([pod, formatTime(failedAt)], ', ')]);
 }
 
 /**
