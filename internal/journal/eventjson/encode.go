@@ -46,6 +46,13 @@ func Append(buf []byte, e *events.Event) ([]byte, error) {
 	return w.buf, w.err
 }
 
+// AppendPod appends a pod, giving the same bytes as [AppendValue].
+func AppendPod(buf []byte, p *events.Pod) ([]byte, error) {
+	w := writer{buf: buf}
+	w.pod(p)
+	return w.buf, w.err
+}
+
 func (w *writer) data(d *events.Data) {
 	w.beginObject("data")
 	w.string("cluster", d.Cluster)
@@ -58,6 +65,7 @@ func (w *writer) data(d *events.Data) {
 		w.task(d.Task)
 	}
 	if d.Pod != nil {
+		w.key("pod")
 		w.pod(d.Pod)
 	}
 	optionalValue(w, "node", d.Node)
@@ -104,7 +112,7 @@ func (w *writer) task(t *events.Task) {
 }
 
 func (w *writer) pod(p *events.Pod) {
-	w.beginObject("pod")
+	w.raw("{")
 	w.string("uid", p.UID)
 	w.string("name", p.Name)
 	w.string("state", string(p.State))

@@ -5,6 +5,10 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+
+	"github.com/taskwire/taskwire/internal/archive/api"
+	"github.com/taskwire/taskwire/internal/journal/eventjson"
+	"github.com/taskwire/taskwire/pkg/events"
 )
 
 // rawObject is a JSON object whose fields of type []json.RawMessage are sent just
@@ -78,4 +82,37 @@ func writeRawArray(out *bytes.Buffer, documents []json.RawMessage) {
 		out.Write(document)
 	}
 	out.WriteByte(']')
+}
+
+// encodeBriefPods returns the JSON of each pod of a brief detail. Package eventjson writes
+// the larger part of it, since reflection would take a third of the time of the 1,000-pod
+// page in `make bench BENCH=Queries`.
+func encodeBriefPods(pods []api.Pod) ([]json.RawMessage, error) {
+	// rest has the fields that a brief [api.Pod] adds to an [events.Pod].
+	type rest struct {
+		Cluster   string        `json:"cluster"`
+		Namespace string        `json:"namespace,omitempty"`
+		Attempt   int           `json:"attempt"`
+		Cause     *events.Cause `json:"cause,omitempty"`
+	}
+
+	documents := make([]json.RawMessage, len(pods))
+	var buf []byte
+	for i := range pods {
+		pod := &pods[i]
+		var err error
+		if buf, err = eventjson.AppendPod(buf[:0], &pod.Pod); err != nil {
+			return nil, err
+		}
+
+		// The second object overwrites the first's closing brace, and its opening one becomes a comma.
+		joint := len(buf) - 1
+		more := rest{Cluster: pod.Cluster, Namespace: pod.Namespace, Attempt: pod.Attempt, Cause: pod.Cause}
+		if buf, err = eventjson.AppendValue(buf[:joint], &more); err != nil {
+			return nil, err
+		}
+		buf[joint] = ','
+		documents[i] = bytes.Clone(buf)
+	}
+	return documents, nil
 }

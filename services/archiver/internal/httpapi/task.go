@@ -48,9 +48,9 @@ func (s server) taskDetail(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	body["pods"] = detail.BriefPods
 	body["story"] = story
-	return body, nil
+	body["pods"], err = encodeBriefPods(detail.BriefPods)
+	return body, err
 }
 
 func noSuchTask(id string) *api.Error {
@@ -95,11 +95,11 @@ func explainTask(detail *store.TaskDetail, now time.Time) (explain.Explanation, 
 		Pods:            detail.BriefPods,
 		PodsOmitted:     detail.PodsOmitted,
 		OmittedOutcomes: detail.OmittedOutcomes,
+		Interruptions:   detail.InterruptionTimes,
 		SilentSince:     detail.SilentSince,
 	}
 	err := errors.Join(
 		json.Unmarshal(detail.Task, &task.Task),
-		decodeAll(detail.Interruptions, &task.Interruptions),
 		decodeAll(detail.Logs, &task.Logs),
 		decodeAll(detail.NodeTrouble, &task.NodeTrouble),
 	)

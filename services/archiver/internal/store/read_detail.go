@@ -26,11 +26,14 @@ type TaskDetail struct {
 	// Task is an [api.Task].
 	Task json.RawMessage
 	// A full detail has Pods, and a brief one has BriefPods.
-	Pods              []json.RawMessage
-	BriefPods         []api.Pod
-	PodsOmitted       int
-	OmittedOutcomes   []api.PodOutcome
-	Interruptions     []json.RawMessage
+	Pods            []json.RawMessage
+	BriefPods       []api.Pod
+	PodsOmitted     int
+	OmittedOutcomes []api.PodOutcome
+	Interruptions   []json.RawMessage
+	// InterruptionTimes has only At and ResumedAt of each, which is all that an explanation
+	// works from. It saves decoding the documents.
+	InterruptionTimes []api.Interruption
 	Timeline          []json.RawMessage
 	TimelineTruncated bool
 	Logs              []json.RawMessage

@@ -30,10 +30,9 @@ FROM (
 		cause->>'signature' AS signature, cause->>'exitCode' AS exit_code, cause->>'victim' AS victim
 	FROM taskwire.pod_records
 	WHERE ` + isChosenPod + r.andInScope + `
-	ORDER BY ` + preferredPodsFirst + `
-	OFFSET @max_pods
+		AND NOT ` + isKeptPod + `
+		AND NOT ` + isOfEarlierRun + `
 ) omitted
-WHERE NOT ` + isOfEarlierRun + `
 GROUP BY attempt, state, cause_code, cause_fault, signature, exit_code, victim, ended_at < ` + firstFailureTime + `
 ORDER BY count(*) DESC, state, max(finished_at)`
 

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -65,11 +66,18 @@ func (r detailReader) choosePods(ctx context.Context, podCount int) (chosenCount
 
 // readPods reads up to maxPods of the chosen pods. The task has podCount in all.
 func (r detailReader) readPods(ctx context.Context, chosenCount, podCount int) error {
+	var hasTooMany bool
 	var err error
+	if chosenCount > maxPods {
+		if hasTooMany, err = r.findLastKeptPod(ctx); err != nil {
+			return err
+		}
+	}
+
 	if r.brief {
-		r.detail.BriefPods, err = r.queryBriefPods(ctx, chosenCount)
+		r.detail.BriefPods, err = r.queryBriefPods(ctx, chosenCount, hasTooMany)
 	} else {
-		r.detail.Pods, err = queryDocuments(ctx, r.tx, r.selectPods(podJSON, chosenCount), r.args)
+		r.detail.Pods, err = queryDocuments(ctx, r.tx, r.selectPods(podJSON, hasTooMany), r.args)
 	}
 	if err != nil {
 		return err
@@ -77,7 +85,7 @@ func (r detailReader) readPods(ctx context.Context, chosenCount, podCount int) e
 
 	podsRead := len(r.detail.Pods) + len(r.detail.BriefPods)
 	r.detail.PodsOmitted = max(podCount-podsRead, 0)
-	if chosenCount > maxPods {
+	if hasTooMany {
 		return r.countOmittedPods(ctx)
 	}
 	return nil
@@ -92,24 +100,51 @@ const isOfEarlierRun = `ended_at <= coalesce((
 	LIMIT 1
 ), '-infinity')`
 
-// preferredPodsFirst decides which pods are left out if there are too many. It prefers
-// the blamed ones, then those of the latest run, those with a cause, and the newest.
-const preferredPodsFirst = `
-	uid = ANY(@blamed_pods::text[]) DESC,
-	` + isOfEarlierRun + `,
-	cause IS NULL,
-	created_at DESC NULLS LAST,
+// podPreference decides which pods are left out if there are too many. It is greatest for
+// the blamed ones, then those of the latest run, those with a cause, and the newest. The
+// first three share one number, because each key of a sort costs much when most rows tie.
+const podPreference = `
+	CASE
+		WHEN uid = ANY(@blamed_pods::text[]) THEN 4
+		WHEN ` + isOfEarlierRun + ` THEN (cause IS NOT NULL)::integer
+		ELSE 2 + (cause IS NOT NULL)::integer
+	END,
+	coalesce(created_at, 'epoch'),
 	uid COLLATE "C"`
 
-// selectPods returns SQL that reads the columns of up to maxPods of the chosen pods.
-func (r detailReader) selectPods(columns string, chosenCount int) string {
+// isKeptPod is true of the maxPods most preferred pods, once findLastKeptPod has run.
+const isKeptPod = `(` + podPreference + `) >= (@last_class::integer, @last_created_at::timestamptz, @last_uid::text)`
+
+// findLastKeptPod sets the arguments of isKeptPod. It reports false if the caller's scope
+// leaves too few pods for any to be left out.
+func (r detailReader) findLastKeptPod(ctx context.Context) (bool, error) {
+	sql := `
+SELECT ` + podPreference + `
+FROM taskwire.pod_records
+WHERE ` + isChosenPod + r.andInScope + `
+ORDER BY 1 DESC, 2 DESC, 3 DESC
+OFFSET @max_pods - 1
+LIMIT 1`
+
+	var class int
+	var createdAt time.Time
+	var uid string
+	err := r.tx.QueryRow(ctx, sql, r.args).Scan(&class, &createdAt, &uid)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return false, nil
+	}
+	r.args["last_class"] = class
+	r.args["last_created_at"] = createdAt
+	r.args["last_uid"] = uid
+	return true, err
+}
+
+// selectPods returns SQL that reads the columns of the chosen pods, or with hasTooMany
+// of those that are kept.
+func (r detailReader) selectPods(columns string, hasTooMany bool) string {
 	fromWhere := `FROM taskwire.pod_records WHERE ` + isChosenPod + r.andInScope
-	if chosenCount > maxPods {
-		fromWhere = `FROM (
-		SELECT * ` + fromWhere + `
-		ORDER BY ` + preferredPodsFirst + `
-		LIMIT @max_pods
-	) preferred`
+	if hasTooMany {
+		fromWhere += ` AND ` + isKeptPod
 	}
 
 	// The subquery sorts before the columns are computed. Postgres can then send each
@@ -142,8 +177,8 @@ const briefPodColumns = `
 			THEN jsonb_build_object('unscheduled', jsonb_build_object('reason', pod#>'{unscheduled,reason}'))
 	END`
 
-func (r detailReader) queryBriefPods(ctx context.Context, chosenCount int) ([]api.Pod, error) {
-	rows, err := r.tx.Query(ctx, r.selectPods(briefPodColumns, chosenCount), r.args)
+func (r detailReader) queryBriefPods(ctx context.Context, chosenCount int, hasTooMany bool) ([]api.Pod, error) {
+	rows, err := r.tx.Query(ctx, r.selectPods(briefPodColumns, hasTooMany), r.args)
 	if err != nil {
 		return nil, err
 	}

@@ -6,8 +6,10 @@ import (
 	"errors"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/taskwire/taskwire/internal/archive/api"
+	"github.com/taskwire/taskwire/pkg/events"
 )
 
 // interruptionJSON is an [api.Interruption]. Like podJSON, it adds to the stored text without parsing it.
@@ -17,7 +19,7 @@ const interruptionJSON = `'{"attempt": ' || attempt || ', ' || ltrim(interruptio
 // the task's own namespace, so its scope covers them.
 func (r detailReader) readInterruptions(ctx context.Context) error {
 	const sql = `
-SELECT ` + interruptionJSON + `
+SELECT ` + interruptionJSON + `, interrupted_at, resumed_at
 FROM (
 	SELECT *
 	FROM taskwire.interruption_records
@@ -29,8 +31,19 @@ ORDER BY number`
 
 	r.args["max_interruptions"] = maxInterruptions
 	var err error
-	r.detail.Interruptions, err = queryDocuments(ctx, r.tx, sql, r.args)
+	r.detail.Interruptions, err = queryRows(ctx, r.tx, sql, r.args, r.scanInterruption)
 	return err
+}
+
+// scanInterruption returns an interruption's JSON, and adds its times to the detail.
+func (r detailReader) scanInterruption(row pgx.CollectableRow) (json.RawMessage, error) {
+	var doc []byte
+	var at, resumedAt pgtype.Timestamptz
+	err := row.Scan(&doc, &at, &resumedAt)
+
+	times := events.Interruption{At: at.Time, ResumedAt: resumedAt.Time}
+	r.detail.InterruptionTimes = append(r.detail.InterruptionTimes, api.Interruption{Interruption: times})
+	return doc, err
 }
 
 // InterruptionDetail is the parts of an [api.InterruptionDetail], whose fields describe them.
