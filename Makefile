@@ -69,4 +69,5 @@ tools:
 	@scripts/ensure-alertmanager >/dev/null
 	@scripts/ensure-pgbouncer >/dev/null
 	@scripts/ensure-chromium >/dev/null
+	@scripts/ensure-oauth2-proxy >/dev/null
 	@scripts/ensure-node

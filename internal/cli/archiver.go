@@ -40,18 +40,24 @@ func (a *app) archiverCommand() *cobra.Command {
 	return cmd
 }
 
-// addArchiverFlags adds the archiver's flags that `up` and `check` have too: who may read the archive, its prices,
-// and how long it keeps things.
+// addArchiverFlags adds the archiver's flags that `up` and `check` have too: where the archive is served, who may
+// read it, its prices, and how long it keeps things.
 func addArchiverFlags(flags *pflag.FlagSet, cfg *archiver.Config) {
+	flags.StringVar(&cfg.BasePath, "base-path", "",
+		"`prefix` under which the web page and the API are served, like /tools/taskwire")
+
 	access := &cfg.Access
 	flags.StringVar(&access.Token, "api-token", "",
 		"a `token` that reads the whole API; best given as TASKWIRE_API_TOKEN")
 	flags.StringVar(&access.TokensFile, "api-tokens-file", "",
-		"YAML `file` of the API's tokens, each for all or some namespaces; reloaded when it changes")
+		"YAML `file` of the API's tokens and groups, each for all or some namespaces; reloaded when it changes")
 	flags.StringVar(&access.ProxyHeader, "api-proxy-header", "",
 		"`header` in which an authenticating proxy names the user, like X-Forwarded-User")
+	flags.StringVar(&access.ProxyGroupsHeader, "api-proxy-groups-header", "",
+		"`header` in which that proxy lists the user's groups, like X-Forwarded-Groups; "+
+			"--api-tokens-file says what each may read")
 	flags.StringSliceVar(&access.ProxyAddresses, "api-proxy-addresses", nil,
-		"IP `addresses` or ranges from which --api-proxy-header is trusted")
+		"IP `addresses` or ranges from which the proxy's headers are trusted")
 	flags.BoolVar(&access.AllowAnonymous, "api-allow-anonymous", false,
 		"let whoever reaches --listen read the archive, even if that is not a loopback address")
 	flags.StringSliceVar(&access.Hosts, "api-hosts", nil,

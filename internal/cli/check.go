@@ -61,6 +61,7 @@ nothing, and without --send it calls no sink.`,
 		c.hasNATSURL = flags.Changed("nats-url")
 		c.watcher.NATS = c.nats
 		c.notifier.NATS = c.nats
+		c.notifier.BasePath = c.archiver.BasePath
 		c.report = checkReport{out: a.stdout, asJSON: output.value == formatJSON}
 		return c.run(cmd.Context())
 	}

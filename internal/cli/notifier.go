@@ -20,6 +20,7 @@ func (a *app) notifierCommand() *cobra.Command {
 	flags := cmd.Flags()
 	addNATSFlags(flags, &cfg.NATS)
 	addNotifierFlags(flags, &cfg)
+	flags.StringVar(&cfg.BasePath, "base-path", "", "the archiver's `prefix`, which links add to --web-url")
 	addListenFlag(flags, &listen, defaultNotifierAddress)
 	flags.BoolVar(&cfg.DryRun, "dry-run", false, "decide and log, but send and store nothing")
 

@@ -140,6 +140,7 @@ func (cfg *upConfig) deriveServiceSettings() {
 	cfg.watcher.NoLease = true
 	cfg.archiver.Access.Listen = cfg.listen
 	cfg.archiver.Demo = cfg.watcher.Demo
+	cfg.notifier.BasePath = cfg.archiver.BasePath
 	cfg.servers.deleteOldData = cfg.watcher.Demo
 
 	// The settings are validated before the embedded NATS server has an address, so any valid one stands in for it.

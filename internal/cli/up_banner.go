@@ -5,14 +5,18 @@ import (
 	"os"
 	"strings"
 
+	"github.com/taskwire/taskwire/internal/config/basepath"
 	"github.com/taskwire/taskwire/internal/journal"
 	"github.com/taskwire/taskwire/services/watcher"
 )
 
-// banner returns the text that `up` prints once it is ready: what it watches, and where to look. httpAddress is where
-// the web page and the API are served.
-func (cfg *upConfig) banner(target watcher.Target, httpAddress string) string {
-	natsURL, _ := journal.Addresses(cfg.servers.nats) // It has been validated.
+// banner returns the text that `up` prints once it is ready: what it watches, and where to look. listening is the
+// address of the HTTP server.
+func (cfg *upConfig) banner(target watcher.Target, listening string) string {
+	// Both settings have been validated.
+	natsURL, _ := journal.Addresses(cfg.servers.nats)
+	basePath, _ := basepath.Parse(cfg.archiver.BasePath)
+	httpAddress := listening + basePath
 
 	// The commands are ready to paste: they name the program as it was run, and any address that is not the default.
 	tailCommand := os.Args[0] + " tail --from-start"

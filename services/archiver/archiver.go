@@ -13,6 +13,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/taskwire/taskwire/internal/config/basepath"
 	"github.com/taskwire/taskwire/services"
 	"github.com/taskwire/taskwire/services/archiver/internal/access"
 	"github.com/taskwire/taskwire/services/archiver/internal/httpapi"
@@ -37,6 +38,8 @@ type Config struct {
 	DatabaseURL string
 	Access      Access
 	Retention   Retention
+	// BasePath, if set, is the prefix of the page's and the API's paths, like "/tools/taskwire".
+	BasePath string
 	// PricesFile is the path of the prices that give usage its costs. It may be empty.
 	PricesFile string
 	// Demo makes the web page say that its cluster is simulated. It also makes up prices if there are none.
@@ -49,6 +52,9 @@ type Access = access.Config
 // Validate checks what it can without a server. Its errors are usage errors.
 func (c Config) Validate() error {
 	if err := c.Retention.validate(); err != nil {
+		return err
+	}
+	if _, err := basepath.Parse(c.BasePath); err != nil {
 		return err
 	}
 	if _, err := c.openPrices(); err != nil {
@@ -73,6 +79,10 @@ func Run(ctx context.Context, cfg Config) error {
 	if err := cfg.Retention.validate(); err != nil {
 		return err
 	}
+	basePath, err := basepath.Parse(cfg.BasePath)
+	if err != nil {
+		return err
+	}
 	guard, err := access.New(cfg.Access, env.Log, env.Metrics)
 	if err != nil {
 		return err
@@ -88,14 +98,16 @@ func Run(ctx context.Context, cfg Config) error {
 	defer db.Close()
 
 	pages := http.NewServeMux()
-	if err := web.Register(pages, cfg.Demo); err != nil {
+	if err := web.Register(pages, basePath, cfg.Demo); err != nil {
 		return err
 	}
 	apiRoutes := http.NewServeMux()
 	httpapi.Register(apiRoutes, db, priceSource, env.Log)
-	apiRoutes.HandleFunc("GET "+openapi.Path, openapi.Serve)
-	env.Mux.Handle("/api/", guard.API(apiRoutes, httpapi.WithScope))
-	env.Mux.Handle("/", access.Public(pages))
+	apiRoutes.HandleFunc("GET "+openapi.Path, openapi.Handler(basePath))
+	site := http.NewServeMux()
+	site.Handle("/api/", guard.API(apiRoutes, httpapi.WithScope))
+	site.Handle("/", access.Public(pages))
+	mountUnder(env.Mux, basePath, site, guard)
 
 	background, stopBackground := context.WithCancel(ctx)
 	defer stopBackground()

@@ -22,7 +22,9 @@ type openAPIClient struct {
 	t       *testing.T
 	baseURL string
 	token   string
-	doc     *openapi3.T
+	// header is sent with every request.
+	header http.Header
+	doc    *openapi3.T
 }
 
 // apiRequest is a GET of a documented route.
@@ -54,6 +56,7 @@ func (c openAPIClient) getRaw(target string) (status int, body []byte) {
 	c.t.Helper()
 	req, err := http.NewRequestWithContext(c.t.Context(), http.MethodGet, c.baseURL+target, nil)
 	must(c.t, err)
+	maps.Copy(req.Header, c.header)
 	req.Header.Set("Authorization", "Bearer "+c.token)
 	resp, err := http.DefaultClient.Do(req)
 	must(c.t, err)

@@ -1,7 +1,6 @@
 package notifier
 
 import (
-	"net/url"
 	"time"
 
 	"github.com/taskwire/taskwire/internal/alerting"
@@ -26,6 +25,8 @@ type Config struct {
 	WebhookURL string
 	// WebURL, if set, is the address of the web page. Messages link to their task there.
 	WebURL string
+	// BasePath, if set, is the prefix under which the archiver serves that page. WebURL may have it or leave it out.
+	BasePath string
 
 	// DeadManURL, if set, is called regularly while this notifier leads and keeps up with the stream. It is for an
 	// outside monitor that raises an alarm when the calls stop.
@@ -116,22 +117,11 @@ func (cfg Config) checkFlags() error {
 			return usage.Errorf("--dead-man-url %w", err)
 		}
 	}
-	if cfg.WebURL != "" && !isShareableURL(cfg.WebURL) {
-		return usage.Errorf("--web-url is not the address of a page: " +
-			"write it like https://taskwire.example.com, with no password")
+	if _, err := cfg.pageURL(); err != nil {
+		return err
 	}
 	_, err := journal.Addresses(cfg.NATS)
 	return err
-}
-
-// isShareableURL reports whether an address can be put in messages: it must be a web address with no credentials.
-func isShareableURL(address string) bool {
-	parsed, err := url.Parse(address)
-	if err != nil {
-		return false
-	}
-	isHTTP := parsed.Scheme == "http" || parsed.Scheme == "https"
-	return isHTTP && parsed.Host != "" && parsed.User == nil
 }
 
 // buildSinks builds the built-in sinks and those of a set of rules. A dry run leaves out the latter, so that it needs

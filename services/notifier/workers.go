@@ -69,11 +69,12 @@ func withGracePeriod(parent context.Context, grace time.Duration) context.Contex
 
 func (t *term) newWorker(target *sink.Target, limiter *delivery.RateLimiter) *delivery.Worker {
 	name := target.Settings.Name
+	pageURL, _ := t.cfg.pageURL() // The settings have been validated.
 	return &delivery.Worker{
 		Target:      target,
 		Leader:      t,
 		Stream:      delivery.JournalStream{Stream: t.stream},
-		WebURL:      t.cfg.WebURL,
+		WebURL:      pageURL,
 		Log:         t.cfg.Log.With().Str("sink", name).Logger(),
 		Results:     t.metrics.deliveries.MustCurryWith(prometheus.Labels{"sink": name}),
 		RateLimiter: limiter,

@@ -13,7 +13,7 @@ import (
 
 // The fake services check the size of each request, so this test need only check what is in it.
 func TestEverySinkGetsAWholeMessageAsTextWithinItsLimits(t *testing.T) {
-	r := newRig(t, "--web-url", "https://taskwire.example.com/")
+	r := newRig(t, "--web-url", "https://example.com/", "--base-path", "/tools/taskwire")
 	services := r.useEveryService()
 	r.startNotifier()
 	r.podFailsWithUnsafeOutput()
@@ -23,7 +23,7 @@ func TestEverySinkGetsAWholeMessageAsTextWithinItsLimits(t *testing.T) {
 		"team-a",
 		"exit",
 		"CUDA is out of memory",
-		"https://taskwire.example.com/tasks/ml-llm",
+		"https://example.com/tools/taskwire/tasks/ml-llm",
 	}
 	ownerMention := regexp.MustCompile(`U42|@ada|<users/123`)
 	for name, service := range services {

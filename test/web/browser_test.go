@@ -3,6 +3,7 @@ package web
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,8 +19,8 @@ type browser struct {
 }
 
 // openBrowser opens a blank tab. When the test ends, it fails if the page has reported an error
-// or has requested anything from outside origin.
-func openBrowser(t *testing.T, origin string) *browser {
+// or has requested anything from outside the origins, each of which may end in a base path.
+func openBrowser(t *testing.T, origins ...string) *browser {
 	t.Helper()
 	b := &browser{devTools: startChromium(t)}
 	t.Cleanup(func() {
@@ -27,7 +28,8 @@ func openBrowser(t *testing.T, origin string) *browser {
 			t.Errorf("the page reported an error: %s", pageError)
 		}
 		for _, url := range b.requestedURLs {
-			if !strings.HasPrefix(url, origin+"/") && !strings.HasPrefix(url, "data:") {
+			isUnder := func(origin string) bool { return strings.HasPrefix(url, origin+"/") }
+			if !slices.ContainsFunc(origins, isUnder) && !strings.HasPrefix(url, "data:") {
 				t.Errorf("the page asked for %s", url)
 			}
 		}

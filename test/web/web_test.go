@@ -5,6 +5,7 @@
 // outage, interruptions_test.go a task that is restarted often, and culprits_test.go who is blamed.
 // awkward_test.go has the tasks and the lists that are hard to show, also on a phone.
 // nodes_test.go has the steps about nodes.
+// sign_in_test.go goes through OAuth2 Proxy, under a prefix.
 // browser_test.go has the actions that the tests use, and devtools_test.go the connection to Chromium.
 package web
 

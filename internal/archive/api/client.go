@@ -172,6 +172,6 @@ func (c *Client) unreachableError(err error) error {
 
 // notAnArchiverError is for an address at which some other HTTP server answers.
 func (c *Client) notAnArchiverError(why string) error {
-	const fix = "set --server to the archiver's --listen address"
+	const fix = "set --server to the archiver's --listen address, followed by its --base-path if it has one"
 	return fmt.Errorf("%s does not answer like a Taskwire archiver (%s): %s", c.baseURL.Redacted(), why, fix)
 }

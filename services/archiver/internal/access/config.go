@@ -15,11 +15,14 @@ type Config struct {
 	Listen string
 	// Token is one token that may read everything.
 	Token string
-	// TokensFile is the path of a YAML file of tokens, which is read again when it changes.
+	// TokensFile is the path of a YAML file of tokens and groups, which is read again when it changes.
 	TokensFile string
 	// ProxyHeader is the header in which an authenticating proxy names the user. It is
 	// trusted only on connections from ProxyAddresses.
 	ProxyHeader string
+	// ProxyGroupsHeader is the header in which that proxy lists the user's groups. If it is set,
+	// a user reads only what the groups in TokensFile allow. Otherwise every user reads everything.
+	ProxyGroupsHeader string
 	// ProxyAddresses are IP addresses or CIDR ranges.
 	ProxyAddresses []string
 	// AllowAnonymous admits whoever can reach Listen.
@@ -39,6 +42,8 @@ func (c *Config) usesTokens() bool { return c.Token != "" || c.TokensFile != "" 
 
 func (c *Config) usesProxy() bool { return c.ProxyHeader != "" }
 
+func (c *Config) usesGroups() bool { return c.ProxyGroupsHeader != "" }
+
 func (c *Config) authenticates() bool { return c.usesTokens() || c.usesProxy() }
 
 // isExposed reports whether other machines may be able to reach Listen. Of host names,
@@ -57,6 +62,9 @@ func (c *Config) isExposed() bool {
 
 // check refuses settings that are malformed, or that would admit more than was meant.
 func (c *Config) check() error {
+	if err := c.checkGroups(); err != nil {
+		return err
+	}
 	if err := c.checkProxy(); err != nil {
 		return err
 	}
@@ -64,6 +72,26 @@ func (c *Config) check() error {
 		return err
 	}
 	return c.checkHosts()
+}
+
+func (c *Config) checkGroups() error {
+	switch {
+	case !c.usesGroups():
+		return nil
+	case !headerNamePattern.MatchString(c.ProxyGroupsHeader):
+		return usage.Errorf("--api-proxy-groups-header is not a header's name: " +
+			"give the name alone, like X-Forwarded-Groups")
+	case !c.usesProxy():
+		return usage.Errorf("--api-proxy-groups-header needs a proxy, since anyone can send a header: " +
+			"add --api-proxy-header and --api-proxy-addresses, like X-Forwarded-User and 10.0.4.0/24")
+	case strings.EqualFold(c.ProxyGroupsHeader, c.ProxyHeader):
+		return usage.Errorf("--api-proxy-groups-header is the same as --api-proxy-header: " +
+			"give the header that lists the user's groups, like X-Forwarded-Groups")
+	case c.TokensFile == "":
+		return usage.Errorf("--api-proxy-groups-header needs --api-tokens-file, to say what each group may read: " +
+			"give a file like `groups: [{name: ml, namespaces: [ml]}]`")
+	}
+	return nil
 }
 
 func (c *Config) checkProxy() error {

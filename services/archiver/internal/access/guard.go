@@ -3,10 +3,10 @@
 //
 // A request is admitted if it has a known token, if an authenticating proxy vouches for
 // it, or, when neither is configured, if it comes from this machine or anonymous access is
-// allowed. A token can be limited to some namespaces.
+// allowed. A token, or a group of the proxy's users, can be limited to some namespaces.
 //
-// Start at [Guard.API]. identify.go decides who the caller is, tokens_file.go and reload.go
-// read the tokens file, and limiter.go bounds the requests that run at once.
+// Start at [Guard.API]. identify.go and groups.go decide who the caller is, tokens_file.go
+// and reload.go read the tokens file, and limiter.go bounds the requests that run at once.
 package access
 
 import (
@@ -40,6 +40,8 @@ type Guard struct {
 	flagTokens []token
 	// tokens holds flagTokens and the file's tokens. A reload replaces the whole list.
 	tokens atomic.Pointer[[]token]
+	// groups holds the file's groups. A reload replaces them all.
+	groups atomic.Pointer[groupNamespaces]
 	// lastLoaded is the version of the tokens file that was last loaded or refused.
 	lastLoaded filewatch.Result
 
@@ -106,7 +108,7 @@ func (g *Guard) registerMetrics(registerer prometheus.Registerer) {
 // API returns a handler that passes to next the requests of those who may read, and
 // refuses the rest.
 //
-// If the caller's token is limited to some namespaces, scope is called to put them into the
+// If the caller is limited to some namespaces, scope is called to put them into the
 // request's context. It is up to next to show nothing from other namespaces.
 func (g *Guard) API(next http.Handler, scope func(context.Context, []string) context.Context) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -36,18 +36,15 @@ func (g *Guard) identify(r *http.Request) (caller, *api.Error) {
 	}
 
 	peer := peerAddress(r)
-	hostsAreListed := len(g.cfg.Hosts) > 0
 	if user := g.proxyUser(r, peer); user != "" {
-		if hostsAreListed {
-			return caller{name: user}, g.checkHost(r)
-		}
-		return caller{name: user}, nil
+		return g.identifyProxyUser(r, user)
 	}
 
 	if refusal := g.checkAnonymous(secret, peer); refusal != nil {
 		return caller{}, refusal
 	}
 	anonymous := caller{name: "anonymous"}
+	hostsAreListed := len(g.cfg.Hosts) > 0
 	if hostsAreListed || !g.cfg.isExposed() {
 		return anonymous, g.checkHost(r)
 	}
@@ -58,10 +55,12 @@ func (g *Guard) identify(r *http.Request) (caller, *api.Error) {
 // has identified, or nil if it may read all the same. The secret is the unknown token that
 // the request has, if any.
 func (g *Guard) checkAnonymous(secret string, peer netip.Addr) *api.Error {
+	// If the tokens file is there only for its groups, it is no use to ask for a token.
+	hasOnlyGroups := g.cfg.usesGroups() && len(*g.tokens.Load()) == 0
 	switch {
 	case g.cfg.usesTokens() && secret != "":
 		return unauthorized("the archiver does not know this token: it may be mistyped or withdrawn")
-	case g.cfg.usesTokens():
+	case g.cfg.usesTokens() && !hasOnlyGroups:
 		return unauthorized("the archiver needs a token, in the header Authorization: Bearer TOKEN")
 	case g.cfg.usesProxy():
 		return forbidden("the archiver answers only those who have signed in at its proxy: use the proxy's address")

@@ -10,7 +10,7 @@ import (
 )
 
 // Watch reloads the tokens file whenever it changes, until ctx ends. If the new file cannot
-// be used, the old tokens stay in force.
+// be used, the old tokens and groups stay in force.
 //
 // It matters that filewatch holds back a half-written file: one that ends just before a
 // token's namespaces is valid, and would let that token read everything.
@@ -32,20 +32,26 @@ func (g *Guard) reloadIfChanged(file filewatch.Result) {
 		return
 	}
 	g.tokensFileBroken.Set(0)
-	log.Info().Int("tokens", len(*g.tokens.Load())).Msg("reloaded the tokens")
+	log.Info().Int("tokens", len(*g.tokens.Load())).Int("groups", len(*g.groups.Load())).Msg("reloaded the tokens")
 }
 
-// loadTokensFile puts the file's tokens in force, unless it is unreadable or invalid.
+// loadTokensFile puts the file's tokens and groups in force, unless it is unreadable or invalid.
 func (g *Guard) loadTokensFile(file filewatch.Result) error {
 	g.lastLoaded = file
 	if file.Err != nil {
 		return withoutPath(file.Err)
 	}
-	tokens, err := parseTokensFile(g.cfg.TokensFile, file.Content, g.flagTokens)
+	parsed, err := parseTokensFile(g.cfg.TokensFile, file.Content, g.flagTokens)
 	if err != nil {
 		return err
 	}
-	g.tokens.Store(&tokens)
+	if len(parsed.groups) > 0 && !g.cfg.usesGroups() {
+		// Were the groups ignored, everyone who signs in at the proxy would read everything.
+		return fmt.Errorf("%s has groups, which limit nobody without --api-proxy-groups-header: "+
+			"set it to the header in which the proxy lists them, like X-Forwarded-Groups", g.cfg.TokensFile)
+	}
+	g.groups.Store(&parsed.groups)
+	g.tokens.Store(&parsed.tokens)
 	return nil
 }
 

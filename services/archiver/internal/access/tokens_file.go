@@ -14,7 +14,14 @@ import (
 	"github.com/taskwire/taskwire/internal/config/yamlfile"
 )
 
-// parseTokensFile returns flagTokens followed by the tokens of a file such as this:
+// tokensFile is what a valid tokens file allows.
+type tokensFile struct {
+	// tokens has the token of --api-token, followed by the file's.
+	tokens []token
+	groups groupNamespaces
+}
+
+// parseTokensFile reads a file such as this, which may leave out one of its two lists:
 //
 //	tokens:
 //	  - name: ops
@@ -22,10 +29,13 @@ import (
 //	  - name: ml-team
 //	    sha256: 9b7e...
 //	    namespaces: [ml, batch]
+//	groups:
+//	  - name: ml
+//	    namespaces: [ml]
 //
 // No error may quote the file, because a mistake can put a secret anywhere in it, even in
 // the place of a key. That is why this code does not use yamlfile.Fields.
-func parseTokensFile(path string, content []byte, flagTokens []token) ([]token, error) {
+func parseTokensFile(path string, content []byte, flagTokens []token) (*tokensFile, error) {
 	document, err := onlyDocument(content)
 	if syntaxErr, ok := errors.AsType[*yamlfile.SyntaxError](err); ok {
 		return nil, invalidYAMLError(path, syntaxErr.Line)
@@ -37,11 +47,11 @@ func parseTokensFile(path string, content []byte, flagTokens []token) ([]token, 
 		return nil, fmt.Errorf(`%s is empty, as a failed copy leaves it: write "tokens: []" for no tokens`, path)
 	}
 
-	tokens, err := readTokens(document, flagTokens)
+	parsed, err := readDocument(document, flagTokens)
 	if err != nil {
 		return nil, yamlfile.InFile(path, err)
 	}
-	return tokens, nil
+	return parsed, nil
 }
 
 // onlyDocument returns the one document that is not empty, or nil if there is none.
@@ -73,16 +83,35 @@ func invalidYAMLError(path string, line int) error {
 	return yamlfile.InFile(path, err)
 }
 
-// readTokens reads the file's list of tokens, and returns them after flagTokens. No two
-// tokens may share a name or a secret.
-func readTokens(document *yaml.Node, flagTokens []token) ([]token, error) {
-	values, err := readMapping(document, "tokens")
+// readDocument reads the file's two lists.
+func readDocument(document *yaml.Node, flagTokens []token) (*tokensFile, error) {
+	values, err := readMapping(document, "tokens", "groups")
 	if err != nil {
 		return nil, err
 	}
-	list := values["tokens"]
-	if list == nil || list.Kind != yaml.SequenceNode {
-		return nil, yamlfile.At(document.Line,
+	if len(values) == 0 {
+		return nil, yamlfile.At(document.Line, `there is no list of tokens or groups: write "tokens: []" for none`)
+	}
+
+	tokens, err := readTokens(values["tokens"], flagTokens)
+	if err != nil {
+		return nil, err
+	}
+	groups, err := readGroups(values["groups"])
+	if err != nil {
+		return nil, err
+	}
+	return &tokensFile{tokens: tokens, groups: groups}, nil
+}
+
+// readTokens reads the file's list of tokens, which is nil if it has none, and returns them
+// after flagTokens. No two tokens may share a name or a secret.
+func readTokens(list *yaml.Node, flagTokens []token) ([]token, error) {
+	if list == nil {
+		return flagTokens, nil
+	}
+	if list.Kind != yaml.SequenceNode {
+		return nil, yamlfile.At(list.Line,
 			`tokens must be a list, each entry starting with a dash; write "tokens: []" for none`)
 	}
 
@@ -161,8 +190,8 @@ func readSHA256(node *yaml.Node) (digest, error) {
 	return sum, nil
 }
 
-// readNamespaces returns a token's namespaces, sorted and without repeats. If the key was
-// left out it returns nil, which allows all. It refuses an empty list, which could have
+// readNamespaces returns a token's or a group's namespaces, sorted and without repeats. If the
+// key was left out it returns nil, which allows all. It refuses an empty list, which could have
 // been meant as none or as all.
 func readNamespaces(list *yaml.Node) ([]string, error) {
 	if list == nil {
@@ -207,7 +236,7 @@ func readMapping(node *yaml.Node, knownKeys ...string) (map[string]*yaml.Node, e
 		// This key is no secret: its first occurrence was found among knownKeys.
 		key := repeated.Key
 		return nil, yamlfile.At(key.Line,
-			"%s is given twice: remove one, or start the next token with a dash", key.Value)
+			"%s is given twice: remove one, or start the next entry with a dash", key.Value)
 	}
 	if err != nil {
 		return nil, err

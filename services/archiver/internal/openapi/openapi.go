@@ -6,6 +6,7 @@ package openapi
 
 import (
 	_ "embed"
+	"fmt"
 	"net/http"
 )
 
@@ -15,8 +16,15 @@ const Path = "/api/v1/openapi.json"
 //go:embed openapi.json
 var document []byte
 
-// Serve sends the document.
-func Serve(w http.ResponseWriter, _ *http.Request) {
-	w.Header().Set("Content-Type", "application/json")
-	_, _ = w.Write(document) // It fails only if the client has gone.
+// Handler sends the document. A base path becomes its server, which a client puts before every route.
+func Handler(basePath string) http.HandlerFunc {
+	served := document
+	if basePath != "" {
+		afterOpeningBrace := document[1:]
+		served = fmt.Appendf(nil, "{\n  \"servers\": [{\"url\": %q}],%s", basePath, afterOpeningBrace)
+	}
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = w.Write(served) // It fails only if the client has gone.
+	}
 }

@@ -285,7 +285,7 @@ components:
       with an example."}
     "401": {content: *error, description: "A token is needed, and is missing or unknown."}
     "403": {content: *error, description: "The host's name is not allowed,
-      or the request did not come through the proxy."}
+      the request did not come through the proxy, or its user is in no group that may read."}
     "429": {content: *error, description: Too many requests are running. Retry-After says when to try again.}
     "503": {content: *error, description: "Postgres is away, or took too long."}
     default: {content: *error, description: Another refusal or fault.}

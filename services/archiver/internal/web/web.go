@@ -41,8 +41,9 @@ var contentTypes = map[string]string{
 	".svg":  "image/svg+xml",
 }
 
-// Register adds the page's routes. With demo set, every view says that its cluster is simulated.
-func Register(mux *http.ServeMux, demo bool) error {
+// Register adds the page's routes. They lack basePath, which the caller takes off each request, but the page's links
+// have it. With demo set, every view says that its cluster is simulated.
+func Register(mux *http.ServeMux, basePath string, demo bool) error {
 	return fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
@@ -55,6 +56,7 @@ func Register(mux *http.ServeMux, demo bool) error {
 		routes := []string{"/" + name}
 		if name == "index.html" {
 			routes = withTrailingSlashes(viewRoutes)
+			content = addBasePath(content, basePath)
 			if demo {
 				content = showDemoBanner(content)
 			}
@@ -75,6 +77,11 @@ func withTrailingSlashes(routes []string) []string {
 		}
 	}
 	return all
+}
+
+// addBasePath puts the prefix before every attribute that is a path. The scripts learn it from their own address.
+func addBasePath(html []byte, basePath string) []byte {
+	return bytes.ReplaceAll(html, []byte(`="/`), []byte(`="`+basePath+`/`))
 }
 
 func showDemoBanner(html []byte) []byte {

@@ -10,6 +10,7 @@
 // A view keeps no state of its own. Its filters, page and selection are all in the URL.
 
 /** @import {View} from './lib/types.js' */
+import { currentUrl, pushUrl, removeBasePath, replaceUrl } from './lib/base-path.js';
 import { byId, h } from './lib/dom.js';
 import { buildUrl, readScope } from './lib/links.js';
 import { patch } from './lib/patch.js';
@@ -84,7 +85,7 @@ function drawNavigationBar(url) {
  * @returns {Promise<void>}
  */
 async function showCurrentUrl({ filter, scroll, from, isPageLoad } = {}) {
-  const url = new URL(location.href);
+  const url = currentUrl();
   const isNewView = !liveView.isShowing(url);
   drawNavigationBar(url);
 
@@ -107,22 +108,23 @@ async function showCurrentUrl({ filter, scroll, from, isPageLoad } = {}) {
  * @returns {void}
  */
 function navigate(href, options) {
-  const isSameUrl = href === location.pathname + location.search;
+  const { pathname, search, hash } = currentUrl();
+  const isSameUrl = href === pathname + search;
   // Successive changes to one filter, such as the letters of a search, share one entry in the history.
   const isSameFilter = Boolean(options.filter) && options.filter === history.state?.filter;
 
   if (isSameUrl || isSameFilter) {
-    history.replaceState(history.state, '', href);
+    replaceUrl(href, history.state);
   } else {
-    history.replaceState({ scroll: scrollY }, ''); // The Back button returns to this position.
-    history.pushState({ filter: options.filter }, '', href);
+    replaceUrl(pathname + search + hash, { scroll: scrollY }); // The Back button returns to this position.
+    pushUrl(href, { filter: options.filter });
   }
   showCurrentUrl(options);
 }
 
 /**
- * Follows a link to a view. The browser still handles links to a fragment or to the API, and clicks with a modifier
- * key, which open a new tab or window.
+ * Follows a link to a view. The browser still handles links to a fragment or to the API, links with a target, and
+ * clicks with a modifier key, which open a new tab or window.
  * @param {MouseEvent} event
  * @returns {void}
  */
@@ -130,13 +132,14 @@ function onClick(event) {
   const link = event.target instanceof Element && event.target.closest('a');
   if (!link) return;
 
-  const leadsToView = !link.hash && !link.pathname.startsWith('/api/');
+  const url = removeBasePath(link.href);
+  const leadsToView = !url.hash && !link.target && !url.pathname.startsWith('/api/');
   const hasModifierKey = event.ctrlKey || event.metaKey || event.shiftKey || event.altKey;
   if (!leadsToView || hasModifierKey) return;
 
   event.preventDefault();
   const isNextPage = link.rel === 'next';
-  navigate(link.pathname + link.search, { scroll: isNextPage ? 0 : undefined, from: new URL(location.href) });
+  navigate(url.pathname + url.search, { scroll: isNextPage ? 0 : undefined, from: currentUrl() });
 }
 
 /**
@@ -151,8 +154,8 @@ function onForgetToken() {
 
 /** @returns {void} */
 function dropTrailingSlash() {
-  const path = location.pathname.replace(/(?<=.)\/$/, '');
-  history.replaceState(history.state, '', path + location.search + location.hash);
+  const { pathname, search, hash } = currentUrl();
+  replaceUrl(pathname.replace(/(?<=.)\/$/, '') + search + hash, history.state);
 }
 
 /** @returns {void} */

@@ -2,7 +2,8 @@
 // archive's revision has changed. It also shows the "Live" indicator, the error banner and the token form.
 
 /** @import {Changes, ClusterStatus, View} from './lib/types.js' */
-import { ApiError, get, isUnauthorized } from './lib/api.js';
+import { ApiError, get, isForbidden, isUnauthorized } from './lib/api.js';
+import { currentUrl } from './lib/base-path.js';
 import { byId, h } from './lib/dom.js';
 import { clamp } from './lib/math.js';
 import { patch } from './lib/patch.js';
@@ -94,7 +95,7 @@ export class LiveView {
   async load({ force }) {
     clearTimeout(this.#pollTimer);
     const thisLoad = ++this.#latestLoad;
-    const url = new URL(location.href);
+    const url = currentUrl();
     const startedAt = performance.now();
 
     try {
@@ -153,6 +154,7 @@ export class LiveView {
 
   /**
    * Handles a failed load. A view that could not be refreshed stays on the screen, but the view of another path goes.
+   * So does one that the user may no longer read.
    * @param {URL} url
    * @param {unknown} error
    * @returns {void}
@@ -163,7 +165,7 @@ export class LiveView {
 
     if (isUnauthorized(error)) {
       this.#showTokenForm();
-    } else if (!this.isShowing(url)) {
+    } else if (isForbidden(error) || !this.isShowing(url)) {
       this.clear();
     }
     this.#showStatus(url, error, []);

@@ -1,6 +1,7 @@
 // The client for the archiver's HTTP API.
 
 /** @import {Params} from './links.js' */
+import { addBasePath } from './base-path.js';
 import { encodeQuery } from './links.js';
 import { second, setServerTime } from './time.js';
 import { savedToken } from './token.js';
@@ -10,6 +11,7 @@ const requestTimeout = 20 * second;
 /** The statuses that the page treats specially. `noAnswer` is for a network error or a timeout. */
 export const httpStatus = {
   noAnswer: 0,
+  found: 302,
   unauthorized: 401,
   forbidden: 403,
   notFound: 404,
@@ -21,10 +23,11 @@ export const httpStatus = {
 export class ApiError extends Error {
   /**
    * @param {number} status
-   * @param {{error?: string, parameter?: string, example?: string, choices?: string[]}} body
+   * @param {{status?: number, error?: string, parameter?: string, example?: string, choices?: string[]}} body
    */
   constructor(status, body) {
-    super(body.error ?? '');
+    const isFromArchiver = body.status === status; // A proxy's error can be JSON too.
+    super(isFromArchiver ? body.error : '');
     this.status = status;
     /** The query parameter that was refused, if any. */
     this.parameter = body.parameter;
@@ -41,7 +44,16 @@ export class ApiError extends Error {
  * @returns {boolean}
  */
 export function isUnauthorized(error) {
-  return error instanceof ApiError && error.status === httpStatus.unauthorized;
+  return isRefusal(error, httpStatus.unauthorized);
+}
+
+/**
+ * Reports whether a request failed because the user may read nothing.
+ * @param {unknown} error
+ * @returns {boolean}
+ */
+export function isForbidden(error) {
+  return isRefusal(error, httpStatus.forbidden);
 }
 
 /**
@@ -50,7 +62,26 @@ export function isUnauthorized(error) {
  * @returns {boolean}
  */
 export function isNotFound(error) {
-  return error instanceof ApiError && error.status === httpStatus.notFound && error.message !== '';
+  return isRefusal(error, httpStatus.notFound);
+}
+
+/**
+ * Reports whether the archiver itself, and not a proxy, answered with a status.
+ * @param {unknown} error
+ * @param {number} status
+ * @returns {boolean}
+ */
+function isRefusal(error, status) {
+  return error instanceof ApiError && error.status === status && error.message !== '';
+}
+
+/**
+ * Reports whether a proxy wants the user to sign in again. Some proxies redirect the request, and others refuse it.
+ * @param {ApiError} error
+ * @returns {boolean}
+ */
+export function isSignedOut({ status, message }) {
+  return message === '' && [httpStatus.found, httpStatus.unauthorized, httpStatus.forbidden].includes(status);
 }
 
 /**
@@ -61,7 +92,7 @@ export function isNotFound(error) {
  * @returns {Promise<T>}
  */
 export async function get(route, params = {}) {
-  const response = await send(`/api/v1/${route}?${encodeQuery(params)}`);
+  const response = await send(`/api/v1/${route}?${encodeQuery(params)}`, 'application/json');
   const body = await response.json().catch(() => null); // A proxy's error page may not be JSON.
   if (!response.ok || !body) throw new ApiError(response.status, body ?? {});
 
@@ -75,7 +106,7 @@ export async function get(route, params = {}) {
  * @returns {Promise<Blob>}
  */
 export async function getFile(routeAndQuery) {
-  const response = await send(`/api/v1/${routeAndQuery}`);
+  const response = await send(`/api/v1/${routeAndQuery}`, '*/*');
   if (!response.ok) throw new ApiError(response.status, await response.json().catch(() => ({})));
 
   return response.blob().catch(() => Promise.reject(new ApiError(httpStatus.noAnswer, {})));
@@ -84,18 +115,18 @@ export async function getFile(routeAndQuery) {
 /**
  * Sends a GET request, with the user's token if there is one.
  * @param {string} url
+ * @param {string} accept the media type to ask for. Given JSON, a proxy knows not to start a sign-in.
  * @returns {Promise<Response>}
  */
-async function send(url) {
+async function send(url, accept) {
   const token = savedToken();
-  const request = fetch(url, {
-    headers: token ? { Authorization: `Bearer ${token}` } : {},
+  const request = fetch(addBasePath(url), {
+    headers: { Accept: accept, ...(token && { Authorization: `Bearer ${token}` }) },
     cache: 'no-store',
+    redirect: 'manual', // A redirect is a proxy's, to a sign-in that only a whole page can go through.
     signal: AbortSignal.timeout(requestTimeout),
   });
-  try {
-    return await request;
-  } catch {
-    throw new ApiError(httpStatus.noAnswer, {});
-  }
+  const response = await request.catch(() => Promise.reject(new ApiError(httpStatus.noAnswer, {})));
+  if (response.type === 'opaqueredirect') throw new ApiError(httpStatus.found, {});
+  return response;
 }

@@ -1,6 +1,7 @@
 // Builds DOM elements. A string only ever becomes a text node or an attribute's value, and is never parsed as HTML,
 // so text that comes from the cluster cannot inject markup.
 
+import { addBasePath } from './base-path.js';
 import { clamp } from './math.js';
 
 /**
@@ -19,10 +20,11 @@ import { clamp } from './math.js';
 
 const svgNamespace = 'http://www.w3.org/2000/svg';
 const svgTags = new Set(['svg', 'path']);
+const addressAttributes = new Set(['href', 'src']);
 
 /**
  * Creates an element. For example, h('a.name', { href: '/tasks' }, 'Tasks') gives
- * <a class="name" href="/tasks">Tasks</a>.
+ * <a class="name" href="/tasks">Tasks</a>. If the page is served under a prefix, the link gets it here.
  *
  * Give the items of a list a `data-key` attribute, so that patch() recognizes them when their order changes.
  * @param {string} selector a tag and its classes, as in "span.badge.good"
@@ -67,6 +69,8 @@ function setAttributes(element, attributes) {
 
     if (typeof value === 'object') {
       setStyle(element, value);
+    } else if (addressAttributes.has(name)) {
+      element.setAttribute(name, addBasePath(String(value)));
     } else {
       element.setAttribute(name, value === true ? '' : String(value));
     }

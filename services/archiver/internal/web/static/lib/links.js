@@ -1,5 +1,5 @@
 // Reads and builds the page's URLs. Everything that a view shows follows from its URL, so any view can be shared as
-// a link.
+// a link. The paths here lack the page's prefix: see base-path.js.
 
 import { day, hour } from './time.js';
 

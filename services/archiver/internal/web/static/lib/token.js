@@ -1,6 +1,9 @@
 // Stores the user's API token, in sessionStorage for one tab or in localStorage for the whole browser.
 
-const storageKey = 'taskwire.token';
+import { basePath } from './base-path.js';
+
+/** Archivers under different prefixes of one host share its storage, but must not get each other's tokens. */
+const storageKey = `taskwire.token${basePath}`;
 
 /** @returns {string | null} */
 export function savedToken() {

@@ -1,7 +1,7 @@
 // A button that saves an answer of the API as a file. A plain link would not do, because it cannot send the token.
 
 /** @import {Params} from '../lib/links.js' */
-import { ApiError, getFile } from '../lib/api.js';
+import { ApiError, getFile, isSignedOut } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { encodeQuery } from '../lib/links.js';
 import { minute } from '../lib/time.js';
@@ -29,8 +29,9 @@ export function listenToDownloads(root) {
       save(await getFile(download), fileName);
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
+      const reason = isSignedOut(error) ? 'you are no longer signed in' : error.message;
       // The browser shows this beside the button, where the view's next refresh does not remove it.
-      target.setCustomValidity(`The download failed: ${error.message || 'the archiver is not answering'}.`);
+      target.setCustomValidity(`The download failed: ${reason || 'the archiver is not answering'}.`);
       target.reportValidity();
     }
   });

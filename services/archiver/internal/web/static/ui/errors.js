@@ -3,13 +3,12 @@
 
 /** @import {Content} from '../lib/dom.js' */
 /** @import {ClusterStatus} from '../lib/types.js' */
-import { ApiError, httpStatus } from '../lib/api.js';
+import { ApiError, httpStatus, isSignedOut } from '../lib/api.js';
 import { h, joinContent } from '../lib/dom.js';
 import { formatDateTime } from '../lib/format.js';
 import { withParams } from '../lib/links.js';
 import { capitalize } from '../lib/words.js';
 import { icon } from './badges.js';
-import { clearFiltersLink } from './filters.js';
 
 /** How the archiver's messages start for a missing task or node. Other things can be missing too, such as a route. */
 const noSuchTaskMessage = 'no task has the id';
@@ -54,9 +53,20 @@ function banner({ title, detail }) {
  */
 function describeError(error, url) {
   if (!(error instanceof ApiError)) return { title: 'This view could not be drawn.', detail: String(error) };
+  if (isSignedOut(error)) return describeSignedOut(url);
 
   // The archiver's errors always have a message. One that has none came from a proxy or from the network.
   return error.message ? describeArchiverError(error, url) : describeNoAnswer(error);
+}
+
+/**
+ * @param {URL} url
+ * @returns {ErrorText}
+ */
+function describeSignedOut(url) {
+  // The target makes the browser load the page anew, which the proxy answers with its sign-in.
+  const link = h('a', { href: url.pathname + url.search, target: '_self' }, 'Sign in again');
+  return { title: 'You are no longer signed in.', detail: link };
 }
 
 /**
@@ -76,7 +86,7 @@ function describeMissing(kind) {
   return {
     title: `There is no such ${kind}.`,
     detail: [
-      'It may be past its retention, or outside what your token may read. ',
+      'It may be past its retention, or outside what you may read. ',
       h('a', { href: `/${kind}s` }, `See all ${kind}s`),
     ],
   };
@@ -103,7 +113,7 @@ function describeArchiverError({ status, message, parameter, example, choices },
     case httpStatus.tooManyRequests:
       return { title: 'The archiver is busy.', detail: 'This page keeps trying.' };
     case httpStatus.forbidden:
-      return { title: 'You may not read this.', detail: [sentence, url.search && clearFiltersLink(url)] };
+      return { title: 'You may not read this.', detail: sentence };
   }
 
   if (parameter && choices) {

@@ -1,6 +1,7 @@
 // Keeps the URL and the controls of filters.js in step. The listeners are on the element that holds the view, and not
 // on the controls, which come and go with each view.
 
+import { currentUrl } from '../lib/base-path.js';
 import { formatUtcDate } from '../lib/format.js';
 import { readParam, withParams } from '../lib/links.js';
 import { day } from '../lib/time.js';
@@ -40,10 +41,10 @@ export function listenToFilters(root, navigate) {
     const control = filterControl(event);
     if (control?.type !== 'search') return;
 
-    const path = location.pathname;
+    const path = currentUrl().pathname;
     clearTimeout(typingTimer);
     typingTimer = setTimeout(() => {
-      const isSameView = location.pathname === path; // The user may have followed a link in the meantime.
+      const isSameView = currentUrl().pathname === path; // The user may have followed a link in the meantime.
       if (isSameView) applyFilter(control, navigate);
     }, typingPause);
   });
@@ -99,7 +100,7 @@ function filterControl({ target }) {
  * @returns {void}
  */
 function applyFilter(control, navigate) {
-  const url = new URL(location.href);
+  const url = currentUrl();
   const changed = [control, ...releaseOrHoldRange(control)].filter((each) => {
     return each.validity.valid && valueForUrl(each) !== readParam(url, each.name);
   });
