@@ -22,8 +22,8 @@ func (s *staleCosts) update(ctx context.Context, tx pgx.Tx) error {
 	return execBulk(ctx, tx, bulkStatement{sql: updateCosts, rows: s.keys})
 }
 
-// setbackRows returns the attempts in which the entries show anything to have gone wrong, each with the
-// number of the earliest interruption that they carry, or NULL.
+// setbackRows returns the attempts in which the entries show anything to have gone wrong. Each
+// has the number of the earliest interruption that they carry, or NULL.
 func setbackRows(entries []*Entry) []row {
 	attemptOf := func(e *Entry) attemptKey {
 		if task := e.task(); task != nil && !task.LongRunning && showsSetback(e) {
@@ -54,8 +54,8 @@ func showsSetback(e *Entry) bool {
 }
 
 // selectStaleCosts returns each attempt's final failure, and its interruptions from the one
-// before the given number on. It also returns those whose pods may have outlived the next
-// interruption, as on a node that stays lost: the latest three.
+// before the given number on. A pod's event gives no number, and the pod can outlive several
+// interruptions on a node that stays lost. So the latest three failures are returned too.
 const selectStaleCosts = `
 SELECT DISTINCT key
 FROM unnest($1::text[], $2::integer[], $3::integer[]) AS setback (task_id, attempt, number)

@@ -19,6 +19,9 @@ const (
 	// screeningChance spares most nodes the look at their work. Only one whose failures would be
 	// less likely than this on an average node gets it.
 	screeningChance = 0.01
+	// leastShare is the least work that a node is taken to have done, as a part of the average.
+	// Work is on record only once it has ended, and that of services never is.
+	leastShare = 0.5
 )
 
 // trial is one comparison of the nodes, over some kinds of failure.
@@ -131,15 +134,15 @@ func originsByTask(records []*Record) map[string]string {
 	return origins
 }
 
-// judge marks the candidate's file if its share of the work does not explain its failures. No
-// share counts as less than the average, since work is on record only once it has ended.
+// judge marks the candidate's file if its share of the work does not explain its failures.
 func (c candidate) judge(shares Shares) {
 	expected := 0.0
 	for namespace, failures := range c.cluster {
-		expected += float64(failures) * max(shares[namespace], 1/float64(c.clusterNodes))
+		expected += float64(failures) * shares[namespace]
 	}
-
 	total := c.cluster.total()
+	expected = max(expected, leastShare*float64(total)/float64(c.clusterNodes))
+
 	chance := chanceOfAtLeast(c.failures, total, expected/float64(total))
 	if chance*float64(c.clusterNodes) <= falseAlarmChance {
 		c.file.standsOut = true

@@ -78,7 +78,7 @@ func brief(entries []Entry) string {
 
 func TestWhichNodesAreListed(t *testing.T) {
 	const minute = time.Minute
-	usersBugs := oneOnEach(20, func(node string, _ int) Record { return failure(node, evidence.Exit, day, node) })
+	usersBugs := oneOnEach(30, func(node string, _ int) Record { return failure(node, evidence.Exit, day, node) })
 	cameLater := failure("a", evidence.Fault, day-5*minute, "y")
 	cameLater.PodStartedAt = cameLater.At.Add(-minute)
 	oneBug := daily("a", evidence.Exit, 9)
