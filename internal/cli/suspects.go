@@ -23,7 +23,8 @@ func (a *app) suspectsCommand() *cobra.Command {
 	options := addClientFlags(cmd)
 	format := addListFormatFlags(flags)
 	flags.Lookup("namespace").Usage = "only the nodes that hurt the tasks of this `namespace` (default: all)"
-	flags.Var(timeValue{&query.Since}, "since", "count evidence from this time, like 7d (default: 30 days before --until)")
+	flags.Var(timeValue{&query.Since}, "since",
+		"count evidence from this time, like 7d (default: 30 days before --until)")
 	addUntilFlag(flags, &query.Until, "count evidence from before")
 	flags.IntVar(&query.Limit, "limit", 0, "at most this many nodes (default: all)")
 

@@ -144,7 +144,8 @@ func TestEvidenceIsFoundInAnOlderArchiveAndOutlivesItsPods(t *testing.T) {
 	newDirectAPI(t, h.databaseURL).wantSuspects(t, "", want)
 
 	h.prune(store.Cutoffs{Events: time.Now(), Pods: time.Now(), Tasks: time.Now()})
-	h.wantRows(`SELECT count(*) FROM taskwire.node_evidence UNION ALL SELECT count(*) FROM taskwire.node_work`, "0", "0")
+	h.wantRows(`SELECT count(*) FROM taskwire.node_evidence`, "0")
+	h.wantRows(`SELECT count(*) FROM taskwire.node_work`, "0")
 }
 
 func TestACorrectedCauseMovesItsEvidence(t *testing.T) {
@@ -197,7 +198,8 @@ func TestPlainExitsAreWeighedAgainstANodesWorkAndItsAlert(t *testing.T) {
 	// Five tasks fail on each of two nodes. One of them has also run nearly all that succeeded.
 	for i := range 5 {
 		for _, node := range []string{"n1", "n2"} {
-			exit := &events.Cause{Code: events.CauseExitCode, Fault: events.FaultUser, Node: node, At: hour(10 * (i + 1))}
+			exit := causeOnNode(node, events.CauseExitCode, "", hour(10*(i+1)))
+			exit.Fault = events.FaultUser
 			h.publish(failureOnNode("ml", fmt.Sprint(node, "-", i), exit)...)
 		}
 	}

@@ -86,7 +86,8 @@ func maintain(w *world, n *node) {
 // scaleDown is an autoscaler's removal of a node, which it later adds again.
 func scaleDown(w *world, n *node) {
 	w.editNode(n, func(object *corev1.Node) {
-		object.Spec.Taints = []corev1.Taint{{Key: "ToBeDeletedByClusterAutoscaler", Effect: corev1.TaintEffectNoSchedule}}
+		taint := corev1.Taint{Key: "ToBeDeletedByClusterAutoscaler", Effect: corev1.TaintEffectNoSchedule}
+		object.Spec.Taints = []corev1.Taint{taint}
 	})
 	w.empty(n, drain)
 	w.after(15*time.Minute, func() { w.markSilent(n) })

@@ -25,7 +25,8 @@ func raise(exception string) ending {
 
 var (
 	success  = ending{reason: "Completed"}
-	peerGone = raise("torch.distributed.DistBackendError: NCCL error: remote process exited or there was a network error")
+	peerGone = raise("torch.distributed.DistBackendError: " +
+		"NCCL error: remote process exited or there was a network error")
 	timedOut = exitWith(134, "Watchdog caught collective operation timeout: WorkNCCL(OpType=ALLREDUCE) "+
 		"ran for 600000 milliseconds before timing out.")
 )

@@ -38,7 +38,7 @@ type Ranking struct {
 func (r Result) Check(t *testing.T) {
 	t.Helper()
 	if r.Suspects.BadAtTop < BadNodes-1 {
-		t.Errorf("only %d of the first %d suspects are bad: it missed %q", r.Suspects.BadAtTop, BadNodes, r.Suspects.Missed)
+		t.Errorf("the first %d suspects lack the nodes with %q", BadNodes, r.Suspects.Missed)
 	}
 	if len(r.Suspects.Bystanders) > 0 {
 		t.Errorf("bystanders are listed: %v", r.Suspects.Bystanders)
@@ -71,12 +71,13 @@ func Measure(t *testing.T, seed uint64, nodeCount int) Result {
 		failures = append(failures, node.Node)
 	}
 
+	isListed := func(name string) bool { return slices.Contains(suspects, name) }
 	return Result{
 		Jobs:                w.jobCount,
 		Events:              a.published,
 		Suspects:            w.grade(suspects),
 		Failures:            w.grade(failures),
-		AlertedButNotListed: slices.DeleteFunc(alerted, func(name string) bool { return slices.Contains(suspects, name) }),
+		AlertedButNotListed: slices.DeleteFunc(alerted, isListed),
 	}
 }
 

@@ -74,7 +74,10 @@ func (w *world) startPod(j *job, rank int) *pod {
 		Spec: corev1.PodSpec{
 			NodeName:      j.nodes[rank].name(),
 			RestartPolicy: corev1.RestartPolicyNever,
-			Containers:    []corev1.Container{{Name: "main", Resources: corev1.ResourceRequirements{Requests: gpus(j.gpus)}}},
+			Containers: []corev1.Container{{
+				Name:      "main",
+				Resources: corev1.ResourceRequirements{Requests: gpus(j.gpus)},
+			}},
 		},
 		Status: corev1.PodStatus{
 			Phase: corev1.PodRunning,

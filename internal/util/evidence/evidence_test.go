@@ -31,11 +31,11 @@ func TestWhatAFailureSaysAgainstItsNode(t *testing.T) {
 		{"SIGKILL", exit(unknown, ""), Unexplained},
 		{"the cluster's DNS", exit(infra, "dns_failure"), Unexplained},
 		{"a lack of memory", evicted("Evicted", "The node was low on resource: memory."), Unexplained},
-		{"a race with the scheduler", events.Cause{Code: events.CauseAdmissionRejected, Reason: "OutOfcpu"}, Unexplained},
+		{"a scheduling race", events.Cause{Code: events.CauseAdmissionRejected, Reason: "OutOfcpu"}, Unexplained},
 		{"a plain exit", exit(user, ""), Exit},
 		{"an illegal access", exit(user, "cuda_illegal_access"), Exit},
 
-		{"a victim", events.Cause{Code: events.CauseExitCode, Fault: infra, Signature: "node_died", Victim: true}, None},
+		{"a victim", events.Cause{Code: events.CauseExitCode, Fault: infra, Victim: true}, None},
 		{"an exception", exit(user, "python_exception"), None},
 		{"an OOM kill", events.Cause{Code: events.CauseOOMKilled, Fault: user}, None},
 		{"a wrong command", events.Cause{Code: events.CauseStartError, Fault: user}, None},
@@ -73,7 +73,7 @@ func TestWhatANodeSaysAgainstItself(t *testing.T) {
 		{"a driver's upgrade", events.Node{Ready: true, Cordoned: true}, events.CauseDeviceLost, None},
 
 		{"drained", events.Node{Cordoned: true}, events.CauseNodeLost, Planned},
-		{"scaled down", events.Node{Taints: []string{"karpenter.sh/disrupted:NoSchedule"}}, events.CauseNodeLost, Planned},
+		{"scaled down", events.Node{Taints: []string{"karpenter.sh/disrupted"}}, events.CauseNodeLost, Planned},
 		{"a spot instance", events.Node{Group: "h100-spot"}, events.CauseNodeLost, Planned},
 		{"shut down", events.Node{}, events.CauseNodeShutdown, Planned},
 		{"just created", events.Node{CreatedAt: now}, events.CauseNodeLost, Planned},

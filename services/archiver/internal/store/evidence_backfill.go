@@ -39,8 +39,8 @@ var earlierEvents = []string{
 	FROM taskwire.interruption_records i
 	JOIN taskwire.task_records t ON t.id = i.task_id`,
 
-	`SELECT 'taskwire.pod.updated', p.ended_at,
-		jsonb_build_object('cluster', p.cluster, 'namespace', p.namespace, 'task', t.task, 'pod', p.pod, 'cause', p.cause)
+	`SELECT 'taskwire.pod.updated', p.ended_at, jsonb_build_object(
+		'cluster', p.cluster, 'namespace', p.namespace, 'task', t.task, 'pod', p.pod, 'cause', p.cause)
 	FROM taskwire.pod_records p
 	JOIN taskwire.task_records t ON t.id = p.task_id
 	WHERE p.state = 'failed' AND p.long_running`,

@@ -103,9 +103,11 @@ func rankSuspects(ctx context.Context, tx pgx.Tx, q Query) ([]suspects.Entry, er
 	return entries, err
 }
 
+const selectNodeCounts = `SELECT cluster, count(*) FROM taskwire.node_records WHERE deleted_at IS NULL GROUP BY 1`
+
 // countNodes returns how many nodes each cluster has.
 func countNodes(ctx context.Context, tx pgx.Tx) (map[string]int, error) {
-	rows, err := tx.Query(ctx, `SELECT cluster, count(*) FROM taskwire.node_records WHERE deleted_at IS NULL GROUP BY 1`)
+	rows, err := tx.Query(ctx, selectNodeCounts)
 	if err != nil {
 		return nil, err
 	}
@@ -124,7 +126,8 @@ WITH work AS (
 	SELECT cluster, node, namespace, sum(runs) AS runs
 	FROM taskwire.node_work
 	WHERE node = ANY(@nodes::text[] || ''::text) AND cluster = ANY(@clusters::text[])
-		AND day BETWEEN (@since::timestamptz AT TIME ZONE 'UTC')::date AND (@until::timestamptz AT TIME ZONE 'UTC')::date
+		AND day >= (@since::timestamptz AT TIME ZONE 'UTC')::date
+		AND day <= (@until::timestamptz AT TIME ZONE 'UTC')::date
 	GROUP BY cluster, node, namespace
 )
 SELECT cluster, own.node, namespace, own.runs / total.runs

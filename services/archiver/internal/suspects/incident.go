@@ -27,7 +27,13 @@ type incident struct {
 }
 
 func newIncident(r *Record) *incident {
-	return &incident{kind: incidentKind(r.Kind), summary: r.Summary, at: r.At, endedAt: r.EndedAt, records: []*Record{r}}
+	return &incident{
+		kind:    incidentKind(r.Kind),
+		summary: r.Summary,
+		at:      r.At,
+		endedAt: r.EndedAt,
+		records: []*Record{r},
+	}
 }
 
 func incidentKind(kind evidence.Kind) string {

@@ -71,7 +71,8 @@ func rank(t *testing.T, records []Record, alerts ...Alert) []Entry {
 func brief(entries []Entry) string {
 	var lines []string
 	for _, entry := range entries {
-		lines = append(lines, fmt.Sprint(entry.Suspect.Name, " ", entry.Suspect.Incidents, " ", entry.Suspect.LostGPUHours))
+		suspect := entry.Suspect
+		lines = append(lines, fmt.Sprint(suspect.Name, " ", suspect.Incidents, " ", suspect.LostGPUHours))
 	}
 	return strings.Join(lines, ", ")
 }
