@@ -69,6 +69,7 @@ func visitTheNodes(b *browser) {
 	b.waitForText("tbody", "llm-pretrain")
 
 	b.activate("nav a", "Nodes")
+	b.waitForText("[aria-label='Nodes to repair'] li:first-child", "gpu-10")
 	b.waitUntil(elementWithText("tbody tr", "gpu-15") + ".innerText.includes('Not ready')")
 	b.waitUntil(elementWithText("tbody tr", "gpu-01") + ".innerText.match(/8 of 8[^]*video-diffusion/) !== null")
 }

@@ -232,13 +232,17 @@
  */
 
 /**
- * An item of /api/v1/nodes/failures.
- * @typedef {object} NodeFailures
+ * An item of /api/v1/nodes/suspects.
+ * @typedef {object} Suspect
  * @property {string} cluster
- * @property {string} node
- * @property {number} failures
- * @property {Record<string, number>} causes the number of failed pods, by cause code
+ * @property {string} name
+ * @property {number} score
+ * @property {string} summary
+ * @property {number} incidents
+ * @property {number} lostGpuHours
  * @property {string} lastAt
+ * @property {string} lastCause
+ * @property {string} [state]
  */
 
 /**

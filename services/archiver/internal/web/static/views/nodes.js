@@ -1,21 +1,21 @@
-// The view at /nodes: each node's state, accelerators and pods, and the nodes on which most pods have failed. With the
-// URL's `at` parameter it shows the nodes as they were at that time.
+// The view at /nodes: the repair list, and each node's state, accelerators and pods. With the URL's `at` parameter
+// it shows the nodes as they were at that time.
 
-/** @import {ClusterNode, List, NodeFailures, View} from '../lib/types.js' */
+/** @import {ClusterNode, List, Suspect, View} from '../lib/types.js' */
 /** @import {Option} from '../ui/filters.js' */
 /** @import {FailedTasksUrl} from '../ui/node-table.js' */
 import { get } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { formatCount, formatDateTime, formatNumber, formatPercent } from '../lib/format.js';
-import { buildUrl, nodeUrl, periodStart, readParam, readParams, readScope, withParams } from '../lib/links.js';
+import { buildUrl, periodStart, readParam, readParams, readScope, withParams } from '../lib/links.js';
 import { sum } from '../lib/math.js';
-import { causeName } from '../lib/words.js';
-import { card, emptyState, meter, pager, tile } from '../ui/components.js';
+import { emptyState, pager, tile } from '../ui/components.js';
 import { clearFiltersLink, Filters, periods } from '../ui/filters.js';
 import { acceleratorsLabel, nodeTable } from '../ui/node-table.js';
+import { suspectsCard } from '../ui/suspect-list.js';
 
 const pageSize = 1000;
-const maxRankedNodes = 10;
+const maxSuspects = 5;
 
 /** The period in which failures are counted, unless the URL gives one. */
 const defaultPeriod = '7d';
@@ -34,10 +34,12 @@ export async function nodesView(url) {
   const query = readParams(url, ['cluster', 'namespace', 'name', 'contains', 'state', 'at', 'since', 'cursor']);
   const scope = readScope(url);
   const period = { since: periodStart(query.since || defaultPeriod, query.at), until: query.at };
-  /** @type {[List<ClusterNode>, List<NodeFailures>]} */
-  const [{ items: nodes, next }, { items: ranking }] = await Promise.all([
+  const suspectLimit = readParam(url, 'suspects') === 'all' ? pageSize : maxSuspects;
+  const looksForNodes = Boolean(query.name || query.contains || query.state || query.cursor);
+  /** @type {[List<ClusterNode>, List<Suspect> | false]} */
+  const [{ items: nodes, next }, suspects] = await Promise.all([
     get('nodes', { ...query, since: period.since, limit: pageSize }),
-    get('nodes/failures', { ...scope, ...period, limit: maxRankedNodes }),
+    !looksForNodes && get('nodes/suspects', { ...scope, until: query.at, limit: suspectLimit }),
   ]);
 
   /** @type {FailedTasksUrl} */
@@ -51,14 +53,12 @@ export async function nodesView(url) {
     content: [
       heading(query.at),
       filterForm(url, nodes),
+      suspects && suspectsCard(suspects, {
+        aside: isPast ? 'the 30 days before then' : 'last 30 days',
+        more: h('a', { href: withParams(url, { suspects: 'all' }) }, 'Show all'),
+      }),
       nodes.length > 0 && totalTiles(nodes, hasOtherPages),
-      h('div.columns.sided',
-        h('div.card.node-table', nodes.length > 0 ? nodeTable(nodes, { isPast, failedTasksUrl }) : noNodes(url)),
-        card(
-          { title: 'Failures by node', aside: 'failed pods, without victims' },
-          failureRanking(ranking, failedTasksUrl),
-        ),
-      ),
+      h('div.card', nodes.length > 0 ? nodeTable(nodes, { isPast, failedTasksUrl }) : noNodes(url)),
       pager(url, next),
     ],
   };
@@ -166,37 +166,4 @@ function usedAccelerators(node) {
  */
 function freeAccelerators(node) {
   return Math.max(totalAccelerators(node) - usedAccelerators(node), 0);
-}
-
-/**
- * Lists the nodes on which most pods have failed, each with a bar relative to the first.
- * @param {NodeFailures[]} ranking the most failures first
- * @param {FailedTasksUrl} failedTasksUrl
- * @returns {Element}
- */
-function failureRanking(ranking, failedTasksUrl) {
-  if (ranking.length === 0) return emptyState('No pod has failed on a node in this time.');
-
-  const mostFailures = ranking[0].failures;
-  const rows = ranking.map(({ cluster, node, failures, causes }) =>
-    h('li', { 'data-key': `${cluster}/${node}` },
-      h('a.name', { href: nodeUrl(cluster, node) }, node),
-      meter(failures / mostFailures),
-      h('strong', h('a', { href: failedTasksUrl(cluster, node) }, formatNumber(failures))),
-      h('p.muted', describeCauses(causes)),
-    ),
-  );
-  return h('ul.ranking', rows);
-}
-
-/**
- * Returns a text such as "Exit code 12 · Out of memory 3", with the most common cause first.
- * @param {Record<string, number>} countByCause
- * @returns {string}
- */
-function describeCauses(countByCause) {
-  return Object.entries(countByCause)
-    .sort(([, countA], [, countB]) => countB - countA)
-    .map(([code, count]) => `${causeName(code)} ${count}`)
-    .join(' · ');
 }

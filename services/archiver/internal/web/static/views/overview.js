@@ -1,7 +1,7 @@
 // The view at /: what needs attention now, and what has been failing.
 
 /** @import {Content} from '../lib/dom.js' */
-/** @import {Alert, ClusterStatus, List, Overview, Task, View} from '../lib/types.js' */
+/** @import {Alert, ClusterStatus, List, Overview, Suspect, Task, View} from '../lib/types.js' */
 import { get } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { formatDateTime, formatNumber } from '../lib/format.js';
@@ -12,6 +12,7 @@ import { badge } from '../ui/badges.js';
 import { card, emptyState, tile, timeAgo } from '../ui/components.js';
 import { failureChart } from '../ui/failure-chart.js';
 import { Filters, periods } from '../ui/filters.js';
+import { suspectsCard } from '../ui/suspect-list.js';
 import { taskList } from '../ui/task-list.js';
 
 /** The period in which failures are counted, unless the URL gives one. */
@@ -19,6 +20,9 @@ const defaultPeriod = '24h';
 
 /** The most tasks or alerts in one card. */
 const maxRows = 6;
+
+/** How many nodes of the repair list are shown. */
+const maxSuspects = 3;
 
 /** How many alerts are fetched. The page sorts them by severity before it takes the first few. */
 const maxCandidates = 100;
@@ -37,12 +41,13 @@ export async function overviewView(url) {
   const since = readParam(url, 'since') || defaultPeriod;
   const failedQuery = { ...scope, state: 'failed', since, sort: 'ended' };
   const waitingQuery = { ...scope, state: waitingStates };
-  /** @type {[Overview, List<Alert>, List<Task>, List<Task>]} */
-  const [overview, alerts, failed, waiting] = await Promise.all([
+  /** @type {[Overview, List<Alert>, List<Task>, List<Task>, List<Suspect>]} */
+  const [overview, alerts, failed, waiting, suspects] = await Promise.all([
     get('overview', { ...scope, since }),
     get('alerts', { ...scope, state: 'open', limit: maxCandidates }),
     get('tasks', { ...failedQuery, limit: maxRows }),
     get('tasks', { ...waitingQuery, limit: maxRows }),
+    get('nodes/suspects', { ...scope, limit: maxSuspects }),
   ]);
 
   const period = describePeriod(since, overview);
@@ -59,6 +64,7 @@ export async function overviewView(url) {
   const rightColumn = h('div',
     card({ title: 'Feeds' }, clusterList(overview.clusters, url)),
     openAlertsCard(alerts.items, listUrls.alerts),
+    suspectsCard(suspects, { aside: seeAllLink(buildUrl('/nodes', { ...scope, suspects: 'all' })) }),
     waitingTasksCard(waiting.items, listUrls.waiting),
   );
 
