@@ -15,7 +15,7 @@ func (g *Guard) Everything(next http.Handler) http.Handler {
 	}
 	refuseIfLimited := func(w http.ResponseWriter, r *http.Request) {
 		if r.Context().Value(isLimitedKey{}) != nil {
-			writeRefusal(w, forbidden("this tells of every namespace, and you may read only some"))
+			writeRefusal(w, forbidden("this is only for those who may read every namespace"))
 			return
 		}
 		next.ServeHTTP(w, r)
