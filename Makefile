@@ -58,6 +58,7 @@ lint:
 	cd tools && GOWORK=off go vet ./fetch ./image
 	@scripts/lint --build-tags chaos,bench $(PACKAGES)
 	@scripts/lint-web
+	@scripts/lint-python
 
 # Find or install what the tests run.
 tools:
@@ -71,3 +72,4 @@ tools:
 	@scripts/ensure-chromium >/dev/null
 	@scripts/ensure-oauth2-proxy >/dev/null
 	@scripts/ensure-node
+	@scripts/ensure-python >/dev/null

@@ -3,7 +3,8 @@
 //
 // Start with [Run], which connects the packages under internal/. Events come in
 // through ingest, and repair fills in from snapshots what a gap has lost. Answers
-// go out through httpapi and web, behind access. All SQL is in store.
+// go out through httpapi and web, behind access, and follow feeds the event streams.
+// All SQL is in store.
 package archiver
 
 import (
@@ -13,9 +14,11 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/taskwire/taskwire/internal/archive/api"
 	"github.com/taskwire/taskwire/internal/config/basepath"
 	"github.com/taskwire/taskwire/services"
 	"github.com/taskwire/taskwire/services/archiver/internal/access"
+	"github.com/taskwire/taskwire/services/archiver/internal/follow"
 	"github.com/taskwire/taskwire/services/archiver/internal/httpapi"
 	"github.com/taskwire/taskwire/services/archiver/internal/ingest"
 	"github.com/taskwire/taskwire/services/archiver/internal/openapi"
@@ -101,17 +104,21 @@ func Run(ctx context.Context, cfg Config) error {
 	if err := web.Register(pages, basePath, cfg.Demo); err != nil {
 		return err
 	}
+	followers := follow.New(db, env.Log, env.Metrics)
 	apiRoutes := http.NewServeMux()
 	httpapi.Register(apiRoutes, db, priceSource, env.Log)
+	httpapi.RegisterStream(apiRoutes, db, followers, env.Log)
 	apiRoutes.HandleFunc("GET "+openapi.Path, openapi.Handler(basePath))
 	site := http.NewServeMux()
 	site.Handle("/api/", guard.API(apiRoutes, httpapi.WithScope))
+	site.Handle(api.StreamPath, guard.Stream(apiRoutes, httpapi.WithScope))
 	site.Handle("/", access.Public(pages))
 	mountUnder(env.Mux, basePath, site, guard)
 
 	background, stopBackground := context.WithCancel(ctx)
 	defer stopBackground()
 	go guard.Watch(background)
+	go followers.Run(background)
 	priceSource.Watch(background, env.Log, env.Metrics)
 	go cfg.Retention.enforce(background, env, db)
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/getkin/kin-openapi/openapi3"
 
+	"github.com/taskwire/taskwire/internal/archive/api"
 	"github.com/taskwire/taskwire/services/archiver/internal/openapi"
 )
 
@@ -49,7 +50,10 @@ func newOpenAPIClient(r *replica, token string) openAPIClient {
 	return c
 }
 
-func (c openAPIClient) routes() []string { return c.doc.Paths.InMatchingOrder() }
+// routes leaves out the event stream, whose answer has no end. It has tests of its own, in follow_*_test.go.
+func (c openAPIClient) routes() []string {
+	return slices.DeleteFunc(c.doc.Paths.InMatchingOrder(), func(route string) bool { return route == api.StreamPath })
+}
 
 // getRaw sends a GET with the client's token, and does not check the answer.
 func (c openAPIClient) getRaw(target string) (status int, body []byte) {

@@ -24,6 +24,8 @@ const (
 	AlertsPath = "/api/v1/alerts"
 	// EventsPath lists events in the stream's order.
 	EventsPath = "/api/v1/events"
+	// StreamPath follows the events as Server-Sent Events.
+	StreamPath = "/api/v1/events/stream"
 	// SearchPath searches Kubernetes Events, newest first.
 	SearchPath = "/api/v1/events/search"
 	// NodeFailuresPath lists the nodes on which pods have failed, those with the most failures first.
@@ -58,6 +60,8 @@ type Position struct {
 	// empty until the archiver has read a message.
 	Stream   string `json:"stream"`
 	Sequence uint64 `json:"sequence"`
+	// Cursor is the same place for /api/v1/events/stream, which takes it as the header Last-Event-ID.
+	Cursor string `json:"cursor,omitempty"`
 }
 
 // Error is the body of every answer whose HTTP status is not 200.

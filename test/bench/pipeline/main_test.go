@@ -4,9 +4,9 @@
 // docs/performance.md describes the method. It reads /proc, so it needs Linux.
 //
 // The benchmarks are in gang_test.go, latency_test.go, memory_test.go and throughput_test.go. They print figures, and
-// do not fail when a target is missed. The other files are their tools: script_test.go, playback_test.go and
-// gang_job_test.go generate the load, process_test.go and nats_test.go run and measure the programs, and
-// results_test.go prints the figures.
+// do not fail when a target is missed. followers_test.go measures the archiver's event stream, and does fail. The
+// other files are their tools: script_test.go, playback_test.go and gang_job_test.go generate the load,
+// process_test.go and nats_test.go run and measure the programs, and results_test.go prints the figures.
 package pipeline
 
 import (

@@ -111,18 +111,33 @@ func (g *Guard) registerMetrics(registerer prometheus.Registerer) {
 // If the caller is limited to some namespaces, scope is called to put them into the
 // request's context. It is up to next to show nothing from other namespaces.
 func (g *Guard) API(next http.Handler, scope func(context.Context, []string) context.Context) http.Handler {
+	return g.admitTo(g.limiter, scope, func(w http.ResponseWriter, r *http.Request, _ caller) { next.ServeHTTP(w, r) })
+}
+
+// slots bounds the requests of one kind. A slot that was acquired must be released.
+type slots interface {
+	acquire(context.Context) *api.Error
+	release()
+}
+
+// admitTo returns a handler that calls serve for each request that it admits, while that holds one of the slots.
+func (g *Guard) admitTo(
+	limit slots,
+	scope func(context.Context, []string) context.Context,
+	serve func(http.ResponseWriter, *http.Request, caller),
+) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		setSecurityHeaders(w.Header())
 		w.Header().Set("Cache-Control", "no-store")
 
-		who, refusal := g.admit(r)
+		who, refusal := g.admit(r, limit)
 		if refusal != nil {
 			g.refusedRequests.WithLabelValues(strconv.Itoa(refusal.Status)).Inc()
 			g.log.Debug().Str("from", r.RemoteAddr).Int("status", refusal.Status).Msg("refused a request")
 			writeRefusal(w, refusal)
 			return
 		}
-		defer g.limiter.release()
+		defer limit.release()
 
 		g.log.Debug().
 			Str("from", r.RemoteAddr).
@@ -132,13 +147,13 @@ func (g *Guard) API(next http.Handler, scope func(context.Context, []string) con
 		if who.namespaces != nil {
 			r = r.WithContext(scope(r.Context(), who.namespaces))
 		}
-		next.ServeHTTP(w, r)
+		serve(w, r, who)
 	})
 }
 
 // admit returns who sent a request, or else the reason to refuse it. An admitted request
-// holds a slot of g.limiter, which must be released.
-func (g *Guard) admit(r *http.Request) (caller, *api.Error) {
+// holds a slot of limit, which must be released.
+func (g *Guard) admit(r *http.Request, limit slots) (caller, *api.Error) {
 	who, refusal := g.identify(r)
 	if refusal != nil {
 		return caller{}, refusal
@@ -147,7 +162,7 @@ func (g *Guard) admit(r *http.Request) (caller, *api.Error) {
 		return caller{}, refusal
 	}
 	// The slot is taken last, so that those who may not read cannot use the slots up.
-	if refusal := g.limiter.acquire(r.Context()); refusal != nil {
+	if refusal := limit.acquire(r.Context()); refusal != nil {
 		return caller{}, refusal
 	}
 	return who, nil

@@ -25,8 +25,9 @@ type routeParams struct {
 type examples map[string]string
 
 const (
-	exampleTaskID = "<a task's id>"
-	exampleTime   = "2026-12-25T03:00:00Z"
+	exampleTaskID  = "<a task's id>"
+	exampleEventID = "<the last id that the stream sent>"
+	exampleTime    = "2026-12-25T03:00:00Z"
 )
 
 // These are the groups of parameters that many routes share.
@@ -109,13 +110,17 @@ var usageParams = routeParams{
 	isRanking: true,
 }
 
-var eventParams = routeParams{
-	examples: merge(commonExamples, pageExamples, examples{
-		"after": "42",
-		"task":  exampleTaskID,
-		"type":  string(events.PodFailed),
-	}),
-}
+// eventExamples are the parameters that the list of events and their stream share.
+var eventExamples = merge(commonExamples, examples{
+	"after": "42",
+	"task":  exampleTaskID,
+	"type":  string(events.PodFailed),
+	"cause": "oom_killed",
+})
+
+var eventParams = routeParams{examples: merge(eventExamples, pageExamples)}
+
+var streamParams = routeParams{examples: merge(eventExamples, examples{"cursor": exampleEventID})}
 
 var searchParams = routeParams{
 	examples: merge(commonExamples, pageExamples, windowExamples, examples{

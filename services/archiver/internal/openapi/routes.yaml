@@ -213,14 +213,41 @@ paths:
         - *cluster
         - *namespace
         - *task
-        - {name: type, in: query, example: taskwire.pod.failed, schema: *text, description: The event's type.}
-        - {name: after, in: query, example: 42, schema: {type: integer, format: int64, minimum: 0},
+        - &type {name: type, in: query, example: taskwire.pod.failed, schema: *text, description: The event's type.}
+        - &eventCause {name: cause, in: query, example: oom_killed, schema: *text,
+           description: The code of the event's cause.}
+        - &after {name: after, in: query, example: 42, schema: {type: integer, format: int64, minimum: 0},
            description: Start after this sequence.}
         - *limit
         - *cursor
       responses:
         "200": &events {description: A page of events.,
           content: {application/json: {schema: {$ref: "#/components/schemas/EventList"}}}}
+
+  /api/v1/events/stream:
+    get:
+      operationId: followEvents
+      summary: Follow the archived events in order, as Server-Sent Events
+      description: >-
+        It starts after Last-Event-ID, or else after cursor, or else after the sequence in after, or else at the
+        present. A type or a cause that is not known is refused.
+      parameters:
+        - *cluster
+        - *namespace
+        - *task
+        - *type
+        - *eventCause
+        - *after
+        - {name: cursor, in: query, schema: *text, description: "Like Last-Event-ID, for a client that sets no header."}
+        - {name: Last-Event-ID, in: header, schema: *text,
+           description: "The last id that the stream sent, or a list's position.cursor."}
+      responses:
+        "200": {content: {text/event-stream: {schema: *text}},
+          description: "Each unnamed event has an Event as its data, and a cursor as its id. An id with no data only
+            moves the cursor. The event gap says that the archive may lack events here, and repair that records have
+            changed with no event. The event error has an Error as its data, and ends the stream."}
+        "410": {content: *error, description: "Retention or a restore has overtaken the cursor. Load the present
+          from a list, and follow from its position.cursor."}
 
   /api/v1/events/search:
     get:

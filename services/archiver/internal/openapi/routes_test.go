@@ -26,6 +26,7 @@ func TestTheDocumentHasExactlyTheRealRoutesParametersAndChoices(t *testing.T) {
 	must(t, doc.Validate(t.Context()))
 	var server recordingMux
 	httpapi.Register(&server, nil, nil, zerolog.Nop())
+	httpapi.RegisterStream(&server, nil, nil, zerolog.Nop())
 
 	wantSame(t, "routes", slices.Collect(maps.Keys(doc.Paths.Map())), server.paths)
 	for path, pathItem := range doc.Paths.Map() {

@@ -20,6 +20,8 @@ type Entry struct {
 	event *events.Event
 	// watcherCluster is the cluster whose watcher sent the message, if a watcher did.
 	watcherCluster string
+	// segment is the part of the event log that the message belongs to. Write sets it.
+	segment int32
 	// rawData is the event's "data" as it was published, and raw is its parts. They
 	// are stored instead of event, which lacks the fields that a newer watcher adds.
 	rawData json.RawMessage

@@ -80,8 +80,20 @@ ON CONFLICT DO NOTHING`
 func (s *Store) RecordRollback(ctx context.Context, reason string, fromStamp, toStamp int64) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	result, err := s.writer.Exec(ctx, insertDatabaseGap, fromStamp, toStamp, reason)
-	return result.RowsAffected() > 0, err
+
+	isNew := false
+	err := transact(ctx, s.writer, beginWrite, func(tx pgx.Tx) error {
+		if _, err := tx.Exec(ctx, lockPosition); err != nil {
+			return err
+		}
+		result, err := tx.Exec(ctx, insertDatabaseGap, fromStamp, toStamp, reason)
+		isNew = result.RowsAffected() > 0
+		if err != nil || !isNew {
+			return err
+		}
+		return notifyFollowers(ctx, tx, gapNotice, reason)
+	})
+	return isNew && err == nil, err
 }
 
 // claimUnreportedGap marks the oldest unreported gap as reported, and returns it.

@@ -93,12 +93,24 @@ func (s *Store) pruneBatch(ctx context.Context, step pruneStep, args pgx.NamedAr
 	return rows, err
 }
 
+// dropDayTimeout allows for reading all of a day's events, to note what goes.
+const dropDayTimeout = 15 * time.Minute
+
 // dropDayPartitions drops the routine events of the days that ended by the cutoff,
 // and returns the number of days.
 func (s *Store) dropDayPartitions(ctx context.Context, cutoff time.Time) (int64, error) {
-	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	for days := int64(0); ; days++ {
+		dropped, err := s.dropOldestDay(ctx, cutoff)
+		if !dropped {
+			return days, err
+		}
+	}
+}
+
+func (s *Store) dropOldestDay(ctx context.Context, cutoff time.Time) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, dropDayTimeout)
 	defer cancel()
-	var days int64
-	err := s.pool.QueryRow(ctx, `SELECT taskwire.drop_event_days($1::timestamptz)`, cutoff).Scan(&days)
-	return days, err
+	var dropped bool
+	err := s.pool.QueryRow(ctx, `SELECT taskwire.drop_oldest_event_day($1::timestamptz)`, cutoff).Scan(&dropped)
+	return dropped, err
 }

@@ -16,7 +16,7 @@ type pruneStep struct {
 // pruneSteps run in this order.
 var pruneSteps = []pruneStep{
 	// Events. The table event_log_other has the routine ones whose day has no partition.
-	{countAs: "events", sql: deleteBatch("event_log_other", "stored_at < @events_cutoff")},
+	{countAs: "events", sql: deleteEvents("event_log_other", "stored_at < @events_cutoff")},
 	{sql: moveLastLinesToLasting},
 	{countAs: "events", sql: deleteOldTroubleEvents},
 	{sql: deleteBatch("event_ids", "routine AND stored_at < @routine_ids_cutoff")},
@@ -63,6 +63,24 @@ WHERE ctid = ANY(ARRAY(
 ))`, table, condition, pruneBatchSize)
 }
 
+// deleteEvents is deleteBatch for a partition of the event log. It also notes what has gone, so that a follower who
+// had not read it yet can be told.
+func deleteEvents(table, condition string) string {
+	return `
+WITH deleted AS (
+	` + deleteBatch(table, condition) + `
+	RETURNING segment, stream, cluster, namespace, type, stream_seq
+), noted AS (
+	INSERT INTO taskwire.pruned_events AS old
+	SELECT segment, stream, cluster, namespace, type, max(stream_seq)
+	FROM deleted
+	GROUP BY segment, stream, cluster, namespace, type
+	ORDER BY segment, stream, cluster, namespace, type -- Two archivers then cannot deadlock.
+	ON CONFLICT ON CONSTRAINT pruned_events_key DO UPDATE SET last_seq = greatest(old.last_seq, excluded.last_seq)
+)
+SELECT FROM deleted`
+}
+
 // isShownOnTaskPage is true of the log lines that a task's page shows: those of
 // the pods that it blames or, if it blames none, of the last pod to leave any.
 const isShownOnTaskPage = `EXISTS (
@@ -96,10 +114,10 @@ INSERT INTO taskwire.event_log_lasting
 SELECT
 	id, 'lasting', stream, stream_seq, stored_at,
 	type, subject, cluster, namespace, name,
-	task_id, object_uid, time, terms, data
+	task_id, object_uid, time, terms, data, segment
 FROM moved`
 
-var deleteOldLastLines = deleteBatch("event_log_lasting", "stored_at < @tasks_cutoff AND NOT "+explainsInterruption)
+var deleteOldLastLines = deleteEvents("event_log_lasting", "stored_at < @tasks_cutoff AND NOT "+explainsInterruption)
 
 // isNodeStateAtCutoff is true of a node's last event before the cutoff, while the
 // node is on record. That event gives the node's state from the cutoff until its
@@ -122,7 +140,7 @@ var isNodeStateAtCutoff = `
 		WHERE n.cluster = candidate.cluster AND n.name = candidate.name
 	)`
 
-var deleteOldTroubleEvents = deleteBatch("event_log_trouble",
+var deleteOldTroubleEvents = deleteEvents("event_log_trouble",
 	"stored_at < @pods_cutoff AND NOT ("+isNodeStateAtCutoff+")")
 
 const isOldPod = `deleted_at < @pods_cutoff AND ended_at < @pods_cutoff AND stamp < @pods_stamp`

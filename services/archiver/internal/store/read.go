@@ -30,15 +30,19 @@ SET LOCAL max_parallel_workers_per_gather = 0;
 SET LOCAL work_mem = '32MB';
 SET LOCAL random_page_cost = 1.5`
 
+const selectAnswerPosition = `SELECT coalesce((SELECT stream FROM taskwire.read_position), ''), ` + presentColumns
+
 // read runs queries that all see the same state of the archive. Before it calls
 // them, it sets position to that state's position.
 func (s *Store) read(ctx context.Context, position *api.Position, queries func(pgx.Tx) error) error {
 	return transact(ctx, s.pool, beginRead, func(tx pgx.Tx) error {
-		cursor, err := scanPosition(tx.QueryRow(ctx, selectPosition))
+		var stream string
+		var end LogCursor
+		err := tx.QueryRow(ctx, selectAnswerPosition).Scan(&stream, &end.Segment, &end.Seq, &end.StoredMicros)
 		if err != nil {
 			return err
 		}
-		*position = api.Position{Stream: cursor.Stream, Sequence: cursor.Seq}
+		*position = api.Position{Stream: stream, Sequence: end.Seq, Cursor: end.String()}
 		return queries(tx)
 	})
 }

@@ -64,8 +64,12 @@ func (s *Store) SearchEvents(ctx context.Context, q Query) (Page, error) {
 	return s.list(ctx, kubernetesEventListing, q, pgx.NamedArgs{})
 }
 
+const eventCauseCode = `data->'cause'->>'code'`
+
+// eventFilters and eventInScope must agree with [LogPage.Filter].
 var eventFilters = commonFilters.with(filterSQL{
-	"task": "task_id = @task",
+	"task":  "task_id = @task",
+	"cause": eventCauseCode + " = @cause",
 	// Naming the tiers that can hold the type saves reading the other partitions.
 	"type": "type = @type AND tier IN (@tier, 'lasting')",
 })
@@ -75,6 +79,12 @@ const eventInScope = `(
 	` + namespaceInScope + `
 	OR (namespace IS NULL AND (type LIKE 'taskwire.node.%' OR type LIKE 'taskwire.watcher.%'))
 )`
+
+// eventCondition returns the condition that an event matches the query and the caller's scope. It adds to args.
+func eventCondition(ctx context.Context, q Query, args pgx.NamedArgs) string {
+	args["tier"] = tierOf(events.Type(q.Filters["type"]))
+	return q.where(eventFilters, args) + andInScope(ctx, eventInScope, args)
+}
 
 // selectEventsInSequence returns SQL that reads the current stream's events after
 // sequence @after. A restored stream can use a sequence twice. WITH TIES then reads
@@ -101,9 +111,8 @@ func (s *Store) Events(ctx context.Context, q Query, after uint64) (api.List[jso
 	args := pgx.NamedArgs{
 		"after": after,
 		"limit": q.Limit + 1, // The extra row shows whether there is another page.
-		"tier":  tierOf(events.Type(q.Filters["type"])),
 	}
-	sql := selectEventsInSequence(q.where(eventFilters, args) + andInScope(ctx, eventInScope, args))
+	sql := selectEventsInSequence(eventCondition(ctx, q, args))
 
 	page := api.List[json.RawMessage]{Items: []json.RawMessage{}}
 	err := s.read(ctx, &page.Position, func(tx pgx.Tx) error {

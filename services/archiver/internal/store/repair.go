@@ -64,7 +64,7 @@ func (r Repair) Write(ctx context.Context, objects []*events.Event) error {
 		}
 	}
 	return r.transact(ctx, func(ctx context.Context, tx pgx.Tx) error {
-		return writeRecords(ctx, tx, entries)
+		return r.writeAndNoteChanges(ctx, tx, entries)
 	})
 }
 
@@ -147,8 +147,10 @@ func (r Repair) Finish(ctx context.Context) (int64, error) {
 				return err
 			}
 		}
-		_, err := tx.Exec(ctx, markRepairApplied, r.role)
-		return err
+		if _, err := tx.Exec(ctx, markRepairApplied, r.role); err != nil {
+			return err
+		}
+		return r.announce(ctx, tx, ended > 0)
 	})
 	return ended, err
 }

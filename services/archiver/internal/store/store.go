@@ -9,6 +9,7 @@
 //   - write_evidence.go notes what counts against each node.
 //   - read.go has what the queries share, and each read_*.go file answers a question.
 //   - gaps.go and repair.go record lost events and recover from them.
+//   - segments.go orders the log across gaps, and log_reader.go reads it for followers.
 //   - prune.go removes what is past its retention.
 //
 // A stamp, here as in the journal, is the time at which NATS stored a message, in
@@ -53,6 +54,9 @@ const (
 type Store struct {
 	// writer is one connection reserved for ingestion, so that slow queries cannot starve it.
 	writer *pgxpool.Pool
+	// tail and backlog are reserved for followers. See [LogReader].
+	tail    *pgxpool.Pool
+	backlog *pgxpool.Pool
 	// pool is for everything else: queries, repairs and pruning.
 	pool *pgxpool.Pool
 	log  zerolog.Logger
@@ -66,21 +70,27 @@ func Open(databaseURL string, log zerolog.Logger) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	writerConfig := poolConfig.Copy()
-	writerConfig.MinConns = 0
-	writerConfig.MinIdleConns = 0
-	writerConfig.MaxConns = 1
 
-	writer, err := pgxpool.NewWithConfig(context.Background(), writerConfig)
-	if err != nil {
+	s := &Store{log: log, repairLists: cache.NewLRUExpireCache(maxKeptRepairLists)}
+	var writerErr, tailErr, backlogErr, poolErr error
+	s.writer, writerErr = newReservedPool(poolConfig, 1)
+	s.tail, tailErr = newReservedPool(poolConfig, 1)
+	s.backlog, backlogErr = newReservedPool(poolConfig, 2)
+	s.pool, poolErr = pgxpool.NewWithConfig(context.Background(), poolConfig)
+	if err := errors.Join(writerErr, tailErr, backlogErr, poolErr); err != nil {
+		s.Close()
 		return nil, err
 	}
-	pool, err := pgxpool.NewWithConfig(context.Background(), poolConfig)
-	if err != nil {
-		writer.Close()
-		return nil, err
-	}
-	return &Store{writer: writer, pool: pool, log: log, repairLists: cache.NewLRUExpireCache(maxKeptRepairLists)}, nil
+	return s, nil
+}
+
+// newReservedPool returns a pool of a fixed size, whatever the URL says. It opens a connection only when needed.
+func newReservedPool(shared *pgxpool.Config, size int32) (*pgxpool.Pool, error) {
+	cfg := shared.Copy()
+	cfg.MinConns = 0
+	cfg.MinIdleConns = 0
+	cfg.MaxConns = size
+	return pgxpool.NewWithConfig(context.Background(), cfg)
 }
 
 // parseURL never quotes the URL or the parser's error, because either may show a password.
@@ -130,8 +140,11 @@ func (s *Store) Close() {
 	closed := make(chan struct{})
 	go func() {
 		defer close(closed)
-		s.writer.Close()
-		s.pool.Close()
+		for _, pool := range []*pgxpool.Pool{s.writer, s.tail, s.backlog, s.pool} {
+			if pool != nil {
+				pool.Close()
+			}
+		}
 	}()
 	select {
 	case <-closed:

@@ -53,6 +53,9 @@ func (s *Store) Write(ctx context.Context, from journal.Cursor, entries []Entry)
 		if err := recordStreamGaps(ctx, tx, from, entries); err != nil {
 			return err
 		}
+		if err := assignSegments(ctx, tx, from, entries); err != nil {
+			return err
+		}
 
 		newEvents, err = insertEvents(ctx, tx, withEvent)
 		return err

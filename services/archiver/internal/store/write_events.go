@@ -69,7 +69,7 @@ func eventIDRows(entries []*Entry) []row {
 var eventColumns = []string{
 	"id", "tier", "stream", "stream_seq", "stored_at",
 	"type", "subject", "cluster", "namespace", "name",
-	"task_id", "object_uid", "time", "terms", "data",
+	"task_id", "object_uid", "time", "terms", "data", "segment",
 }
 
 func eventRow(e *Entry, taskByObject map[string]*string) row {
@@ -99,6 +99,7 @@ func eventRow(e *Entry, taskByObject map[string]*string) row {
 		storable.Time(e.event.Time),        // time
 		eventTerms(e),                      // terms
 		e.rawData,                          // data
+		e.segment,                          // segment
 	}
 }
 
