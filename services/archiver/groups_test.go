@@ -104,3 +104,30 @@ func TestGroupsAndTheBasePathHoldOnEveryRoute(t *testing.T) {
 func firstOfEachRoute(requests []apiRequest) []apiRequest {
 	return slices.CompactFunc(requests, func(a, b apiRequest) bool { return a.route == b.route })
 }
+
+func TestAStreamKeepsToItsGroupsAndEndsWhenTheyChange(t *testing.T) {
+	h := newHarness(t)
+	r, tokensFile := h.startBehindProxy()
+	r.awaitReady()
+	followAs := func(groups string) *follower {
+		return r.follow("", "X-Forwarded-User: ada", "X-Forwarded-Groups: "+groups)
+	}
+	publishTaskOf := func(team string) (name string) {
+		task := job("task-" + team)
+		h.publishAtMinute(1, team, events.TaskRunning, events.Data{Task: task})
+		return task.Name
+	}
+
+	followAs("staff").wantRefusal(http.StatusForbidden, "in no group")
+	withdrawn, narrowed, kept := followAs("analysts"), followAs("learners,analysts"), followAs("learners")
+	publishTaskOf("rival")
+	ofML, ofData := publishTaskOf("ml"), publishTaskOf("data")
+	withdrawn.want(ofData)
+	narrowed.want(ofML + " " + ofData)
+	kept.want(ofML)
+
+	must(t, os.WriteFile(tokensFile, []byte("groups: [{name: learners, namespaces: [ml]}]"), 0o600))
+	withdrawn.want("<Forbidden> <end>")
+	narrowed.want("<Forbidden> <end>")
+	kept.want(publishTaskOf("ml"))
+}
