@@ -68,6 +68,7 @@ tools:
 	@scripts/ensure-kubectl >/dev/null
 	@scripts/ensure-compose >/dev/null
 	@scripts/ensure-alertmanager >/dev/null
+	@scripts/ensure-prometheus >/dev/null
 	@scripts/ensure-pgbouncer >/dev/null
 	@scripts/ensure-chromium >/dev/null
 	@scripts/ensure-oauth2-proxy >/dev/null

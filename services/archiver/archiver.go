@@ -8,6 +8,7 @@
 package archiver
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"time"
@@ -16,8 +17,10 @@ import (
 
 	"github.com/taskwire/taskwire/internal/archive/api"
 	"github.com/taskwire/taskwire/internal/config/basepath"
+	"github.com/taskwire/taskwire/internal/util/usage"
 	"github.com/taskwire/taskwire/services"
 	"github.com/taskwire/taskwire/services/archiver/internal/access"
+	"github.com/taskwire/taskwire/services/archiver/internal/fleetmetrics"
 	"github.com/taskwire/taskwire/services/archiver/internal/follow"
 	"github.com/taskwire/taskwire/services/archiver/internal/httpapi"
 	"github.com/taskwire/taskwire/services/archiver/internal/ingest"
@@ -32,6 +35,9 @@ import (
 // leaving early, because every write is a transaction.
 const drainTimeout = time.Second
 
+// DefaultScrapeInterval is the Prometheus Operator's default.
+const DefaultScrapeInterval = 30 * time.Second
+
 // Config is what an archiver needs.
 type Config struct {
 	services.Env
@@ -45,6 +51,9 @@ type Config struct {
 	BasePath string
 	// PricesFile is the path of the prices that give usage its costs. It may be empty.
 	PricesFile string
+	// ScrapeInterval is the longest time between two of Prometheus's scrapes. It paces the
+	// fleet's metrics. Zero means [DefaultScrapeInterval].
+	ScrapeInterval time.Duration
 	// Demo makes the web page say that its cluster is simulated. It also makes up prices if there are none.
 	Demo bool
 }
@@ -59,6 +68,9 @@ func (c Config) Validate() error {
 	}
 	if _, err := basepath.Parse(c.BasePath); err != nil {
 		return err
+	}
+	if c.ScrapeInterval != 0 && c.ScrapeInterval < time.Second {
+		return usage.Errorf("--scrape-interval is under a second: give how often Prometheus scrapes, like 30s")
 	}
 	if _, err := c.openPrices(); err != nil {
 		return err
@@ -121,6 +133,7 @@ func Run(ctx context.Context, cfg Config) error {
 	go followers.Run(background)
 	priceSource.Watch(background, env.Log, env.Metrics)
 	go cfg.Retention.enforce(background, env, db)
+	fleetmetrics.Start(background, env, db, cmp.Or(cfg.ScrapeInterval, DefaultScrapeInterval))
 
 	return ingestUntilDone(ctx, env, cfg.NATS, db)
 }

@@ -63,6 +63,12 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: The archiver cannot use its tokens file, and keeps the old tokens.
+        - alert: TaskwireFleetMetricsAreMissing
+          expr: max by (namespace) (taskwire_fleet_reporter) == 0
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: No archiver reports the fleet's gauges.
         - alert: TaskwireNotifierHasNoLeader
           expr: max by (namespace) (taskwire_notifier_leader) == 0
           for: 1m

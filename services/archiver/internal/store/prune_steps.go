@@ -43,6 +43,8 @@ var pruneSteps = []pruneStep{
 	{locksWriters: true, sql: deleteBatch("node_evidence", "ended_at < @tasks_cutoff")},
 	{locksWriters: true, sql: deleteBatch("node_work", "day < @tasks_cutoff::timestamptz::date")},
 	{sql: deleteBatch("set_aside", "stored_at < @pods_cutoff")},
+	// These pile up while no archiver is scraped, and are too old to be counted.
+	{sql: deleteBatch("uncounted", "noted_at < now() - interval '1 hour'")},
 	{sql: deleteBatch("feeds", "heard_at < @tasks_cutoff")},
 }
 

@@ -10,6 +10,7 @@
 //   - read.go has what the queries share, and each read_*.go file answers a question.
 //   - gaps.go and repair.go record lost events and recover from them.
 //   - segments.go orders the log across gaps, and log_reader.go reads it for followers.
+//   - fleet_gauges.go and fleet_counters.go feed the fleet's metrics.
 //   - prune.go removes what is past its retention.
 //
 // A stamp, here as in the journal, is the time at which NATS stored a message, in
