@@ -130,6 +130,7 @@ func Run(ctx context.Context, cfg Config) error {
 	background, stopBackground := context.WithCancel(ctx)
 	defer stopBackground()
 	go guard.Watch(background)
+	go db.KeepRepairListReady(background)
 	go followers.Run(background)
 	priceSource.Watch(background, env.Log, env.Metrics)
 	go cfg.Retention.enforce(background, env, db)

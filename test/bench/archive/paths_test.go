@@ -66,7 +66,6 @@ var lookupPaths = []string{
 	"nodes/failures",
 	"nodes/suspects",
 	"nodes/suspects?namespace={team}",
-	// The archiver keeps a repair list until the evidence changes. This one is worked out anew each time.
 	"nodes/suspects?since={monthAgo}",
 	"nodes/{node}/history",
 	"nodes/{node}/history?since=90d",

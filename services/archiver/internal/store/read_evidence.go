@@ -3,9 +3,7 @@ package store
 // This file reads the evidence from which package suspects makes the repair list.
 
 import (
-	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -20,8 +18,11 @@ const (
 	evidenceLeadIn = day
 )
 
+// isNodesOwn is true of the trouble of a node itself. It names the namespace for the sake of its index.
+const isNodesOwn = `(task_id IS NULL AND namespace IS NULL)`
+
 // evidenceFilters keep a node's own trouble, which has no namespace and which everyone may see.
-var evidenceFilters = commonFilters.with(filterSQL{"namespace": "(task_id IS NULL OR namespace = @namespace)"})
+var evidenceFilters = commonFilters.with(filterSQL{"namespace": "(" + isNodesOwn + " OR namespace = @namespace)"})
 
 const selectEvidence = `
 SELECT
@@ -66,41 +67,38 @@ func scanSuspectAlert(row pgx.CollectableRow) (suspects.Alert, error) {
 	return a, err
 }
 
-// rankSuspects works out the whole repair list from what the caller may see. Given a namespace,
-// it lists only the nodes that have hurt its tasks.
-func rankSuspects(ctx context.Context, tx pgx.Tx, q Query) ([]suspects.Entry, error) {
-	c := suspects.Case{Until: cmp.Or(q.Until, q.Now)}
-	c.Since = cmp.Or(q.Since, c.Until.Add(-defaultSuspectWindow))
-	c.WorkShares = func(nodes []suspects.Node) (map[suspects.Node]suspects.Shares, error) {
-		return readWorkShares(ctx, tx, nodes, c.Since, c.Until)
+// assessNodes works out every node's incidents from the evidence in a window that the caller
+// may see. If namespace is not empty, the failures of other namespaces are left out.
+func assessNodes(
+	ctx context.Context, tx pgx.Tx, namespace string, window suspects.Window, endsNow bool,
+) (suspects.Assessment, error) {
+	in := suspects.Input{Since: window.Since, Until: window.Until}
+	in.WorkShares = func(nodes []suspects.Node) (map[suspects.Node]suspects.Shares, error) {
+		return readWorkShares(ctx, tx, nodes, in.Since, in.Until)
 	}
-	args := pgx.NamedArgs{"since": c.Since, "read_from": c.Since.Add(-evidenceLeadIn), "until": c.Until}
-	if q.Until.IsZero() {
-		// A cluster's clock can be ahead of ours, and the list is kept for a while.
-		args["until"] = c.Until.Add(time.Hour)
+	args := pgx.NamedArgs{"since": in.Since, "read_from": in.Since.Add(-evidenceLeadIn), "until": in.Until}
+	if endsNow {
+		// A cluster's clock can be ahead of ours, and the result is kept for a while.
+		args["until"] = in.Until.Add(time.Hour)
 	}
+	q := Query{Filters: map[string]string{"namespace": namespace}}
 
 	var err error
-	visible := q.where(evidenceFilters, args) + andInScope(ctx, "(task_id IS NULL OR "+namespaceInScope+")", args)
-	c.Records, err = queryRows(ctx, tx, selectEvidence+visible+" ORDER BY at, key", args, scanEvidence)
+	visible := q.where(evidenceFilters, args) + andInScope(ctx, "("+isNodesOwn+" OR "+namespaceInScope+")", args)
+	in.Records, err = queryRows(ctx, tx, selectEvidence+visible+" ORDER BY at, key", args, scanEvidence)
 	if err != nil {
-		return nil, err
+		return suspects.Assessment{}, err
 	}
 	visible = q.where(commonFilters, args) + andInScope(ctx, namespaceInScope, args)
-	c.Alerts, err = queryRows(ctx, tx, selectSuspectAlerts+visible, args, scanSuspectAlert)
+	in.Alerts, err = queryRows(ctx, tx, selectSuspectAlerts+visible, args, scanSuspectAlert)
 	if err != nil {
-		return nil, err
+		return suspects.Assessment{}, err
 	}
-	c.NodeCounts, err = countNodes(ctx, tx)
+	in.NodeCounts, err = countNodes(ctx, tx)
 	if err != nil {
-		return nil, err
+		return suspects.Assessment{}, err
 	}
-
-	entries, err := suspects.Rank(c)
-	if q.Filters["namespace"] != "" {
-		entries = slices.DeleteFunc(entries, func(entry suspects.Entry) bool { return !entry.HurtTasks() })
-	}
-	return entries, err
+	return suspects.Assess(in)
 }
 
 const selectNodeCounts = `SELECT cluster, count(*) FROM taskwire.node_records WHERE deleted_at IS NULL GROUP BY 1`

@@ -48,7 +48,7 @@ func (s *Store) NodeHistory(ctx context.Context, name string, q Query) (api.Node
 		return history, err
 	}
 
-	suspect, incidents, err := s.NodeIncidents(ctx, q, history.Cluster, name)
+	suspect, incidents, err := s.nodeIncidents(ctx, q, history.Cluster, name)
 	if err != nil {
 		return history, err
 	}
@@ -59,7 +59,7 @@ func (s *Store) NodeHistory(ctx context.Context, name string, q Query) (api.Node
 	past.RecentIncidents = incidents
 	if !q.Since.IsZero() || !q.Until.IsZero() {
 		recent := Query{Filters: map[string]string{"cluster": q.Filters["cluster"]}, Now: q.Now}
-		_, past.RecentIncidents, err = s.NodeIncidents(ctx, recent, history.Cluster, name)
+		_, past.RecentIncidents, err = s.nodeIncidents(ctx, recent, history.Cluster, name)
 	}
 	explain.Node(&history, past)
 	return history, err

@@ -1,10 +1,9 @@
 package store
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"slices"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -13,75 +12,54 @@ import (
 )
 
 // Suspects returns a page of the repair list. It returns one item more than the limit if there
-// is another page.
+// is another page. Given a namespace, it lists only the nodes that have hurt its tasks.
 func (s *Store) Suspects(ctx context.Context, q Query) (api.List[api.Suspect], error) {
 	list := api.List[api.Suspect]{Items: []api.Suspect{}}
 	err := s.read(ctx, &list.Position, func(tx pgx.Tx) error {
-		entries, err := s.repairList(ctx, tx, q)
+		assessment, err := s.assessment(ctx, tx, q, assessmentLife)
 		if err != nil {
 			return err
 		}
+
+		cluster, namespace := q.Filters["cluster"], q.Filters["namespace"]
+		entries := slices.DeleteFunc(assessment.Rank(suspectWindow(q)), func(entry suspects.Entry) bool {
+			inOtherCluster := cluster != "" && entry.Node().Cluster != cluster
+			sparedNamespace := namespace != "" && !entry.HurtTasks()
+			return inOtherCluster || sparedNamespace
+		})
 		entries = entries[min(q.Offset, len(entries)):]
 		for _, entry := range entries[:min(q.Limit+1, len(entries))] {
-			list.Items = append(list.Items, entry.Suspect)
+			list.Items = append(list.Items, entry.Suspect())
 		}
 		return addNodeStates(ctx, tx, list.Items)
 	})
 	return list, err
 }
 
-// NodeIncidents returns one node's entry in the repair list that q asks for, and its incidents,
+// nodeIncidents returns one node's entry in the repair list that q asks for, and its incidents,
 // the oldest first. Both are nil if the node is not listed.
-func (s *Store) NodeIncidents(
+func (s *Store) nodeIncidents(
 	ctx context.Context, q Query, cluster, name string,
 ) (suspect *api.Suspect, incidents []api.NodeIncident, err error) {
 	err = s.read(ctx, new(api.Position), func(tx pgx.Tx) error {
-		entries, err := s.repairList(ctx, tx, q)
-		for _, entry := range entries {
-			if entry.Suspect.Cluster == cluster && entry.Suspect.Name == name {
-				suspect, incidents = &entry.Suspect, slices.Clone(entry.Incidents)
-			}
+		assessment, err := s.assessment(ctx, tx, q, assessmentLife)
+		if err != nil {
+			return err
 		}
-		return err
+		window := suspectWindow(q)
+		if entry, isListed := assessment.Entry(suspects.Node{Cluster: cluster, Name: name}, window); isListed {
+			suspect = new(entry.Suspect())
+			incidents = entry.Incidents(window.Until)
+		}
+		return nil
 	})
 	return suspect, incidents, err
 }
 
-const (
-	// maxKeptRepairLists is how many lists are kept, each for one question and scope.
-	maxKeptRepairLists = 64
-	// repairListLife is how long a list is kept. Its window and its scores move on with time.
-	repairListLife = time.Minute
-)
-
-// selectEvidenceRevision changes whenever the evidence or a suspect's alert does.
-const selectEvidenceRevision = `
-SELECT concat(
-	(SELECT max(revision) FROM taskwire.node_evidence), '/',
-	(SELECT max(stamp) FROM taskwire.alert_records WHERE ` + isSuspectAlert + `)
-)`
-
-// repairList returns the whole list, which the caller must not change. Ranking reads all the
-// evidence in the window, and every open page asks again whenever anything at all is archived.
-// So a list is kept until the evidence changes. `make bench BENCH=Queries` measures both cases.
-func (s *Store) repairList(ctx context.Context, tx pgx.Tx, q Query) ([]suspects.Entry, error) {
-	var revision string
-	if err := tx.QueryRow(ctx, selectEvidenceRevision).Scan(&revision); err != nil {
-		return nil, err
-	}
-	scope, isLimited := scopeOf(ctx)
-	question := []string{q.Filters["cluster"], q.Filters["namespace"], q.Filters["since"], q.Filters["until"]}
-	minutes := []int64{q.Since.Unix() / 60, q.Until.Unix() / 60, q.Now.Unix() / 60}
-	key := fmt.Sprintf("%s %q %d %t %q", revision, question, minutes, isLimited, scope)
-
-	if kept, ok := s.repairLists.Get(key); ok {
-		return kept.([]suspects.Entry), nil
-	}
-	entries, err := rankSuspects(ctx, tx, q)
-	if err == nil {
-		s.repairLists.Add(key, entries, repairListLife)
-	}
-	return entries, err
+// suspectWindow applies the defaults to a query's window.
+func suspectWindow(q Query) suspects.Window {
+	until := cmp.Or(q.Until, q.Now)
+	return suspects.Window{Since: cmp.Or(q.Since, until.Add(-defaultSuspectWindow)), Until: until}
 }
 
 // selectNodeStates gives the state of the newest node of each name.

@@ -24,15 +24,15 @@ const (
 	leastShare = 0.5
 )
 
-// trial is one comparison of the nodes, over some kinds of failure.
-type trial struct {
+// comparison sets the nodes against each other over some kinds of failure.
+type comparison struct {
 	kinds []evidence.Kind
 	// minFailures is the fewest with which a node can stand out, however quiet the others are.
 	minFailures int
 }
 
-// trials has a second comparison without plain exits, whose number would hide the rarer kind.
-var trials = []trial{
+// comparisons has a second comparison without plain exits, whose number would hide the rarer kind.
+var comparisons = []comparison{
 	{kinds: []evidence.Kind{evidence.Unexplained, evidence.Exit}, minFailures: 3},
 	{kinds: []evidence.Kind{evidence.Unexplained}, minFailures: 2},
 }
@@ -48,27 +48,27 @@ func (t tally) total() int {
 	return total
 }
 
-// candidate is a node that has more failures in a trial than an average node would.
+// candidate is a node that has more failures in a comparison than an average node would.
 type candidate struct {
-	file     *file
+	node     *nodeEvidence
 	failures int
 	// cluster counts the failures on all the cluster's nodes, of which there are clusterNodes.
 	cluster      tally
 	clusterNodes int
 }
 
-// weighDoubtful marks the files of the nodes that stand out.
-func (c Case) weighDoubtful(files map[Node]*file) error {
-	filesByCluster := map[string][]*file{}
-	for node, f := range files {
-		filesByCluster[node.Cluster] = append(filesByCluster[node.Cluster], f)
+// weighDoubtful marks the nodes that stand out.
+func (in Input) weighDoubtful(byNode map[Node]*nodeEvidence) error {
+	nodesByCluster := map[string][]*nodeEvidence{}
+	for node, n := range byNode {
+		nodesByCluster[node.Cluster] = append(nodesByCluster[node.Cluster], n)
 	}
 
 	var candidates []candidate
-	for cluster, ofCluster := range filesByCluster {
-		for _, t := range trials {
+	for cluster, ofCluster := range nodesByCluster {
+		for _, c := range comparisons {
 			// The count is too low if the watcher may not list nodes.
-			candidates = append(candidates, t.screen(ofCluster, max(c.NodeCounts[cluster], len(ofCluster)))...)
+			candidates = append(candidates, c.screen(ofCluster, max(in.NodeCounts[cluster], len(ofCluster)))...)
 		}
 	}
 	if len(candidates) == 0 {
@@ -77,46 +77,46 @@ func (c Case) weighDoubtful(files map[Node]*file) error {
 
 	nodes := map[Node]bool{}
 	for _, candidate := range candidates {
-		nodes[candidate.file.node] = true
+		nodes[candidate.node.id] = true
 	}
-	shares, err := c.WorkShares(slices.Collect(maps.Keys(nodes)))
+	shares, err := in.WorkShares(slices.Collect(maps.Keys(nodes)))
 	if err != nil {
 		return err
 	}
 	for _, candidate := range candidates {
-		candidate.judge(shares[candidate.file.node])
+		candidate.judge(shares[candidate.node.id])
 	}
 	return nil
 }
 
-// screen returns the candidates among the files of one cluster.
-func (t trial) screen(files []*file, clusterNodes int) []candidate {
+// screen returns the candidates among the nodes of one cluster.
+func (c comparison) screen(nodes []*nodeEvidence, clusterNodes int) []candidate {
 	cluster := tally{}
 	var candidates []candidate
-	for _, f := range files {
-		failures := t.separateFailures(f.doubtful)
+	for _, n := range nodes {
+		failures := c.separateFailures(n.doubtful)
 		for _, r := range failures {
 			cluster[r.Task.Namespace]++
 		}
-		if len(failures) >= t.minFailures {
+		if len(failures) >= c.minFailures {
 			candidates = append(candidates,
-				candidate{file: f, failures: len(failures), cluster: cluster, clusterNodes: clusterNodes})
+				candidate{node: n, failures: len(failures), cluster: cluster, clusterNodes: clusterNodes})
 		}
 	}
 
 	total := cluster.total()
-	return slices.DeleteFunc(candidates, func(c candidate) bool {
-		return chanceOfAtLeast(c.failures, total, 1/float64(clusterNodes)) > screeningChance
+	return slices.DeleteFunc(candidates, func(node candidate) bool {
+		return chanceOfAtLeast(node.failures, total, 1/float64(clusterNodes)) > screeningChance
 	})
 }
 
 // separateFailures returns one of a node's failures for each origin.
-func (t trial) separateFailures(records []*Record) []*Record {
+func (c comparison) separateFailures(records []*Record) []*Record {
 	var separate []*Record
 	origins := originsByTask(records)
 	seen := map[string]bool{}
 	for _, r := range records {
-		if origin := origins[r.Task.ID]; slices.Contains(t.kinds, r.Kind) && !seen[origin] {
+		if origin := origins[r.Task.ID]; slices.Contains(c.kinds, r.Kind) && !seen[origin] {
 			seen[origin] = true
 			separate = append(separate, r)
 		}
@@ -134,7 +134,7 @@ func originsByTask(records []*Record) map[string]string {
 	return origins
 }
 
-// judge marks the candidate's file if its share of the work does not explain its failures.
+// judge marks the candidate's node if its share of the work does not explain its failures.
 func (c candidate) judge(shares Shares) {
 	expected := 0.0
 	for namespace, failures := range c.cluster {
@@ -145,8 +145,8 @@ func (c candidate) judge(shares Shares) {
 
 	chance := chanceOfAtLeast(c.failures, total, expected/float64(total))
 	if chance*float64(c.clusterNodes) <= falseAlarmChance {
-		c.file.standsOut = true
-		c.file.expected = max(c.file.expected, expected)
+		c.node.standsOut = true
+		c.node.expected = max(c.node.expected, expected)
 	}
 }
 

@@ -24,16 +24,14 @@ type incident struct {
 	summary     string
 	at, endedAt time.Time
 	records     []*Record
+	// lostGPUHours is the sum over the records.
+	lostGPUHours float64
 }
 
 func newIncident(r *Record) *incident {
-	return &incident{
-		kind:    incidentKind(r.Kind),
-		summary: r.Summary,
-		at:      r.At,
-		endedAt: r.EndedAt,
-		records: []*Record{r},
-	}
+	i := &incident{kind: incidentKind(r.Kind), summary: r.Summary, at: r.At}
+	i.add(r)
+	return i
 }
 
 func incidentKind(kind evidence.Kind) string {
@@ -96,16 +94,17 @@ func (i *incident) add(r *Record) {
 	}
 	i.endedAt = times.Latest(i.endedAt, r.EndedAt)
 	i.records = append(i.records, r)
+	i.lostGPUHours += r.LostGPUHours
 }
 
 // addDoubtfulIncidents makes incidents of the doubtful failures that count: one of all those that
 // a single bug could explain.
-func (f *file) addDoubtfulIncidents() {
-	certain := f.incidents
+func (n *nodeEvidence) addDoubtfulIncidents() {
+	certain := n.incidents
 	byOrigin := map[string]*incident{}
-	origins := originsByTask(f.doubtful)
-	for _, r := range f.doubtful {
-		if !f.standsOut && !f.wasAlertedOn(r) {
+	origins := originsByTask(n.doubtful)
+	for _, r := range n.doubtful {
+		if !n.standsOut && !n.wasAlertedOn(r) {
 			continue
 		}
 		origin := origins[r.Task.ID]
@@ -115,42 +114,41 @@ func (f *file) addDoubtfulIncidents() {
 			i.add(r)
 		} else {
 			byOrigin[origin] = newIncident(r)
-			f.incidents = append(f.incidents, byOrigin[origin])
+			n.incidents = append(n.incidents, byOrigin[origin])
 		}
 	}
 }
 
 // wasAlertedOn reports whether a failure is among those of a suspect-node alert. The notifier
 // has then judged it already, and the list agrees.
-func (f *file) wasAlertedOn(r *Record) bool {
-	return slices.ContainsFunc(f.alerts, func(alert Alert) bool {
+func (n *nodeEvidence) wasAlertedOn(r *Record) bool {
+	return slices.ContainsFunc(n.alerts, func(alert Alert) bool {
 		return !r.At.Before(alert.OpenedAt.Add(-alertLookBack)) && !r.At.After(alert.ResolvedAt)
 	})
 }
 
-// addOpenAlert lists a node whose alert is open, even if none of the failures is on record. That
+// noteOpenAlert lists a node whose alert is open, even if none of the failures is on record. That
 // is so while their tasks have neither ended nor been restarted.
-func (f *file) addOpenAlert(now time.Time) {
-	for _, alert := range f.alerts {
-		if len(f.incidents) == 0 && alert.ResolvedAt.After(now) {
-			f.incidents = append(f.incidents, &incident{
+func (n *nodeEvidence) noteOpenAlert(now time.Time) {
+	for _, alert := range n.alerts {
+		if alert.ResolvedAt.After(now) {
+			n.openAlert = &incident{
 				kind:    api.IncidentFirstToFail,
 				summary: alert.Summary,
 				at:      alert.OpenedAt,
 				endedAt: alert.OpenedAt,
-			})
+			}
 		}
 	}
 }
 
 // describe returns the incident as the API gives it at a time.
 func (i *incident) describe(now time.Time) api.NodeIncident {
-	described := api.NodeIncident{Kind: i.kind, At: i.at.UTC(), Summary: i.summary}
+	described := api.NodeIncident{Kind: i.kind, At: i.at.UTC(), Summary: i.summary, LostGPUHours: i.lostGPUHours}
 	if !i.endedAt.After(now) {
 		described.EndedAt = i.endedAt.UTC()
 	}
 	for _, r := range i.records {
-		described.LostGPUHours += r.LostGPUHours
 		if !r.isNodesOwn() && !slices.Contains(described.Tasks, r.Task) {
 			described.Tasks = append(described.Tasks, r.Task)
 		}

@@ -12,9 +12,9 @@ import (
 const maxNamedCauses = 3
 
 // summary says why a node is listed, as in "It lost a device twice and was lost once."
-func (f *file) summary() string {
+func (e Entry) summary() string {
 	byKind := map[string][]*incident{}
-	for _, i := range f.incidents {
+	for _, i := range e.incidents {
 		byKind[i.kind] = append(byKind[i.kind], i)
 	}
 
@@ -29,7 +29,7 @@ func (f *file) summary() string {
 		clauses = append(clauses, "made tasks fail "+howOften(len(faults))+" ("+nameCauses(faults)+")")
 	}
 	if failures := byKind[api.IncidentFirstToFail]; len(failures) > 0 {
-		clauses = append(clauses, f.firstToFailClause(len(failures)))
+		clauses = append(clauses, e.node.firstToFailClause(len(failures)))
 	}
 
 	last := len(clauses) - 1
@@ -39,15 +39,31 @@ func (f *file) summary() string {
 	return "It " + strings.Join(clauses[:last], ", ") + " and " + clauses[last] + "."
 }
 
-func (f *file) firstToFailClause(count int) string {
-	if !f.standsOut {
+func (n *nodeEvidence) firstToFailClause(count int) string {
+	if !n.standsOut {
 		return "failed several tasks in a short time, while other nodes did not"
 	}
+	isFirstToFail := func(i *incident) bool { return i.kind == api.IncidentFirstToFail }
+	othersAreTooOld := count < countWhere(n.incidents, isFirstToFail)
+	if othersAreTooOld {
+		return "was the first to fail " + howOften(count) + ", and over a longer time more often than a sound node"
+	}
+
 	byChance := "less than once"
-	if f.expected >= 1 {
-		byChance = "about " + howOften(int(f.expected+0.5))
+	if n.expected >= 1 {
+		byChance = "about " + howOften(int(n.expected+0.5))
 	}
 	return "was the first to fail " + howOften(count) + ", where a sound node would be " + byChance
+}
+
+func countWhere(incidents []*incident, matches func(*incident) bool) int {
+	count := 0
+	for _, i := range incidents {
+		if matches(i) {
+			count++
+		}
+	}
+	return count
 }
 
 func howOften(count int) string {

@@ -50,10 +50,14 @@ func oneOnEach(nodes int, record func(node string, i int) Record) []Record {
 	return records
 }
 
-// rank judges a cluster of 100 nodes, in which the node "busy" has done a third of the work.
 func rank(t *testing.T, records []Record, alerts ...Alert) []Entry {
+	return assess(t, records, alerts...).Rank(Window{Since: now.Add(-30 * day), Until: now})
+}
+
+// assess judges a cluster of 100 nodes, in which the node "busy" has done a third of the work.
+func assess(t *testing.T, records []Record, alerts ...Alert) Assessment {
 	slices.SortStableFunc(records, func(a, b Record) int { return a.At.Compare(b.At) })
-	entries, err := Rank(Case{
+	assessment, err := Assess(Input{
 		Since:      now.Add(-30 * day),
 		Until:      now,
 		Records:    records,
@@ -64,14 +68,14 @@ func rank(t *testing.T, records []Record, alerts ...Alert) []Entry {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return entries
+	return assessment
 }
 
 // brief writes each entry as its name, its incidents and its lost GPU-hours.
 func brief(entries []Entry) string {
 	var lines []string
 	for _, entry := range entries {
-		suspect := entry.Suspect
+		suspect := entry.Suspect()
 		lines = append(lines, fmt.Sprint(suspect.Name, " ", suspect.Incidents, " ", suspect.LostGPUHours))
 	}
 	return strings.Join(lines, ", ")
@@ -155,6 +159,27 @@ func TestANodeWithAnAlertIsListed(t *testing.T) {
 	}
 }
 
+func TestAShorterWindowKeepsTheVerdictAndCountsOnlyItsOwnIncidents(t *testing.T) {
+	records := append(daily("exits", evidence.Exit, 5), trouble("lost", evidence.Lost, 9*day, time.Hour))
+	open := Alert{Node: Node{Name: "alerted"}, OpenedAt: now.Add(-5 * day), ResolvedAt: now.Add(100 * day)}
+	assessment := assess(t, records, open)
+
+	entries := assessment.Rank(Window{Since: now.Add(-36 * time.Hour), Until: now})
+
+	if got, want := brief(entries), "exits 1 8, alerted 1 0"; got != want {
+		t.Fatalf("the list is %q, want %q", got, want)
+	}
+	const want = "It was the first to fail once, and over a longer time more often than a sound node."
+	if got := entries[0].Suspect().Summary; got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+
+	wholeMonth := assessment.Rank(Window{Since: now.Add(-30 * day), Until: now})
+	if got, want := brief(wholeMonth), "exits 5 40, alerted 1 0, lost 1 0"; got != want {
+		t.Errorf("afterwards the month's list is %q, want %q", got, want)
+	}
+}
+
 func TestTheSummaryNamesEachKindOfIncident(t *testing.T) {
 	records := slices.Concat(daily("a", evidence.Exit, 4), []Record{
 		trouble("a", evidence.Device, 10*day, time.Hour),
@@ -164,7 +189,7 @@ func TestTheSummaryNamesEachKindOfIncident(t *testing.T) {
 	})
 	const want = "It lost a device twice, was lost once, made tasks fail once (gpu_ecc) " +
 		"and was the first to fail 4 times, where a sound node would be less than once."
-	if got := rank(t, records)[0].Suspect.Summary; got != want {
+	if got := rank(t, records)[0].Suspect().Summary; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }

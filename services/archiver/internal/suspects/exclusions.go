@@ -24,8 +24,8 @@ const (
 // period is a time in which a node was away on purpose.
 type period struct{ from, until time.Time }
 
-// excuses reports whether a record only shows that the node was away, or was starting again.
-func (p period) excuses(r *Record) bool {
+// explains reports whether a record only shows that the node was away, or was starting again.
+func (p period) explains(r *Record) bool {
 	if r.At.After(p.until.Add(aftermath)) {
 		return false
 	}
@@ -35,15 +35,15 @@ func (p period) excuses(r *Record) bool {
 	return r.Kind == evidence.Lost && !r.At.Before(p.from.Add(-noticeDelay))
 }
 
-// withoutExcused returns those of one node's records that nothing planned explains.
-func withoutExcused(records []*Record) []*Record {
+// withoutPlanned returns those of one node's records that nothing planned explains.
+func withoutPlanned(records []*Record) []*Record {
 	var planned []period
 	for _, r := range records {
 		last := len(planned) - 1
 		switch {
 		case r.Kind == evidence.Planned:
 			planned = append(planned, period{from: r.At, until: r.EndedAt})
-		case last >= 0 && r.isNodesOwn() && planned[last].excuses(r):
+		case last >= 0 && r.isNodesOwn() && planned[last].explains(r):
 			// A node that shuts down goes on to stop responding.
 			planned[last].until = times.Latest(planned[last].until, r.EndedAt)
 		}
@@ -51,28 +51,28 @@ func withoutExcused(records []*Record) []*Record {
 
 	return slices.DeleteFunc(records, func(r *Record) bool {
 		pluginRestarted := r.Kind == evidence.AllDevices && r.EndedAt.Sub(r.At) < pluginRestartTime
-		wasPlanned := slices.ContainsFunc(planned, func(p period) bool { return p.excuses(r) })
+		wasPlanned := slices.ContainsFunc(planned, func(p period) bool { return p.explains(r) })
 		return r.Kind == evidence.Planned || pluginRestarted || wasPlanned
 	})
 }
 
 // loss is an incident that began with the loss of a whole node, or of all its devices.
 type loss struct {
-	file     *file
+	node     *nodeEvidence
 	incident *incident
 }
 
 func (l loss) drop() {
-	l.file.incidents = slices.DeleteFunc(l.file.incidents, func(i *incident) bool { return i == l.incident })
+	l.node.incidents = slices.DeleteFunc(l.node.incidents, func(i *incident) bool { return i == l.incident })
 }
 
 // dropOutages removes the incidents that struck many nodes of a cluster at once.
-func dropOutages(files map[Node]*file) {
+func dropOutages(byNode map[Node]*nodeEvidence) {
 	lossesByCluster := map[string][]loss{}
-	for node, f := range files {
-		for _, i := range f.incidents {
+	for node, n := range byNode {
+		for _, i := range n.incidents {
 			if first := i.records[0].Kind; first == evidence.Lost || first == evidence.AllDevices {
-				lossesByCluster[node.Cluster] = append(lossesByCluster[node.Cluster], loss{file: f, incident: i})
+				lossesByCluster[node.Cluster] = append(lossesByCluster[node.Cluster], loss{node: n, incident: i})
 			}
 		}
 	}
