@@ -66,6 +66,7 @@ tools:
 	@scripts/ensure-kubernetes
 	@scripts/ensure-etcd
 	@scripts/ensure-kubectl >/dev/null
+	@scripts/ensure-helm >/dev/null
 	@scripts/ensure-compose >/dev/null
 	@scripts/ensure-alertmanager >/dev/null
 	@scripts/ensure-prometheus >/dev/null

@@ -17,7 +17,7 @@ import (
 	"github.com/taskwire/taskwire/services/watcher"
 )
 
-var update = flag.Bool("update", false, "rewrite the generated part of docs/settings.md")
+var update = flag.Bool("update", false, "rewrite docs/settings.md and the Helm chart's schema")
 
 const (
 	settingsPagePath = "../../docs/settings.md"

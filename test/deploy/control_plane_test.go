@@ -2,7 +2,6 @@ package deploy
 
 import (
 	"os"
-	"slices"
 	"strings"
 	"testing"
 
@@ -15,9 +14,11 @@ import (
 )
 
 // The subtests share one cluster, since starting it is slow.
-func TestTheOverlaysWorkOnARealControlPlane(t *testing.T) {
+func TestInstallingOnARealControlPlane(t *testing.T) {
 	t.Parallel()
 	cluster := kube.Start(t)
+	installCRD(t, cluster, "monitoring.coreos.com", "PodMonitor")
+	installCRD(t, cluster, "monitoring.coreos.com", "PrometheusRule")
 	t.Run("every overlay is accepted as restricted", func(t *testing.T) {
 		testOverlaysAreAccepted(t, cluster)
 	})
@@ -33,16 +34,27 @@ func TestTheOverlaysWorkOnARealControlPlane(t *testing.T) {
 			testSingleNamespaceInstallation(t, cluster)
 		})
 	})
+
+	t.Run("the chart", func(t *testing.T) {
+		t.Run("installs, upgrades and uninstalls", func(t *testing.T) {
+			t.Parallel()
+			testChartLifecycle(t, cluster)
+		})
+		t.Run("has releases that coexist", func(t *testing.T) {
+			t.Parallel()
+			testReleasesCoexist(t, cluster)
+		})
+		t.Run("gives settings that work", func(t *testing.T) {
+			t.Parallel()
+			testChartsServicesRun(t, cluster)
+		})
+	})
 }
 
 func testOverlaysAreAccepted(t *testing.T, cluster *kube.Cluster) {
-	installCRD(t, cluster, "monitoring.coreos.com", "PodMonitor")
-	installCRD(t, cluster, "monitoring.coreos.com", "PrometheusRule")
 	createRestrictedNamespace(t, cluster)
 
-	// The trial overlay has the component trial-servers already.
-	isTrialServers := func(name string) bool { return name == "trial-servers" }
-	otherComponents := slices.DeleteFunc(namesIn(t, "components"), isTrialServers)
+	otherComponents := componentsBesidesTrialServers(t)
 	builds := map[string]manifests{"trial with every component": render(t, "trial", otherComponents...)}
 	for _, overlay := range namesIn(t, "overlays") {
 		builds[overlay] = render(t, overlay)

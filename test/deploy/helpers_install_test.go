@@ -23,9 +23,9 @@ import (
 	"github.com/taskwire/taskwire/internal/testenv/kube"
 )
 
-// installation is an overlay that has been applied to a cluster. There is no kubelet, so each Deployment's container
-// runs as a process, with the arguments, variables and files that the manifest gives it. The watcher has only the
-// token of its own ServiceAccount.
+// installation is an overlay or a release of the chart in a cluster. There is no kubelet, so each Deployment's
+// container runs as a process, with the arguments, variables and files that the manifest gives it. The watcher has
+// only the token of its own ServiceAccount.
 type installation struct {
 	cluster   *kube.Cluster
 	namespace string
@@ -38,10 +38,9 @@ type installation struct {
 	archiverAddress string
 }
 
-// install applies an overlay in a namespace, and waits until its services are ready.
-func install(t *testing.T, cluster *kube.Cluster, overlay, namespace string) *installation {
-	rendered := render(t, overlay)
-	in := &installation{
+// newInstallation starts the servers that the services need.
+func newInstallation(t *testing.T, cluster *kube.Cluster, namespace string) *installation {
+	return &installation{
 		cluster:   cluster,
 		namespace: namespace,
 		secret: map[string]string{
@@ -52,6 +51,12 @@ func install(t *testing.T, cluster *kube.Cluster, overlay, namespace string) *in
 		webhook:      startWebhook(t),
 		envByService: map[string][]string{},
 	}
+}
+
+// install applies an overlay in a namespace, and waits until its services are ready.
+func install(t *testing.T, cluster *kube.Cluster, overlay, namespace string) *installation {
+	rendered := render(t, overlay)
+	in := newInstallation(t, cluster, namespace)
 
 	cluster.Namespace(t, namespace)
 	apply(t, cluster, rendered.yaml, "--namespace", namespace)

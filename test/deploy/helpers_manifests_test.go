@@ -41,7 +41,13 @@ func namesIn(t *testing.T, dir string) []string {
 	return names
 }
 
-// manifests is the output of kustomize, as text and parsed.
+// componentsBesidesTrialServers lists the components that can be added to the trial overlay, which has that one.
+func componentsBesidesTrialServers(t *testing.T) []string {
+	t.Helper()
+	return slices.DeleteFunc(namesIn(t, "components"), func(name string) bool { return name == "trial-servers" })
+}
+
+// manifests is the output of kustomize or Helm, as text and parsed.
 type manifests struct {
 	yaml    []byte
 	objects []unstructured.Unstructured

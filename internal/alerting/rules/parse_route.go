@@ -11,13 +11,7 @@ import (
 // readRoute reads one entry of the file's "routes".
 func (p *parser) readRoute(node *yaml.Node) error {
 	route := &Route{}
-	fields := yamlfile.Fields{
-		"name":     yamlfile.String(&route.Name),
-		"match":    p.readRouteMatch(route),
-		"sinks":    p.readSinkNames(&route.Sinks),
-		"continue": yamlfile.Bool(&route.continues),
-	}
-	if err := fields.Read(node); err != nil {
+	if err := p.routeFields(route).Read(node); err != nil {
 		return err
 	}
 	if route.Sinks == nil {
@@ -29,6 +23,16 @@ func (p *parser) readRoute(node *yaml.Node) error {
 
 	p.set.Routes = append(p.set.Routes, route)
 	return nil
+}
+
+// routeFields returns the keys that a route may have.
+func (p *parser) routeFields(route *Route) yamlfile.Fields {
+	return yamlfile.Fields{
+		"name":     yamlfile.String(&route.Name),
+		"match":    p.readRouteMatch(route),
+		"sinks":    p.readSinkNames(&route.Sinks),
+		"continue": yamlfile.Bool(&route.continues),
+	}
 }
 
 // readRouteMatch reads a route's condition. Since all rules have been read by then, it
