@@ -158,6 +158,28 @@ func TestARestoredDatabaseOvertakesTheCursorsAfterItsBackup(t *testing.T) {
 	r.resume(inBackup, "").wantRefusal(http.StatusGone, "restore")
 }
 
+// insertLogOfVersion2 stores two events of the present stream, and one of the stream before it.
+const insertLogOfVersion2 = `
+INSERT INTO taskwire.read_position (stream, stream_seq, stamp, whole_since) VALUES ('present', 9, 1e9, 1);
+INSERT INTO taskwire.event_log (id, tier, stream, stream_seq, stored_at, type, subject, cluster, time, data)
+SELECT name, 'routine', stream, seq, 'epoch', 'taskwire.pod.running', name, 'prod', 'epoch',
+	json_build_object('pod', json_build_object('name', name))
+FROM (VALUES ('a', 'present', 5), ('b', 'present', 7), ('older', 'earlier', 6)) events (name, stream, seq)`
+
+func TestAnUpgradedArchiveCanBeFollowedFromItsOldestEvent(t *testing.T) {
+	h := newHarness(t)
+	h.migrateToVersion(2)
+	h.sql(insertLogOfVersion2)
+	r := h.start()
+	r.awaitReady()
+
+	// Nobody noted whether retention has removed anything before sequence 5.
+	r.follow("after=2").wantRefusal(http.StatusGone, "begins after")
+	fromOldest := r.follow("after=4")
+	h.publishNamed("c")
+	fromOldest.want("a b <gap> c")
+}
+
 func TestAnOpenStreamIsToldWhenItsCursorIsOvertaken(t *testing.T) {
 	h := newHarness(t)
 	r := h.start()

@@ -129,6 +129,19 @@ func TestFiltersAndScopesHoldLiveAndInTheBacklog(t *testing.T) {
 	}
 }
 
+func TestAGroupFollowsOnlyItsNamespacesUnderThePrefix(t *testing.T) {
+	h := newHarness(t)
+	r, _ := h.startBehindProxy()
+	r.awaitReady()
+	const user = "X-Forwarded-User: ada"
+	member := r.follow("", user, "X-Forwarded-Groups: learners")
+	r.follow("", user, "X-Forwarded-Groups: staff").wantRefusal(http.StatusForbidden, "no group")
+
+	h.publish(inNamespace("rival", podEvent("secret", "theirs", events.StateRunning)))
+	h.publishNamed("ours")
+	member.want("ours")
+}
+
 func TestAWithdrawnOrNarrowedTokenEndsItsStreams(t *testing.T) {
 	const withdrawn, narrowed, kept = "token-that-is-withdrawn", "token-that-is-narrowed", "token-that-is-kept"
 	h := newHarness(t)

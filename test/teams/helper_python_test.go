@@ -82,12 +82,12 @@ func (r *pythonRig) killAndRestartExample() {
 	r.startExample()
 }
 
-func (r *pythonRig) wantLoads(want int) {
+// awaitLoads waits until the examples have together loaded the present exactly so many times.
+func (r *pythonRig) awaitLoads(want int) {
 	r.t.Helper()
-	logs := r.earlierLogs + r.example.Stderr()
-	if loads := strings.Count(logs, "loaded the present"); loads != want {
-		r.t.Errorf("the example loaded the present %d times, want %d:\n%s", loads, want, logs)
-	}
+	awaitText(r.t, "the number of loads", fmt.Sprint(want), func() string {
+		return fmt.Sprint(strings.Count(r.earlierLogs+r.example.Stderr(), "loaded the present"))
+	})
 }
 
 // printRows is a Python program that prints the rows of a query on a SQLite file, as JSON objects in an array.

@@ -25,6 +25,7 @@ func TestThePythonExampleStaysTrueThroughKills(t *testing.T) {
 	rig.startArchiver()
 	rig.startExample()
 	rig.awaitEqualTables()
+	rig.awaitLoads(1)
 
 	for round := range rounds {
 		// Both are at work again before the next kill, which comes in the midst of the changes.
@@ -47,7 +48,7 @@ func TestThePythonExampleStaysTrueThroughKills(t *testing.T) {
 	}
 	rig.awaitEqualTables()
 	// Loading again would have hidden whatever the stream had missed.
-	rig.wantLoads(1)
+	rig.awaitLoads(1)
 
 	// The archiver stops quickly although a stream is open. Its database is then emptied and filled again, which
 	// overtakes the example's cursor.
@@ -59,7 +60,7 @@ func TestThePythonExampleStaysTrueThroughKills(t *testing.T) {
 	rig.client.publish(changes.newTask())
 	rig.startArchiver()
 	rig.awaitEqualTables()
-	rig.wantLoads(2)
+	rig.awaitLoads(2)
 
 	rig.token = "a-token-that-nobody-has"
 	rig.killAndRestartExample()
