@@ -45,6 +45,7 @@ func TestFollowers(t *testing.T) {
 	var followers sync.WaitGroup
 	client := http.Client{Timeout: time.Minute}
 	for i := range followerCount {
+		//nolint:bodyclose // readArrivals closes it.
 		response := must(client.Get("http://" + archiver.address + api.StreamPath))
 		followers.Go(func() { arrivedAt[i] = readArrivals(t, response, published) })
 	}
