@@ -25,16 +25,16 @@ archiver:
   resources: {limits: {memroy: 1Gi}}
   env: [{name: A, valueFrom: {secretKeyReff: {name: a, key: a}}}]
   sidecars: [{name: proxy, imgae: proxy}]
-nats: {trial: {passwordSecret: {nmae: nats}}}
+nats: {trial: {passwordSecret: {secretName: nats}}}
 tolerations: [{key: gpu, efect: NoSchedule}]
 affinity: {podAntiAfinity: {}}
 networkPolicies: {clients: [{namespaceSelector: {matchLables: {a: b}}}]}
 settings:
   scheduling-grase: 5m
-  workloads: [{kinds: [Sweep.example.com], states: [{is: failed, conditon: Aborted}]}]
+  workloads: [{kinds: [Sweep.example.com], states: [{is: failed, conditions: Aborted}]}]
 rules:
-  sinks: [{name: chat, type: slack, url: {enviroment: URL}}]
-  rules: [{name: retried, disabeld: true}]
+  sinks: [{name: chat, type: slack, url: {envVar: URL}}]
+  rules: [{name: retried, disable: true}]
 prices: {gpuHours: 2}
 api: {groups: [{name: ml, namespase: [ml]}]}
 `)
@@ -42,9 +42,9 @@ api: {groups: [{name: ml, namespase: [ml]}]}
 
 	for mistyped, right := range map[string]string{
 		"ingres": "ingress", "replica": "replicas", "memroy": "memory", "secretKeyReff": "secretKeyRef",
-		"imgae": "image", "nmae": "name", "efect": "effect", "podAntiAfinity": "podAntiAffinity",
-		"matchLables": "matchLabels", "scheduling-grase": "scheduling-grace", "conditon": "condition",
-		"enviroment": "env", "disabeld": "disabled", "gpuHours": "gpuHour", "namespase": "namespaces",
+		"imgae": "image", "secretName": "name", "efect": "effect", "podAntiAfinity": "podAntiAffinity",
+		"matchLables": "matchLabels", "scheduling-grase": "scheduling-grace", "conditions": "condition",
+		"envVar": "env", "disable": "disabled", "gpuHours": "gpuHour", "namespase": "namespaces",
 	} {
 		for _, key := range []string{mistyped, right} {
 			if !regexp.MustCompile(`['"]` + key + `['"]`).MatchString(printed) {
