@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,7 +23,7 @@ import (
 	"github.com/taskwire/taskwire/services/watcher"
 )
 
-func TestAlertRulesAndTheDashboardUseMetricsThatExist(t *testing.T) {
+func TestAlertRulesAndDashboardsUseMetricsThatExist(t *testing.T) {
 	t.Parallel()
 	metrics := registeredMetrics(t)
 	runbook := string(must(os.ReadFile("../../docs/operations.md"))(t))
@@ -36,9 +37,11 @@ func TestAlertRulesAndTheDashboardUseMetricsThatExist(t *testing.T) {
 	}
 
 	usedInDashboard := 0
-	for _, panel := range readDashboardPanels(t) {
-		for _, target := range panel.Targets {
-			usedInDashboard += metrics.checkQuery(t, panel.Title, target.Expr+target.LegendFormat)
+	for _, dashboard := range readDashboards(t) {
+		for _, panel := range dashboard.Panels {
+			for _, target := range panel.Targets {
+				usedInDashboard += metrics.checkQuery(t, panel.Title, target.Expr+target.LegendFormat)
+			}
 		}
 	}
 
@@ -46,6 +49,8 @@ func TestAlertRulesAndTheDashboardUseMetricsThatExist(t *testing.T) {
 		t.Error("the rules or the dashboard were read as empty")
 	}
 }
+
+const alertRulesFile = k8sDir + "components/alert-rules/rules.yaml"
 
 type alertRule struct {
 	Alert       string
@@ -59,21 +64,33 @@ func readAlertRules(t *testing.T) []alertRule {
 			Groups []struct{ Rules []alertRule }
 		}
 	}
-	content := must(os.ReadFile(k8sDir + "components/alert-rules/rules.yaml"))(t)
+	content := must(os.ReadFile(alertRulesFile))(t)
 	noError(t, yaml.Unmarshal(content, &prometheusRule))
-	return prometheusRule.Spec.Groups[0].Rules
+	var rules []alertRule
+	for _, group := range prometheusRule.Spec.Groups {
+		rules = append(rules, group.Rules...)
+	}
+	return rules
 }
 
-type dashboardPanel struct {
-	Title   string
-	Targets []struct{ Expr, LegendFormat string }
+type dashboard struct {
+	Templating struct {
+		List []struct{ Name, Query string }
+	}
+	Panels []struct {
+		Title   string
+		Targets []struct{ Expr, LegendFormat string }
+	}
 }
 
-func readDashboardPanels(t *testing.T) []dashboardPanel {
-	var dashboard struct{ Panels []dashboardPanel }
-	content := must(os.ReadFile(k8sDir + "components/dashboard/taskwire.json"))(t)
-	noError(t, json.Unmarshal(content, &dashboard))
-	return dashboard.Panels
+func readDashboards(t *testing.T) []dashboard {
+	var dashboards []dashboard
+	for _, path := range must(filepath.Glob(k8sDir + "components/dashboard/*.json"))(t) {
+		var read dashboard
+		noError(t, json.Unmarshal(must(os.ReadFile(path))(t), &read))
+		dashboards = append(dashboards, read)
+	}
+	return dashboards
 }
 
 // labelsByMetric has the names of each metric's labels.
