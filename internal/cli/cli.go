@@ -15,6 +15,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -50,7 +51,7 @@ type app struct {
 }
 
 // Main runs a command and returns its exit status: 0 on success and after a signal, 2 for bad usage or settings, and
-// 1 otherwise.
+// 1 otherwise. A command can choose another with an exitError.
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
@@ -61,9 +62,15 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	cmd, err := root.ExecuteContextC(ctx)
 
 	signalled := ctx.Err() != nil
+	chosen, hasStatus := errors.AsType[*exitError](err)
 	switch {
 	case err == nil:
 		return exitOK
+	case hasStatus:
+		if chosen.reason != nil {
+			a.printError(chosen.reason)
+		}
+		return chosen.status
 	case usage.Is(err):
 		a.printError(err)
 		return exitBadUsage
@@ -80,7 +87,17 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	}
 }
 
-func (a *app) printError(err error) {
-	message := a.adaptToPlugin(err.Error())
-	fmt.Fprintln(a.stderr, "taskwire:", text.Clean(message, maxErrorBytes))
+// exitError ends a command with a status of its own, even after a signal.
+type exitError struct {
+	status int
+	// reason is printed, unless it is nil.
+	reason error
+}
+
+func (e *exitError) Error() string { return fmt.Sprintf("exit status %d", e.status) }
+
+func (a *app) printError(err error) { a.printRemark(err.Error()) }
+
+func (a *app) printRemark(message string) {
+	fmt.Fprintln(a.stderr, "taskwire:", text.Clean(a.adaptToPlugin(message), maxErrorBytes))
 }

@@ -93,6 +93,18 @@ func (v retentionValue) Set(value string) error {
 	return nil
 }
 
+// limitValue is the value of a flag that limits a wait. It may be given in days, and 0 means no limit.
+type limitValue struct{ length *time.Duration }
+
+func (v limitValue) String() string { return v.length.String() }
+
+func (limitValue) Type() string { return "duration" }
+
+func (v limitValue) Set(value string) (err error) {
+	*v.length, err = duration.Parse(value)
+	return err
+}
+
 // timeValue is the value of a flag that takes a time. It keeps the time in RFC 3339, so that a relative one such as
 // "2h" means the same moment in the request for every page of a list.
 type timeValue struct{ rfc3339 *string }

@@ -52,7 +52,7 @@ a key in the --config file. Flags win, then the environment, then the file.`,
 	root.AddCommand(a.checkCommand(), a.readyCommand(), a.versionCommand())
 	// These query the archiver.
 	root.AddCommand(a.tasksCommand(), a.whyCommand(), a.nodesCommand(), a.suspectsCommand())
-	root.AddCommand(a.alertsCommand(), a.usageCommand(), a.eventsCommand())
+	root.AddCommand(a.alertsCommand(), a.usageCommand(), a.eventsCommand(), a.waitCommand())
 	// These use the stream, or files.
 	root.AddCommand(a.tailCommand(), a.replayCommand(), a.rulesCommand(), a.silenceCommand())
 

@@ -154,7 +154,11 @@ func (c *Client) statusError(status int, body []byte) error {
 	err := json.Unmarshal(body, refusal)
 	fromArchiver := err == nil && refusal.Status == status && refusal.Message != ""
 	if !fromArchiver {
-		return c.notAnArchiverError(fmt.Sprintf("it answered %d %s", status, http.StatusText(status)))
+		err := c.notAnArchiverError(fmt.Sprintf("it answered %d %s", status, http.StatusText(status)))
+		if MayPass(status) {
+			return &UnavailableError{err}
+		}
+		return err
 	}
 	if status == http.StatusBadRequest {
 		return usage.Errorf("%w", refusal)
@@ -167,7 +171,17 @@ func (c *Client) unreachableError(err error) error {
 		err = wrapper.Err // The wrapper only repeats the address.
 	}
 	const fix = "start `taskwire up` or `taskwire archiver`, or set --server to its --listen address"
-	return fmt.Errorf("cannot reach an archiver at %s (%w): %s", c.baseURL.Redacted(), err, fix)
+	return &UnavailableError{fmt.Errorf("cannot reach an archiver at %s (%w): %s", c.baseURL.Redacted(), err, fix)}
+}
+
+// UnavailableError says that nothing answered, or only a proxy with no archiver behind it, as during a restart.
+type UnavailableError struct{ error }
+
+func (e *UnavailableError) Unwrap() error { return e.error }
+
+// MayPass reports whether an HTTP status says that the same request may succeed later.
+func MayPass(status int) bool {
+	return status >= http.StatusInternalServerError || status == http.StatusTooManyRequests
 }
 
 // notAnArchiverError is for an address at which some other HTTP server answers.
