@@ -87,6 +87,7 @@ func (c *Core) Handle(e *events.Event, now time.Time) []record.Record {
 	// Alert events are this core's own output, read back from the stream.
 	if e.Type.Kind() != events.KindAlert {
 		c.updateCluster(e)
+		c.sendNotices(e)
 		c.applyRules(e)
 	}
 	return c.out

@@ -53,4 +53,5 @@
 //	recipients.go     chooses their sinks
 //
 // state.go has the stored format, and timers.go what happens as time passes.
+// notice.go has the messages that tasks ask for, which need no rule and no problem.
 package alerting

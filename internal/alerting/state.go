@@ -25,6 +25,7 @@ type state struct {
 	lostNodes         twoKeyMap[*lostNode]     // by nodeKey, then by problem key
 	departedNodes     map[string]*departedNode // by nodeKey
 	histories         map[string]*history      // by the key of the task's problem
+	notices           map[string]*notices      // by the key of the task's problem
 	clusters          map[string]*cluster      // by name
 	silences          map[string]*Silence      // by id
 	sinkStates        map[string]*sinkState    // by sinkStateKey
@@ -40,6 +41,7 @@ func newState() state {
 		lostNodes:         twoKeyMap[*lostNode]{},
 		departedNodes:     map[string]*departedNode{},
 		histories:         map[string]*history{},
+		notices:           map[string]*notices{},
 		clusters:          map[string]*cluster{},
 		silences:          map[string]*Silence{},
 		sinkStates:        map[string]*sinkState{},
@@ -65,6 +67,7 @@ type storedState struct {
 
 	LostNode     *lostNode     `json:"lostNode,omitempty"`
 	DepartedNode *departedNode `json:"departedNode,omitempty"`
+	Notices      *notices      `json:"notices,omitempty"`
 }
 
 // write makes a change that subscribers need not hear of.
@@ -73,7 +76,7 @@ func (c *Core) write(stored storedState) {
 }
 
 // writeWithEvent adds a record to the output, and applies it just as Fold would.
-// The event is an alert event about stored.Problem, or nil.
+// The event is an alert event about stored.Problem, a notice, or nil.
 func (c *Core) writeWithEvent(e *events.Event, stored storedState) {
 	r := newRecord(e, stored)
 	c.out = append(c.out, r)
@@ -83,7 +86,7 @@ func (c *Core) writeWithEvent(e *events.Event, stored storedState) {
 // newRecord returns the record for one change. The event may be nil.
 func newRecord(e *events.Event, stored storedState) record.Record {
 	stored.Version = storedStateVersion
-	if e != nil {
+	if e != nil && stored.Problem != nil {
 		// Beside an event the private part travels in a NATS header, so it leaves out
 		// what the event already says. applyProblem puts these fields back.
 		stored.Problem = stored.Problem.clone()
@@ -133,6 +136,9 @@ func (c *Core) Dump() []record.Record {
 	for _, h := range sortedValues(c.histories) {
 		records = append(records, newRecord(nil, storedState{History: h}))
 	}
+	for _, n := range sortedValues(c.notices) {
+		records = append(records, newRecord(nil, storedState{Notices: n}))
+	}
 	for _, known := range sortedValues(c.clusters) {
 		records = append(records, newRecord(nil, storedState{Cluster: known}))
 	}
@@ -159,6 +165,8 @@ func (c *Core) apply(e *events.Event, stored storedState) {
 		c.applyDepartedNode(stored.DepartedNode)
 	case stored.History != nil:
 		c.applyHistory(stored.History)
+	case stored.Notices != nil:
+		c.applyNotices(stored.Notices)
 	case stored.Cluster != nil:
 		c.clusters[stored.Cluster.Name] = stored.Cluster
 	case stored.Silence != nil:

@@ -19,6 +19,7 @@ type timerKey struct {
 	sinkState string
 
 	departedNode string
+	notices      string
 }
 
 type timer struct {
@@ -47,6 +48,7 @@ func compareTimers(a, b timer) int {
 		cmp.Compare(a.key.silence, b.key.silence),
 		cmp.Compare(a.key.sinkState, b.key.sinkState),
 		cmp.Compare(a.key.departedNode, b.key.departedNode),
+		cmp.Compare(a.key.notices, b.key.notices),
 	)
 }
 
@@ -102,6 +104,10 @@ func (c *Core) Flush() []record.Record {
 			return c.out
 		}
 		c.now = next.at
+		if next.key.notices != "" {
+			c.releaseHeldNotice(next.key.notices)
+			continue
+		}
 		c.commitProblem(c.problems[next.key.problem].clone(), events.ResolutionRecovered)
 	}
 }
@@ -132,6 +138,8 @@ func (c *Core) onTimer(key timerKey) {
 		c.write(storedState{SinkState: &sinkState{Key: key.sinkState}})
 	case key.departedNode != "":
 		c.write(storedState{DepartedNode: &departedNode{Key: key.departedNode}})
+	case key.notices != "":
+		c.onNoticesTimer(key.notices)
 	case key.object != "":
 		c.expireSymptom(c.symptomsByProblem[key.problem][key.object])
 	default:

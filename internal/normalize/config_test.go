@@ -96,3 +96,13 @@ func TestOnlyChosenLabelsAndAnnotationsAreCarried(t *testing.T) {
 	equal(t, task.Annotations, map[string]string{"taskwire.io/owner": "ana", "taskwire.io/route": "ml"})
 	wantNotInJSON(t, c.published, "s3cret")
 }
+
+func TestARequestForMessagesCanBeOnThePodTemplate(t *testing.T) {
+	c := newFakeClusterWith(t, Config{})
+	c.apply("v1 Namespace ml", `metadata: {annotations: {taskwire.io/notify: "off"}}`)
+	c.apply(job, "spec: {template: {metadata: {annotations: {taskwire.io/notify: started}}}}")
+	equal(t, c.latest(events.KindTask, "j").Task.Annotations[events.NotifyAnnotation], "started")
+
+	c.apply(job, "metadata: {annotations: {taskwire.io/notify: finished}}")
+	equal(t, c.latest(events.KindTask, "j").Task.Annotations[events.NotifyAnnotation], "finished")
+}

@@ -161,6 +161,15 @@ func selectTaskAnnotations(all map[string]string, pattern *regexp.Regexp) map[st
 	})
 }
 
+// notifyAnnotationOf returns a pod template's request for messages, or nil if it has none.
+func notifyAnnotationOf(template *metav1.ObjectMeta) map[string]string {
+	value, annotated := template.Annotations[events.NotifyAnnotation]
+	if !annotated {
+		return nil
+	}
+	return map[string]string{events.NotifyAnnotation: value}
+}
+
 func isChosen(key, value string, pattern *regexp.Regexp) bool {
 	return pattern != nil && pattern.MatchString(key) && !holdsCopyOfObject(key, value)
 }

@@ -154,7 +154,8 @@ func (t *task) acceptsOwnerVersion(resourceVersion string, deleted bool) bool {
 // copyOwnerMetadata sets what the owner object says about the task, but for its status.
 func (t *task) copyOwnerMetadata(object metav1.Object, w *workload, cfg *Config) {
 	t.ResourceVersion = object.GetResourceVersion()
-	t.Annotations = selectTaskAnnotations(object.GetAnnotations(), cfg.Annotations)
+	annotations := overlay(notifyAnnotationOf(&w.template), object.GetAnnotations())
+	t.Annotations = selectTaskAnnotations(annotations, cfg.Annotations)
 	t.Task.Labels = selectKeys(object.GetLabels(), cfg.Labels)
 	t.Task.CreatedAt = cmp.Or(validTime(object.GetCreationTimestamp().Time), t.Task.CreatedAt)
 	t.Task.User = cmp.Or(userOf(object, cfg.UserKeys), userOf(&w.template, cfg.UserKeys), t.Task.User)

@@ -116,4 +116,11 @@ const (
 	ResolutionExpired Resolution = "expired"
 	// ResolutionDeleted means that the object with the problem was deleted.
 	ResolutionDeleted Resolution = "deleted"
+	// ResolutionNotice marks a message that a task asked for with [NotifyAnnotation]. Nothing
+	// was ever open: its alert.resolved is its only event, and people are to be told of it.
+	ResolutionNotice Resolution = "notice"
 )
+
+// NotifyAnnotation asks for a message when a task has started, when it has finished, or both,
+// as in "started,finished".
+const NotifyAnnotation = AnnotationPrefix + "notify"

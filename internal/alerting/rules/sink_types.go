@@ -19,6 +19,7 @@ type sinkType struct {
 	humanReadable     bool
 	showsLogs         bool
 	skipsMinorUpdates bool
+	pages             bool
 }
 
 // commonSinkKeys are the keys that a sink of any type may have.
@@ -85,10 +86,12 @@ var sinkTypes = map[string]sinkType{
 		optional:          []string{"url"},
 		showsLogs:         true,
 		skipsMinorUpdates: true,
+		pages:             true,
 	},
 	"alertmanager": {
 		required: []string{"url"},
 		optional: []string{"token", "resend"},
+		pages:    true,
 	},
 	"webhook": {
 		required: []string{"url"},
@@ -118,6 +121,11 @@ func (s *Sink) ShowsLogs() bool {
 // a minute, and when much fails at once they are better spent on new alerts.
 func (s *Sink) SkipsMinorUpdates() bool {
 	return s.traits().skipsMinorUpdates
+}
+
+// Pages reports whether the sink exists to call someone, and so must hear only of trouble.
+func (s *Sink) Pages() bool {
+	return s.traits().pages
 }
 
 // traits returns the sink's row of sinkTypes, adjusted for its own settings.

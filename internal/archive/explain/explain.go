@@ -17,6 +17,7 @@ import (
 
 	"github.com/taskwire/taskwire/internal/archive/api"
 	"github.com/taskwire/taskwire/internal/config/duration"
+	"github.com/taskwire/taskwire/internal/config/notify"
 	"github.com/taskwire/taskwire/internal/util/text"
 	"github.com/taskwire/taskwire/pkg/events"
 )
@@ -98,6 +99,9 @@ func ignoredSettings(annotations map[string]string) []string {
 			quoted := text.Line(value, maxQuotedBytes)
 			notes = append(notes, fmt.Sprintf("The annotation %s: %q is ignored. It %v.", name, quoted, err))
 		}
+	}
+	if complaint := notify.Parse(annotations).Complaint; complaint != "" {
+		notes = append(notes, complaint)
 	}
 	return notes
 }

@@ -145,6 +145,13 @@ func TestEachAnnotationThatIsNoDurationGetsANote(t *testing.T) {
 	wantAll(t, page, `checkpoint-every: "often" is ignored`, `taskwire.io/stall-after: "15" is ignored`)
 }
 
+func TestAMistypedMomentToNotifyGetsANote(t *testing.T) {
+	s := newScene(events.StateRunning)
+	s.task.Annotations = map[string]string{events.NotifyAnnotation: "started, done"}
+	_, page := s.explainWithCause(t, nil)
+	wantAll(t, page, `"done" is ignored`)
+}
+
 func TestAnInterruptionHasItsOwnLastLines(t *testing.T) {
 	laterExit := &events.Exit{Code: new(2), Message: "of a later exit", FinishedAt: at(400)}
 	restarted := &api.Pod{Pod: events.Pod{

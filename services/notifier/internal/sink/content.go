@@ -81,7 +81,7 @@ func cleanLogLines(lines []string) []string {
 func alertContent(event *events.Event) content {
 	alert := event.Data.Alert
 	c := content{title: titleWithStatus(alert)}
-	if alert.Resolution != "" {
+	if endsAlert(alert) {
 		c.addFact("Lasted", alert.ResolvedAt.Sub(alert.OpenedAt).Round(time.Second).String())
 		return c
 	}
@@ -118,6 +118,11 @@ func alertContent(event *events.Event) content {
 	c.addTasks(alert)
 	c.owners = ownersOf(event)
 	return c
+}
+
+// endsAlert tells the end of an alert from an open alert, and from a notice, which has a resolution too.
+func endsAlert(alert *events.Alert) bool {
+	return alert.Resolution != "" && alert.Resolution != events.ResolutionNotice
 }
 
 // addNodes names an outage's nodes, or only those that are still down once others are back.
@@ -158,8 +163,11 @@ func titleWithStatus(alert *events.Alert) string {
 	return "[" + status(alert) + "] " + alert.Title
 }
 
-// status starts with the severity of an open alert, or with "resolved". Any detail follows a comma.
+// status starts with the severity of an open alert, with "resolved" or with "notice". Any detail follows a comma.
 func status(alert *events.Alert) string {
+	if alert.Resolution == events.ResolutionNotice {
+		return string(events.ResolutionNotice)
+	}
 	if alert.Resolution != "" {
 		return "resolved, " + string(alert.Resolution)
 	}

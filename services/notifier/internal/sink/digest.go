@@ -15,7 +15,7 @@ import (
 const maxNamedCounts = 5
 
 // statusOrder is the order in which a digest lists alerts, by the first word of their status.
-var statusOrder = []string{"critical", "warning", "info", "resolved"}
+var statusOrder = []string{"critical", "warning", "info", "notice", "resolved"}
 
 // Digest collects many alert events into one message. The zero value is an empty digest.
 type Digest struct {
@@ -43,7 +43,8 @@ func (d *Digest) Add(event *events.Event) {
 		d.index[alert.ID] = len(d.latest)
 		d.latest = append(d.latest, event)
 	}
-	if event.Type == events.AlertOpened || alert.Change == events.ChangeRoute {
+	isNotice := alert.Resolution == events.ResolutionNotice
+	if event.Type == events.AlertOpened || alert.Change == events.ChangeRoute || isNotice {
 		d.isNew[alert.ID] = true
 	}
 	d.id = record.ID(d.id, event.ID)
@@ -72,7 +73,7 @@ func (d *Digest) content() content {
 		severities[string(event.Data.Alert.Severity)]++
 		causes[string(causeOrEmpty(event).Code)]++
 		namespaces[event.Data.Namespace]++
-		if event.Type != events.AlertResolved {
+		if !endsAlert(event.Data.Alert) {
 			c.owners = append(c.owners, ownersOf(event)...)
 		}
 	}
@@ -93,7 +94,7 @@ func (d *Digest) title() string {
 	var updated, resolved int
 	for _, event := range d.latest {
 		switch {
-		case event.Type == events.AlertResolved:
+		case endsAlert(event.Data.Alert):
 			resolved++
 		case !d.isNew[event.Data.Alert.ID]:
 			updated++

@@ -115,7 +115,7 @@ func setThreadHeaders(outgoing *mail.Msg, msg *Message) {
 	}
 
 	firstMailID := msg.Event.Data.Alert.ID + messageIDSuffix
-	if msg.Event.Type == events.AlertOpened {
+	if msg.Event.Type == events.AlertOpened || msg.Event.Data.Alert.Resolution == events.ResolutionNotice {
 		outgoing.SetMessageIDWithValue(firstMailID)
 		return
 	}

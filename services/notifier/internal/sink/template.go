@@ -26,7 +26,7 @@ type bodyTemplate struct {
 type fields struct {
 	// ID is the same on every try.
 	ID string
-	// Status is the severity of an open alert, "resolved" or "digest".
+	// Status is the severity of an open alert, "resolved", "notice" or "digest".
 	Status string
 	Title  string
 	// Text and Markdown are each the whole message, with its title and link.

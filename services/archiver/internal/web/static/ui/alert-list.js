@@ -39,6 +39,8 @@ function alertRow(alert) {
  * @returns {string}
  */
 function describePast({ severity, openedAt, resolvedAt, resolution }) {
+  if (resolution === 'notice') return 'a message that the task asked for';
+
   const length = openedAt && resolvedAt && formatRoughDuration(Date.parse(resolvedAt) - Date.parse(openedAt));
   const past = length ? `was ${severity} for ${length}` : `was ${severity}`;
   return resolution ? `${past}, then ${resolution}` : past;
