@@ -12,7 +12,8 @@
   {{- $claim := printf "data-%s-postgres-0" (include "taskwire.fullname" $) }}
   {{- if lookup "v1" "PersistentVolumeClaim" .Release.Namespace $claim }}
     {{- $problem := printf "the volume %s has a database whose password is not in the Secret %s" $claim $name }}
-    {{- fail (print $problem ": name its Secret in postgres.trial.passwordSecret, or delete that claim to start anew") }}
+    {{- $fix := "name its Secret in postgres.trial.passwordSecret, or delete that claim to start anew" }}
+    {{- fail (printf "%s: %s" $problem $fix) }}
   {{- end }}
 {{- end }}
 apiVersion: v1
