@@ -13,7 +13,8 @@ func TestATaskThatAsksIsAnnouncedOnceAcrossAFailoverAndPagesNobody(t *testing.T)
 	chat, pagerDuty := startFakeService(t, "discord"), startFakeService(t, "pagerduty")
 	r.writeRules("sinks:" + sinksYAML +
 		"\n- {name: chat, type: discord, url: " + r.secretFile(chat.url) + "}" +
-		"\n- {name: pager, type: pagerduty, url: " + r.secretFile(pagerDuty.url) + ", token: " + r.secretFile("k") + "}")
+		"\n- {name: pager, type: pagerduty, url: " + r.secretFile(pagerDuty.url) +
+		", token: " + r.secretFile("k") + "}")
 	taskBecomes := func(state events.State) {
 		data := podData("ml/llm", 0, state, "")
 		data.Pod = nil
