@@ -77,6 +77,8 @@ def main() -> None:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
 
     url = os.environ.get("TASKWIRE_SERVER") or "http://127.0.0.1:8470"
+    if "://" not in url:
+        url = "http://" + url
     if not url.startswith(("http://", "https://")):
         sys.exit("TASKWIRE_SERVER is not a URL: write it like http://127.0.0.1:8470")
     try:

@@ -45,7 +45,8 @@ func (o *clientOptions) findTasks(ctx context.Context, client *api.Client, name 
 			return found, nil
 		}
 	}
-	return nil, o.taskNotFoundError(name, "the archive", "`taskwire tasks` lists those it has")
+	const hint = "`taskwire tasks` lists those it has, and `taskwire why node/NAME` asks about a node"
+	return nil, o.taskNotFoundError(name, "the archive", hint)
 }
 
 // taskNotFoundError says that a name matches nothing in the place that was searched, and gives a hint on what does.

@@ -271,6 +271,15 @@ func TestPricesFollowTheirFileUnlessItIsBad(t *testing.T) {
 		t.Errorf("the notes are %q", notes)
 	}
 
+	must(t, os.WriteFile(path, []byte("gpuHour: {default: 1, nvidia-h100: 5, a100: 2, l4: 1}"), 0o600))
+	testenv.Eventually(t, "a note on the misnamed model", func() error {
+		notes := strings.Join(r.usage(january("model")).Notes, " ")
+		if !strings.HasPrefix(notes, "The default price is charged for H100. The prices also name nvidia-h100,") {
+			return fmt.Errorf("the notes are %q", notes)
+		}
+		return nil
+	})
+
 	must(t, os.WriteFile(path, []byte("gpuHour: 1"), 0o600))
 	testenv.Eventually(t, "the new prices", func() error {
 		report := r.usage(january("model"))
@@ -283,8 +292,12 @@ func TestPricesFollowTheirFileUnlessItIsBad(t *testing.T) {
 	must(t, os.WriteFile(path, []byte("gpuHour: 7\ncpuHour: free"), 0o600))
 	r.awaitMetric("prices_file_broken", 1)
 	r.awaitLog("kept the old prices")
-	if cost := figure(r.usage(january("model")).Total.Cost); cost != "166" {
+	report := r.usage(january("model"))
+	if cost := figure(report.Total.Cost); cost != "166" {
 		t.Errorf("with a bad file the cost is %s", cost)
+	}
+	if len(report.Notes) != 1 || !strings.Contains(report.Notes[0], "the earlier prices") {
+		t.Errorf("with a bad file the notes are %q", report.Notes)
 	}
 }
 

@@ -108,6 +108,8 @@ func (a *archive) load(t *testing.T, data dataset) {
 		a.runScript(t, "huge.sql", "")
 	}
 
+	a.runScript(t, "order.sql", "")
+
 	for _, definition := range indexDefinitions {
 		a.db.exec(definition)
 	}

@@ -62,7 +62,7 @@ var lookupPaths = []string{
 	"nodes?at={time}",
 	"nodes?name={node}&at={time}",
 	"nodes?namespace=team-3",
-	"nodes?contains=u-12",
+	"nodes?contains=u-1", // This fills a page at either size.
 	"nodes/failures",
 	"nodes/suspects",
 	"nodes/suspects?namespace={team}",

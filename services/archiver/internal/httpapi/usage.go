@@ -29,6 +29,10 @@ func (s server) usage(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	if s.prices.IsOutdated() {
+		report.Notes = append(report.Notes, "These costs are at the earlier prices, because the archiver's "+
+			"--prices file has changed and cannot be used. Its log says why.")
+	}
 	if query.Limit != 0 {
 		paginateRanking(&report.List, query)
 	}

@@ -5,6 +5,8 @@ package prices
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -41,6 +43,24 @@ func (l *List) GPUHour(model string) (price float64, isPriced bool) {
 	}
 	price, isPriced = l.gpuHour[defaultModel]
 	return price, isPriced
+}
+
+// Mismatches compares the list with the models that were used. It returns those of them that get
+// the default price, and the models of the list that were not used. If there are both, the list
+// may have a model under the wrong name.
+func (l *List) Mismatches(usedModels []string) (atDefault, unused []string) {
+	unusedPrices := maps.Clone(l.gpuHour)
+	delete(unusedPrices, defaultModel)
+	_, hasDefault := l.gpuHour[defaultModel]
+
+	for _, model := range usedModels {
+		_, hasOwnPrice := l.gpuHour[strings.ToLower(model)]
+		if hasDefault && !hasOwnPrice {
+			atDefault = append(atDefault, model)
+		}
+		delete(unusedPrices, strings.ToLower(model))
+	}
+	return atDefault, slices.Sorted(maps.Keys(unusedPrices))
 }
 
 // CPUHour is 0 if the file does not charge for CPUs.

@@ -16,8 +16,9 @@ import (
 
 // Source has the prices that are in force. Its zero value has none.
 type Source struct {
-	path    string
-	current atomic.Pointer[List]
+	path       string
+	current    atomic.Pointer[List]
+	isOutdated atomic.Bool
 	// lastRead is the state of the file that was last acted on, whether it was valid or not.
 	lastRead filewatch.Result
 }
@@ -48,6 +49,9 @@ func Demo() *Source {
 // Current returns nil if there are no prices.
 func (s *Source) Current() *List { return s.current.Load() }
 
+// IsOutdated reports whether the file has changed to one that cannot be used.
+func (s *Source) IsOutdated() bool { return s.isOutdated.Load() }
+
 // Watch starts to reload the file whenever it changes, until ctx ends. If the new file cannot
 // be used, the old prices stay in force.
 func (s *Source) Watch(ctx context.Context, log zerolog.Logger, metrics prometheus.Registerer) {
@@ -63,7 +67,9 @@ func (s *Source) Watch(ctx context.Context, log zerolog.Logger, metrics promethe
 		if file.Equal(s.lastRead) {
 			return
 		}
-		if err := s.load(file); err != nil {
+		err := s.load(file)
+		s.isOutdated.Store(err != nil)
+		if err != nil {
 			isBroken.Set(1)
 			log.Error().Err(err).Msg("kept the old prices, since the new ones cannot be used")
 			return

@@ -4,6 +4,8 @@ package store
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -74,7 +76,7 @@ func assessNodes(
 ) (suspects.Assessment, error) {
 	in := suspects.Input{Since: window.Since, Until: window.Until}
 	in.WorkShares = func(nodes []suspects.Node) (map[suspects.Node]suspects.Shares, error) {
-		return readWorkShares(ctx, tx, nodes, in.Since, in.Until)
+		return readWorkShares(ctx, tx, nodes, namespacesOf(in.Records), window)
 	}
 	args := pgx.NamedArgs{"since": in.Since, "read_from": in.Since.Add(-evidenceLeadIn), "until": in.Until}
 	if endsNow {
@@ -126,6 +128,7 @@ WITH work AS (
 	WHERE node = ANY(@nodes::text[] || ''::text) AND cluster = ANY(@clusters::text[])
 		AND day >= (@since::timestamptz AT TIME ZONE 'UTC')::date
 		AND day <= (@until::timestamptz AT TIME ZONE 'UTC')::date
+		AND namespace = ANY(@namespaces::text[])
 	GROUP BY cluster, node, namespace
 )
 SELECT cluster, own.node, namespace, own.runs / total.runs
@@ -133,12 +136,22 @@ FROM work own
 JOIN work total USING (cluster, namespace)
 WHERE own.node <> '' AND total.node = ''`
 
-// readWorkShares needs no scope. A namespace's share is used only for that namespace's failures.
+// namespacesOf returns each namespace that has a failure among the records.
+func namespacesOf(records []suspects.Record) []string {
+	namespaces := map[string]bool{}
+	for i := range records {
+		namespaces[records[i].Task.Namespace] = true
+	}
+	return slices.Collect(maps.Keys(namespaces))
+}
+
+// readWorkShares returns the part of each namespace's work that each of the nodes did.
 func readWorkShares(
-	ctx context.Context, tx pgx.Tx, nodes []suspects.Node, since, until time.Time,
+	ctx context.Context, tx pgx.Tx, nodes []suspects.Node, namespaces []string, window suspects.Window,
 ) (map[suspects.Node]suspects.Shares, error) {
 	args := nodeArgs(nodes)
-	args["since"], args["until"] = since, until
+	args["namespaces"] = namespaces
+	args["since"], args["until"] = window.Since, window.Until
 	rows, err := tx.Query(ctx, selectWorkShares, args)
 	if err != nil {
 		return nil, err

@@ -9,15 +9,19 @@ import (
 // selectCapacity sums the nodes that were there for the same part of the window. Its one
 // filter is the cluster.
 const selectCapacity = `
-SELECT cluster, model,
-	greatest(taskwire.seconds(created_at), @from::bigint) AS from_second,
-	least(taskwire.seconds(coalesce(deleted_at, 'infinity')), @until::bigint) AS until_second,
-	sum(gpu)::float8, sum(cpu)::float8
-FROM taskwire.node_capacities
-WHERE created_at < to_timestamp(@until::bigint)
-	AND coalesce(deleted_at, 'infinity') > to_timestamp(@from::bigint)
-	AND (@cluster = '' OR cluster = @cluster)
-GROUP BY cluster, model, from_second, until_second`
+SELECT cluster, model, taskwire.seconds(present_from), taskwire.seconds(present_until), gpu, cpu
+FROM (
+	SELECT cluster, model,
+		greatest(created_at, to_timestamp(@from::bigint)) AS present_from,
+		least(deleted_at, to_timestamp(@until::bigint)) AS present_until,
+		sum(gpu::float8) AS gpu,
+		sum(cpu::float8) AS cpu
+	FROM taskwire.node_capacities
+	WHERE created_at < to_timestamp(@until::bigint)
+		AND coalesce(deleted_at, 'infinity') > to_timestamp(@from::bigint)
+		AND (@cluster = '' OR cluster = @cluster)
+	GROUP BY cluster, model, present_from, present_until
+) alike`
 
 // addCapacity gives the total what the nodes offered, and the groups too if nodes can be
 // grouped in their way. It gives none if no node is on record.

@@ -134,11 +134,14 @@ func (f *usageFindings) notes(priceList *prices.List) []string {
 	var notes []string
 	for _, label := range f.unusedLabels {
 		notes = append(notes, fmt.Sprintf("No usage in this window has the label %[1]s. "+
-			"The watcher carries only the labels that its --labels names: start it with --labels %[1]s.", label))
+			"If your tasks have it, start the watcher with --labels %[1]s: it carries no other labels.", label))
 	}
 	if models := f.total.unpricedModels(priceList); len(models) > 0 {
 		notes = append(notes, "There is no price for "+strings.Join(models, ", ")+", so whatever includes those "+
 			"GPU-hours has no cost. Add a price or a default under gpuHour in the archiver's --prices file.")
+	}
+	if note := f.total.misnamedModelNote(priceList); note != "" {
+		notes = append(notes, note)
 	}
 	if slices.ContainsFunc(f.page, f.lacksTask) {
 		notes = append(notes, "A row with no task has the pods that named none, and those that retention had "+
@@ -153,6 +156,27 @@ func (f *usageFindings) notes(priceList *prices.List) []string {
 
 func (f *usageFindings) lacksTask(group *usageGroup) bool {
 	return f.grouping.has("task") && group.key.taskID == ""
+}
+
+// misnamedModelNote warns of a price that may have been meant for a model which got the default.
+// It returns "" if there is none. priceList may be nil.
+func (group *usageGroup) misnamedModelNote(priceList *prices.List) string {
+	if priceList == nil {
+		return ""
+	}
+	var usedModels []string
+	for _, model := range slices.Sorted(maps.Keys(group.amounts)) {
+		if model != "" && group.amounts[model].gpu > 0 {
+			usedModels = append(usedModels, model)
+		}
+	}
+
+	atDefault, unused := priceList.Mismatches(usedModels)
+	if len(atDefault) == 0 || len(unused) == 0 {
+		return ""
+	}
+	return "The default price is charged for " + strings.Join(atDefault, ", ") + ". The prices also name " +
+		strings.Join(unused, ", ") + ", which none of this usage has: check that it is not the same model."
 }
 
 // unpricedModels names the models that the group used and that have no price. priceList may be nil.

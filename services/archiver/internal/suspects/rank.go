@@ -27,8 +27,8 @@ type Entry struct {
 
 // Rank returns the nodes that there is evidence against in a window, the worst first.
 func (a Assessment) Rank(window Window) []Entry {
-	entries := make([]Entry, 0, len(a.byNode))
-	for _, n := range a.byNode {
+	entries := make([]Entry, 0, len(a.ranked))
+	for _, n := range a.ranked {
 		if entry, isListed := n.entry(window); isListed {
 			entries = append(entries, entry)
 		}

@@ -11,6 +11,7 @@
 package suspects
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -67,7 +68,12 @@ type Input struct {
 type Shares map[string]float64
 
 // Assessment is the incidents of each node. It is never changed, so it can be shared.
-type Assessment struct{ byNode map[Node]*nodeEvidence }
+type Assessment struct {
+	byNode map[Node]*nodeEvidence
+	// ranked has the same nodes in their order over the whole window. Most windows keep
+	// that order or nearly, which makes them quick to sort.
+	ranked []*nodeEvidence
+}
 
 // Assess finds each node's incidents. Its only errors are those of WorkShares.
 func Assess(in Input) (Assessment, error) {
@@ -88,7 +94,12 @@ func Assess(in Input) (Assessment, error) {
 			delete(byNode, node)
 		}
 	}
-	return Assessment{byNode: byNode}, nil
+
+	assessment := Assessment{byNode: byNode, ranked: slices.Collect(maps.Values(byNode))}
+	for i, entry := range assessment.Rank(Window{Since: in.Since, Until: in.Until}) {
+		assessment.ranked[i] = entry.node
+	}
+	return assessment, nil
 }
 
 // nodeEvidence is what is known against one node.

@@ -79,7 +79,7 @@ func (p *pod) pendingObject() *corev1.Pod {
 	j := p.job
 	rank := strconv.Itoa(p.rank)
 	name := j.name + "-" + rank
-	labels := map[string]string{}
+	labels := map[string]string{"team": j.user}
 	switch {
 	case j.kind == pyTorchJob:
 		name = j.name + "-worker-" + rank

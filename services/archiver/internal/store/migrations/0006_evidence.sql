@@ -51,6 +51,7 @@ CREATE TABLE taskwire.node_work (
 ) WITH (fillfactor = 85);
 CREATE INDEX node_work_by_day ON taskwire.node_work (day);
 
+CREATE INDEX node_records_present ON taskwire.node_records (cluster) WHERE deleted_at IS NULL;
 CREATE INDEX alert_records_of_suspects ON taskwire.alert_records (stamp) WHERE alert->>'rule' = 'suspect-node';
 
 -- While this has a row, the two tables above lack what happened before they were made. Only Go

@@ -63,7 +63,11 @@ CREATE TABLE taskwire.task_usage (
     PRIMARY KEY (task_id, namespace)
 );
 CREATE INDEX task_usage_by_size ON taskwire.task_usage (is_live, gpu_time, cpu_time, created_at, ended_at, namespace);
-CREATE INDEX task_usage_by_start ON taskwire.task_usage (shard, started_at, namespace);
+-- These two hold all that a report reads of a wait, since a sample would touch every page of the table.
+CREATE INDEX task_usage_by_start ON taskwire.task_usage (shard, started_at)
+    INCLUDE (namespace, created_at, cluster, user_name, kind, model, labels);
+CREATE INDEX task_usage_by_namespace ON taskwire.task_usage (namespace, started_at)
+    INCLUDE (shard, created_at, cluster, user_name, kind, model, labels) WHERE started_at IS NOT NULL;
 
 -- What each node has when all of it works, in thousandths. The rows are kept as long as usage.
 CREATE TABLE taskwire.node_capacities (
@@ -194,7 +198,8 @@ BEGIN
         max(user_name) FILTER (WHERE sign > 0),
         max(kind) FILTER (WHERE sign > 0),
         coalesce(max(model) FILTER (WHERE sign > 0), ''),
-        (max(labels::text) FILTER (WHERE sign > 0))::jsonb,
+        -- Labels that might not fit in an index are left out. The task's wait then counts as having none.
+        (max(labels::text) FILTER (WHERE sign > 0 AND pg_column_size(labels) <= 1000))::jsonb,
         (min(cluster), min(user_name), min(kind)) <> (max(cluster), max(user_name), max(kind)),
         -- A queue can hold a task back before it has pods. A service's first pods may be long gone.
         least(min(created), (

@@ -128,7 +128,7 @@ function totalTiles(nodes, hasOtherPages) {
     tile({
       label: 'In trouble',
       figure: formatNumber(troubledNodes.length),
-      note: 'lost, suspect, under pressure or short of devices',
+      note: 'right now: lost, failing tasks, under pressure or short of devices',
     }),
     tile({
       label: acceleratorsLabel(isPartial),
