@@ -40,6 +40,7 @@ func TestAFollowerGoesOnAcrossARestoredStream(t *testing.T) {
 	h := newHarness(t)
 	h.publishNamed("a")
 	backup := h.nats.Copy()
+	h.awaitReconnected()
 	before := h.start()
 	h.publishNamed("b c")
 	h.awaitArchived()
@@ -47,6 +48,7 @@ func TestAFollowerGoesOnAcrossARestoredStream(t *testing.T) {
 
 	// The next events take the sequences of b and c.
 	h.nats.RestoreFrom(backup)
+	h.awaitReconnected()
 	h.publishNamed("d e f")
 	r := h.start()
 	h.awaitArchived()
@@ -200,6 +202,7 @@ func TestRestoringTheDatabaseAndTheStreamTogetherOvertakesACursor(t *testing.T) 
 	h.awaitArchived()
 	beforeBackup.stop()
 	restoreDatabase, streamBackup := h.backUpDatabase(), h.nats.Copy()
+	h.awaitReconnected()
 
 	afterBackup := h.start()
 	h.publishNamed("b")
@@ -209,6 +212,7 @@ func TestRestoringTheDatabaseAndTheStreamTogetherOvertakesACursor(t *testing.T) 
 
 	restoreDatabase()
 	h.nats.RestoreFrom(streamBackup)
+	h.awaitReconnected()
 	h.publishNamed("c d")
 	r := h.start()
 	h.awaitArchived()

@@ -126,6 +126,15 @@ func (h *harness) publishEdited(e events.Event, oldNew ...string) {
 	h.publishRaw(e.NATSSubject(), strings.NewReplacer(oldNew...).Replace(string(body)))
 }
 
+// awaitReconnected follows a restart of NATS. What the test published before then could go to the old connection.
+func (h *harness) awaitReconnected() {
+	h.t.Helper()
+	testenv.Eventually(h.t, "the test's client to reconnect", func() error {
+		_, err := h.js.AccountInfo(h.t.Context())
+		return err
+	})
+}
+
 func (h *harness) publishRaw(subject, body string) {
 	h.t.Helper()
 	ack, err := h.js.Publish(h.t.Context(), subject, []byte(body))

@@ -55,6 +55,7 @@ func TestUnavailableServersAreWaitedFor(t *testing.T) {
 		t.Errorf("the list without NATS gave %d", status)
 	}
 	h.nats.Start()
+	h.awaitReconnected()
 	r.awaitReady()
 	h.publishPods("train", 8, 9)
 	h.awaitRows(selectTotals, "9|9|9")

@@ -225,9 +225,6 @@ func (h *harness) startNATSIn(dir string) *natsd.Server {
 		server, err = natsd.Start(context.Background(), cfg)
 		return err
 	})
-	testenv.Eventually(h.t, "the test's client to reconnect", func() error {
-		_, err := h.js.AccountInfo(h.t.Context())
-		return err
-	})
+	h.awaitReconnected()
 	return server
 }

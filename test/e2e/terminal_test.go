@@ -268,9 +268,10 @@ func (term terminal) testRefusals(t *testing.T) {
 
 // testCauseHint asks for two causes that no task has. Only "sandbox" is a real code.
 func (term terminal) testCauseHint(t *testing.T) {
-	const hint = "The codes are oom_killed, "
+	const hint = "No cause has the code"
 
-	if _, _, stderr := term.run(t, "tasks --cause oom"); !strings.Contains(stderr, hint) {
+	const wantForOOM = hint + ` "oom". Did you mean oom_killed?`
+	if _, _, stderr := term.run(t, "tasks --cause oom"); !strings.Contains(stderr, wantForOOM) {
 		t.Errorf("for an unknown cause, tasks said %q", stderr)
 	}
 	if _, _, stderr := term.run(t, "tasks --cause sandbox"); strings.Contains(stderr, hint) {
