@@ -355,7 +355,8 @@ func TestTheWaitsOfVeryManyTasksAreASampleAndSaySo(t *testing.T) {
 
 	report := r.usage(january("namespace"))
 	median := *cmp.Or(report.Total.MedianWaitSeconds, new(0.0))
-	if median < 490 || median > 510 || len(report.Notes) != 1 || !strings.Contains(report.Notes[0], "a sample") {
+	// The median of a sample of 5,000 has a standard error of 7.
+	if median < 475 || median > 525 || len(report.Notes) != 1 || !strings.Contains(report.Notes[0], "a sample") {
 		t.Errorf("the median is %v, with the notes %q", median, report.Notes)
 	}
 }

@@ -1,8 +1,8 @@
 package store
 
 // To assess the nodes takes all the evidence of a month, and so grows with the cluster. But every
-// open page asks for the repair list again whenever anything at all is archived. So an assessment
-// is kept until the evidence changes, and the usual one is renewed before anyone asks for it.
+// open page asks for the repair list again whenever anything at all is archived. So the evidence and
+// its assessments are kept until it changes, and the usual ones are renewed before anyone asks.
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"k8s.io/apimachinery/pkg/util/cache"
 
 	"github.com/taskwire/taskwire/internal/archive/api"
 	"github.com/taskwire/taskwire/internal/util/retry"
@@ -17,8 +18,10 @@ import (
 )
 
 const (
-	// maxKeptAssessments is how many are kept, each for one length of window, namespace and scope.
-	maxKeptAssessments = 256
+	// maxKeptWindows is for how many lengths of window the evidence is kept.
+	maxKeptWindows = 4
+	// maxKeptAssessments is how many are kept with each, one for each namespace and scope.
+	maxKeptAssessments = 64
 	// assessmentLife is how long one is used. Its window moves on, and the nodes do more work.
 	assessmentLife = time.Minute
 	// assessmentCheckInterval is how often [Store.KeepRepairListReady] looks for new evidence.
@@ -32,47 +35,76 @@ SELECT concat(
 	(SELECT max(stamp) FROM taskwire.alert_records WHERE ` + isSuspectAlert + `)
 )`
 
-type keptAssessment struct {
-	suspects.Assessment
-	revision string
-	madeAt   time.Time
+// keptEvidence is the evidence of a window that ended when it was read.
+type keptEvidence struct {
+	*allEvidence
+	revision    string
+	assessments *cache.LRUExpireCache
 }
 
-// assessment returns one that covers the query's window, and that is no older than maxAge.
-//
-// Nodes are compared over whole days, and over 30 at least. A look at the last few hours then
-// does not clear a node for want of evidence.
+// assessment returns one that covers the query's window, from evidence no older than maxAge.
 func (s *Store) assessment(ctx context.Context, tx pgx.Tx, q Query, maxAge time.Duration) (suspects.Assessment, error) {
-	var revision string
-	if err := tx.QueryRow(ctx, selectEvidenceRevision).Scan(&revision); err != nil {
-		return suspects.Assessment{}, err
-	}
-
-	window := suspectWindow(q)
-	seconds := roundUp(window.Until.Unix()-window.Since.Unix(), secondsPerDay)
-	days := int(max(seconds/secondsPerDay, int64(defaultSuspectWindow/day)))
-	window.Since = window.Until.UTC().AddDate(0, 0, -days)
-
 	namespace := q.Filters["namespace"]
 	if endsNow := q.Until.IsZero(); !endsNow {
-		return assessNodes(ctx, tx, namespace, window, endsNow)
+		all, err := readAllEvidence(ctx, tx, assessedWindow(q), endsNow)
+		if err != nil {
+			return suspects.Assessment{}, err
+		}
+		return all.assess(ctx, tx, namespace)
 	}
 
+	kept, err := s.recentEvidence(ctx, tx, assessedWindow(q), maxAge)
+	if err != nil {
+		return suspects.Assessment{}, err
+	}
 	scope, isLimited := scopeOf(ctx)
-	key := fmt.Sprintf("%d %q %t %q", days, namespace, isLimited, scope)
-	if found, ok := s.assessments.Get(key); ok {
-		kept := found.(keptAssessment)
-		if kept.revision == revision && q.Now.Sub(kept.madeAt).Abs() < maxAge {
-			return kept.Assessment, nil
+	key := fmt.Sprintf("%q %t %q", namespace, isLimited, scope)
+	if found, ok := kept.assessments.Get(key); ok {
+		return found.(suspects.Assessment), nil
+	}
+
+	assessment, err := kept.assess(ctx, tx, namespace)
+	if err == nil {
+		kept.assessments.Add(key, assessment, assessmentLife)
+	}
+	return assessment, err
+}
+
+// assessedWindow widens the query's window to whole days, and to 30 at least. A look at the last
+// few hours then does not clear a node for want of evidence.
+func assessedWindow(q Query) suspects.Window {
+	window := suspectWindow(q)
+	days := roundUp(window.Until.Unix()-window.Since.Unix(), secondsPerDay) / secondsPerDay
+	days = max(days, int64(defaultSuspectWindow/day))
+	window.Since = window.Until.UTC().AddDate(0, 0, -int(days))
+	return window
+}
+
+// recentEvidence returns the evidence of a window that ends now, or at most maxAge ago.
+func (s *Store) recentEvidence(
+	ctx context.Context, tx pgx.Tx, window suspects.Window, maxAge time.Duration,
+) (keptEvidence, error) {
+	var revision string
+	if err := tx.QueryRow(ctx, selectEvidenceRevision).Scan(&revision); err != nil {
+		return keptEvidence{}, err
+	}
+
+	length := window.Until.Unix() - window.Since.Unix()
+	if found, ok := s.evidence.Get(length); ok {
+		kept := found.(keptEvidence)
+		age := window.Until.Sub(kept.window.Until).Abs()
+		if kept.revision == revision && age < maxAge {
+			return kept, nil
 		}
 	}
 
-	assessment, err := assessNodes(ctx, tx, namespace, window, true)
-	if err == nil {
-		kept := keptAssessment{Assessment: assessment, revision: revision, madeAt: q.Now}
-		s.assessments.Add(key, kept, assessmentLife)
+	all, err := readAllEvidence(ctx, tx, window, true)
+	if err != nil {
+		return keptEvidence{}, err
 	}
-	return assessment, err
+	kept := keptEvidence{allEvidence: all, revision: revision, assessments: cache.NewLRUExpireCache(maxKeptAssessments)}
+	s.evidence.Add(length, kept, assessmentLife)
+	return kept, nil
 }
 
 // KeepRepairListReady renews the assessment of the last 30 days of all namespaces, until ctx ends.

@@ -20,19 +20,14 @@ const (
 	evidenceLeadIn = day
 )
 
-// isNodesOwn is true of the trouble of a node itself. It names the namespace for the sake of its index.
-const isNodesOwn = `(task_id IS NULL AND namespace IS NULL)`
-
-// evidenceFilters keep a node's own trouble, which has no namespace and which everyone may see.
-var evidenceFilters = commonFilters.with(filterSQL{"namespace": "(" + isNodesOwn + " OR namespace = @namespace)"})
-
 const selectEvidence = `
 SELECT
 	cluster, node, kind, at, least(ended_at, ` + farFuture + `), cause, summary,
 	coalesce(task_id, ''), coalesce(namespace, ''), coalesce(task_name, ''), coalesce(origin, ''),
 	coalesce(pod_started_at, 'epoch'), lost_gpu_hours
 FROM taskwire.node_evidence
-WHERE kind <> '' AND ended_at >= @read_from AND at <= @until AND `
+WHERE kind <> '' AND ended_at >= @read_from AND at <= @until
+ORDER BY at, key`
 
 // farFuture stands for infinity, which Go's times lack.
 const farFuture = `'2200-01-01'::timestamptz`
@@ -52,7 +47,7 @@ const isSuspectAlert = `alert->>'rule' = 'suspect-node'`
 
 // selectSuspectAlerts gives an alert once for each task that it lists, with that task's namespace.
 const selectSuspectAlerts = `
-SELECT DISTINCT cluster, name, summary, opened_at, resolved_at
+SELECT DISTINCT cluster, name, summary, opened_at, resolved_at, coalesce(namespace, '')
 FROM (
 	SELECT
 		cluster, alert->>'name' AS name, coalesce(cause->>'summary', '') AS summary, opened_at,
@@ -61,44 +56,73 @@ FROM (
 	FROM taskwire.alert_records
 	WHERE ` + isSuspectAlert + `
 ) alerts
-WHERE resolved_at >= @since AND opened_at <= @until AND `
+WHERE resolved_at >= @since AND opened_at <= @until`
 
-func scanSuspectAlert(row pgx.CollectableRow) (suspects.Alert, error) {
-	var a suspects.Alert
-	err := row.Scan(&a.Node.Cluster, &a.Node.Name, &a.Summary, &a.OpenedAt, &a.ResolvedAt)
+// suspectAlert is an alert, and the namespace of one of its tasks.
+type suspectAlert struct {
+	suspects.Alert
+	namespace string
+}
+
+func scanSuspectAlert(row pgx.CollectableRow) (suspectAlert, error) {
+	var a suspectAlert
+	err := row.Scan(&a.Node.Cluster, &a.Node.Name, &a.Summary, &a.OpenedAt, &a.ResolvedAt, &a.namespace)
 	return a, err
 }
 
-// assessNodes works out every node's incidents from the evidence in a window that the caller
-// may see. If namespace is not empty, the failures of other namespaces are left out.
-func assessNodes(
-	ctx context.Context, tx pgx.Tx, namespace string, window suspects.Window, endsNow bool,
-) (suspects.Assessment, error) {
-	in := suspects.Input{Since: window.Since, Until: window.Until}
-	in.WorkShares = func(nodes []suspects.Node) (map[suspects.Node]suspects.Shares, error) {
-		return readWorkShares(ctx, tx, nodes, namespacesOf(in.Records), window)
-	}
-	args := pgx.NamedArgs{"since": in.Since, "read_from": in.Since.Add(-evidenceLeadIn), "until": in.Until}
+// allEvidence is that of every namespace in one window. No scope has been applied to it yet.
+type allEvidence struct {
+	window     suspects.Window
+	records    []suspects.Record
+	alerts     []suspectAlert
+	nodeCounts map[string]int
+}
+
+func readAllEvidence(ctx context.Context, tx pgx.Tx, window suspects.Window, endsNow bool) (*allEvidence, error) {
+	args := pgx.NamedArgs{"since": window.Since, "read_from": window.Since.Add(-evidenceLeadIn), "until": window.Until}
 	if endsNow {
 		// A cluster's clock can be ahead of ours, and the result is kept for a while.
-		args["until"] = in.Until.Add(time.Hour)
+		args["until"] = window.Until.Add(time.Hour)
 	}
-	q := Query{Filters: map[string]string{"namespace": namespace}}
 
+	all := &allEvidence{window: window}
 	var err error
-	visible := q.where(evidenceFilters, args) + andInScope(ctx, "("+isNodesOwn+" OR "+namespaceInScope+")", args)
-	in.Records, err = queryRows(ctx, tx, selectEvidence+visible+" ORDER BY at, key", args, scanEvidence)
+	all.records, err = queryRows(ctx, tx, selectEvidence, args, scanEvidence)
 	if err != nil {
-		return suspects.Assessment{}, err
+		return nil, err
 	}
-	visible = q.where(commonFilters, args) + andInScope(ctx, namespaceInScope, args)
-	in.Alerts, err = queryRows(ctx, tx, selectSuspectAlerts+visible, args, scanSuspectAlert)
+	all.alerts, err = queryRows(ctx, tx, selectSuspectAlerts, args, scanSuspectAlert)
 	if err != nil {
-		return suspects.Assessment{}, err
+		return nil, err
 	}
-	in.NodeCounts, err = countNodes(ctx, tx)
-	if err != nil {
-		return suspects.Assessment{}, err
+	all.nodeCounts, err = countNodes(ctx, tx)
+	return all, err
+}
+
+// assess works out every node's incidents from the evidence that the caller may see. If
+// onlyNamespace is not empty, the failures of other namespaces are left out too.
+func (all *allEvidence) assess(ctx context.Context, tx pgx.Tx, onlyNamespace string) (suspects.Assessment, error) {
+	scope, isLimited := scopeOf(ctx)
+	isVisible := func(namespace string) bool {
+		isInScope := !isLimited || slices.Contains(scope, namespace)
+		return isInScope && (onlyNamespace == "" || namespace == onlyNamespace)
+	}
+
+	in := suspects.Input{Since: all.window.Since, Until: all.window.Until, NodeCounts: all.nodeCounts}
+	for i := range all.records {
+		record := &all.records[i]
+		isNodesOwn := record.Task.ID == "" // Everyone may see that.
+		if isNodesOwn || isVisible(record.Task.Namespace) {
+			in.Records = append(in.Records, *record)
+		}
+	}
+	for _, alert := range all.alerts {
+		if isVisible(alert.namespace) {
+			in.Alerts = append(in.Alerts, alert.Alert)
+		}
+	}
+	in.WorkShares = func(nodes []suspects.Node) (map[suspects.Node]suspects.Shares, error) {
+		return readWorkShares(ctx, tx, nodes, namespacesOf(in.Records), all.window)
 	}
 	return suspects.Assess(in)
 }

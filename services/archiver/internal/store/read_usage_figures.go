@@ -148,8 +148,8 @@ func (f *usageFindings) notes(priceList *prices.List) []string {
 			"removed before usage was kept by task.")
 	}
 	if f.waitsAreSampled {
-		notes = append(notes, fmt.Sprintf("The waits are those of a sample of about %d tasks. "+
-			"Narrow the window or the filters to count all.", maxWaits))
+		notes = append(notes, fmt.Sprintf("The waits are those of a sample of %d tasks. "+
+			"Narrow the window or the filters to count all.", len(f.total.waits)))
 	}
 	return notes
 }

@@ -16,8 +16,10 @@ import (
 const (
 	// taskUsageShards is the number of values that task_usage.shard has.
 	taskUsageShards = 64
-	// maxWaits is about how many waits one report reads. If more tasks started, it takes a sample.
-	maxWaits = 40_000
+	// A report reads about this many waits for each of its groups, and maxWaits at most. If more
+	// tasks started, it takes a sample.
+	waitsPerGroup = 5000
+	maxWaits      = 40_000
 )
 
 const startedInWindow = `started_at >= @from::bigint AND started_at < @until::bigint`
@@ -44,7 +46,8 @@ WHERE shard = 0 AND ` + startedInWindow + ` AND ` + r.condition
 		return false, err
 	}
 
-	shards := min(maxWaits/max(tasksPerShard, 1), taskUsageShards)
+	wanted := min(waitsPerGroup*max(len(groups), 1), maxWaits)
+	shards := min(wanted/max(tasksPerShard, 1), taskUsageShards)
 	total.waits, err = r.readWaits(ctx, g, groups, inFirstShards(shards))
 	return shards < taskUsageShards, err
 }

@@ -61,8 +61,8 @@ type Store struct {
 	// pool is for everything else: queries, repairs and pruning.
 	pool *pgxpool.Pool
 	log  zerolog.Logger
-	// assessments holds what the repair list is made from. See assessments.go.
-	assessments *cache.LRUExpireCache
+	// evidence holds what the repair list is made from. See assessments.go.
+	evidence *cache.LRUExpireCache
 }
 
 // Open checks the URL. It does not connect: each method does so when it needs to.
@@ -72,7 +72,7 @@ func Open(databaseURL string, log zerolog.Logger) (*Store, error) {
 		return nil, err
 	}
 
-	s := &Store{log: log, assessments: cache.NewLRUExpireCache(maxKeptAssessments)}
+	s := &Store{log: log, evidence: cache.NewLRUExpireCache(maxKeptWindows)}
 	var writerErr, tailErr, backlogErr, poolErr error
 	s.writer, writerErr = newReservedPool(poolConfig, 1)
 	s.tail, tailErr = newReservedPool(poolConfig, 1)

@@ -34,7 +34,6 @@ CREATE TABLE taskwire.node_evidence (
     lost_gpu_hours double precision NOT NULL DEFAULT 0
 );
 CREATE INDEX node_evidence_by_end ON taskwire.node_evidence (ended_at);
-CREATE INDEX node_evidence_by_namespace ON taskwire.node_evidence (namespace, ended_at);
 CREATE INDEX node_evidence_by_revision ON taskwire.node_evidence (revision);
 CREATE INDEX node_evidence_by_task ON taskwire.node_evidence (task_id, attempt, number) WHERE number IS NOT NULL;
 CREATE INDEX node_evidence_lasting ON taskwire.node_evidence (node) WHERE ended_at = 'infinity';

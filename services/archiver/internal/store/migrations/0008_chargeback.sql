@@ -66,8 +66,8 @@ CREATE INDEX task_usage_by_size ON taskwire.task_usage (is_live, gpu_time, cpu_t
 -- These two hold all that a report reads of a wait, since a sample would touch every page of the table.
 CREATE INDEX task_usage_by_start ON taskwire.task_usage (shard, started_at)
     INCLUDE (namespace, created_at, cluster, user_name, kind, model, labels);
-CREATE INDEX task_usage_by_namespace ON taskwire.task_usage (namespace, started_at)
-    INCLUDE (shard, created_at, cluster, user_name, kind, model, labels) WHERE started_at IS NOT NULL;
+CREATE INDEX task_usage_by_namespace ON taskwire.task_usage (namespace, shard, started_at)
+    INCLUDE (created_at, cluster, user_name, kind, model, labels) WHERE started_at IS NOT NULL;
 
 -- What each node has when all of it works, in thousandths. The rows are kept as long as usage.
 CREATE TABLE taskwire.node_capacities (
