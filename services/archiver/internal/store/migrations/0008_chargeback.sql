@@ -63,6 +63,8 @@ CREATE TABLE taskwire.task_usage (
     PRIMARY KEY (task_id, namespace)
 );
 CREATE INDEX task_usage_by_size ON taskwire.task_usage (is_live, gpu_time, cpu_time, created_at, ended_at, namespace);
+CREATE INDEX task_usage_by_namespace_and_size ON taskwire.task_usage
+    (namespace, gpu_time, cpu_time, created_at, ended_at) WHERE NOT is_live;
 -- These two hold all that a report reads of a wait, since a sample would touch every page of the table.
 CREATE INDEX task_usage_by_start ON taskwire.task_usage (shard, started_at)
     INCLUDE (namespace, created_at, cluster, user_name, kind, model, labels);
