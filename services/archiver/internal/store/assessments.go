@@ -21,7 +21,7 @@ const (
 	// maxKeptWindows is for how many lengths of window the evidence is kept.
 	maxKeptWindows = 4
 	// maxKeptAssessments is how many are kept with each, one for each namespace and scope.
-	maxKeptAssessments = 64
+	maxKeptAssessments = 256
 	// assessmentLife is how long one is used. Its window moves on, and the nodes do more work.
 	assessmentLife = time.Minute
 	// assessmentCheckInterval is how often [Store.KeepRepairListReady] looks for new evidence.
@@ -42,8 +42,8 @@ type keptEvidence struct {
 	assessments *cache.LRUExpireCache
 }
 
-// assessment returns one that covers the query's window, from evidence no older than maxAge.
-func (s *Store) assessment(ctx context.Context, tx pgx.Tx, q Query, maxAge time.Duration) (suspects.Assessment, error) {
+// assessment returns one that covers the query's window.
+func (s *Store) assessment(ctx context.Context, tx pgx.Tx, q Query) (suspects.Assessment, error) {
 	namespace := q.Filters["namespace"]
 	if endsNow := q.Until.IsZero(); !endsNow {
 		all, err := readAllEvidence(ctx, tx, assessedWindow(q), endsNow)
@@ -53,10 +53,15 @@ func (s *Store) assessment(ctx context.Context, tx pgx.Tx, q Query, maxAge time.
 		return all.assess(ctx, tx, namespace)
 	}
 
-	kept, err := s.recentEvidence(ctx, tx, assessedWindow(q), maxAge)
+	kept, err := s.recentEvidence(ctx, tx, assessedWindow(q), assessmentLife)
 	if err != nil {
 		return suspects.Assessment{}, err
 	}
+	return kept.assessment(ctx, tx, namespace)
+}
+
+// assessment is [allEvidence.assess], which it runs only once for each namespace and scope.
+func (kept keptEvidence) assessment(ctx context.Context, tx pgx.Tx, namespace string) (suspects.Assessment, error) {
 	scope, isLimited := scopeOf(ctx)
 	key := fmt.Sprintf("%q %t %q", namespace, isLimited, scope)
 	if found, ok := kept.assessments.Get(key); ok {
@@ -107,16 +112,34 @@ func (s *Store) recentEvidence(
 	return kept, nil
 }
 
-// KeepRepairListReady renews the assessment of the last 30 days of all namespaces, until ctx ends.
+// KeepRepairListReady renews the assessments of the last 30 days, until ctx ends.
 func (s *Store) KeepRepairListReady(ctx context.Context) {
-	for retry.Sleep(ctx, assessmentCheckInterval) == nil {
-		err := s.read(ctx, new(api.Position), func(tx pgx.Tx) error {
-			_, err := s.assessment(ctx, tx, Query{Now: time.Now()}, assessmentLife/2)
-			return err
-		})
+	for ctx.Err() == nil {
+		err := s.read(ctx, new(api.Position), func(tx pgx.Tx) error { return s.renewAssessments(ctx, tx) })
 		if err != nil {
 			// Ingestion reports a database that is away, and a request would meet any other error itself.
 			s.log.Debug().Err(err).Msg("cannot renew the repair list")
 		}
+		_ = retry.Sleep(ctx, assessmentCheckInterval) // It fails only when ctx has ended.
 	}
+}
+
+// renewAssessments makes that of all namespaces, and that of each one, unless they are too many to keep.
+func (s *Store) renewAssessments(ctx context.Context, tx pgx.Tx) error {
+	kept, err := s.recentEvidence(ctx, tx, assessedWindow(Query{Now: time.Now()}), assessmentLife/2)
+	if err != nil {
+		return err
+	}
+	namespaces := namespacesOf(kept.records)
+	if len(namespaces) > maxKeptAssessments/2 {
+		namespaces = nil
+	}
+
+	const allNamespaces = ""
+	for _, namespace := range append([]string{allNamespaces}, namespaces...) {
+		if _, err := kept.assessment(ctx, tx, namespace); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -16,7 +16,7 @@ import (
 func (s *Store) Suspects(ctx context.Context, q Query) (api.List[api.Suspect], error) {
 	list := api.List[api.Suspect]{Items: []api.Suspect{}}
 	err := s.read(ctx, &list.Position, func(tx pgx.Tx) error {
-		assessment, err := s.assessment(ctx, tx, q, assessmentLife)
+		assessment, err := s.assessment(ctx, tx, q)
 		if err != nil {
 			return err
 		}
@@ -42,7 +42,7 @@ func (s *Store) nodeIncidents(
 	ctx context.Context, q Query, cluster, name string,
 ) (suspect *api.Suspect, incidents []api.NodeIncident, err error) {
 	err = s.read(ctx, new(api.Position), func(tx pgx.Tx) error {
-		assessment, err := s.assessment(ctx, tx, q, assessmentLife)
+		assessment, err := s.assessment(ctx, tx, q)
 		if err != nil {
 			return err
 		}
