@@ -23,10 +23,14 @@ import (
 
 const defaultUsageWindow = 30 * day
 
-var usageFilters = commonFilters.with(filterSQL{
-	"user": "user_name = @user",
-	"kind": "lower(kind) = lower(@kind)",
-})
+// ownerFilters are those of usage, but for the namespace.
+var ownerFilters = filterSQL{
+	"cluster": "cluster = @cluster",
+	"user":    "user_name = @user",
+	"kind":    "lower(kind) = lower(@kind)",
+}
+
+var usageFilters = commonFilters.with(ownerFilters)
 
 // Usage sums what pods requested over a window of time. groupBy must have passed
 // [api.CheckUsageGroups]. If priceList is nil, the report has no costs.
@@ -69,6 +73,8 @@ type usageReader struct {
 	// condition applies the filters and the scope. args has its arguments.
 	condition string
 	args      pgx.NamedArgs
+	// ownerCondition is the part of the condition that applies ownerFilters.
+	ownerCondition string
 	// filtersByOwner says whether the condition refers to the namespace, the user or the kind.
 	filtersByOwner bool
 	// offset and limit choose the page. A limit of 0 is none.
@@ -83,6 +89,7 @@ func newUsageReader(ctx context.Context, tx pgx.Tx, q Query, window span) usageR
 		window:         window,
 		condition:      q.where(usageFilters, args) + andInScope(ctx, namespaceInScope, args),
 		args:           args,
+		ownerCondition: q.where(ownerFilters, args),
 		filtersByOwner: hasScope || q.Filters["namespace"] != "" || q.Filters["user"] != "" || q.Filters["kind"] != "",
 		offset:         q.Offset,
 		limit:          q.Limit,

@@ -52,7 +52,7 @@ func (r usageReader) readTaskPage(ctx context.Context, g grouping) ([]*usageGrou
 func (r usageReader) readCandidates(ctx context.Context, count int64) ([]string, *usageAmounts, error) {
 	const secondsInWindow = `greatest(@until::bigint - greatest(@from::bigint, started_at), 0)::float8`
 	// The steps are filtered again, so it does no harm to take a task of which only a part matches.
-	mayMatch := `created_at < @until::bigint AND (has_several_owners OR (` + r.condition + `))` +
+	mayMatch := `created_at < @until::bigint AND (has_several_owners OR (` + r.ownerCondition + `))` +
 		r.andInNamespaces(ctx)
 	r.args["count"] = count + 1
 	sql := `
@@ -81,7 +81,7 @@ LIMIT @count::bigint`
 	return ids[:count], &ceiling, nil
 }
 
-// andInNamespaces repeats the part of the condition that is about namespaces, for an index to use.
+// andInNamespaces is the part of the condition that is about namespaces. It stands apart for an index to use.
 func (r usageReader) andInNamespaces(ctx context.Context) string {
 	return ` AND (@namespace = '' OR namespace = @namespace)` + andInScope(ctx, namespaceInScope, r.args)
 }
