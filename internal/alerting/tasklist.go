@@ -18,7 +18,7 @@ const (
 	// maxTasksPerTeam bounds a team's tasks in Alert.Tasks. Alert.TaskCount still counts them all.
 	maxTasksPerTeam = 256
 	// fullListBytes is the size of JSON from which the list takes only a team's first task, and
-	// maxListBytes that from which it takes none. NATS refuses a message of over 1 MiB.
+	// maxListBytes that from which it takes none. The journal may trim the event's copy further.
 	fullListBytes = 192 << 10
 	maxListBytes  = 448 << 10
 )

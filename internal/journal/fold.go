@@ -108,10 +108,12 @@ func (f *Follower) foldRecord(msg *Message) error {
 		f.positions.apply(changes)
 	}
 
-	// These are the three forms that Role.encode writes.
+	// These are the forms that Role.encodeWithinLimit writes.
 	switch {
+	case msg.Header.Get(chunkHeader) != "":
+		return f.foldChunk(msg)
 	case msg.Subject == f.role.largeSubject():
-		return f.foldLargeRecord(msg)
+		return f.foldLargeRecord(msg.Data)
 	case msg.Private():
 		return f.state.Fold(nil, msg.Data)
 	default:
@@ -119,9 +121,9 @@ func (f *Follower) foldRecord(msg *Message) error {
 	}
 }
 
-func (f *Follower) foldLargeRecord(msg *Message) error {
+func (f *Follower) foldLargeRecord(body []byte) error {
 	var large recordJSON
-	if err := json.Unmarshal(msg.Data, &large); err != nil {
+	if err := json.Unmarshal(body, &large); err != nil {
 		return err
 	}
 	return f.state.Fold(large.Event, large.Private)

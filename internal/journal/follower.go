@@ -57,6 +57,8 @@ type Follower struct {
 	skipThroughNanos int64
 	// lastRead is the last message that the reader has given us.
 	lastRead Message
+	// partial is the start of a record whose last chunk is still to come.
+	partial partialRecord
 
 	// folded is the last marker that has been folded, and previousMarkerAt is when the one
 	// before it was stored.

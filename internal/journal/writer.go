@@ -123,7 +123,7 @@ func (w *Writer) start(takeover Cursor, positions Positions) {
 func (w *Writer) Append(records []record.Record, positions Positions) {
 	var next step
 	for _, rec := range records {
-		messages, err := w.role.encode(rec)
+		messages, err := w.role.encodeWithinLimit(rec)
 		if err != nil {
 			w.stop(fmt.Errorf("encode a record: %w", err))
 			return

@@ -17,7 +17,7 @@ import (
 	"github.com/taskwire/taskwire/internal/util/text"
 )
 
-// These bounds keep every event far below NATS's default limit of 1 MiB.
+// These bound each field. The journal trims an event whose fields add up to too much.
 const (
 	maxName    = 253
 	maxMessage = diagnose.MaxMessage

@@ -49,6 +49,9 @@ type Data struct {
 	// Reconstructed is true if the watcher did not see this change happen, but
 	// worked it out by comparing the states before and after a gap in the watch.
 	Reconstructed bool `json:"reconstructed,omitempty"`
+	// Trimmed is true if the event would have been larger than 128 KiB, so that some of its
+	// lists or texts were cut. It keeps its cause, and the container that the cause names.
+	Trimmed bool `json:"trimmed,omitempty"`
 
 	// Task is complete on task events. On other events it has only its TaskRef,
 	// State, Labels and Annotations.

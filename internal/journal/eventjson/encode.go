@@ -61,6 +61,7 @@ func (w *writer) data(d *events.Data) {
 	w.uint("revision", d.Revision)
 	w.optionalBool("initial", d.Initial)
 	w.optionalBool("reconstructed", d.Reconstructed)
+	w.optionalBool("trimmed", d.Trimmed)
 	if d.Task != nil {
 		w.task(d.Task)
 	}
@@ -141,6 +142,7 @@ func (w *writer) pod(p *events.Pod) {
 	optionalValue(w, "unscheduled", p.Unscheduled)
 	optionalValue(w, "disruption", p.Disruption)
 	w.containers(p.Containers)
+	w.optionalInt("omittedContainers", int64(p.OmittedContainers))
 	w.endObject()
 }
 
