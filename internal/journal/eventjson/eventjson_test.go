@@ -105,3 +105,33 @@ func FuzzDecode(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, body []byte) { checkDecodersAgree(t, body) })
 }
+
+// FuzzAppend compares the encoder with encoding/json. The fuzzer chooses the event's shape, and the text, numbers and
+// time that fill it.
+func FuzzAppend(f *testing.F) {
+	f.Add([]byte{}, "gpu-1", int64(1800000000000000), 0.5, 0)
+	f.Add([]byte("any bytes give some shape"), "\"\\<\x7f\u2028\xff", int64(-1), 1e21, 3600)
+	f.Add([]byte{1, 2, 3, 4, 5, 6, 7, 8}, "", int64(math.MaxInt64), math.Inf(1), 0)
+	f.Add([]byte{8, 7, 6, 5, 4, 3, 2, 1}, "a", int64(0), math.Copysign(0, -1), -100_000)
+
+	f.Fuzz(func(t *testing.T, shape []byte, text string, integer int64, float float64, zoneOffset int) {
+		filler := randfill.NewFromGoFuzz(shape).NilChance(0.3).NumElements(0, 3).Funcs(
+			oneOf("", "a", text),
+			oneOf(0, int(integer)),
+			oneOf(0, integer),
+			oneOf(0, float),
+			oneOf(time.Time{}, time.UnixMicro(integer).In(time.FixedZone("", zoneOffset))),
+		)
+		var event events.Event
+		filler.Fill(&event)
+
+		want, wantErr := AppendValue(nil, &event)
+		got, err := Append(nil, &event)
+		if (err == nil) != (wantErr == nil) {
+			t.Fatalf("got the error %v, want %v", err, wantErr)
+		}
+		if err == nil && !bytes.Equal(got, want) {
+			t.Fatalf("wrote\n%s\nwant\n%s", got, want)
+		}
+	})
+}
