@@ -8,7 +8,7 @@ IMAGE ?= taskwire:dev
 BINDIR ?= $(if $(PREFIX),$(PREFIX)/bin,$(or $(shell go env GOBIN),$(firstword $(subst :, ,$(shell go env GOPATH)))/bin))
 export VERSION
 
-.PHONY: build install dist image run compose test chaos bench lint tools
+.PHONY: build install dist image run compose test fuzz chaos bench lint tools
 
 # Write bin/taskwire.
 build:
@@ -36,10 +36,16 @@ run: build
 compose:
 	@exec scripts/compose $(or $(ARGS),up --build)
 
-# Run the tests, against real servers.
+# Run the tests, against real servers. With RACE=1, the packages that start goroutines are tested under the race
+# detector, which needs a C compiler.
 test: tools
-	go test -timeout 15m $(TESTFLAGS) $(PACKAGES)
+	scripts/test $(PACKAGES)
 	cd tools && GOWORK=off go test ./fetch ./image
+
+# Run Go's fuzzer on each target for FUZZTIME. `make test` runs only their seeds.
+FUZZTIME ?= 5m
+fuzz:
+	@scripts/fuzz $(FUZZTIME) $(PACKAGES)
 
 # Prove that nothing is lost or repeated under faults. It takes about half an hour, and wants an idle machine.
 # SCENARIO is Storm, NATSOutage, APIServerRestart or Failover; CHAOSFLAGS=-h lists the sizes.

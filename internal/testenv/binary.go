@@ -12,7 +12,8 @@ import (
 
 const module = "github.com/taskwire/taskwire"
 
-// Binary returns the path of the taskwire binary, built once per test process.
+// Binary returns the path of the taskwire binary, built once per test process. Under `go test -race` the binary
+// has the race detector too.
 func Binary(t testing.TB) string {
 	t.Helper()
 	path, err := buildOnce()
@@ -28,7 +29,8 @@ var buildOnce = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	path := filepath.Join(dir, "taskwire")
-	output, err := exec.Command("go", "build", "-o", path, module+"/cmd/taskwire").CombinedOutput()
+	race := fmt.Sprint("-race=", raceDetectorIsOn())
+	output, err := exec.Command("go", "build", race, "-o", path, module+"/cmd/taskwire").CombinedOutput()
 	if err != nil {
 		return "", fmt.Errorf("%w\n%s", err, output)
 	}

@@ -73,6 +73,7 @@ func (p *Process) cleanUp() {
 	if !p.proc.Stop(syscall.SIGTERM, 5*time.Second) {
 		p.Kill()
 	}
+	CheckNoRace(p.t, p.name, p.Stderr())
 	if p.t.Failed() {
 		p.t.Logf("stderr of %s (pid %d) ended with:\n%s", p.name, p.PID(), lastLines(p.Stderr(), 40))
 	}
@@ -115,6 +116,8 @@ func (p *Process) Wait() int {
 // cleanEnv returns this process's environment without the developer's settings, and with another home directory.
 func cleanEnv(home string) []string {
 	env := slices.DeleteFunc(os.Environ(), isDeveloperSetting)
+	// The race detector would otherwise hold up each exit for a second.
+	env = append(env, "GORACE=atexit_sleep_ms=0")
 	// The tools are under the real home directory by default, so the program has to be told where.
 	return append(env, "HOME="+home, "TASKWIRE_TOOLS="+tooldir.Path())
 }

@@ -15,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/taskwire/taskwire/internal/normalize/workloads"
+	"github.com/taskwire/taskwire/internal/replay/recording"
 	"github.com/taskwire/taskwire/internal/testenv/corpus"
 	"github.com/taskwire/taskwire/internal/util/times"
 )
@@ -34,7 +36,7 @@ func TestRecordingsAreReadRightThroughARealAPIServer(t *testing.T) {
 	stream := subscribe(t, natsURL)
 
 	for _, recorded := range recordings {
-		cluster.play(t, recorded)
+		cluster.play(t, recorded, stream)
 	}
 	cluster.awaitCatchUp(t, stream)
 
@@ -58,7 +60,7 @@ func customKindsIn(recordings []corpus.Case) map[schema.GroupVersionKind]bool {
 
 // play makes a recording's changes, in order and without its pauses, in a namespace that has the recording's name. It
 // writes to etcd, because the API would choose new UIDs, and new times of creation and deletion.
-func (c testCluster) play(t *testing.T, recorded corpus.Case) {
+func (c testCluster) play(t *testing.T, recorded corpus.Case, stream *inbox) {
 	t.Helper()
 	c.Namespace(t, recorded.Name)
 	rename := renamer(recorded)
@@ -74,7 +76,22 @@ func (c testCluster) play(t *testing.T, recorded corpus.Case) {
 		if item.Deleted {
 			c.RemoveObject(t, object)
 		}
+
+		// Without the pauses, a wait for quota could be over before the watch of Workloads has told of it.
+		if waitsForQuota(item) {
+			stream.awaitReading(t, recorded.Name, corpus.Reading{Reasons: recorded.Want.Reasons})
+		}
 	}
+}
+
+// waitsForQuota reports whether an item is a Kueue Workload for which no quota could be reserved.
+func waitsForQuota(item recording.Item) bool {
+	custom, isCustom := item.Object.(*unstructured.Unstructured)
+	if !isCustom {
+		return false
+	}
+	condition, isReserved := workloads.Condition(custom.Object, "QuotaReserved")
+	return condition != nil && !isReserved
 }
 
 // renamer edits a recording's JSON so that it shares no namespace, UID or node with another. The Events about nodes

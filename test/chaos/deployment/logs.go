@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
+
+	"github.com/taskwire/taskwire/internal/testenv"
 )
 
 // Logf adds a line to timeline.log, which says when each fault began and ended. It is kept with the processes' logs.
@@ -20,6 +22,7 @@ func newLogDir(t *testing.T) string {
 	dir, err := os.MkdirTemp("", "taskwire-chaos-")
 	must(t, err)
 	t.Cleanup(func() {
+		checkLogsForRaces(t, dir)
 		if t.Failed() {
 			t.Logf("the logs, the timeline of faults and the evidence are in %s", dir)
 		} else {
@@ -27,6 +30,17 @@ func newLogDir(t *testing.T) string {
 		}
 	})
 	return dir
+}
+
+// checkLogsForRaces fails the test if a process that was built with the race detector has reported a race.
+func checkLogsForRaces(t *testing.T, dir string) {
+	paths, err := filepath.Glob(filepath.Join(dir, "*.log"))
+	must(t, err)
+	for _, path := range paths {
+		log, err := os.ReadFile(path)
+		must(t, err)
+		testenv.CheckNoRace(t, filepath.Base(path), string(log))
+	}
 }
 
 // openLog opens a log for appending, so that a process that is restarted keeps one log.

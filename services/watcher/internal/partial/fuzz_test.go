@@ -8,9 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// FuzzPodMessage gives any bytes to the decoders as a pod's message. If Kubernetes' own decoder reads a pod from them,
-// then we must read from that pod what we read when it is the only item of a list, with the same name and containers.
-// Bytes that are no pod or list must only not crash a decoder.
+// FuzzPodMessage gives any bytes to the decoders, as the message of a pod and of a list. They must not crash. If
+// Kubernetes' own decoder reads a pod from the bytes, we must read that pod as it does, both alone and in a list.
 func FuzzPodMessage(f *testing.F) {
 	f.Add(marshal(samplePod("a")))
 	f.Add(withUnknownFields(*podMask, marshal(samplePod("a"))))
