@@ -153,3 +153,21 @@ func scopeTestAnswers(t *testing.T, caller directAPI) map[string]string {
 	}
 	return answers
 }
+
+func TestATaskShowsNoNodeOfAPodOutOfScope(t *testing.T) {
+	h := newHarness(t)
+	hidden := gpuPod{task: "train", uid: "p", node: "their-node", from: hour(1)}.running()
+	hidden.Data.Namespace = "secret"
+	lost := nodeEvent("their-node", hour(2), &events.Cause{Code: events.CauseNodeLost})
+	h.publish(taskEvent("train", events.StateRunning), hidden, lost)
+	h.start()
+	h.awaitArchived()
+
+	unlimited := newDirectAPI(t, h.databaseURL)
+	if _, body := unlimited.get(api.TasksPath + "/train?view=brief"); !strings.Contains(body, "node_lost") {
+		t.Fatalf("the node's trouble is not shown even with no scope: %s", body)
+	}
+	if _, body := unlimited.withScope([]string{"ml"}).get(api.TasksPath + "/train"); strings.Contains(body, "their-") {
+		t.Errorf("the task shows where another namespace's pod ran: %s", body)
+	}
+}

@@ -106,3 +106,37 @@ func TestAWrongServerIsExplained(t *testing.T) {
 		})
 	}
 }
+
+func TestAnAnswerThatIsTooLargeIsRefusedAndNotCut(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = w.Write(make([]byte, 64<<20+1))
+	}))
+	defer server.Close()
+	client, err := api.NewClient(server.URL)
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	file, err := client.UsageCSV(t.Context(), api.UsageQuery{})
+	if err == nil || !strings.Contains(err.Error(), "over 64 MiB") {
+		t.Errorf("got %d bytes and the error %v", len(file), err)
+	}
+}
+
+// A proxy that drops the query string, or caches without it, gives the first page for ever.
+func TestAPageThatRepeatsEndsTheList(t *testing.T) {
+	const page = `{"items": [{}], "next": "same"}`
+	tasks, _ := api.NewClient(serveFile(t, api.TasksPath, page))
+	var listErr error
+	for _, err := range tasks.Tasks(t.Context(), api.TaskQuery{Limit: 10}) {
+		listErr = err
+	}
+	report, _ := api.NewClient(serveFile(t, api.UsagePath, page))
+	_, usageErr := report.Usage(t.Context(), api.UsageQuery{Limit: 10})
+
+	for _, err := range []error{listErr, usageErr} {
+		if err == nil || !strings.Contains(err.Error(), "the same page") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
