@@ -22,6 +22,10 @@ type Entry struct {
 	watcherCluster string
 	// segment is the part of the event log that the message belongs to. Write sets it.
 	segment int32
+	// isRepeat says that an event with the same id has been stored before. Write sets it.
+	isRepeat bool
+	// version is what the record of the event's object has once the event is written.
+	version version
 	// rawData is the event's "data" as it was published, and raw is its parts. They
 	// are stored instead of event, which lacks the fields that a newer watcher adds.
 	rawData json.RawMessage

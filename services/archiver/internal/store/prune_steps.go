@@ -19,8 +19,8 @@ var pruneSteps = []pruneStep{
 	{countAs: "events", sql: deleteEvents("event_log_other", "stored_at < @events_cutoff")},
 	{sql: moveLastLinesToLasting},
 	{countAs: "events", sql: deleteOldTroubleEvents},
-	{sql: deleteBatch("event_ids", "routine AND stored_at < @routine_ids_cutoff")},
-	{sql: deleteBatch("event_ids", "NOT routine AND stored_at < @pods_cutoff")},
+	{sql: deleteEventIDs("routine AND stored_at < @routine_ids_cutoff")},
+	{sql: deleteEventIDs("NOT routine AND stored_at < @pods_cutoff")},
 
 	// Records. Pods go before tasks, because a task stays while it has any.
 	{countAs: "pods", locksWriters: true, sql: deleteOldPods},
@@ -79,6 +79,24 @@ WITH deleted AS (
 	GROUP BY segment, stream, cluster, namespace, type
 	ORDER BY segment, stream, cluster, namespace, type -- Two archivers then cannot deadlock.
 	ON CONFLICT ON CONSTRAINT pruned_events_key DO UPDATE SET last_seq = greatest(old.last_seq, excluded.last_seq)
+)
+SELECT FROM deleted`
+}
+
+// deleteEventIDs is deleteBatch for the ids of events. It also notes how far they have gone, so that those events are
+// not taken for new ones if they are published again. That note stays a day in the past however short the retention
+// is, because a new event can be stored some time after it was observed.
+func deleteEventIDs(condition string) string {
+	return `
+WITH deleted AS (
+	` + deleteBatch("event_ids", condition) + `
+	RETURNING routine, stored_at
+), noted AS (
+	INSERT INTO taskwire.pruned_ids AS old
+	SELECT routine, extract(epoch FROM least(max(stored_at), now() - interval '1 day')) * 1000000
+	FROM deleted
+	GROUP BY routine
+	ON CONFLICT (routine) DO UPDATE SET through_micros = greatest(old.through_micros, excluded.through_micros)
 )
 SELECT FROM deleted`
 }

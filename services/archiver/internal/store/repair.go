@@ -20,6 +20,8 @@ type Repair struct {
 	// role and stamp identify the snapshot.
 	role  string
 	stamp int64
+	// lastObserved is the latest time at which any of its objects so far was observed, as in a [version].
+	lastObserved *int64
 }
 
 // claimRepair notes that the snapshot of role $1 with stamp $2 is being applied. It
@@ -45,7 +47,7 @@ func (s *Store) BeginRepair(ctx context.Context, snapshot journal.Snapshot, reac
 	if result.RowsAffected() == 0 {
 		return Repair{}, ErrPositionMoved
 	}
-	return Repair{store: s, role: snapshot.Role, stamp: snapshot.Cursor.Stamp}, nil
+	return Repair{store: s, role: snapshot.Role, stamp: snapshot.Cursor.Stamp, lastObserved: new(int64)}, nil
 }
 
 // Write updates the records of some of the snapshot's objects, and skips any that
@@ -64,6 +66,9 @@ func (r Repair) Write(ctx context.Context, objects []*events.Event) error {
 		}
 	}
 	return r.transact(ctx, func(ctx context.Context, tx pgx.Tx) error {
+		if err := r.setVersions(ctx, tx, entries); err != nil {
+			return err
+		}
 		return r.writeAndNoteChanges(ctx, tx, entries)
 	})
 }
@@ -74,14 +79,14 @@ func (r Repair) Write(ctx context.Context, objects []*events.Event) error {
 const (
 	// finalState keeps an outcome that is on record. Otherwise nobody saw how it ended.
 	finalState    = `CASE WHEN state IN ` + endedStates + ` THEN state ELSE 'unknown' END`
-	notInSnapshot = `cluster = @cluster AND deleted_at IS NULL AND stamp < @stamp`
+	notInSnapshot = `cluster = @cluster AND deleted_at IS NULL AND ` + recordNotInSnapshot
 
 	endMissingTasks = `
 UPDATE taskwire.task_records
 SET state = ` + finalState + `,
 	deleted_at = @time,
 	task = task || jsonb_build_object('state', ` + finalState + `, 'deletedAt', @time_text::text),
-	stamp = @stamp
+	` + setEndedBySnapshot + `
 WHERE ` + notInSnapshot
 
 	endMissingPods = `
@@ -89,14 +94,14 @@ UPDATE taskwire.pod_records
 SET state = ` + finalState + `,
 	deleted_at = @time,
 	pod = (pod::jsonb || jsonb_build_object('state', ` + finalState + `, 'deletedAt', @time_text::text))::json,
-	stamp = @stamp
+	` + setEndedBySnapshot + `
 WHERE ` + notInSnapshot
 
 	endMissingNodes = `
 UPDATE taskwire.node_records
 SET deleted_at = @time,
 	node = node || jsonb_build_object('deletedAt', @time_text::text),
-	stamp = @stamp
+	` + setEndedBySnapshot + `
 WHERE ` + notInSnapshot
 
 	endMissingAlerts = `
@@ -104,14 +109,17 @@ UPDATE taskwire.alert_records
 SET state = 'resolved',
 	resolved_at = @time,
 	alert = alert || jsonb_build_object('resolution', 'expired', 'resolvedAt', @time_text::text),
-	stamp = @stamp
-WHERE state = 'open' AND stamp < @stamp`
+	` + setEndedBySnapshot + `
+WHERE state = 'open' AND ` + recordNotInSnapshot
 )
 
 // endedStates is the SQL list of the states for which [events.State.Ended] is true.
 const endedStates = `('succeeded', 'failed', 'stopped', 'unknown')`
 
-const markRepairApplied = `UPDATE taskwire.repairs SET applied = applying, applying = 0 WHERE role = $1`
+const markRepairApplied = `
+UPDATE taskwire.repairs
+SET applied = applying, applying = 0, settled_micros = $2
+WHERE role = $1`
 
 // Finish ends the records of the objects that the snapshot lacks, and returns how
 // many there were.
@@ -124,10 +132,12 @@ func (r Repair) Finish(ctx context.Context) (int64, error) {
 	// Postgres keeps microseconds, and the column and the document must agree.
 	takenAt := time.Unix(0, r.stamp).UTC().Truncate(time.Microsecond)
 	args := pgx.NamedArgs{
-		"cluster":   cluster,
-		"stamp":     r.stamp,
-		"time":      takenAt,
-		"time_text": takenAt.Format(time.RFC3339Nano),
+		"cluster":     cluster,
+		"stamp":       r.stamp,
+		"time":        takenAt,
+		"time_text":   takenAt.Format(time.RFC3339Nano),
+		"time_micros": takenAt.UnixMicro(),
+		"settled":     r.settledMicros(),
 	}
 
 	var ended int64
@@ -147,7 +157,7 @@ func (r Repair) Finish(ctx context.Context) (int64, error) {
 				return err
 			}
 		}
-		if _, err := tx.Exec(ctx, markRepairApplied, r.role); err != nil {
+		if _, err := tx.Exec(ctx, markRepairApplied, r.role, r.settledMicros()); err != nil {
 			return err
 		}
 		return r.announce(ctx, tx, ended > 0)

@@ -69,8 +69,8 @@ func recordKeys(entries []*Entry) []string {
 }
 
 // claimRepairNotice affects a row if followers must hear of the repair of role $1. $2 says whether it has ended any
-// record. After a gap in the stream they always must: events that are published or read a second time then change
-// records too, and are not added to the log again.
+// record. After a gap in the stream they always must: a watcher that has lost its state then changes records
+// with events whose ids are not new, and those are not added to the log again.
 const claimRepairNotice = `
 UPDATE taskwire.repairs
 SET changed = false

@@ -5,6 +5,7 @@
 // pod, node and alert. Then:
 //
 //   - write.go stores a batch of messages, using a write_*.go file for each table.
+//   - write_repeats.go first leaves out the events that are no news, by the rules of versions.go.
 //   - losses.go then decides which hours were lost, and to what.
 //   - write_evidence.go notes what counts against each node.
 //   - read.go has what the queries share, and each read_*.go file answers a question.

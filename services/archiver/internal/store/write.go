@@ -16,20 +16,15 @@ SET LOCAL idle_in_transaction_session_timeout = '10s';
 SET LOCAL jit = off`
 
 // Write stores the entries that follow position from, and moves the position to
-// the last of them, all or nothing. It returns how many events were new.
+// the last of them, all or nothing. It returns how many events were new. It gives a
+// SetAsideReason to each entry whose event is too old to be believed.
 //
 // If the stored position is not from, it returns [ErrPositionMoved]. A write is
 // therefore safe to repeat when the answer to its commit was lost.
 func (s *Store) Write(ctx context.Context, from journal.Cursor, entries []Entry) (int, error) {
-	var setAside, readable, withEvent []*Entry
+	var withEvent []*Entry
 	for i := range entries {
-		entry := &entries[i]
-		if entry.SetAsideReason != nil {
-			setAside = append(setAside, entry)
-			continue
-		}
-		readable = append(readable, entry)
-		if entry.event != nil {
+		if entry := &entries[i]; entry.SetAsideReason == nil && entry.event != nil {
 			withEvent = append(withEvent, entry)
 		}
 	}
@@ -42,10 +37,14 @@ func (s *Store) Write(ctx context.Context, from journal.Cursor, entries []Entry)
 			return err
 		}
 
-		err := writeRecords(ctx, tx, withEvent,
-			bulkStatement{sql: insertSetAside, rows: setAsideRows(setAside)},
-			bulkStatement{sql: addDayPartitions, rows: dayRows(withEvent)},
-			bulkStatement{sql: upsertLastHeard, rows: lastHeardRows(readable)},
+		news, err := keepNews(ctx, tx, withEvent)
+		if err != nil {
+			return err
+		}
+		err = writeRecords(ctx, tx, news,
+			bulkStatement{sql: insertSetAside, rows: setAsideRows(entries)},
+			bulkStatement{sql: addDayPartitions, rows: dayRows(news)},
+			bulkStatement{sql: upsertLastHeard, rows: lastHeardRows(entries)},
 		)
 		if err != nil {
 			return err
@@ -57,7 +56,7 @@ func (s *Store) Write(ctx context.Context, from journal.Cursor, entries []Entry)
 			return err
 		}
 
-		newEvents, err = insertEvents(ctx, tx, withEvent)
+		newEvents, err = insertEvents(ctx, tx, news)
 		return err
 	})
 	return newEvents, err
@@ -103,9 +102,8 @@ func writeRecords(ctx context.Context, tx pgx.Tx, entries []*Entry, more ...bulk
 }
 
 // mayOverwrite is the condition on which each upsert replaces a record, which it
-// must call "old". A message from the stream always may, because the stream's order
-// counts for more than its servers' clocks. A snapshot (see beginRepair) may not
-// replace what came after it.
+// must call "old". A message from the stream always may, because keepNews has left out
+// the old ones. A snapshot (see beginRepair) may not replace what came after it.
 const mayOverwrite = `(
 	old.stamp <= excluded.stamp
 	OR current_setting('taskwire.snapshot', true) IS DISTINCT FROM 'on'

@@ -10,14 +10,16 @@ INSERT INTO taskwire.alert_records AS old (
 	id, cluster, namespace, task_id,
 	state, pods, cause_code,
 	opened_at, resolved_at,
-	alert, cause, stamp
+	alert, cause, stamp,
+	` + versionColumns + `
 )
 SELECT *
 FROM unnest(
 	$1::text[], $2::text[], $3::text[], $4::text[],
 	$5::text[], $6::integer[], $7::text[],
 	$8::timestamptz[], $9::timestamptz[],
-	$10::jsonb[], $11::jsonb[], $12::bigint[]
+	$10::jsonb[], $11::jsonb[], $12::bigint[],
+	$13::bigint[], $14::bigint[], $15::bigint[]
 )
 ON CONFLICT (id) DO UPDATE SET
 	cluster = excluded.cluster,
@@ -30,7 +32,8 @@ ON CONFLICT (id) DO UPDATE SET
 	resolved_at = excluded.resolved_at,
 	alert = excluded.alert,
 	cause = excluded.cause,
-	stamp = excluded.stamp
+	stamp = excluded.stamp,
+	` + setVersion + `
 WHERE ` + mayOverwrite
 
 // alertRows returns the latest state of each alert among the entries.
@@ -64,5 +67,8 @@ func alertRow(h history) row {
 		nullableJSON(e.raw.Alert),      // alert
 		nullableJSON(e.raw.Cause),      // cause
 		e.Cursor.Stamp,                 // stamp
+		e.version.revision,             // object_revision
+		e.version.observed,             // observed_micros
+		e.version.countedAfter,         // counted_after_micros
 	}
 }

@@ -10,7 +10,14 @@ SELECT *
 FROM unnest($1::text[], $2::timestamptz[])
 ON CONFLICT (cluster) DO UPDATE SET heard_at = excluded.heard_at`
 
-func lastHeardRows(entries []*Entry) []row {
+func lastHeardRows(all []Entry) []row {
+	var entries []*Entry
+	for i := range all {
+		if e := &all[i]; e.SetAsideReason == nil && !e.isRepeat {
+			entries = append(entries, e)
+		}
+	}
+
 	cluster := func(e *Entry) string { return e.watcherCluster }
 	return rowsByKey(entries, cluster, func(h history) row {
 		e := h.latest()

@@ -15,29 +15,19 @@ import (
 // Only the first event with each id is stored. One that names no task gets the task
 // of its object, if that is known.
 func insertEvents(ctx context.Context, tx pgx.Tx, entries []*Entry) (int, error) {
-	newIDs := make(map[string]bool, len(entries))
 	taskByObject := map[string]*string{}
-	err := execBulk(ctx, tx,
-		bulkStatement{
-			sql:      insertEventIDs,
-			rows:     eventIDRows(entries),
-			onResult: func(columns [][]byte) { newIDs[string(columns[0])] = true },
-		},
-		bulkStatement{
-			sql:      selectObjectTasks,
-			rows:     tasklessObjectRows(entries),
-			onResult: func(columns [][]byte) { taskByObject[string(columns[0])] = new(string(columns[1])) },
-		},
-	)
+	err := execBulk(ctx, tx, bulkStatement{
+		sql:      selectObjectTasks,
+		rows:     tasklessObjectRows(entries),
+		onResult: func(columns [][]byte) { taskByObject[string(columns[0])] = new(string(columns[1])) },
+	})
 	if err != nil {
 		return 0, err
 	}
 
-	rows := make([][]any, 0, len(newIDs))
+	rows := make([][]any, 0, len(entries))
 	for _, e := range entries {
-		id := storable.Key(e.event.ID)
-		if newIDs[id] {
-			delete(newIDs, id) // The batch may have the same event again.
+		if !e.isRepeat {
 			rows = append(rows, eventRow(e, taskByObject))
 		}
 	}
@@ -46,23 +36,6 @@ func insertEvents(ctx context.Context, tx pgx.Tx, entries []*Entry) (int, error)
 	}
 	_, err = tx.CopyFrom(ctx, pgx.Identifier{"taskwire", "event_log"}, eventColumns, pgx.CopyFromRows(rows))
 	return len(rows), err
-}
-
-// insertEventIDs records the events' ids, and returns those that it had not seen before.
-const insertEventIDs = `
-INSERT INTO taskwire.event_ids (id, stored_at, routine)
-SELECT *
-FROM unnest($1::text[], $2::timestamptz[], $3::boolean[])
-ON CONFLICT (id) DO NOTHING
-RETURNING id`
-
-func eventIDRows(entries []*Entry) []row {
-	eventID := func(e *Entry) string { return e.event.ID }
-	return rowsByKey(entries, eventID, func(h history) row {
-		e := h.first()
-		isRoutine := tierOf(e.event.Type) == tierRoutine
-		return row{storable.Key(e.event.ID), e.Stored(), isRoutine}
-	})
 }
 
 // eventColumns are the columns of an [eventRow].

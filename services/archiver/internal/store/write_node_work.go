@@ -11,22 +11,20 @@ import (
 	"github.com/taskwire/taskwire/services/archiver/internal/storable"
 )
 
-// addNodeWork shares each run that has ended among the nodes of its pods. It must run before
-// the events are stored, so that it can pass over one that has come before.
+// addNodeWork shares each run that has ended among the nodes of its pods.
 const addNodeWork = `
 INSERT INTO taskwire.node_work AS total (node, day, cluster, namespace, runs)
 SELECT coalesce(node, ''), day, cluster, namespace, sum(share)
 FROM (
 	SELECT pod.*, (run.ended_at AT TIME ZONE 'UTC')::date AS day
-	FROM unnest($1::text[], $2::text[], $3::integer[], $4::timestamptz[], $5::timestamptz[])
-		AS run (event_id, task_id, attempt, alive_at, ended_at)
+	FROM unnest($1::text[], $2::integer[], $3::timestamptz[], $4::timestamptz[])
+		AS run (task_id, attempt, alive_at, ended_at)
 	CROSS JOIN LATERAL (
 		SELECT node, cluster, namespace, 1::float8 / count(*) OVER () AS share
 		FROM taskwire.pod_records
 		WHERE task_id = run.task_id AND attempt = run.attempt AND node IS NOT NULL AND namespace IS NOT NULL
 			AND ended_at >= run.alive_at AND scheduled_at <= run.ended_at
 	) pod
-	WHERE NOT EXISTS (SELECT FROM taskwire.event_ids WHERE id = run.event_id OFFSET 0)
 ) shares
 GROUP BY GROUPING SETS ((node, day, cluster, namespace), (day, cluster, namespace))
 ON CONFLICT (node, day, cluster, namespace) DO UPDATE SET runs = total.runs + excluded.runs`
@@ -38,7 +36,7 @@ var runEnds = []events.Type{events.TaskInterrupted, events.TaskSucceeded, events
 // ended before the task's latest interruption.
 func endedRunRows(entries []*Entry) []row {
 	eventID := func(e *Entry) string {
-		if !slices.Contains(runEnds, e.event.Type) {
+		if e.isRepeat || !slices.Contains(runEnds, e.event.Type) {
 			return ""
 		}
 		return e.event.ID
@@ -53,7 +51,6 @@ func endedRunRows(entries []*Entry) []row {
 			}
 		}
 		return row{
-			storable.Key(e.event.ID),    // event_id
 			e.taskID(),                  // task_id
 			e.task().Attempt,            // attempt
 			storable.Time(aliveAt),      // alive_at

@@ -10,14 +10,16 @@ INSERT INTO taskwire.node_records AS old (
 	id, cluster, name, uid,
 	ready, cordoned, cause_code,
 	created_at, deleted_at,
-	node, cause, stamp
+	node, cause, stamp,
+	` + versionColumns + `
 )
 SELECT *
 FROM unnest(
 	$1::text[], $2::text[], $3::text[], $4::text[],
 	$5::boolean[], $6::boolean[], $7::text[],
 	$8::timestamptz[], $9::timestamptz[],
-	$10::jsonb[], $11::jsonb[], $12::bigint[]
+	$10::jsonb[], $11::jsonb[], $12::bigint[],
+	$13::bigint[], $14::bigint[], $15::bigint[]
 )
 ON CONFLICT (cluster, name, uid) DO UPDATE SET
 	ready = excluded.ready,
@@ -27,7 +29,8 @@ ON CONFLICT (cluster, name, uid) DO UPDATE SET
 	deleted_at = excluded.deleted_at,
 	node = excluded.node,
 	cause = excluded.cause,
-	stamp = excluded.stamp
+	stamp = excluded.stamp,
+	` + setVersion + `
 WHERE ` + mayOverwrite
 
 // nodeKey includes the UID, because a node that comes back under its old name is
@@ -63,5 +66,8 @@ func nodeRow(h history) row {
 		nullableJSON(e.raw.Node),     // node
 		nullableJSON(e.raw.Cause),    // cause
 		e.Cursor.Stamp,               // stamp
+		e.version.revision,           // object_revision
+		e.version.observed,           // observed_micros
+		e.version.countedAfter,       // counted_after_micros
 	}
 }

@@ -31,7 +31,8 @@ WITH before AS (
 		milli_gpus, milli_cpus,
 		pod, cause, stamp,
 		down_at, checkpoint_seconds,
-		model, labels
+		model, labels,
+		` + versionColumns + `
 	)
 	SELECT *
 	FROM unnest(
@@ -43,7 +44,8 @@ WITH before AS (
 		$23::bigint[], $24::bigint[],
 		$25::json[], $26::jsonb[], $27::bigint[],
 		$28::timestamptz[], $29::bigint[],
-		$30::text[], $31::jsonb[]
+		$30::text[], $31::jsonb[],
+		$32::bigint[], $33::bigint[], $34::bigint[]
 	)
 	ON CONFLICT (uid) DO UPDATE SET
 		-- If the event names no task, the pod keeps what it has from its task.
@@ -90,7 +92,8 @@ WITH before AS (
 		milli_cpus = excluded.milli_cpus,
 		pod = excluded.pod,
 		cause = excluded.cause,
-		stamp = excluded.stamp
+		stamp = excluded.stamp,
+		` + setVersion + `
 	WHERE ` + mayOverwrite + `
 	RETURNING uid, task_id, restarts, attempt, state, long_running, down_at, root_code
 ), difference AS (
@@ -167,6 +170,9 @@ func podRow(h history, checkpoints podCheckpoints) row {
 		checkpoints[pod.UID],             // checkpoint_seconds
 		nullableKey(model),               // model
 		podLabels(pod, task.labels),      // labels
+		e.version.revision,               // object_revision
+		e.version.observed,               // observed_micros
+		e.version.countedAfter,           // counted_after_micros
 	}
 }
 

@@ -18,14 +18,18 @@ FROM unnest(
 )
 ON CONFLICT DO NOTHING`
 
-func setAsideRows(entries []*Entry) []row {
-	rows := make([]row, len(entries))
-	for i, e := range entries {
+func setAsideRows(entries []Entry) []row {
+	var rows []row
+	for i := range entries {
+		e := &entries[i]
+		if e.SetAsideReason == nil {
+			continue
+		}
 		body := e.Data[:min(len(e.Data), maxSetAsideBytes)]
 		if body == nil {
 			body = []byte{} // Nil would be NULL.
 		}
-		rows[i] = row{
+		rows = append(rows, row{
 			e.Cursor.Stream,                         // stream
 			e.Cursor.Seq,                            // stream_seq
 			e.Stored(),                              // stored_at
@@ -33,7 +37,7 @@ func setAsideRows(entries []*Entry) []row {
 			storable.Text(e.SetAsideReason.Error()), // reason
 			len(e.Data),                             // size
 			body,                                    // body
-		}
+		})
 	}
 	return rows
 }

@@ -17,14 +17,16 @@ INSERT INTO taskwire.task_records AS old (
 	id, cluster, namespace, kind, name, user_name,
 	attempt, state, cause_code,
 	created_at, started_at, finished_at, deleted_at, listed_at,
-	task, cause, stamp, placeholder, terms
+	task, cause, stamp, placeholder, terms,
+	` + versionColumns + `
 )
 SELECT *
 FROM unnest(
 	$1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[],
 	$7::integer[], $8::text[], $9::text[],
 	$10::timestamptz[], $11::timestamptz[], $12::timestamptz[], $13::timestamptz[], $14::timestamptz[],
-	$15::jsonb[], $16::jsonb[], $17::bigint[], $18::boolean[], $19::tsvector[]
+	$15::jsonb[], $16::jsonb[], $17::bigint[], $18::boolean[], $19::tsvector[],
+	$20::bigint[], $21::bigint[], $22::bigint[]
 )`
 
 const upsertTasks = insertTasks + `
@@ -47,7 +49,8 @@ ON CONFLICT (id) DO UPDATE SET
 	cause = excluded.cause,
 	stamp = excluded.stamp,
 	placeholder = false,
-	terms = excluded.terms
+	terms = excluded.terms,
+	` + setVersion + `
 WHERE old.placeholder OR ` + mayOverwrite
 
 // taskRows returns the latest state of each task that has a task event among the entries.
@@ -97,9 +100,11 @@ func taskRow(e *Entry) row {
 	task := e.task()
 	isPlaceholder := e.kind() != events.KindTask
 
-	// The cause on another object's event is that object's, not the task's.
+	// The cause and the version of another object's event are that object's, not the task's.
 	var causeCode, causeDoc *string
+	var taskVersion version
 	if !isPlaceholder {
+		taskVersion = e.version
 		causeCode = e.causeCode()
 		causeDoc = nullableJSON(e.raw.Cause)
 	}
@@ -126,6 +131,9 @@ func taskRow(e *Entry) row {
 		e.Cursor.Stamp,                // stamp
 		isPlaceholder,                 // placeholder
 		taskTerms(e, causeDoc != nil), // terms
+		taskVersion.revision,          // object_revision
+		taskVersion.observed,          // observed_micros
+		taskVersion.countedAfter,      // counted_after_micros
 	}
 }
 

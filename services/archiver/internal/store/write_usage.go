@@ -165,6 +165,9 @@ func capacityRow(h history) row {
 
 // endMissingCapacities is for a repair, and ends the capacity of the nodes that its snapshot lacks.
 const endMissingCapacities = `
-UPDATE taskwire.node_capacities
+UPDATE taskwire.node_capacities c
 SET deleted_at = @time, stamp = @stamp
-WHERE ` + notInSnapshot
+WHERE cluster = @cluster AND deleted_at IS NULL AND (stamp < @stamp OR EXISTS (
+	SELECT FROM taskwire.node_records n
+	WHERE (n.name, n.cluster, n.uid) = (c.name, c.cluster, c.uid) AND n.deleted_at IS NOT NULL
+))`
