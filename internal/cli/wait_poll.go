@@ -113,7 +113,7 @@ func (w *waiter) poll(ctx context.Context) (*api.TaskDetail, error) {
 		return nil, nil
 	}
 
-	detail, err := w.client.Task(ctx, task.ID)
+	detail, err := w.client.TaskToExplain(ctx, task.ID)
 	if err != nil || !w.hasEnded(&detail.Task) {
 		return nil, err
 	}

@@ -115,7 +115,7 @@ func (a *app) explainFromArchive(ctx context.Context, client *api.Client, option
 		return a.printInterruption(explain.Interruption(found[0], detail), options.output)
 	}
 
-	task, err := client.Task(ctx, found[0].ID)
+	task, err := client.TaskToExplain(ctx, found[0].ID)
 	if err != nil {
 		return err
 	}

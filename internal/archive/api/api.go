@@ -47,6 +47,7 @@ const MaxLimit = 1000
 type List[T any] struct {
 	Items []T `json:"items"`
 	// Next is the value to send as the cursor parameter to get the following page. It is empty on the last page.
+	// A page of large items can have fewer than the limit, and still not be the last.
 	Next     string   `json:"next"`
 	Position Position `json:"position"`
 	// Hint says, for people, why the list may be empty: a filter has a cause code or an event type that is not known.

@@ -18,7 +18,8 @@ import (
 
 const (
 	requestTimeout = 20 * time.Second
-	maxAnswerBytes = 256 << 20
+	// maxAnswerBytes is twice the most that an archiver sends.
+	maxAnswerBytes = 64 << 20
 )
 
 // Client queries one archiver. When the archiver refuses a request, the error wraps an [*Error]. If the reason was
@@ -79,9 +80,12 @@ func (c *Client) getBody(ctx context.Context, path string, params url.Values) ([
 		return nil, c.unreachableError(err)
 	}
 	defer func() { _ = response.Body.Close() }()
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes+1))
 	if err != nil {
 		return nil, c.unreachableError(err)
+	}
+	if len(body) > maxAnswerBytes {
+		return nil, c.notAnArchiverError(fmt.Sprintf("its answer is over %d MiB", maxAnswerBytes>>20))
 	}
 
 	if response.StatusCode != http.StatusOK {
@@ -131,10 +135,18 @@ func getPage[T any](ctx context.Context, c *Client, path string, params url.Valu
 	if err := c.get(ctx, path, params, &page); err != nil {
 		return page, err
 	}
+	return page, checkPage(c, page, params)
+}
+
+// checkPage returns an error if a page is not what an archiver would answer to params.
+func checkPage[T any](c *Client, page List[T], params url.Values) error {
 	if page.Items == nil { // An archiver sends [] for an empty list.
-		return page, c.notAnArchiverError("its answer has no items")
+		return c.notAnArchiverError("its answer has no items")
 	}
-	return page, nil
+	if page.Next != "" && page.Next == params.Get("cursor") {
+		return c.notAnArchiverError("it gives the same page again")
+	}
+	return nil
 }
 
 // nonEmptyParams turns filters into query parameters, leaving out those that are empty.

@@ -57,8 +57,25 @@ func (c *Client) Tasks(ctx context.Context, query TaskQuery) iter.Seq2[Task, err
 
 // Task returns the task that has an id.
 func (c *Client) Task(ctx context.Context, id string) (TaskDetail, error) {
+	return c.task(ctx, id, nil)
+}
+
+// TaskToExplain is [Client.Task], but gives the brief view if that has room for more of the task's pods.
+func (c *Client) TaskToExplain(ctx context.Context, id string) (TaskDetail, error) {
+	full, err := c.Task(ctx, id)
+	if err != nil || full.More["pods"] == "" {
+		return full, err
+	}
+	brief, err := c.task(ctx, id, url.Values{"view": {"brief"}})
+	if err != nil || len(brief.Pods) > len(full.Pods) {
+		return brief, err
+	}
+	return full, nil
+}
+
+func (c *Client) task(ctx context.Context, id string, params url.Values) (TaskDetail, error) {
 	var task TaskDetail
-	if err := c.get(ctx, TasksPath+"/"+url.PathEscape(id), nil, &task); err != nil {
+	if err := c.get(ctx, TasksPath+"/"+url.PathEscape(id), params, &task); err != nil {
 		return task, err
 	}
 	if task.Timeline == nil {

@@ -32,7 +32,7 @@ type TaskDetail struct {
 	// OmittedOutcomes counts, by how they fared, the pods that were left out because the task is very large. It does
 	// not count those that had ended when the task last resumed.
 	OmittedOutcomes []PodOutcome `json:"omittedOutcomes,omitempty"`
-	// Interruptions lists the task's interruptions, oldest first. If there are more than 2,000 it has the latest, and
+	// Interruptions lists the task's interruptions, oldest first. If there are very many it has the latest, and
 	// InterruptionCount says how many there are in all.
 	Interruptions []Interruption `json:"interruptions"`
 	// Timeline has the task's latest events, oldest first.
@@ -46,6 +46,9 @@ type TaskDetail struct {
 	// that was current when the first of those pods arrived, or else the first to report trouble after that, up to two
 	// minutes after the last of them ended.
 	NodeTrouble []Event `json:"nodeTrouble"`
+	// More names each of these lists that was cut because the task is very large, and gives a route that has the rest.
+	// For interruptions that is the route of the first, and the others follow by their numbers.
+	More map[string]string `json:"more,omitempty"`
 	// SilentSince is when the cluster's watcher was last heard. It is present only if the cluster is not fresh.
 	SilentSince time.Time `json:"silentSince,omitzero"`
 	// Story is the explanation that `taskwire why -o json` prints. It is present only with view=brief.

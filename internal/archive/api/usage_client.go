@@ -45,8 +45,8 @@ func (c *Client) Usage(ctx context.Context, query UsageQuery) (Usage, error) {
 		if err := c.get(ctx, UsagePath, params, &page); err != nil {
 			return Usage{}, err
 		}
-		if page.Items == nil {
-			return Usage{}, c.notAnArchiverError("its answer has no items")
+		if err := checkPage(c, page.List, params); err != nil {
+			return Usage{}, err
 		}
 
 		rows = append(rows, page.Items...)

@@ -72,6 +72,9 @@ func Explain(task api.TaskDetail, now time.Time) Explanation {
 	if task.ReadingLogs {
 		explanation.Notes = append(explanation.Notes, noteReadingLogs)
 	}
+	if task.More["nodeTrouble"] != "" {
+		explanation.Notes = append(explanation.Notes, "More of its nodes were in trouble than are counted here.")
+	}
 	// In a TaskDetail, the list of pods takes the place of their number.
 	explanation.Task.Pods = len(task.Pods) + task.PodsOmitted
 

@@ -32,56 +32,76 @@ func splitObject(document json.RawMessage) (rawObject, error) {
 	return object, nil
 }
 
-// encodeAnswer appends the JSON of a handler's answer, or of one of its fields, to out.
-func encodeAnswer(out *bytes.Buffer, answer any) error {
-	if object, ok := answer.(rawObject); ok {
-		return encodeRawObject(out, object)
-	}
-	return encodeValue(out, answer)
+// body is an answer in pieces. They are never joined, so a large answer is in memory only once.
+type body struct {
+	contentType string
+	pieces      [][]byte
+	size        int
 }
 
-func encodeRawObject(out *bytes.Buffer, object rawObject) error {
-	out.WriteByte('{')
+func (b *body) add(piece []byte) {
+	b.pieces = append(b.pieces, piece)
+	b.size += len(piece)
+}
+
+// encodeAnswer returns the body for a handler's answer.
+func encodeAnswer(answer any) (*body, error) {
+	if file, isFile := answer.(csvFile); isFile {
+		out := &body{contentType: "text/csv; charset=utf-8"}
+		out.add(file)
+		return out, nil
+	}
+
+	out := &body{contentType: "application/json"}
+	err := out.addJSON(answer)
+	out.add([]byte("\n"))
+	return out, err
+}
+
+func (b *body) addJSON(value any) error {
+	switch value := value.(type) {
+	case rawObject:
+		return b.addRawObject(value)
+	case []json.RawMessage:
+		b.addRawArray(value)
+		return nil
+	}
+	document, err := json.Marshal(value)
+	b.add(document)
+	return err
+}
+
+// comma is shared, since it stands between thousands of documents.
+var comma = []byte(",")
+
+func (b *body) addRawObject(object rawObject) error {
+	b.add([]byte("{"))
 	for i, name := range slices.Sorted(maps.Keys(object)) {
 		if i > 0 {
-			out.WriteByte(',')
+			b.add(comma)
 		}
-		if err := encodeValue(out, name); err != nil {
+		if err := b.addJSON(name); err != nil {
 			return err
 		}
-		out.WriteByte(':')
-
-		if documents, ok := object[name].([]json.RawMessage); ok {
-			writeRawArray(out, documents)
-			continue
-		}
-		if err := encodeAnswer(out, object[name]); err != nil {
+		b.add([]byte(":"))
+		if err := b.addJSON(object[name]); err != nil {
 			return err
 		}
 	}
-	out.WriteByte('}')
+	b.add([]byte("}"))
 	return nil
 }
 
-// encodeValue appends a value as encoding/json writes it.
-func encodeValue(out *bytes.Buffer, value any) error {
-	if err := json.NewEncoder(out).Encode(value); err != nil {
-		return err
-	}
-	out.Truncate(out.Len() - 1) // The encoder ends with a newline.
-	return nil
-}
-
-// writeRawArray appends the documents as a JSON array, without checking them.
-func writeRawArray(out *bytes.Buffer, documents []json.RawMessage) {
-	out.WriteByte('[')
+// addRawArray adds the documents as a JSON array, without checking them.
+func (b *body) addRawArray(documents []json.RawMessage) {
+	b.add([]byte("["))
 	for i, document := range documents {
 		if i > 0 {
-			out.WriteByte(',')
+			b.add(comma)
 		}
-		out.Write(document)
+		b.add(document)
 	}
-	out.WriteByte(']')
+	b.add([]byte("]"))
 }
 
 // encodeBriefPods returns the JSON of each pod of a brief detail. Package eventjson writes

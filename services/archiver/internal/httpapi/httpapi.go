@@ -2,7 +2,8 @@
 //
 // [Register] lists the routes. Each handler (handlers.go, task.go and the like)
 // parses its parameters (params.go, parse.go), asks the store, and returns a value or an
-// error. respond.go sends that as JSON. Callers are authenticated before this, in package access.
+// error. respond.go sends that as JSON, within the limits of send.go. Callers are authenticated
+// before this, in package access.
 package httpapi
 
 import (
@@ -20,6 +21,11 @@ type server struct {
 	db     *store.Store
 	prices *prices.Source
 	log    zerolog.Logger
+	// unsent has the bytes that clients have yet to read.
+	unsent byteBudget
+	// These are semaphores, for the requests that are reading a large answer or a whole report from Postgres.
+	largeReads   chan struct{}
+	wholeReports chan struct{}
 }
 
 // Mux is the part of an [http.ServeMux] that Register needs.
@@ -29,24 +35,31 @@ type Mux interface {
 
 // Register adds the routes under /api/v1/.
 func Register(mux Mux, db *store.Store, priceSource *prices.Source, log zerolog.Logger) {
-	s := server{db: db, prices: priceSource, log: log}
+	s := server{
+		db:           db,
+		prices:       priceSource,
+		log:          log,
+		unsent:       newByteBudget(maxUnsentBytes),
+		largeReads:   make(chan struct{}, maxLargeReads),
+		wholeReports: make(chan struct{}, 1),
+	}
 	get := func(path string, handle handler) { mux.Handle("GET "+path, s.respond(handle)) }
 
-	get(api.TasksPath, listHandler(taskParams, db.Tasks))
-	get(api.PodsPath, listHandler(podParams, db.Pods))
-	get(api.NodesPath, listHandler(nodeParams, db.Nodes))
-	get(api.AlertsPath, listHandler(alertParams, db.Alerts))
-	get(api.EventsPath, s.listEvents)
-	get(api.SearchPath, listHandler(searchParams, db.SearchEvents))
+	get(api.TasksPath, s.large(listHandler(taskParams, db.Tasks)))
+	get(api.PodsPath, s.large(listHandler(podParams, db.Pods)))
+	get(api.NodesPath, s.large(listHandler(nodeParams, db.Nodes)))
+	get(api.AlertsPath, s.large(listHandler(alertParams, db.Alerts)))
+	get(api.EventsPath, s.large(s.listEvents))
+	get(api.SearchPath, s.large(listHandler(searchParams, db.SearchEvents)))
 	get(api.NodeFailuresPath, rankingHandler(nodeRankingParams, db.NodeFailures))
 	get(api.SuspectsPath, rankingHandler(nodeRankingParams, db.Suspects))
 	get(api.OverviewPath, s.overview)
 	get(api.ChangesPath, s.changes)
 	get(api.UsagePath, s.usage)
-	get(api.TasksPath+"/{id}", s.taskDetail)
+	get(api.TasksPath+"/{id}", s.large(s.taskDetail))
 	get(api.TasksPath+"/{id}/interruptions/{number}", s.interruptionDetail)
 	get(api.PodsPath+"/{uid}", s.podDetail)
-	get(api.NodesPath+"/{name}/history", s.nodeHistory)
+	get(api.NodesPath+"/{name}/history", s.large(s.nodeHistory))
 	get("/api/v1/", noSuchRoute)
 }
 

@@ -1,12 +1,10 @@
 package httpapi
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"net/http"
-	"strconv"
-	"sync"
+	"os"
 	"time"
 
 	"github.com/taskwire/taskwire/internal/archive/api"
@@ -14,9 +12,12 @@ import (
 )
 
 const (
-	// queryTimeout limits a handler, and sendTimeout the sending of its answer.
+	// queryTimeout limits a handler.
 	queryTimeout = 10 * time.Second
-	sendTimeout  = 30 * time.Second
+	// maxLargeReads bounds the memory of the answers that are being read from Postgres, however many connections the
+	// pool has. maxReadWait is how long a request waits to be one of them.
+	maxLargeReads = 8
+	maxReadWait   = 5 * time.Second
 )
 
 // handler answers a request with a csvFile, or else a value to send as JSON. Its error
@@ -26,49 +27,56 @@ type handler func(*http.Request) (any, error)
 // csvFile is an answer that is sent as it is.
 type csvFile []byte
 
-// bodyBuffers are reused because a large task's answer is megabytes, which would
-// otherwise be garbage after each request.
-var bodyBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
-
 // respond runs a handler with a time-out, and sends its answer or its error.
 func (s server) respond(handle handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		ctx, cancel := context.WithTimeout(r.Context(), queryTimeout)
-		defer cancel()
-		answer, err := handle(r.WithContext(ctx))
-		if file, isFile := answer.(csvFile); isFile {
-			send(w, http.StatusOK, "text/csv; charset=utf-8", file)
-			return
-		}
-
-		body := bodyBuffers.Get().(*bytes.Buffer)
-		defer bodyBuffers.Put(body)
-		body.Reset()
-		if err == nil {
-			err = encodeAnswer(body, answer)
-		}
-
 		status := http.StatusOK
-		if err != nil {
+		answer, release, err := s.prepare(r, handle)
+		if err == nil {
+			defer release()
+		} else {
 			apiErr := s.clientError(err)
 			status = apiErr.Status
-			body.Reset()
-			_ = encodeValue(body, apiErr) // Strings and a number always encode.
+			answer, _ = encodeAnswer(apiErr) // Strings and a number always encode.
 		}
-		body.WriteByte('\n')
-		send(w, status, "application/json", body.Bytes())
+
+		if err := send(w, status, answer, chunkTimeout); errors.Is(err, os.ErrDeadlineExceeded) {
+			s.log.Info().Str("from", r.RemoteAddr).Msg("dropped a client that reads too slowly")
+		}
 	}
 }
 
-func send(w http.ResponseWriter, status int, contentType string, body []byte) {
-	// This fails only if the writer does not support deadlines.
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(sendTimeout))
+// prepare returns a handler's answer, which counts as unsent until release is called.
+func (s server) prepare(r *http.Request, handle handler) (answer *body, release func(), err error) {
+	ctx, cancel := context.WithTimeout(r.Context(), queryTimeout)
+	defer cancel()
+	result, err := handle(r.WithContext(ctx))
+	if err != nil {
+		return nil, nil, err
+	}
+	if answer, err = encodeAnswer(result); err != nil {
+		return nil, nil, err
+	}
+	release, err = s.unsent.reserveAnswer(answer.size)
+	return answer, release, err
+}
 
-	w.Header().Set("Content-Type", contentType)
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
-	w.WriteHeader(status)
-	_, _ = w.Write(body) // This fails only if the client has gone.
+// large wraps a handler whose answer can have megabytes.
+func (s server) large(handle handler) handler { return inTurn(s.largeReads, handle) }
+
+// inTurn wraps a handler so that it runs only while it holds a place in a semaphore.
+func inTurn(places chan struct{}, handle handler) handler {
+	return func(r *http.Request) (any, error) {
+		select {
+		case places <- struct{}{}:
+			defer func() { <-places }()
+			return handle(r)
+		case <-time.After(maxReadWait):
+			return nil, errBusy
+		case <-r.Context().Done():
+			return nil, r.Context().Err()
+		}
+	}
 }
 
 // clientError returns what the client is told about an error. The database's own
@@ -76,6 +84,9 @@ func send(w http.ResponseWriter, status int, contentType string, body []byte) {
 func (s server) clientError(err error) *api.Error {
 	if apiErr, ok := errors.AsType[*api.Error](err); ok {
 		return apiErr
+	}
+	if store.IsTooLarge(err) {
+		return errAnswerTooLarge
 	}
 	if store.IsUnavailable(err) {
 		// Ingestion logs the outage once, so each request need not.

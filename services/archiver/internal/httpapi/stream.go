@@ -17,6 +17,9 @@ import (
 // keepAliveInterval is the longest that a stream is silent. Proxies commonly give up after 30 or 60 seconds.
 const keepAliveInterval = 10 * time.Second
 
+// maxUnsentBacklogBytes is for the pages of all followers that are behind. The others share their pages.
+const maxUnsentBacklogBytes = 32 << 20
+
 // streamServer serves the event log as Server-Sent Events. stream_request.go reads a request, and stream_writer.go
 // has the format.
 type streamServer struct {
@@ -27,7 +30,8 @@ type streamServer struct {
 // RegisterStream adds the route that follows the archive. Its requests stay open. If one's context ends with an
 // [api.Error] as its cause, the follower is told that error.
 func RegisterStream(mux Mux, db *store.Store, hub *follow.Hub, log zerolog.Logger) {
-	mux.Handle("GET "+api.StreamPath, streamServer{server: server{db: db, log: log}, hub: hub})
+	s := server{db: db, log: log, unsent: newByteBudget(maxUnsentBacklogBytes)}
+	mux.Handle("GET "+api.StreamPath, streamServer{server: s, hub: hub})
 }
 
 func (s streamServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -67,7 +71,13 @@ func (s streamServer) sendPages(ctx context.Context, out eventWriter, request st
 		return err
 	}
 	for {
-		err := out.sendPage(page)
+		release, err := s.unsent.reserve(page.OwnBytes)
+		if err != nil {
+			s.log.Debug().Msg("ended an event stream, since too many followers are behind")
+			return nil // The follower connects again, and has lost nothing.
+		}
+		err = out.sendPage(page)
+		release()
 		if err != nil {
 			return err
 		}

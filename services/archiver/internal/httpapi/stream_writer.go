@@ -39,7 +39,10 @@ func (out eventWriter) sendStart(start store.LogCursor) error {
 func (out eventWriter) sendPage(page store.LogPage) error {
 	return out.send(func() {
 		for _, e := range page.Events {
-			out.printf("id: %s\ndata: %s\n\n", e.Cursor, e.JSON)
+			// Formatting the event would copy it, and a slow follower would hold on to that copy.
+			out.printf("id: %s\ndata: ", e.Cursor)
+			_, _ = out.w.Write(e.JSON)
+			out.printf("\n\n")
 		}
 		if page.Notice != nil {
 			out.printf("event: %s\nid: %s\ndata: %s\n\n", page.Notice.Kind, page.Next, noticeJSON(page))

@@ -1,15 +1,16 @@
 package httpapi
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"time"
 
 	"github.com/taskwire/taskwire/internal/archive/api"
 	"github.com/taskwire/taskwire/internal/archive/explain"
+	"github.com/taskwire/taskwire/pkg/events"
 	"github.com/taskwire/taskwire/services/archiver/internal/storable"
 	"github.com/taskwire/taskwire/services/archiver/internal/store"
 )
@@ -35,12 +36,15 @@ func (s server) taskDetail(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(detail.Incomplete) > 0 {
+		body["more"] = whereToFindMore(id, detail.Incomplete)
+	}
 	if !brief {
 		body["pods"] = detail.Pods
 		return body, nil
 	}
 
-	explanation, err := explainTask(&detail, query.Now)
+	explanation, err := explainTask(id, &detail, query.Now)
 	if err != nil {
 		return nil, err
 	}
@@ -51,6 +55,23 @@ func (s server) taskDetail(r *http.Request) (any, error) {
 	body["story"] = story
 	body["pods"], err = encodeBriefPods(detail.BriefPods)
 	return body, err
+}
+
+// whereToFindMore returns the field "more" of a task, given its lists that are incomplete.
+func whereToFindMore(id string, incomplete []string) map[string]string {
+	ofTask := "?task=" + url.QueryEscape(id)
+	routes := map[string]string{
+		store.PartPods:          api.PodsPath + ofTask,
+		store.PartInterruptions: api.TasksPath + "/" + url.PathEscape(id) + "/interruptions/1",
+		store.PartTimeline:      api.EventsPath + ofTask,
+		store.PartLogs:          api.EventsPath + ofTask + "&type=" + string(events.LogCaptured),
+		store.PartNodeTrouble:   api.SuspectsPath,
+	}
+	more := map[string]string{}
+	for _, part := range incomplete {
+		more[part] = routes[part]
+	}
+	return more
 }
 
 func noSuchTask(id string) *api.Error {
@@ -90,13 +111,14 @@ func taskDetailBody(detail *store.TaskDetail) (rawObject, error) {
 }
 
 // explainTask returns what `taskwire why` would say about a task, from its brief detail.
-func explainTask(detail *store.TaskDetail, now time.Time) (explain.Explanation, error) {
+func explainTask(id string, detail *store.TaskDetail, now time.Time) (explain.Explanation, error) {
 	task := api.TaskDetail{
 		Pods:            detail.BriefPods,
 		PodsOmitted:     detail.PodsOmitted,
 		OmittedOutcomes: detail.OmittedOutcomes,
 		Interruptions:   detail.InterruptionTimes,
 		SilentSince:     detail.SilentSince,
+		More:            whereToFindMore(id, detail.Incomplete),
 	}
 	err := errors.Join(
 		json.Unmarshal(detail.Task, &task.Task),
@@ -126,7 +148,11 @@ func storyBody(explanation explain.Explanation, interruptions []json.RawMessage)
 }
 
 func decodeAll[T any](documents []json.RawMessage, into *[]T) error {
-	var array bytes.Buffer
-	writeRawArray(&array, documents)
-	return json.Unmarshal(array.Bytes(), into)
+	*into = make([]T, len(documents))
+	for i, document := range documents {
+		if err := json.Unmarshal(document, &(*into)[i]); err != nil {
+			return err
+		}
+	}
+	return nil
 }

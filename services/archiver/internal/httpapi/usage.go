@@ -9,6 +9,7 @@ import (
 
 	"github.com/taskwire/taskwire/internal/archive/api"
 	"github.com/taskwire/taskwire/internal/util/csvtext"
+	"github.com/taskwire/taskwire/services/archiver/internal/store"
 )
 
 func (s server) usage(r *http.Request) (any, error) {
@@ -20,11 +21,18 @@ func (s server) usage(r *http.Request) (any, error) {
 	if err := api.CheckUsageGroups(groupBy); err != nil {
 		return nil, usageParams.badParameter("by", err.Error())
 	}
-	wantsCSV := query.Filters["format"] == "csv"
-	if wantsCSV && query.Filters["limit"] == "" {
-		query.Limit = 0 // A file has no next page.
-	}
 
+	answer := func(r *http.Request) (any, error) { return s.usageReport(r, query, groupBy) }
+	if wantsCSV(query) && query.Filters["limit"] == "" {
+		query.Limit = 0 // A file has no next page.
+		return inTurn(s.wholeReports, answer)(r)
+	}
+	return answer(r)
+}
+
+func wantsCSV(query store.Query) bool { return query.Filters["format"] == "csv" }
+
+func (s server) usageReport(r *http.Request, query store.Query, groupBy []string) (any, error) {
 	report, err := s.db.Usage(r.Context(), query, groupBy, s.prices.Current())
 	if err != nil {
 		return nil, err
@@ -36,7 +44,7 @@ func (s server) usage(r *http.Request) (any, error) {
 	if query.Limit != 0 {
 		paginateRanking(&report.List, query)
 	}
-	if wantsCSV {
+	if wantsCSV(query) {
 		return usageCSV(&report), nil
 	}
 	return report, nil

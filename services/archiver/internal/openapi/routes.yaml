@@ -313,6 +313,7 @@ components:
     "401": {content: *error, description: "A token is needed, and is missing or unknown."}
     "403": {content: *error, description: "The host's name is not allowed,
       the request did not come through the proxy, or its user is in no group that may read."}
+    "422": {content: *error, description: The answer would be too large.}
     "429": {content: *error, description: Too many requests are running. Retry-After says when to try again.}
     "503": {content: *error, description: "Postgres is away, or took too long."}
     default: {content: *error, description: Another refusal or fault.}

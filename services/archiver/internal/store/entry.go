@@ -2,6 +2,7 @@ package store
 
 import (
 	"encoding/json"
+	"fmt"
 
 	"github.com/taskwire/taskwire/internal/journal"
 	"github.com/taskwire/taskwire/internal/journal/eventjson"
@@ -42,7 +43,20 @@ func Parse(msg journal.Message) Entry {
 	return entry
 }
 
+// maxEventBytes is far above what a watcher publishes, and twice what NATS allows by default.
+const maxEventBytes = 2 << 20
+
+func checkEventSize(doc []byte) error {
+	if len(doc) > maxEventBytes {
+		return fmt.Errorf("the event takes %d bytes, and the limit is %d MiB", len(doc), maxEventBytes>>20)
+	}
+	return nil
+}
+
 func (e *Entry) decode() error {
+	if err := checkEventSize(e.Data); err != nil {
+		return err
+	}
 	event, err := eventjson.Decode(e.Data)
 	if err != nil {
 		return err
@@ -61,6 +75,9 @@ func (e *Entry) decode() error {
 	}
 	e.rawData, err = storable.JSON(envelope.Data)
 	if err != nil {
+		return err
+	}
+	if err := checkEventSize(e.rawData); err != nil { // Escapes can make it grow.
 		return err
 	}
 	e.event = &event

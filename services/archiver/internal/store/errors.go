@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/taskwire/taskwire/internal/util/usage"
 )
@@ -19,6 +20,8 @@ var (
 	ErrNotFound = errors.New("no such record")
 	// ErrNoSuchInterruption says that a task is on record, but has no interruption of that number.
 	ErrNoSuchInterruption = errors.New("no such interruption")
+
+	errReportTooLarge = errors.New("the report has too many tasks")
 )
 
 // These are Postgres's error codes (SQLSTATEs). A class is the first two characters of a code.
@@ -42,6 +45,11 @@ const (
 // again would fail again.
 func IsDataError(err error) bool {
 	return hasCode(err, classDataException, classConstraintViolation, classProgramLimit)
+}
+
+// IsTooLarge reports whether a query was given up because of the size of its answer.
+func IsTooLarge(err error) bool {
+	return errors.Is(err, errReportTooLarge) || errors.As(err, new(*pgproto3.ExceededMaxBodyLenErr))
 }
 
 // IsUnavailable reports whether err means that the database is down, too busy or

@@ -19,6 +19,8 @@ type LogPage struct {
 	Next LogCursor
 	// CaughtUp says that nothing followed Next when the page was read.
 	CaughtUp bool
+	// OwnBytes is the size of the events, unless they are shared with another page.
+	OwnBytes int
 }
 
 // LogNotice tells followers of something that no event in the log shows.
@@ -57,6 +59,7 @@ func (p LogPage) Filter(ctx context.Context, after LogCursor, q Query) LogPage {
 		}
 	}
 	p.Events = kept
+	p.OwnBytes = 0
 	return p
 }
 

@@ -138,7 +138,6 @@ func (r LogReader) readEvents(ctx context.Context, tx pgx.Tx, in segment, from L
 	}
 	defer rows.Close()
 
-	size := 0
 	isFull := false
 	last := from
 	for rows.Next() {
@@ -151,8 +150,8 @@ func (r LogReader) readEvents(ctx context.Context, tx pgx.Tx, in segment, from L
 		}
 		page.Events = append(page.Events, e)
 		last = e.Cursor
-		size += len(e.JSON)
-		isFull = len(page.Events) >= r.pageEvents || size >= r.pageBytes
+		page.OwnBytes += len(e.JSON)
+		isFull = len(page.Events) >= r.pageEvents || page.OwnBytes >= r.pageBytes
 	}
 	if isFull {
 		page.Through = last

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"encoding/json"
 
 	"github.com/jackc/pgx/v5"
 
@@ -57,16 +56,6 @@ func queryRows[T any](
 		return nil, err
 	}
 	return pgx.AppendRows([]T{}, rows, scan)
-}
-
-// queryDocuments returns the rows of a query whose one column is JSON. It trusts
-// Postgres on that, and does not parse them.
-func queryDocuments(ctx context.Context, tx pgx.Tx, sql string, args pgx.NamedArgs) ([]json.RawMessage, error) {
-	return queryRows(ctx, tx, sql, args, func(row pgx.CollectableRow) (json.RawMessage, error) {
-		var doc []byte
-		err := row.Scan(&doc)
-		return doc, err
-	})
 }
 
 // causeJSON is an object to merge into a record's JSON. It has the key "cause" if

@@ -11,7 +11,8 @@ import (
 	"github.com/taskwire/taskwire/internal/archive/api"
 )
 
-// A task can have any number of pods and events, so an answer needs limits.
+// A task can have any number of pods and events, so an answer needs limits. Those in
+// bytes are in read_sizes.go.
 const (
 	maxPods          = 2000
 	maxInterruptions = 2000
@@ -19,6 +20,15 @@ const (
 	maxBriefTimeline = 300
 	maxLogsPerPod    = 8
 	maxTroubledNodes = 1000
+)
+
+// These are the lists in a task's detail, by their names in the API.
+const (
+	PartPods          = "pods"
+	PartInterruptions = "interruptions"
+	PartTimeline      = "timeline"
+	PartLogs          = "logs"
+	PartNodeTrouble   = "nodeTrouble"
 )
 
 // TaskDetail is the parts of an [api.TaskDetail], whose fields describe them.
@@ -40,6 +50,8 @@ type TaskDetail struct {
 	NodeTrouble       []json.RawMessage
 	SilentSince       time.Time
 	Position          api.Position
+	// Incomplete names the lists that a limit has cut.
+	Incomplete []string
 }
 
 // Task returns one task with its pods and events, or [ErrNotFound]. A brief detail
@@ -76,6 +88,13 @@ type detailReader struct {
 	andInScope string
 	brief      bool
 	detail     *TaskDetail
+}
+
+// noteCut records whether a limit has cut one of the lists.
+func (r detailReader) noteCut(part string, isCut bool) {
+	if isCut {
+		r.detail.Incomplete = append(r.detail.Incomplete, part)
+	}
 }
 
 func (r detailReader) readAll(ctx context.Context) error {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"encoding/json"
 
 	"github.com/taskwire/taskwire/internal/archive/api"
 )
@@ -16,14 +17,16 @@ func (r detailReader) readTimeline(ctx context.Context) error {
 	}
 	r.args["max_events"] = limit + 1 // The extra event shows whether there are earlier ones.
 
-	timeline, err := queryDocuments(ctx, r.tx, selectTimeline(condition), r.args)
+	timeline, isCut, err := queryLastRows(ctx, r.tx, selectTimeline(condition), r.args, maxPartBytes, scanDocument)
 	if err != nil {
 		return err
 	}
 	if len(timeline) > limit {
 		timeline = timeline[1:]
-		r.detail.TimelineTruncated = true
+		isCut = true
 	}
+	r.noteCut(PartTimeline, isCut)
+	r.detail.TimelineTruncated = isCut
 	r.detail.Timeline = timeline
 	return nil
 }
@@ -68,7 +71,10 @@ WITH logs AS MATERIALIZED (
 	WHERE ` + isLogOfTask + r.andInScope + `
 		AND object_uid = ANY(coalesce(
 			nullif(@blamed_pods::text[], '{}'),
-			ARRAY(SELECT object_uid FROM taskwire.event_log WHERE ` + isLogOfTask + ` ORDER BY time DESC LIMIT 1)
+			ARRAY(
+				SELECT object_uid FROM taskwire.event_log WHERE ` + isLogOfTask + r.andInScope + `
+				ORDER BY time DESC LIMIT 1
+			)
 		))
 )
 SELECT ` + eventJSON + `
@@ -80,47 +86,55 @@ WHERE nth_newest <= @max_logs_per_pod
 ORDER BY stored_at, stream_seq`
 
 	r.args["max_logs_per_pod"] = maxLogsPerPod
-	var err error
-	r.detail.Logs, err = queryDocuments(ctx, r.tx, sql, r.args)
+	logs, isCut, err := queryLastRows(ctx, r.tx, sql, r.args, maxPartBytes, scanDocument)
+	r.detail.Logs = logs
+	r.noteCut(PartLogs, isCut)
 	return err
 }
 
 // readNodeTrouble reads one event for each node that was in trouble while the task
 // had pods on it.
 func (r detailReader) readNodeTrouble(ctx context.Context) error {
-	r.args["max_nodes"] = maxTroubledNodes
+	r.args["max_nodes"] = maxTroubledNodes + 1 // The extra node shows whether there are more.
 	r.args["slack_seconds"] = api.NodeSlack.Seconds()
-	var err error
-	r.detail.NodeTrouble, err = queryDocuments(ctx, r.tx, selectNodeTrouble, r.args)
+	sql := selectNodeTrouble(r.andInScope)
+	trouble, isCut, err := queryFirstRows(ctx, r.tx, sql, r.args, maxPartBytes, []json.RawMessage{}, scanDocument)
+	r.detail.NodeTrouble = trouble[:min(len(trouble), maxTroubledNodes)]
+	r.noteCut(PartNodeTrouble, isCut || len(trouble) > maxTroubledNodes)
 	return err
 }
 
 // selectNodesUsed returns each node that the chosen pods were on, and for what time.
-const selectNodesUsed = `
+func selectNodesUsed(andInScope string) string {
+	return `
 SELECT
 	cluster AS node_cluster,
 	node AS node_name,
 	min(coalesce(scheduled_at, created_at, '-infinity')) AS used_from,
 	max(coalesce(finished_at, deleted_at, 'infinity')) + @slack_seconds * interval '1 second' AS used_until
 FROM taskwire.pod_records
-WHERE ` + isChosenPod + ` AND node IS NOT NULL
+WHERE ` + isChosenPod + andInScope + ` AND node IS NOT NULL
 GROUP BY cluster, node`
+}
 
 // selectNodesEverTroubled leaves out the nodes that have never had a cause. Those
 // are most, and one look at a small index rules them out.
-const selectNodesEverTroubled = `
+func selectNodesEverTroubled(andInScope string) string {
+	return `
 SELECT *
-FROM (` + selectNodesUsed + `) nodes_used
+FROM (` + selectNodesUsed(andInScope) + `) nodes_used
 WHERE EXISTS (
 	` + selectEventsOfNode + ` AND data->>'cause' IS NOT NULL AND time <= used_until
 	OFFSET 0
 )
 OFFSET 0`
+}
 
 // selectNodeTrouble picks, for each of those nodes, the worse of two events.
-var selectNodeTrouble = `
+func selectNodeTrouble(andInScope string) string {
+	return `
 SELECT ` + eventJSON + `
-FROM (` + selectNodesEverTroubled + `) nodes_ever_troubled
+FROM (` + selectNodesEverTroubled(andInScope) + `) nodes_ever_troubled
 CROSS JOIN LATERAL (
 	SELECT *
 	FROM (
@@ -145,6 +159,7 @@ CROSS JOIN LATERAL (
 ) trouble
 ORDER BY time, name
 LIMIT @max_nodes`
+}
 
 // selectEventsOfNode is for a subquery about one row of selectNodesUsed.
 const selectEventsOfNode = `

@@ -64,7 +64,7 @@ func (r detailReader) choosePods(ctx context.Context, podCount int) (chosenCount
 	return chosenCount, err
 }
 
-// readPods reads up to maxPods of the chosen pods. The task has podCount in all.
+// readPods reads up to maxPods of the chosen pods, and up to maxPageBytes. The task has podCount in all.
 func (r detailReader) readPods(ctx context.Context, chosenCount, podCount int) error {
 	var hasTooMany bool
 	var err error
@@ -73,22 +73,75 @@ func (r detailReader) readPods(ctx context.Context, chosenCount, podCount int) e
 			return err
 		}
 	}
-
-	if r.brief {
-		r.detail.BriefPods, err = r.queryBriefPods(ctx, chosenCount, hasTooMany)
-	} else {
-		r.detail.Pods, err = queryDocuments(ctx, r.tx, r.selectPods(podJSON, hasTooMany), r.args)
-	}
+	areTooLarge, err := r.queryPods(ctx, chosenCount, hasTooMany)
 	if err != nil {
 		return err
+	}
+	if areTooLarge {
+		hasTooMany = true
+		if err := r.readPodsThatFit(ctx); err != nil {
+			return err
+		}
 	}
 
 	podsRead := len(r.detail.Pods) + len(r.detail.BriefPods)
 	r.detail.PodsOmitted = max(podCount-podsRead, 0)
+	r.noteCut(PartPods, r.detail.PodsOmitted > 0 && (hasTooMany || chosenCount < podCount))
 	if hasTooMany {
 		return r.countOmittedPods(ctx)
 	}
 	return nil
+}
+
+// readPodsThatFit reads the pods again, after it has lowered @max_pods to the number of the most preferred that fit.
+// Few tasks need that, so the others are spared measuring their pods first.
+func (r detailReader) readPodsThatFit(ctx context.Context) error {
+	sql := `
+SELECT ` + r.podColumns() + `
+FROM (
+	SELECT *
+	FROM taskwire.pod_records
+	CROSS JOIN LATERAL (SELECT ` + podPreference + `) preference (class, created, tiebreak)
+	WHERE ` + isChosenPod + r.andInScope + `
+	ORDER BY class DESC, created DESC, tiebreak DESC
+	LIMIT @max_pods
+) preferred
+ORDER BY class DESC, created DESC, tiebreak DESC`
+
+	skip := func(pgx.CollectableRow) (struct{}, error) { return struct{}{}, nil }
+	fitting, _, err := queryFirstRows(ctx, r.tx, sql, r.args, maxPageBytes, []struct{}{}, skip)
+	if err != nil {
+		return err
+	}
+	r.args["max_pods"] = len(fitting)
+	if _, err := r.findLastKeptPod(ctx); err != nil {
+		return err
+	}
+	_, err = r.queryPods(ctx, len(fitting), true)
+	return err
+}
+
+// queryPods reads the chosen pods, or with hasTooMany those that are kept. It reports whether they are too large.
+func (r detailReader) queryPods(ctx context.Context, count int, hasTooMany bool) (areTooLarge bool, err error) {
+	sql := r.selectPods(r.podColumns(), hasTooMany)
+	detail := r.detail
+	if !r.brief {
+		pods := []json.RawMessage{}
+		detail.Pods, areTooLarge, err = queryFirstRows(ctx, r.tx, sql, r.args, maxPageBytes, pods, scanDocument)
+		return areTooLarge, err
+	}
+
+	// An api.Pod is large, so growing the slice step by step would copy a lot.
+	pods := make([]api.Pod, 0, min(max(count, 0), maxPods))
+	detail.BriefPods, areTooLarge, err = queryFirstRows(ctx, r.tx, sql, r.args, maxPageBytes, pods, scanBriefPod)
+	return areTooLarge, err
+}
+
+func (r detailReader) podColumns() string {
+	if r.brief {
+		return briefPodColumns
+	}
+	return podJSON
 }
 
 // isOfEarlierRun is true of a pod that had ended when its task last resumed.
@@ -112,7 +165,7 @@ const podPreference = `
 	coalesce(created_at, 'epoch'),
 	uid COLLATE "C"`
 
-// isKeptPod is true of the maxPods most preferred pods, once findLastKeptPod has run.
+// isKeptPod is true of the @max_pods most preferred pods, once findLastKeptPod has run.
 const isKeptPod = `(` + podPreference + `) >= (@last_class::integer, @last_created_at::timestamptz, @last_uid::text)`
 
 // findLastKeptPod sets the arguments of isKeptPod. It reports false if the caller's scope
@@ -176,16 +229,6 @@ const briefPodColumns = `
 		WHEN node IS NULL
 			THEN jsonb_build_object('unscheduled', jsonb_build_object('reason', pod#>'{unscheduled,reason}'))
 	END`
-
-func (r detailReader) queryBriefPods(ctx context.Context, chosenCount int, hasTooMany bool) ([]api.Pod, error) {
-	rows, err := r.tx.Query(ctx, r.selectPods(briefPodColumns, hasTooMany), r.args)
-	if err != nil {
-		return nil, err
-	}
-	// An api.Pod is large, so growing the slice step by step would copy a lot.
-	expected := min(max(chosenCount, 0), maxPods)
-	return pgx.AppendRows(make([]api.Pod, 0, expected), rows, scanBriefPod)
-}
 
 func scanBriefPod(row pgx.CollectableRow) (api.Pod, error) {
 	pod := api.Pod{Pod: events.Pod{Containers: []events.Container{}}}

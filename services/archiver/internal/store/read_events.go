@@ -118,24 +118,30 @@ func (s *Store) Events(ctx context.Context, q Query, after uint64) (api.List[jso
 	err := s.read(ctx, &page.Position, func(tx pgx.Tx) error {
 		args["stream"] = page.Position.Stream
 		args["position"] = page.Position.Sequence
-		rows, err := tx.Query(ctx, sql, args)
-		if err != nil {
-			return err
-		}
+		rows, isCut, err := queryFirstRows(ctx, tx, sql, args, maxPageBytes, []sequencedEvent{}, scanSequencedEvent)
 
-		var sequence, lastAdded uint64
-		var item string
-		result, err := pgx.ForEachRow(rows, []any{&sequence, &item}, func() error {
-			if sequence != lastAdded && len(page.Items) < q.Limit {
-				page.Items = append(page.Items, json.RawMessage(item))
-				lastAdded = sequence
+		var lastAdded uint64
+		for _, event := range rows {
+			if event.sequence != lastAdded && len(page.Items) < q.Limit {
+				page.Items = append(page.Items, event.doc)
+				lastAdded = event.sequence
 			}
-			return nil
-		})
-		if result.RowsAffected() > int64(q.Limit) {
+		}
+		if isCut || len(rows) > q.Limit {
 			page.Next = strconv.FormatUint(lastAdded, 10)
 		}
 		return err
 	})
 	return page, err
+}
+
+type sequencedEvent struct {
+	sequence uint64
+	doc      []byte
+}
+
+func scanSequencedEvent(row pgx.CollectableRow) (sequencedEvent, error) {
+	var event sequencedEvent
+	err := row.Scan(&event.sequence, &event.doc)
+	return event, err
 }

@@ -29,9 +29,10 @@ FROM (
 ) latest
 ORDER BY number`
 
-	r.args["max_interruptions"] = maxInterruptions
-	var err error
-	r.detail.Interruptions, err = queryRows(ctx, r.tx, sql, r.args, r.scanInterruption)
+	r.args["max_interruptions"] = maxInterruptions + 1 // The extra one shows whether there are earlier ones.
+	latest, isCut, err := queryLastRows(ctx, r.tx, sql, r.args, maxPartBytes, r.scanInterruption)
+	r.detail.Interruptions = latest[max(len(latest)-maxInterruptions, 0):]
+	r.noteCut(PartInterruptions, isCut || len(latest) > maxInterruptions)
 	return err
 }
 

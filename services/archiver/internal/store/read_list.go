@@ -37,6 +37,7 @@ type listing struct {
 
 type listItem struct {
 	key SortKey
+	// doc is nil if the page has no room for it.
 	doc []byte
 }
 
@@ -68,9 +69,13 @@ WHERE ` + q.where(l.filters, args) + andInScope(ctx, l.inScope, args)
 		return Page{}, err
 	}
 
-	if len(items) > q.Limit {
-		items = items[:q.Limit]
-		page.Last = &items[q.Limit-1].key
+	pageSize := min(len(items), q.Limit)
+	for pageSize > 0 && items[pageSize-1].doc == nil {
+		pageSize--
+	}
+	if pageSize < len(items) {
+		items = items[:pageSize]
+		page.Last = &items[pageSize-1].key
 	}
 	page.Items = make([]json.RawMessage, len(items))
 	for i, item := range items {
@@ -92,9 +97,14 @@ FROM (
 ) ` + l.alias + `
 ORDER BY ` + l.newestFirst()
 
+	room := byteLimit{max: maxPageBytes}
 	return queryRows(ctx, tx, sql, args, func(row pgx.CollectableRow) (listItem, error) {
 		var item listItem
-		err := row.Scan(&item.key.Time, &item.key.ID, &item.doc)
+		var doc any // Nil skips the column.
+		if room.admits(row) {
+			doc = &item.doc
+		}
+		err := row.Scan(&item.key.Time, &item.key.ID, doc)
 		return item, err
 	})
 }

@@ -155,7 +155,7 @@ LIMIT 1`
 func (r nodeReader) readPast(ctx context.Context) error {
 	var err error
 	r.args["max_events"] = maxNodeEvents
-	r.past.Events, err = queryRows(ctx, r.tx, selectNodeEvents, r.args, pgx.RowTo[api.Event])
+	r.past.Events, _, err = queryLastRows(ctx, r.tx, selectNodeEvents, r.args, maxPageBytes, pgx.RowTo[api.Event])
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"fmt"
-	"math"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -17,16 +16,23 @@ import (
 // and how many times more again whenever that was too few.
 const candidateGrowth = 4
 
+// maxTasksInWholeReport bounds the memory for a report that has no pages.
+const maxTasksInWholeReport = 100_000
+
 // readTaskPage returns the page of a report that is grouped by task.
 func (r usageReader) readTaskPage(ctx context.Context, g grouping) ([]*usageGroup, error) {
 	reach := r.offset + r.limit + 1
+	count := int64(reach) * candidateGrowth
 	if r.limit == 0 {
-		reach = math.MaxInt32
+		count = maxTasksInWholeReport
 	}
-	for count := int64(reach) * candidateGrowth; ; count *= candidateGrowth {
+	for ; ; count *= candidateGrowth {
 		candidates, ceilingOfOthers, err := r.readCandidates(ctx, count)
 		if err != nil {
 			return nil, err
+		}
+		if r.limit == 0 && ceilingOfOthers != nil {
+			return nil, errReportTooLarge
 		}
 		// The empty id has the usage whose task is not known.
 		r.args["task_ids"] = append(candidates, "")

@@ -24,12 +24,14 @@ package store
 import (
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/rs/zerolog"
 	"k8s.io/apimachinery/pkg/util/cache"
@@ -112,6 +114,7 @@ func parseURL(databaseURL string) (*pgxpool.Config, error) {
 
 	conn := cfg.ConnConfig
 	conn.DefaultQueryExecMode = pgx.QueryExecModeExec // The default mode keeps prepared statements.
+	conn.BuildFrontend = newFrontend
 	if conn.ConnectTimeout == 0 {
 		conn.ConnectTimeout = connectTimeout
 	}
@@ -119,6 +122,13 @@ func parseURL(databaseURL string) (*pgxpool.Config, error) {
 		conn.RuntimeParams["application_name"] = "taskwire"
 	}
 	return cfg, nil
+}
+
+// newFrontend is pgx's own reader of a connection, with a limit on the size of a row.
+func newFrontend(r io.Reader, w io.Writer) *pgproto3.Frontend {
+	frontend := pgproto3.NewFrontend(r, w)
+	frontend.SetMaxBodyLen(maxRowBytes)
+	return frontend
 }
 
 // hasMisparsedPassword detects a password with unescaped punctuation, whose end the
