@@ -45,6 +45,8 @@ type Server struct {
 	mu sync.Mutex
 	// checks holds each service's readiness check, by the service's name.
 	checks map[string]func() error
+	// starting has the services that have not registered a check yet.
+	starting map[string]bool
 }
 
 // Listen serves in the background until Close. The process is ready once each of the named
@@ -71,9 +73,11 @@ func newServer(log zerolog.Logger, serviceNames []string) *Server {
 		mux:      http.NewServeMux(),
 		registry: prometheus.NewRegistry(),
 		checks:   map[string]func() error{},
+		starting: map[string]bool{},
 	}
 	for _, name := range serviceNames {
 		s.checks[name] = func() error { return errors.New("starting") }
+		s.starting[name] = true
 	}
 
 	s.registry.MustRegister(
@@ -86,7 +90,7 @@ func newServer(log zerolog.Logger, serviceNames []string) *Server {
 	s.mux.HandleFunc("GET /readyz", s.serveReadiness)
 
 	s.http = &http.Server{
-		Handler:        s.mux,
+		Handler:        http.HandlerFunc(s.route),
 		ErrorLog:       stdlog.New(log, "", 0),
 		MaxHeaderBytes: 64 << 10,
 		ReadTimeout:    10 * time.Second,
@@ -100,6 +104,25 @@ func (s *Server) serve(listener net.Listener) {
 	if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		s.log.Error().Err(err).Msg("the HTTP server stopped")
 	}
+}
+
+// route passes a request to its handler. A service adds its routes before its readiness check, so until every service
+// has a check, a path with no handler may yet get one.
+func (s *Server) route(w http.ResponseWriter, r *http.Request) {
+	if s.isStarting() {
+		if _, pattern := s.mux.Handler(r); pattern == "" {
+			w.Header().Set("Retry-After", "1")
+			http.Error(w, "starting: try again shortly", http.StatusServiceUnavailable)
+			return
+		}
+	}
+	s.mux.ServeHTTP(w, r)
+}
+
+func (s *Server) isStarting() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.starting) > 0
 }
 
 // serveHealth says only that the process is alive.
@@ -123,6 +146,7 @@ func (s *Server) Env(service string) Env {
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			s.checks[service] = check
+			delete(s.starting, service)
 		},
 	}
 }

@@ -138,21 +138,17 @@ func TestRepublishedEventsChangeNothingAfterRetention(t *testing.T) {
 func TestRepublishedEventsChangeNoRecordOfAnEarlierRelease(t *testing.T) {
 	h := newHarness(t)
 	running := versioned(podEvent("train", "p", events.StateRunning), 1, hour(1))
-	// With no revision, the record is as an earlier release wrote it.
 	h.publish(running, podEvent("train", "p", events.StateFailed))
 	h.start()
 	h.awaitArchived()
-	h.sql(`
-		DO $$ BEGIN
-			UPDATE taskwire.pod_records SET object_revision = 0, observed_micros = 0;
-		EXCEPTION WHEN undefined_column THEN END $$`)
+	h.sql(`UPDATE taskwire.pod_records SET object_revision = 0, observed_micros = 0`) // An upgrade leaves them so.
 
 	h.publish(running)
 	h.awaitArchived()
 	h.wantRows(selectPodStates, "p|failed|f")
 }
 
-// Three pods run and fail while the archiver is away. It knew "kept" and "gone", and only "kept" is in the snapshot.
+// Some pods run and fail while the archiver is away. It knew "kept" and "gone", and only "kept" is in the snapshot.
 func TestEventsLostInAGapChangeNothingWhenRepublished(t *testing.T) {
 	t.Parallel()
 	var missed []events.Event
@@ -186,7 +182,8 @@ func TestEventsLostInAGapChangeNothingWhenRepublished(t *testing.T) {
 
 		// A watcher that has lost its state finds the pod again. Its clock is behind that of NATS.
 		h.publish(versioned(podEvent("train", "gone", events.StateRunning), 1, hour(4)))
-		h.awaitRows(selectPodStates, "gone|running|f", "kept|failed|f")
+		h.awaitArchived()
+		h.wantRows(selectPodStates, "gone|running|f", "kept|failed|f")
 	})
 	t.Run("before the repair", func(t *testing.T) {
 		h := newHarness(t)
