@@ -201,13 +201,11 @@ func TestTheNewestEventWinsWhateverWentBackwards(t *testing.T) {
 		revision   uint64
 		observedAt time.Time
 	}
-	inThreeYears := time.Now().AddDate(3, 0, 0)
 	// The last version of each pod is its newest.
 	versionsByPod := map[string][]version{
-		"the watcher lost its state":    {{8, hour(1)}, {9, hour(2)}, {1, hour(3)}, {2, hour(3)}},
-		"the stream was restored":       {{4, hour(1)}, {5, hour(2)}, {5, hour(3)}},
-		"a new leader's clock is slow":  {{1, hour(5)}, {2, hour(6)}, {3, hour(1)}},
-		"an old leader's clock is fast": {{7, inThreeYears}, {1, time.Now().Add(30 * time.Second)}},
+		"the watcher lost its state":   {{8, hour(1)}, {9, hour(2)}, {1, hour(3)}, {2, hour(3)}},
+		"the stream was restored":      {{4, hour(1)}, {5, hour(2)}, {5, hour(3)}},
+		"a new leader's clock is slow": {{1, hour(5)}, {2, hour(6)}, {3, hour(1)}},
 	}
 
 	var published []events.Event
@@ -223,6 +221,17 @@ func TestTheNewestEventWinsWhateverWentBackwards(t *testing.T) {
 
 	inOneBatchAndInMany(t, append(published, newestFirst(published)...), func(h *harness) {
 		h.wantRows(`SELECT uid FROM taskwire.pods WHERE state <> 'failed'`)
-		h.wantRows(selectTotals, fmt.Sprint(len(published), "|4|4"))
+		h.wantRows(selectTotals, fmt.Sprint(len(published), "|3|3"))
 	})
+}
+
+func TestAnEventFromTheFutureHoldsUpNoLaterOne(t *testing.T) {
+	h := newHarness(t)
+	fromTheFuture := versioned(podEvent("train", "p", events.StateRunning), 7, time.Now().AddDate(3, 0, 0))
+	h.publish(fromTheFuture)
+	h.publish(versioned(podEvent("train", "p", events.StateFailed), 1, time.Now().Add(time.Millisecond)))
+	h.publish(fromTheFuture)
+	h.start()
+	h.awaitArchived()
+	h.wantRows(selectPodStates, "p|failed|f")
 }

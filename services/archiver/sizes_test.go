@@ -84,10 +84,7 @@ func TestAnswersAreBoundedInBytes(t *testing.T) {
 	}
 
 	for _, view := range []string{"full", "brief"} {
-		var task struct {
-			api.TaskDetail
-			More map[string]string
-		}
+		var task api.TaskDetail
 		r.getWithin(6*mebibyte+mebibyte/4, api.TasksPath+"/train?view="+view, &task)
 		if task.Pods[0].UID != "p0" || len(task.Pods)+task.PodsOmitted != wordyPods {
 			t.Errorf("the %s view has %d pods from %s on, and omits %d",
@@ -105,6 +102,23 @@ func TestAnswersAreBoundedInBytes(t *testing.T) {
 				t.Errorf("the timeline ends with %s, and the rest is at %q", last.Type, task.More["timeline"])
 			}
 		}
+	}
+}
+
+func TestAnExplanationHasEveryPodThatTheBriefViewHasRoomFor(t *testing.T) {
+	h := newHarness(t)
+	for i := range wordyPods {
+		failed := gpuPod{task: "train", uid: fmt.Sprint("p", i), node: "n", until: hour(1)}.failed()
+		failed.Data.Cause = &events.Cause{Code: events.CauseExitCode, Message: strings.Repeat("m", 30_000)}
+		h.publish(failed)
+	}
+	r := h.start()
+	h.awaitArchived()
+
+	task, err := r.client.TaskToExplain(t.Context(), "train")
+	must(t, err)
+	if omitted := r.task("train").PodsOmitted; omitted == 0 || len(task.Pods) != wordyPods {
+		t.Errorf("the full view omits %d pods, and %d are there to explain", omitted, len(task.Pods))
 	}
 }
 
