@@ -40,11 +40,7 @@ type Cluster struct {
 
 // Open reads the kubeconfig as kubectl does, or else the pod's service account. It sends no request.
 func Open(kubeconfig, contextName string) (*Cluster, error) {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = kubeconfig
-	rules.MigrationRules = nil // These would copy the user's files from their old locations.
-	overrides := &clientcmd.ConfigOverrides{CurrentContext: contextName}
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
+	loader := newLoader(kubeconfig, contextName)
 
 	raw, err := loader.RawConfig()
 	if err != nil {
@@ -67,10 +63,14 @@ func Open(kubeconfig, contextName string) (*Cluster, error) {
 	}
 	shortenHTTP2Timeouts()
 	tuneForWatching(config)
+	// The context is named, so that a later "kubectl config use-context" changes nothing.
+	contextName = cmp.Or(contextName, raw.CurrentContext)
+	followInlineToken(config, kubeconfig, contextName)
+	config.Wrap(limitAnswers)
 
 	c := &Cluster{
 		Server:  withoutCredentials(config.Host),
-		Context: cmp.Or(contextName, raw.CurrentContext),
+		Context: contextName,
 		config:  config,
 	}
 	c.Namespace, _, _ = loader.Namespace()
@@ -105,7 +105,7 @@ func tuneForWatching(config *rest.Config) {
 	// Decompressing a list would cost more than decoding it.
 	config.DisableCompression = true
 
-	// Turn off client-go's rate limit. Each watch has only one request in flight, and the API server's own priority
+	// Turn off client-go's rate limit. Each watch has only a few requests in flight, and the API server's own priority
 	// and fairness rules do the rest.
 	config.QPS = -1
 }

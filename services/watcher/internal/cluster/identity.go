@@ -86,6 +86,8 @@ func (c *Cluster) readUID(ctx context.Context) (string, error) {
 	case apierrors.IsUnauthorized(err):
 		return "", usage.Errorf(
 			"--kubeconfig: the API server at %s refused the credentials: log in again, until kubectl works", c.Server)
+	case needsNewLogin(err):
+		return "", usage.Errorf("--kubeconfig: %w: log in again, and let the watcher write to the file", err)
 	case isTLSMismatch(err):
 		return "", usage.Errorf("--kubeconfig: %w: check the cluster's server and certificate-authority", err)
 	}

@@ -28,6 +28,8 @@ type answer struct {
 	status int // zero means 200
 	body   string
 	hangs  bool
+	// shortBody, if set, is the answer to a request for only 50 lines.
+	shortBody string
 }
 
 // capture is one call of the function that Run is given.
@@ -66,7 +68,11 @@ func newRig(t *testing.T) *rig {
 
 func (r *rig) RoundTrip(request *http.Request) (*http.Response, error) {
 	query := request.URL.Query()
-	if query.Get("tailLines") != "2000" || query.Get("timestamps") != "true" || query.Get("container") != "main" {
+	isShort := query.Get("tailLines") == "50" && r.current.shortBody != ""
+	if query.Get("tailLines") != "2000" && !isShort {
+		r.t.Errorf("the query is %q", request.URL.RawQuery)
+	}
+	if query.Get("timestamps") != "true" || query.Get("container") != "main" {
 		r.t.Errorf("the query is %q", request.URL.RawQuery)
 	}
 	reply, instance := r.current, "current"
@@ -77,6 +83,9 @@ func (r *rig) RoundTrip(request *http.Request) (*http.Response, error) {
 	r.requests = append(r.requests, path.Base(path.Dir(request.URL.Path))+" "+instance)
 	r.mu.Unlock()
 
+	if isShort {
+		reply.body = reply.shortBody
+	}
 	if reply.hangs {
 		<-request.Context().Done()
 		return nil, request.Context().Err()
@@ -139,6 +148,7 @@ func TestWhichInstancesAreTried(t *testing.T) {
 	rightLog := answer{body: logAt(sampleExit.FinishedAt, "out of memory")}
 	laterLog := answer{body: logAt(sampleExit.FinishedAt.Add(time.Minute), "starting")}
 	captured := []capture{{Pod: "train-0", Lines: []string{"out of memory"}}}
+	oversizedLog := logAt(sampleExit.FinishedAt, "an old error", strings.Repeat("x", maxLogBytes), "out of memory")
 	tests := []struct {
 		name              string
 		restarted         bool
@@ -191,6 +201,19 @@ func TestWhichInstancesAreTried(t *testing.T) {
 			previous:     answer{status: http.StatusBadRequest},
 			wantRequests: []string{"train-0 current", "train-0 previous"},
 			wantResult:   "fetched",
+		},
+		{
+			name:         "the log is too large, so fewer lines are asked for",
+			current:      answer{body: oversizedLog, shortBody: rightLog.body},
+			wantRequests: []string{"train-0 current", "train-0 current"},
+			wantCaptures: captured,
+			wantResult:   "fetched",
+		},
+		{
+			name:         "even those are too large, and their start is not taken for the end",
+			current:      answer{body: oversizedLog, shortBody: oversizedLog},
+			wantRequests: []string{"train-0 current", "train-0 current", "train-0 previous"},
+			wantResult:   "failed",
 		},
 		{
 			name:         "the kubelet fails",

@@ -3,7 +3,6 @@ package logtail
 import (
 	"context"
 	"errors"
-	"io"
 	"sync"
 	"time"
 
@@ -116,7 +115,7 @@ func (p *Prober) readLastLine(ctx context.Context, namespace string, log stall.L
 	defer body.Close()
 
 	// A virtual kubelet may ignore the limits.
-	lines, lastWrite, err := readTail(io.LimitReader(body, maxLogBytes), 1)
+	lines, lastWrite, err := readTail(limitLog(body), 1)
 	switch {
 	case err != nil:
 		return stall.LastLine{}, err

@@ -4,7 +4,9 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"net/http"
 	"strings"
 	"time"
 
@@ -20,6 +22,8 @@ const (
 
 	// scannedLines is how far back an error is looked for. It is more than --log-lines can be.
 	scannedLines = 2000
+	// fewerLines is what is asked for instead if those lines have more than maxLogBytes.
+	fewerLines = 50
 	// maxLogBytes bounds what is read of one log. The kubelet limits the number of lines, but not their length.
 	maxLogBytes = 32 << 20
 	// maxKeptBytes bounds the last lines that are kept of that.
@@ -63,23 +67,49 @@ func (f *Fetcher) fetch(ctx context.Context, request normalize.LogRequest) ([]no
 	return nil, err
 }
 
+// fetchInstance returns the last lines of the current or the previous instance. The lines that were read of an
+// oversized answer are not its last, so they are never returned.
 func (f *Fetcher) fetchInstance(
 	ctx context.Context,
 	request normalize.LogRequest,
 	previous bool,
 ) ([]normalize.LogLine, error) {
+	lines, err := f.fetchLines(ctx, request, previous, scannedLines)
+	if isOversized(err) {
+		lines, err = f.fetchLines(ctx, request, previous, fewerLines)
+	}
+	if isOversized(err) {
+		return nil, fmt.Errorf("the last %d lines have over %d MiB", fewerLines, maxLogBytes>>20)
+	}
+	return lines, err
+}
+
+func (f *Fetcher) fetchLines(
+	ctx context.Context,
+	request normalize.LogRequest,
+	previous bool,
+	count int,
+) ([]normalize.LogLine, error) {
 	opts := &corev1.PodLogOptions{
 		Container:  request.Container,
 		Previous:   previous,
 		Timestamps: true,
-		TailLines:  new(int64(scannedLines)),
+		TailLines:  new(int64(count)),
 	}
 	body, err := f.client.CoreV1().Pods(request.Namespace).GetLogs(request.Pod, opts).Stream(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer body.Close()
-	return readInstance(io.LimitReader(body, maxLogBytes), request, scannedLines)
+	return readInstance(limitLog(body), request, count)
+}
+
+// limitLog returns a reader that fails after maxLogBytes.
+func limitLog(body io.ReadCloser) io.Reader { return http.MaxBytesReader(nil, body, maxLogBytes) }
+
+func isOversized(err error) bool {
+	_, oversized := errors.AsType[*http.MaxBytesError](err)
+	return oversized
 }
 
 // readInstance returns the last lines of a log. It returns none if the timestamps show that

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 	"reflect"
 	"slices"
@@ -147,8 +148,8 @@ func (r *listReader) readField() (protowire.Number, []byte, error) {
 	if err != nil {
 		return 0, nil, err
 	}
-	if length > maxObjectBytes {
-		return 0, nil, errNotAList
+	if length > MaxObjectBytes {
+		return 0, nil, fmt.Errorf("%w: an object of %d bytes", ErrTooLarge, length)
 	}
 
 	r.content = slices.Grow(r.content[:0], int(length))[:length]

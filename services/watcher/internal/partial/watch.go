@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -13,9 +14,13 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 )
 
+// MaxObjectBytes is client-go's limit on one event of a watch. We apply it to the items of a list too.
+const MaxObjectBytes = 16 << 20
+
+// ErrTooLarge marks an answer, or an object in one, that has more bytes than its limit.
+var ErrTooLarge = errors.New("the API server sent more than the watcher reads at once")
+
 const (
-	// maxObjectBytes is client-go's limit on one event of a watch. We apply it to the items of a list too.
-	maxObjectBytes = 16 << 20
 	// watchBufferBytes is large because HTTP/2 answers each read with a write, to update the flow-control window.
 	watchBufferBytes = 128 << 10
 	// frameHeaderBytes is the size of the big-endian length that starts a frame.
@@ -79,8 +84,8 @@ func (d *watchDecoder) readJSONEvent() (watch.EventType, []byte, error) {
 
 // readFrame reads a frame, with its header, whose length has been peeked at.
 func (d *watchDecoder) readFrame(length uint32) (watch.EventType, []byte, error) {
-	if length > maxObjectBytes {
-		return "", nil, fmt.Errorf("the watch gave a change of %d bytes", length)
+	if length > MaxObjectBytes {
+		return "", nil, fmt.Errorf("%w: a change of %d bytes", ErrTooLarge, length)
 	}
 	size := frameHeaderBytes + int(length)
 	d.frame = slices.Grow(d.frame[:0], size)[:size]
