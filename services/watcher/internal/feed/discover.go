@@ -179,8 +179,18 @@ func (w *Watches) watchOwnerKind(ctx context.Context, kind schema.GroupKind, nam
 	if rw := w.watchOf(owner); rw != nil {
 		return rw
 	}
+
+	// The pods that name the kind at the same time share one discovery.
+	_, _, _ = w.ownerDiscoveries.Do(kind.String(), func() (any, error) {
+		w.addOwnerKind(ctx, kind)
+		return nil, nil
+	})
+	return w.watchOf(owner)
+}
+
+func (w *Watches) addOwnerKind(ctx context.Context, kind schema.GroupKind) {
 	if w.wasRecentlyAbsent(kind) {
-		return nil
+		return
 	}
 
 	// If discovery fails, the kind counts as absent for now.
@@ -194,7 +204,6 @@ func (w *Watches) watchOwnerKind(ctx context.Context, kind schema.GroupKind, nam
 	default:
 		w.add(addedLater, resource)
 	}
-	return w.watchOf(owner)
 }
 
 // isInFirstStart reports whether the watcher is making its lists of a cluster that it has never watched before.
@@ -238,7 +247,7 @@ func (rw *resourceWatch) rediscover(ctx context.Context) (removed bool) {
 	if rw.resource.MetadataOnly {
 		served = rw.watches.cluster.MetadataOnly(served)
 	}
-	rw.client = served.ClientFor(rw.namespace)
+	rw.served.Store(&served)
 	return false
 }
 
@@ -246,6 +255,9 @@ func (rw *resourceWatch) rediscover(ctx context.Context) (removed bool) {
 // deleted, so that it starts with a list if the CRD comes back.
 func (rw *resourceWatch) retire(ctx context.Context) error {
 	rw.feed.Log.Warn().Msgf("the cluster no longer has %s; their tasks are judged by their pods", rw.resource)
+	if err := rw.waitForHeld(ctx); err != nil {
+		return err
+	}
 	if err := rw.feed.MarkGone(ctx, rw.covers); err != nil {
 		return err
 	}

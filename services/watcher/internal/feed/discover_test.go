@@ -49,6 +49,43 @@ func TestAWatchMovesOnWhenItsCRDDropsTheWatchedVersion(t *testing.T) {
 	})
 }
 
+func TestOwnersAreFetchedFromTheVersionThatACRDStillHas(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		r.scope.Kinds = []schema.GroupKind{pyTorchJobs.Kind}
+		oldVersion := r.cluster.install(pyTorchJobs)
+		r.startAndForget()
+		newVersion := r.cluster.install(pyTorchJobs)
+		r.cluster.update(func() { oldVersion.removed = true })
+		r.wait(5 * time.Second)
+
+		r.cluster.update(func() { newVersion.silent = true })
+		job := newPyTorchJob("train")
+		newVersion.put(job)
+		r.cluster.pods.put(newPod("train-0", job, pyTorchJobKind))
+		r.wait(time.Millisecond)
+		r.wantEvents("task.created train", "pod.created train-0")
+	})
+}
+
+func TestAResourcesEventsNameTheVersionThatItsCRDStillHas(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		r.scope.Resources = []string{"pytorchjobs.kubeflow.org"}
+		oldVersion := r.cluster.install(pyTorchJobs)
+		r.startAndForget()
+		inV2 := pyTorchJobs
+		inV2.Version = "v2"
+		newVersion := r.cluster.install(inV2)
+		r.cluster.update(func() { oldVersion.removed = true })
+		newVersion.put(&metav1.PartialObjectMetadata{ObjectMeta: newMeta("train")})
+		r.wait(5 * time.Second)
+
+		created := r.wantEvents("resource.created PyTorchJob train")[0].Data.Resource
+		if created.APIVersion != "kubeflow.org/v2" {
+			t.Errorf("the event has the apiVersion %s", created.APIVersion)
+		}
+	})
+}
+
 func TestAResourceCanBeNamedAsKubectlAllows(t *testing.T) {
 	for _, name := range []string{"certificates", "Certificates.cert-manager.io", "certificate.cert-manager.io"} {
 		t.Run(name, func(t *testing.T) {

@@ -1,6 +1,7 @@
 package feed_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -16,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/taskwire/taskwire/services/watcher/internal/cluster"
+	"github.com/taskwire/taskwire/services/watcher/internal/partial"
 )
 
 // fakeCluster is an API server in memory. Like etcd, it numbers all changes with one counter and keeps their history,
@@ -30,6 +32,8 @@ type fakeCluster struct {
 	requests []string
 	// changed is closed and replaced after each change, to wake the open watches.
 	changed chan struct{}
+	// notReady is what Ready returns.
+	notReady error
 }
 
 // fakeResource is one kind in a fakeCluster, and the client for it.
@@ -48,6 +52,15 @@ type fakeResource struct {
 	vague410 bool
 	// silent keeps watches open, with no changes and no end, as a dead connection does.
 	silent bool
+	// getErr, if set, is the answer to every request for one object. With getHangs, none is ever answered.
+	getErr   error
+	getHangs bool
+	// hungGets counts the requests that hang now, and mostHungGets is the highest that it has been.
+	hungGets, mostHungGets int
+	// largestPage, if set, is how many objects fit in one answer.
+	largestPage int
+	// unreadable has the errors that watches give in place of some changes, by version.
+	unreadable map[int]error
 }
 
 type change struct {
@@ -73,7 +86,7 @@ func newFakeCluster() *fakeCluster {
 // install adds a namespaced kind to the cluster.
 func (c *fakeCluster) install(resource cluster.Resource) *fakeResource {
 	fake := &fakeResource{cluster: c}
-	resource.Version = "v1"
+	resource.Version = cmp.Or(resource.Version, "v1")
 	resource.Namespaced = true
 	resource.ClientFor = func(string) cluster.Client { return fake }
 	fake.resource = resource
@@ -130,7 +143,11 @@ func (c *fakeCluster) MetadataOnly(r cluster.Resource) cluster.Resource {
 	return r
 }
 
-func (c *fakeCluster) Ready(context.Context) error { return nil }
+func (c *fakeCluster) Ready(context.Context) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.notReady
+}
 
 // put creates or changes an object, and returns its new resourceVersion.
 func (r *fakeResource) put(obj object) int { return r.record(watch.Modified, obj) }
@@ -179,7 +196,7 @@ func (r *fakeResource) notFound(name string) error {
 	return apierrors.NewNotFound(schema.GroupResource{Resource: r.resource.Name}, name)
 }
 
-func (r *fakeResource) Get(_ context.Context, name string, opts metav1.GetOptions) (runtime.Object, error) {
+func (r *fakeResource) Get(ctx context.Context, name string, opts metav1.GetOptions) (runtime.Object, error) {
 	r.cluster.mu.Lock()
 	defer r.cluster.mu.Unlock()
 	if err := r.admit("get", name); err != nil {
@@ -188,11 +205,28 @@ func (r *fakeResource) Get(_ context.Context, name string, opts metav1.GetOption
 	if parseVersion(opts.ResourceVersion) > r.cluster.version {
 		return nil, apierrors.NewTimeoutError("Too large resource version", 1)
 	}
+	if r.getErr != nil {
+		return nil, r.getErr
+	}
+	if isProbe := opts.ResourceVersion != ""; r.getHangs && !isProbe {
+		return nil, r.hang(ctx)
+	}
 	obj, found := r.objectsAt(r.cluster.version)[name]
 	if !found {
 		return nil, r.notFound(name)
 	}
 	return obj, nil
+}
+
+// hang lets go of the cluster's lock until a request is canceled.
+func (r *fakeResource) hang(ctx context.Context) error {
+	r.hungGets++
+	r.mostHungGets = max(r.mostHungGets, r.hungGets)
+	r.cluster.mu.Unlock()
+	<-ctx.Done()
+	r.cluster.mu.Lock()
+	r.hungGets--
+	return ctx.Err()
 }
 
 // List answers in pages. The continue token is the list's version and the number of objects already sent.
@@ -225,6 +259,9 @@ func (r *fakeResource) List(_ context.Context, opts metav1.ListOptions) (runtime
 			break
 		}
 		page.Items = append(page.Items, runtime.RawExtension{Object: objects[name]})
+	}
+	if r.largestPage > 0 && len(page.Items) > r.largestPage {
+		return nil, partial.ErrTooLarge
 	}
 	return page, nil
 }
@@ -295,6 +332,9 @@ func (w *fakeWatch) pending() (watch.Event, bool) {
 	for _, ch := range r.history {
 		if ch.version > w.version {
 			w.version = ch.version
+			if err := r.unreadable[ch.version]; err != nil {
+				return watch.Event{Type: watch.Error, Object: &apierrors.NewInternalError(err).ErrStatus}, true
+			}
 			return watch.Event{Type: ch.verb, Object: ch.object}, true
 		}
 	}

@@ -16,6 +16,8 @@ type fakeJournal struct {
 	mu        sync.Mutex
 	events    []events.Event
 	positions journal.Positions
+	// appendsLeft, unless it is nil, is how many more changes it takes.
+	appendsLeft *int
 }
 
 func (j *fakeJournal) Append(records []record.Record, positions journal.Positions) {
@@ -35,7 +37,30 @@ func (j *fakeJournal) Append(records []record.Record, positions journal.Position
 	}
 }
 
-func (j *fakeJournal) WaitForRoom(ctx context.Context) error { return ctx.Err() }
+// WaitForRoom ends the term, as a cancellation would, once the journal has died.
+func (j *fakeJournal) WaitForRoom(ctx context.Context) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.appendsLeft != nil {
+		*j.appendsLeft--
+		if *j.appendsLeft < 0 {
+			return context.Canceled
+		}
+	}
+	return ctx.Err()
+}
+
+func (j *fakeJournal) dieAfter(appends int) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.appendsLeft = &appends
+}
+
+func (j *fakeJournal) revive() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.appendsLeft = nil
+}
 
 func (j *fakeJournal) SnapshotIfDue(func() iter.Seq[record.Record]) {}
 

@@ -2,7 +2,10 @@ package feed
 
 import (
 	"errors"
+	"fmt"
 	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
 const (
@@ -10,6 +13,8 @@ const (
 	brokenAfter = 5 * time.Second
 	// outageWarningInterval keeps one outage from being logged by each of the watches that it breaks.
 	outageWarningInterval = 10 * time.Second
+	// heldTooLong is longer than any change is held while the API server is ready, even with a slow chain of owners.
+	heldTooLong = 2 * time.Minute
 )
 
 // Check returns nil if the watcher is ready: the watches have started, none is broken, and pods may be read.
@@ -20,6 +25,10 @@ func (w *Watches) Check() error {
 	for _, rw := range w.all() {
 		if rw.added == addedAtStart && !isClosed(rw.started) {
 			return errors.New("starting to watch " + rw.resource.String())
+		}
+		if held := rw.heldFor(); held > heldTooLong {
+			return fmt.Errorf("%s have waited %s for owners that the API server does not give",
+				rw.resource, held.Round(time.Second))
 		}
 	}
 
@@ -50,7 +59,7 @@ func (w *Watches) Ages(yield func(key string, age time.Duration) bool) {
 		if millis == 0 || rw.forbidden.Load() {
 			continue
 		}
-		if !yield(rw.key, time.Since(time.UnixMilli(millis))) {
+		if !yield(rw.key, max(time.Since(time.UnixMilli(millis)), rw.heldFor())) {
 			return
 		}
 	}
@@ -90,8 +99,16 @@ func (rw *resourceWatch) markFailing(err error) {
 
 	isNewFailure := rw.failingSince.CompareAndSwap(nil, new(time.Now()))
 	if isNewFailure && rw.watches.claimOutageWarning() {
-		rw.feed.Log.Warn().Err(err).Str("resource", rw.key).Msg("waiting for the API server")
+		rw.feed.Log.Warn().Err(err).Str("resource", rw.key).Msg(describeFailure(err))
 	}
+}
+
+func describeFailure(err error) string {
+	if apierrors.IsUnauthorized(err) {
+		return "waiting for the API server to accept the credentials; a new token in the kubeconfig is used at once, " +
+			"and other new credentials after a restart"
+	}
+	return "waiting for the API server"
 }
 
 // claimOutageWarning returns true for only one caller in each outageWarningInterval.

@@ -1,6 +1,7 @@
 package feed
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,14 +14,19 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/taskwire/taskwire/internal/normalize"
+	"github.com/taskwire/taskwire/services/watcher/internal/cluster"
 )
 
 const (
 	pageSize    = 500
 	pageTimeout = time.Minute
+	// pageShrinkFactor divides the size of a list's pages when one has too many bytes.
+	pageShrinkFactor = 4
 
 	// reasonExpired is the reason of the gap that a 410 causes.
 	reasonExpired = "The API server no longer had the changes since the last one read."
+	// reasonOversized is the reason of the gap that a change causes which has too many bytes to be read.
+	reasonOversized = "The API server sent a change that was too large to read."
 	// harmlessEventsLag is how far behind the watch of Events may be for its 410 not to count as a gap.
 	harmlessEventsLag = 2 * time.Second
 )
@@ -73,6 +79,11 @@ func (rw *resourceWatch) relistAfter410(ctx context.Context, expired error) erro
 	return rw.list(ctx, atPresent)
 }
 
+// relistAfterOversizedChange gets past a change that every watch from our position would fail on.
+func (rw *resourceWatch) relistAfterOversizedChange(ctx context.Context) error {
+	return rw.list(ctx, listRequest{origin: normalize.Origin{Reconstructed: true}, gapReason: reasonOversized})
+}
+
 // isRoutineExpiry reports whether a 410 has lost nothing. Watches of Events get no bookmarks, so a quiet one expires
 // as a matter of course. If it was current a moment ago, a list finds all that the watch would have.
 func (rw *resourceWatch) isRoutineExpiry() bool {
@@ -94,6 +105,10 @@ func isDefiniteRefusal(err error) bool {
 func (rw *resourceWatch) list(ctx context.Context, request listRequest) error {
 	releaseTimers := rw.feed.HoldTimers()
 	defer releaseTimers()
+	// What the watch has read is older than the list, and so goes first.
+	if err := rw.waitForHeld(ctx); err != nil {
+		return err
+	}
 
 	// A list at a past version does not make the watch current: the changes after it are still to be read.
 	var asOf time.Time
@@ -103,13 +118,16 @@ func (rw *resourceWatch) list(ctx context.Context, request listRequest) error {
 
 	listedUIDs := map[string]bool{}
 	version, err := rw.observePages(ctx, request, listedUIDs)
-	if err != nil {
+	if err := cmp.Or(rw.waitForHeld(ctx), err); err != nil {
 		return err
 	}
 	if err := rw.markUnlistedGone(ctx, listedUIDs, version); err != nil {
 		return err
 	}
 
+	if request.version == "" {
+		rw.endReplay()
+	}
 	rw.storePosition(version, asOf)
 	rw.resumeCheck = noCheck
 	rw.markStarted()
@@ -126,7 +144,7 @@ func (rw *resourceWatch) observePages(
 			return fmt.Errorf("the list holds a %T", item)
 		}
 		listedUIDs[string(object.GetUID())] = true
-		return rw.observe(ctx, normalize.Observation{Object: object, Origin: request.origin}, nil)
+		return rw.observe(ctx, objectVersion{obs: normalize.Observation{Object: object, Origin: request.origin}})
 	}
 
 	opts := metav1.ListOptions{LabelSelector: rw.selector, Limit: pageSize}
@@ -136,6 +154,10 @@ func (rw *resourceWatch) observePages(
 	}
 	for {
 		page, pageMeta, err := rw.fetchPage(ctx, opts)
+		if cluster.IsTooLarge(err) && opts.Limit > 1 {
+			opts.Limit = max(opts.Limit/pageShrinkFactor, 1)
+			continue
+		}
 		if err != nil {
 			return "", err
 		}
@@ -151,7 +173,7 @@ func (rw *resourceWatch) observePages(
 			return pageMeta.GetResourceVersion(), nil
 		}
 		// The continue token holds the resourceVersion, and the server refuses a request that has both.
-		opts = metav1.ListOptions{LabelSelector: rw.selector, Limit: pageSize, Continue: pageMeta.GetContinue()}
+		opts = metav1.ListOptions{LabelSelector: rw.selector, Limit: opts.Limit, Continue: pageMeta.GetContinue()}
 	}
 }
 
@@ -161,7 +183,7 @@ func (rw *resourceWatch) fetchPage(
 	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
 	defer cancel()
 
-	page, err := rw.client.List(ctx, opts)
+	page, err := rw.clientFor(rw.namespace).List(ctx, opts)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -39,7 +39,7 @@ func TestAPodAndItsPositionWaitASecondForADeletedOwner(t *testing.T) {
 	})
 }
 
-func TestAPodIsReadAgainIfItsOwnerCannotBeFetched(t *testing.T) {
+func TestAPodWaitsWhileTheAPIServerCannotGiveItsOwner(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		r.startAndForget()
 		jobs := r.cluster.jobs

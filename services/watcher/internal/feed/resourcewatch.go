@@ -7,7 +7,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/taskwire/taskwire/internal/journal"
 	"github.com/taskwire/taskwire/internal/normalize"
@@ -35,7 +37,9 @@ type resourceWatch struct {
 	watches *Watches
 	feed    *Feed
 
+	// resource is the kind as it was first found. Its version may have been dropped since, so requests go by served.
 	resource  cluster.Resource
+	served    atomic.Pointer[cluster.Resource]
 	namespace string // empty for all
 	selector  string
 	// key names this watch's position in the journal. See position.go.
@@ -44,16 +48,26 @@ type resourceWatch struct {
 	added addedWhen
 
 	// Only the goroutine in run uses the fields in this group.
-	client cluster.Client
-	// version is the last resourceVersion that has been handled. It is empty before the first list.
-	version     string
 	resumeCheck resumeCheck
 	// wasSilent says that the last watch request fell silent. The next must deliver something to count as working.
 	wasSilent bool
-	// fetchingOwnerPod is set while fetchOwnerPod runs, to keep it from recursing.
-	fetchingOwnerPod bool
 
-	// currentAsOfMillis is a time, in Unix milliseconds, before which every change has been handled.
+	// mu guards the fields in this group. It is held until a position made from them has been appended. Only the
+	// goroutine in run changes version and replay, so it reads those two without the lock.
+	mu sync.Mutex
+	// version is the last resourceVersion that has been read. It is empty before the first list.
+	version string
+	replay  replay
+	held    heldChanges
+
+	// releases counts the goroutines that wait for the owners of held changes.
+	releases sync.WaitGroup
+	// heldSince is when the oldest held change was read, or nil.
+	heldSince atomic.Pointer[time.Time]
+	// fetchSlots has one unit for each request for an owner of this watch's kind that may be in flight.
+	fetchSlots *semaphore.Weighted
+
+	// currentAsOfMillis is a time, in Unix milliseconds, before which every change has been read.
 	currentAsOfMillis atomic.Int64
 	// started is closed once the watch has a position that it can trust, or is known not to get one soon.
 	started      chan struct{}
@@ -75,10 +89,12 @@ func (w *Watches) newResourceWatch(resource cluster.Resource, namespace string, 
 		key:         positionKey(resource, namespace, selector),
 		stage:       stageOf(resource),
 		added:       when,
-		client:      resource.ClientFor(namespace),
 		resumeCheck: checkAfterFailover,
+		held:        heldChanges{groupByUID: map[types.UID]*heldGroup{}},
+		fetchSlots:  semaphore.NewWeighted(maxOwnerFetches),
 		started:     make(chan struct{}),
 	}
+	rw.served.Store(&resource)
 	if w.relist {
 		rw.resumeCheck = mustRelist
 	}
@@ -101,6 +117,11 @@ func (s Scope) selectorFor(resource cluster.Resource) string {
 		return s.Selector
 	}
 	return ""
+}
+
+// clientFor returns the client for a namespace, in the version that the cluster serves now.
+func (rw *resourceWatch) clientFor(namespace string) cluster.Client {
+	return rw.served.Load().ClientFor(namespace)
 }
 
 func (rw *resourceWatch) isPods() bool { return rw.resource.Name == "pods" }
@@ -181,6 +202,9 @@ func (rw *resourceWatch) read(ctx context.Context) (verb string, err error) {
 	err = rw.watch(ctx)
 	if apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
 		return verbList, rw.relistAfter410(ctx, err)
+	}
+	if cluster.IsTooLarge(err) {
+		return verbList, rw.relistAfterOversizedChange(ctx)
 	}
 	if err != nil {
 		return verbWatch, err

@@ -78,7 +78,7 @@ func (rw *resourceWatch) isAheadOfServer(ctx context.Context) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return normalize.Older(pageMeta.GetResourceVersion(), rw.version), nil
+	return normalize.Older(pageMeta.GetResourceVersion(), rw.newestVersion()), nil
 }
 
 // probeSucceeds asks for one object in a state no older than our position. The server answers that at once, if only
@@ -87,14 +87,17 @@ func (rw *resourceWatch) probeSucceeds(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 
-	client := rw.resource.ClientFor(cmp.Or(rw.namespace, metav1.NamespaceDefault))
-	_, err := client.Get(ctx, probeName, metav1.GetOptions{ResourceVersion: rw.version})
+	client := rw.clientFor(cmp.Or(rw.namespace, metav1.NamespaceDefault))
+	_, err := client.Get(ctx, probeName, metav1.GetOptions{ResourceVersion: rw.newestVersion()})
 	return err == nil || apierrors.IsNotFound(err)
 }
 
 // relistAfterRestore publishes the net changes between our state and that of a restored cluster. The core ignores an
 // object that is older than the one it has, so it must first forget the resourceVersions that it knows.
 func (rw *resourceWatch) relistAfterRestore(ctx context.Context) error {
+	if err := rw.waitForHeld(ctx); err != nil {
+		return err
+	}
 	known := rw.feed.findKnown(rw.resource.Kind, nil, rw.covers)
 	if err := rw.feed.applyToEach(ctx, known, rw.feed.core.ResetVersion); err != nil {
 		return err

@@ -104,7 +104,7 @@ func (rw *resourceWatch) openWatch(
 	noAnswer := time.AfterFunc(deadConnectionTime, giveUp)
 	defer noAnswer.Stop()
 
-	return rw.client.Watch(ctx, metav1.ListOptions{
+	return rw.clientFor(rw.namespace).Watch(ctx, metav1.ListOptions{
 		LabelSelector:       rw.selector,
 		ResourceVersion:     rw.version,
 		AllowWatchBookmarks: true,
@@ -130,17 +130,13 @@ func (rw *resourceWatch) handleChange(ctx context.Context, change watch.Event) e
 
 	version := object.GetResourceVersion()
 	asOf := earliestTimeOfChange(object)
-	if change.Type == watch.Bookmark {
+	if change.Type == watch.Bookmark || rw.replay.isStored(version) {
 		rw.storePosition(version, asOf)
 		return nil
 	}
 
 	obs := normalize.Observation{Object: object, Deleted: change.Type == watch.Deleted}
-	if err := rw.observe(ctx, obs, rw.positionAt(version, asOf)); err != nil {
-		return err
-	}
-	rw.setPosition(version, asOf)
-	return nil
+	return rw.observe(ctx, objectVersion{obs: obs, version: version, asOf: asOf})
 }
 
 // handleClose draws conclusions from the time at which the server closed a watch.

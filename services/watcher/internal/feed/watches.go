@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/sync/singleflight"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/taskwire/taskwire/internal/journal"
@@ -62,6 +64,12 @@ type Watches struct {
 	groupCtx context.Context
 	// discovered is closed after the first try at discovery.
 	discovered chan struct{}
+	// ownerDiscoveries are the searches under way for kinds that pods have named as their owners.
+	ownerDiscoveries singleflight.Group
+	// readinessChecks is the request under way that asks whether the API server is ready.
+	readinessChecks singleflight.Group
+	// holdSlots has one unit for each change that may be held, by any of the watches.
+	holdSlots *semaphore.Weighted
 
 	mu sync.Mutex
 	// list is appended to or replaced, but never changed in place, so that [Watches.all] need not copy it.
@@ -86,6 +94,7 @@ func (f *Feed) NewWatches(c Cluster, scope Scope, stored journal.Positions, reli
 		relist:        relist,
 		releaseTimers: f.HoldTimers(),
 		discovered:    make(chan struct{}),
+		holdSlots:     semaphore.NewWeighted(maxHeldChanges),
 		absentAt:      map[schema.GroupKind]time.Time{},
 	}
 }
