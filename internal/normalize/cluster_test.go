@@ -187,13 +187,21 @@ func (c *fakeCluster) nextVersion(object string, patches []string) metav1.Object
 	c.resourceVersion++
 	mergePatch(fields, c.parse(fmt.Sprintf(`metadata: {resourceVersion: "%d"}`, c.resourceVersion)))
 
-	var decoded metav1.Object
+	var decoded recording.Item
 	body := toJSON(c.t, fields)
-	err := recording.Read(object, bytes.NewReader(body), func(item recording.Item) { decoded = item.Object })
+	err := recording.Read(object, bytes.NewReader(body), func(item recording.Item) { decoded = item })
 	if err != nil {
 		c.t.Fatal(err)
 	}
-	return decoded
+
+	// A patch can report a time that the clock has not reached. Unless the test says when the
+	// object was written, that was at this time, and so it does not pass for a wrong clock's.
+	metadata, _ := fields["metadata"].(map[string]any)
+	if metadata["managedFields"] == nil && decoded.Time.After(c.now) {
+		write := metav1.ManagedFieldsEntry{Subresource: "status", Time: &metav1.Time{Time: decoded.Time}}
+		decoded.Object.SetManagedFields([]metav1.ManagedFieldsEntry{write})
+	}
+	return decoded.Object
 }
 
 const podDefaults = `

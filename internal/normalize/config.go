@@ -39,8 +39,8 @@ type Config struct {
 	Scanner logscan.Scanner
 
 	// Notice, if set, is called once for each task that has to be judged by its pods
-	// because something is wrong with its owner, and once for each extended resource or
-	// DRA driver that the table of accelerators lacks.
+	// because something is wrong with its owner, once for each extended resource or DRA
+	// driver that the table of accelerators lacks, and once for each node with a wrong clock.
 	Notice func(string)
 }
 

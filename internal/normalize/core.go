@@ -41,6 +41,8 @@ type Core struct {
 	// deviceNames holds the resources and DRA drivers that pods have used. It is not stored, so each
 	// leader says again which of them the table of accelerators lacks.
 	deviceNames map[string]bool
+	// wrongClocks holds the nodes whose clocks have been reported as wrong. It is not stored either.
+	wrongClocks map[string]bool
 }
 
 // Observation is an object as a watch or a list gave it.
@@ -64,6 +66,7 @@ func New(cfg Config) *Core {
 		cfg.Selector = nil
 	}
 	c := &Core{cfg: cfg, step: &step{cluster: cfg.Cluster}, timers: newTimers(), deviceNames: map[string]bool{}}
+	c.wrongClocks = map[string]bool{}
 	c.podReader = newPodReader(&c.cfg)
 	c.logs = &logCapture{step: c.step}
 	c.makeParts()

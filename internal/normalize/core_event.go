@@ -21,7 +21,7 @@ func (c *Core) observeEvent(obj *corev1.Event, deleted bool) {
 		return
 	}
 
-	next := c.kubeEvents.newOccurrence(obj)
+	next := c.kubeEvents.newOccurrence(obj, c.reporterAhead(obj))
 	if next == nil {
 		return
 	}

@@ -70,6 +70,7 @@ func (c *Core) observeOwner(object metav1.Object, deleted bool) {
 	t.copyOwnerMetadata(object, &w, &c.cfg)
 	c.runs.observe(t, object, deleted)
 
+	w.checkTimes(object, t.Owner, c.step.now)
 	w.Gone = deleted
 	w.DeletedAt = deletionRequestedAt(object)
 	if deleted {

@@ -34,21 +34,23 @@ func (c *Core) observePod(obj *corev1.Pod, deleted bool) {
 		old = c.readmitPod(old)
 	}
 
-	p := c.readPod(obj, old)
+	clock := newPodClock(obj, old, c.nodes.get(obj.Spec.NodeName), c.step)
+	p := c.readPod(obj, old, &clock)
+	c.noticeWrongClock(p)
 	if deleted && p.isMirror() {
 		// A static pod's containers run on, and the kubelet makes a new mirror pod.
 		c.loseSightOfPod(old)
 		return
 	}
 	if deleted {
-		p.Pod.DeletedAt = c.step.now
+		p.Pod.DeletedAt = clock.inCluster.to
 	}
 
 	// If the pod has ended and we were watching, it ended just now. Otherwise it may
 	// have ended long ago, and the last time in its status is a better guess.
-	endedBy := c.step.now
+	endedBy := clock.changedAt(obj)
 	if old == nil || !c.step.isLive() {
-		endedBy = cmp.Or(lastStatusTime(obj), c.step.now)
+		endedBy = cmp.Or(clock.lastStatusTime(obj), c.step.now)
 	}
 	c.diagnosePod(p, old, endedBy)
 	c.savePod(p, old)
@@ -76,12 +78,13 @@ func (c *Core) readmitPod(old *pod) *pod {
 
 // readPod returns the pod with the object's facts, not yet diagnosed. old is nil for
 // a new pod, whose task is then chosen, and published if that is new too.
-func (c *Core) readPod(obj *corev1.Pod, old *pod) *pod {
+func (c *Core) readPod(obj *corev1.Pod, old *pod, clock *podClock) *pod {
 	if old != nil {
 		p := old.edit()
 		p.ResourceVersion = obj.ResourceVersion
 		if !old.factsAreFinal() {
-			p.Pod = c.podReader.read(obj, old.Pod)
+			p.Pod = c.podReader.read(obj, old.Pod, clock)
+			p.ClockError = clock.wrong
 			p.IP = cmp.Or(cleanName(obj.Status.PodIP), old.IP)
 			p.UnhealthyDevice = unhealthyDevice(obj)
 		}
@@ -95,7 +98,8 @@ func (c *Core) readPod(obj *corev1.Pod, old *pod) *pod {
 	p.WorkContainer = workContainerOf(obj, c.cfg.Accelerators)
 	p.UnhealthyDevice = unhealthyDevice(obj)
 	p.Namespace = cleanName(obj.Namespace)
-	p.Pod = c.podReader.read(obj, &events.Pod{Rank: rankOf(obj, c.owners.completionsOf)})
+	p.Pod = c.podReader.read(obj, &events.Pod{Rank: rankOf(obj, c.owners.completionsOf)}, clock)
+	p.ClockError = clock.wrong
 	p.Task = c.taskForNewPod(obj, p.Pod).ref()
 	p.AveragePercents = c.averagePercents(obj, p.Pod.Requests)
 	c.noticeUnknownResources(p.Pod.Requests)

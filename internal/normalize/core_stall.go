@@ -63,7 +63,7 @@ func (c *Core) stallCandidates(taskID string) []stall.Candidate {
 			Container: strings.Clone(container.Name),
 			Role:      p.Pod.Role,
 			Rank:      ptr.Deref(p.Pod.Rank, 0),
-			StartedAt: container.StartedAt,
+			StartedAt: shift(container.StartedAt, p.ClockError.ahead()),
 		})
 	}
 	return candidates

@@ -15,7 +15,7 @@
 // alongside; [Core.Observe] passes the pod to observePod there.
 //
 //  1. podReader copies the facts from the object: phase, containers, exits
-//     (pod_read.go).
+//     (pod_read.go). Their times are checked against the API server's clock (pod_clock.go).
 //  2. If the pod is new, ownerGraph follows its owner references up to the Job, which
 //     is its task from then on (core_task.go, owner_graph.go).
 //  3. Package diagnose turns the facts, the hints from Events and logs, and a view of
@@ -45,6 +45,7 @@
 // # Where to add things
 //
 //   - A new kind of state: a part, and its row in core_parts.go, which has the recipe.
+//   - A new time that is read from an object: check it, with what clock.go has.
 //   - A new cause of a pod's failure: package diagnose.
 //   - Which failure explains a task, and which only follow from it: package rootcause.
 //   - Which failures belong to one interruption: package setback. When it is published:

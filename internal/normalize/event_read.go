@@ -52,6 +52,26 @@ func readKubeEvent(obj *corev1.Event) (*events.KubeEvent, time.Time) {
 	return event, lastAt
 }
 
+// maxEventDelay is how long before its write an Event can have occurred. A recorder gathers repeats
+// for up to half an hour, and keeps trying while it is cut off.
+const maxEventDelay = time.Hour
+
+// checkOccurrence returns when an Event last occurred, given the time that it reports, which may be zero.
+func checkOccurrence(obj *corev1.Event, reported time.Time, reporterAhead time.Duration, now time.Time) time.Time {
+	writtenAt := lastWrite(obj)
+	possible := periodOf(obj, writtenAt, now)
+	if clocksAgree(reported, possible.to) {
+		return reported
+	}
+
+	notWrittenBefore := cmp.Or(writtenAt, possible.from)
+	possible.from = shift(notWrittenBefore, -maxEventDelay)
+	if at, isPossible := possible.fit(reported, reporterAhead); isPossible {
+		return at
+	}
+	return cmp.Or(notWrittenBefore, now)
+}
+
 // containerInFieldPath returns "main" for "spec.containers{main}".
 func containerInFieldPath(path string) string {
 	_, name, found := strings.Cut(path, "{")

@@ -91,8 +91,16 @@ func (e *eventTracker) get(uid string) *seenEvent { return e.byUID[uid] }
 
 // newOccurrence returns a seenEvent that holds the occurrence which obj reports, or nil
 // if that is not new or not wanted. It stores nothing: pass the result to hold or finish.
-func (e *eventTracker) newOccurrence(obj *corev1.Event) *seenEvent {
-	kubeEvent, at := readKubeEvent(obj)
+// reporterAhead is how far ahead the clock that stamped the Event is thought to be.
+func (e *eventTracker) newOccurrence(obj *corev1.Event, reporterAhead time.Duration) *seenEvent {
+	kubeEvent, reportedAt := readKubeEvent(obj)
+	at := checkOccurrence(obj, reportedAt, reporterAhead, e.step.now)
+	if !at.Equal(reportedAt) {
+		kubeEvent.FirstAt = validTime(shift(kubeEvent.FirstAt, at.Sub(reportedAt)))
+	}
+	if kubeEvent.FirstAt.Sub(at) > clockTolerance {
+		kubeEvent.FirstAt = at // The clock has been set back since.
+	}
 	at = cmp.Or(at, e.step.now)
 
 	eventType := events.EventWarning

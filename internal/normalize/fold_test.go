@@ -60,6 +60,10 @@ func stateOf(core *Core, now time.Time) coreState {
 		worst, _ := troubled.First()
 		worstPodByTask[taskID] = worst.Pod.UID
 	}
+	firstEntryByAbout := map[string]*queueEntry{}
+	for about, entries := range core.queues.byAbout {
+		firstEntryByAbout[about], _ = entries.First()
+	}
 	pods := map[string]*pod{}
 	for p := range core.pods.byUID.All() {
 		pods[p.Pod.UID] = p
@@ -92,7 +96,7 @@ func stateOf(core *Core, now time.Time) coreState {
 			"kubeEvents.byUID":    core.kubeEvents.byUID,
 			"hints.bySubject":     core.hints.bySubject,
 			"queues.byUID":        core.queues.byUID,
-			"queues.uidByAbout":   core.queues.uidByAbout,
+			"queues.byAbout":      firstEntryByAbout,
 			"runs.byKey":          core.runs.byKey,
 			"namespaces.byName":   core.namespaces.byName,
 			"stalls.byTask":       core.stalls.byTask,

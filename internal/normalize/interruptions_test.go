@@ -403,12 +403,12 @@ func TestAnOwnersFailureThatArrivesBeforeItsRunsNamesTheLastRun(t *testing.T) {
 
 	// The pods' watch now catches up.
 	g.applyPod("a0", oomKilledAt(100))
-	g.applyPodOf(job, "b0", "metadata: {creationTimestamp: T+110}")
+	g.applyPod("b0", ownedBy(job), "metadata: {creationTimestamp: T+110}")
 	g.applyPod("b0", runningSince(112))
-	g.applyPod("b0", failedAt(200))
-	g.applyPodOf(job, "c0", "metadata: {creationTimestamp: T+220}")
+	g.applyPod("b0", reportsFailure(112, 200))
+	g.applyPod("c0", ownedBy(job), "metadata: {creationTimestamp: T+220}")
 	g.applyPod("c0", runningSince(222))
-	g.applyPod("c0", failedAt(499))
+	g.applyPod("c0", reportsFailure(222, 499))
 
 	for _, event := range g.eventsAbout(events.KindTask, "j") {
 		if event.Type == events.TaskFailed {
@@ -546,14 +546,14 @@ func TestAListOfSeveralRunsGivesTheLastRunsCauseInAnyOrder(t *testing.T) {
 	history := map[string]string{
 		"a0": "metadata: {creationTimestamp: T+0}, " + exited("Failed", "Error", 3, 900),
 		"a1": "metadata: {creationTimestamp: T+0}, " + oomKilledAt(100),
-		"b1": "metadata: {creationTimestamp: T+110}, " + failedAt(902),
+		"b1": "metadata: {creationTimestamp: T+110}, " + reportsFailure(112, 902),
 	}
 	for _, order := range []string{"a0 a1 b1", "a0 b1 a1", "a1 a0 b1", "a1 b1 a0", "b1 a0 a1", "b1 a1 a0"} {
 		t.Run(order, func(t *testing.T) {
 			c := newFakeCluster(t)
 			c.advanceTo(1000)
 			c.origin = Origin{Initial: true}
-			c.apply(job, conditions("Failed:BackoffLimitExceeded"))
+			c.apply(job, createdAtStart, conditions("Failed:BackoffLimitExceeded"))
 			for pod := range strings.FieldsSeq(order) {
 				c.applyPod(pod, ownedBy(job), history[pod])
 			}

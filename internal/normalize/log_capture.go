@@ -33,7 +33,8 @@ const (
 // LogRequest names a container's run whose log is worth having.
 type LogRequest struct {
 	Namespace, Pod, PodUID, Container, TaskID string
-	// Exit has no Code and no FinishedAt if the container is still running.
+	// Exit has no Code and no FinishedAt if the container is still running. Its times, and
+	// StopRequestedAt, are by the node's clock, as the log's timestamps are.
 	Exit events.Exit
 	// Restarted says that the container has started again since.
 	Restarted bool
@@ -43,6 +44,10 @@ type LogRequest struct {
 	StopRequestedAt time.Time
 	// At is when the request was made.
 	At time.Time
+
+	// nodeAhead is how far ahead the node's clock is, and run is when the container really ran.
+	nodeAhead time.Duration
+	run       period
 }
 
 // IsRunning reports whether the container had not ended when the request was made.
@@ -86,7 +91,9 @@ func (r LogRequest) Scan(scanner logscan.Scanner, lines []LogLine, maxLines int)
 	result := LogResult{LogRequest: r, log: diagnose.LogOf(finding)}
 	if finding != nil {
 		result.signature = &finding.Signature
-		result.log.ErrorAt = validTime(lines[finding.Index].At)
+		if at, possible := r.run.fit(validTime(lines[finding.Index].At), r.nodeAhead); possible {
+			result.log.ErrorAt = at
+		}
 	}
 	size := logscan.Size{Lines: maxLines, Bytes: logscan.MaxExcerptBytes}
 	result.Lines, result.Truncated = logscan.Excerpt(texts, finding, size)
@@ -161,7 +168,7 @@ func (l *logCapture) requestMember(p *pod, member *rootcause.Member) []pendingRe
 	request.Restarted = container.Restarts >= request.Exit.Run
 	request.Urgent = true
 	if member.State == rootcause.Stopped {
-		request.StopRequestedAt = p.Pod.TerminatingAt
+		request.StopRequestedAt = shift(p.Pod.TerminatingAt, request.nodeAhead)
 	}
 	return l.send(request)
 }
@@ -176,7 +183,8 @@ func runOf(container *events.Container, state rootcause.MemberState) events.Exit
 }
 
 func (l *logCapture) newRequest(p *pod, container string, run events.Exit) LogRequest {
-	return LogRequest{
+	ahead := p.ClockError.ahead()
+	request := LogRequest{
 		Namespace: p.Namespace,
 		Pod:       p.Pod.Name,
 		PodUID:    p.Pod.UID,
@@ -184,7 +192,15 @@ func (l *logCapture) newRequest(p *pod, container string, run events.Exit) LogRe
 		TaskID:    p.Task.ID,
 		Exit:      run,
 		At:        l.step.now,
+		nodeAhead: ahead,
+		run:       period{from: run.StartedAt, to: run.FinishedAt},
 	}
+	request.Exit.StartedAt = shift(run.StartedAt, ahead)
+	request.Exit.FinishedAt = shift(run.FinishedAt, ahead)
+	if p.ClockError != nil && p.ClockError.Jumped {
+		request.Exit.StartedAt = time.Time{} // What the clock said then is not known.
+	}
+	return request
 }
 
 // send returns the read that a request has started, if it has.
@@ -230,5 +246,6 @@ func (l *logCapture) capturedEvent(result *LogResult, task *events.Task) *events
 	if result.IsRunning() {
 		idParts = append(idParts, result.At.Format(time.RFC3339Nano)) // It can be read again.
 	}
-	return new(events.New(record.ID(idParts...), events.LogCaptured, result.Exit.FinishedAt, data))
+	endedAt := shift(result.Exit.FinishedAt, -result.nodeAhead)
+	return new(events.New(record.ID(idParts...), events.LogCaptured, endedAt, data))
 }

@@ -29,6 +29,9 @@ type nodePrivate struct {
 	HAMi         accelerator.HAMi  `json:"hami,omitzero"`
 	// ExcludedFromLB says that a label keeps the node out of load balancers.
 	ExcludedFromLB bool `json:"unbalanced,omitempty"`
+	// CheckedTimes are those of its conditions. ClockIsBehind says that its heartbeat shows a clock that is.
+	CheckedTimes  []checkedTime `json:"times,omitempty"`
+	ClockIsBehind bool          `json:"clockBehind,omitempty"`
 	// Unconfirmed is a change of readiness that is published at ConfirmAt, if it lasts.
 	Unconfirmed *readiness `json:"pending,omitempty"`
 	ConfirmAt   time.Time  `json:"due,omitzero"`
@@ -37,6 +40,8 @@ type nodePrivate struct {
 // equal ignores the resourceVersion, which every heartbeat changes.
 func (p *nodePrivate) equal(other *nodePrivate) bool {
 	return p.ExcludedFromLB == other.ExcludedFromLB &&
+		p.ClockIsBehind == other.ClockIsBehind &&
+		sameState(p.CheckedTimes, other.CheckedTimes) &&
 		sameState(p.Unconfirmed, other.Unconfirmed) &&
 		maps.Equal(p.Sharing, other.Sharing) &&
 		maps.Equal(p.DeviceLabels, other.DeviceLabels) &&

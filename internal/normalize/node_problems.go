@@ -27,7 +27,7 @@ var (
 )
 
 // nodeProblems returns the conditions that report trouble, sorted by type.
-func nodeProblems(obj *corev1.Node) []events.Condition {
+func nodeProblems(obj *corev1.Node, clock nodeClock) []events.Condition {
 	var problems []events.Condition
 	for i := range obj.Status.Conditions {
 		condition := &obj.Status.Conditions[i]
@@ -38,7 +38,7 @@ func nodeProblems(obj *corev1.Node) []events.Condition {
 			Type:    cleanName(string(condition.Type)),
 			Reason:  cleanName(condition.Reason),
 			Message: cleanName(condition.Message), // Kept short, because there can be many.
-			Since:   validTime(condition.LastTransitionTime.Time),
+			Since:   clock.changeOf(condition),
 		}
 		if condition.Status == corev1.ConditionFalse {
 			problem.Status = string(condition.Status)

@@ -17,12 +17,12 @@ const reasonNodeSilent = "NodeStatusUnknown"
 
 // readNode returns a node's facts, but for its readiness and its accelerators, which
 // also depend on what was known of it before.
-func readNode(obj *corev1.Node, groupLabel string) *events.Node {
+func readNode(obj *corev1.Node, groupLabel string, clock nodeClock) *events.Node {
 	return &events.Node{
 		UID:         cleanName(string(obj.UID)),
 		Name:        cleanName(obj.Name),
 		Cordoned:    obj.Spec.Unschedulable,
-		Problems:    nodeProblems(obj),
+		Problems:    nodeProblems(obj, clock),
 		Taints:      nodeTaints(obj),
 		Roles:       nodeRoles(obj),
 		Address:     nodeAddress(obj),
@@ -77,14 +77,20 @@ func nodeAddress(obj *corev1.Node) string {
 	return first
 }
 
-// readReadiness reads a node's Ready condition. name is the node's cleaned name.
-func readReadiness(obj *corev1.Node, name string) readiness {
+// readyCondition returns a node's Ready condition, or nil.
+func readyCondition(obj *corev1.Node) *corev1.NodeCondition {
 	var ready *corev1.NodeCondition
 	for i := range obj.Status.Conditions {
 		if obj.Status.Conditions[i].Type == corev1.NodeReady {
 			ready = &obj.Status.Conditions[i]
 		}
 	}
+	return ready
+}
+
+// readReadiness reads a node's Ready condition. name is the node's cleaned name.
+func readReadiness(obj *corev1.Node, name string, clock nodeClock) readiness {
+	ready := readyCondition(obj)
 	if ready == nil {
 		return readiness{Cause: diagnose.NewCause(events.Cause{
 			Code:    events.CauseUnknown,
@@ -93,7 +99,7 @@ func readReadiness(obj *corev1.Node, name string) readiness {
 		})}
 	}
 
-	since := validTime(ready.LastTransitionTime.Time)
+	since := clock.changeOf(ready)
 	if ready.Status == corev1.ConditionTrue {
 		return readiness{Since: since}
 	}

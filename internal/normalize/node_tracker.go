@@ -91,12 +91,17 @@ func (t *nodeTracker) takingTraffic() []string {
 }
 
 func (t *nodeTracker) observe(obj *corev1.Node, deleted bool) {
+	old := t.get(cleanName(obj.Name))
+	clock := newNodeClock(obj, old, t.step.now)
+
 	n := &node{}
-	n.Node = readNode(obj, t.cfg.NodeGroupLabel)
+	n.Node = readNode(obj, t.cfg.NodeGroupLabel, clock)
+	reported := readReadiness(obj, n.Node.Name, clock)
+	n.CheckedTimes = clock.checked
+	n.ClockIsBehind = clock.ahead < 0
 	n.ResourceVersion = obj.ResourceVersion
 	_, n.ExcludedFromLB = obj.Labels[corev1.LabelNodeExcludeBalancers]
 
-	old := t.get(n.Node.Name)
 	if old != nil && t.isStale(obj, old) {
 		return
 	}
@@ -115,7 +120,7 @@ func (t *nodeTracker) observe(obj *corev1.Node, deleted bool) {
 	}
 
 	n.setAccelerators(obj, old, t.cfg.Accelerators)
-	t.saveWithDebounce(n, old, readReadiness(obj, n.Node.Name))
+	t.saveWithDebounce(n, old, reported)
 	if deleted {
 		t.markDeleted(t.get(n.Node.Name))
 	}

@@ -57,6 +57,9 @@ type ownerStatus struct {
 	// StatusUnreadable marks a status that should have been understood, but is malformed.
 	StatusUnreadable bool `json:"odd,omitempty"`
 
+	// CheckedTimes are those of the verdict and the cause.
+	CheckedTimes []checkedTime `json:"times,omitempty"`
+
 	// DeletedAt is when its deletion was asked for. Gone says that it has been carried out.
 	DeletedAt time.Time `json:"deletedAt,omitzero"`
 	Gone      bool      `json:"gone,omitempty"`
@@ -66,6 +69,24 @@ type ownerStatus struct {
 
 // isActive reports whether the owner has neither ended nor been deleted. It may be suspended.
 func (o *ownerStatus) isActive() bool { return !o.Verdict.Ended() && o.DeletedAt.IsZero() }
+
+// checkTimes corrects the times of a status that has just been read, and dates a failure's cause.
+// previous may be nil.
+func (o *ownerStatus) checkTimes(object metav1.Object, previous *ownerStatus, now time.Time) {
+	var earlier []checkedTime
+	if previous != nil {
+		earlier = previous.CheckedTimes
+	}
+	checker := newTimeChecker(object, earlier, now)
+
+	o.VerdictAt = checker.check(o.VerdictAt, 0)
+	if o.Verdict == events.StateFailed {
+		o.Cause.At = o.VerdictAt
+	} else if o.Cause != nil {
+		o.Cause.At = checker.check(o.Cause.At, 0)
+	}
+	o.CheckedTimes = checker.checked
+}
 
 // workload is an owner object of any kind, as read.
 type workload struct {
@@ -182,7 +203,6 @@ func readJobVerdict(status *ownerStatus, job *batchv1.Job) {
 			if status.Cause == nil {
 				status.Cause = ownerFailureCause("Job", cleanName(condition.Reason), cleanMessage(condition.Message))
 			}
-			status.Cause.At = status.VerdictAt
 		case batchv1.JobSuccessCriteriaMet, batchv1.JobComplete:
 			status.Verdict = cmp.Or(status.Verdict, events.StateSucceeded)
 			status.VerdictAt = times.Earliest(status.VerdictAt, since)
@@ -228,7 +248,6 @@ func readCustomResource(obj *unstructured.Unstructured, cfg *Config) workload {
 	w.VerdictAt = validTime(status.At)
 	if w.Verdict == events.StateFailed {
 		w.Cause = customFailureCause(w.kind, status.Reason, status.Message, cfg.Scanner)
-		w.Cause.At = w.VerdictAt
 	}
 	if status.FailedStep != "" {
 		w.Blames = &blamedWork{Step: cleanName(status.FailedStep)}

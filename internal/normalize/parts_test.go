@@ -194,7 +194,7 @@ func TestEventTrackerPassesEachWantedOccurrenceOnce(t *testing.T) {
 		{event: corev1.Event{Type: "Warning", Count: 2}, wantNew: true},
 	}
 	for _, test := range steps {
-		next := tracker.newOccurrence(&test.event)
+		next := tracker.newOccurrence(&test.event, 0)
 		equal(t, next != nil, test.wantNew)
 		if next != nil {
 			tracker.finish(next, next.Held, nil)

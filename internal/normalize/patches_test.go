@@ -32,6 +32,9 @@ const (
 const (
 	suspended = "spec: {suspend: true}"
 	resumed   = "spec: {suspend: false}"
+
+	// createdAtStart is for an object that is first seen later.
+	createdAtStart = "metadata: {creationTimestamp: T+0}"
 )
 
 // ownedBy gives an object a controller.

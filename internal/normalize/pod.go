@@ -33,6 +33,8 @@ type podPrivate struct {
 	AveragePercents map[string]float64 `json:"percents,omitempty"`
 	// Returns is how often the pod has come back into the watched scope.
 	Returns int `json:"returns,omitempty"`
+	// ClockError is nil unless its status has shown that its node's clock is wrong.
+	ClockError *clockError `json:"clock,omitempty"`
 	// CrashClearsAt is when the last crash stops being the cause, if no other follows.
 	CrashClearsAt time.Time `json:"heals,omitzero"`
 

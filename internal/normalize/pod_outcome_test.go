@@ -325,8 +325,8 @@ func TestAProbeKillIsKnownWhetherItsEventComesBeforeOrAfter(t *testing.T) {
 	c := newFakeCluster(t)
 	c.applyEvent("e1", "before", probeKill)
 	c.advanceTo(20)
-	c.applyPod("before", killed)
-	c.applyPod("after", killed)
+	c.applyPod("before", createdAtStart, killed)
+	c.applyPod("after", createdAtStart, killed)
 	c.applyEvent("e2", "after", probeKill)
 
 	for _, name := range []string{"before", "after"} {

@@ -2,7 +2,6 @@ package normalize
 
 import (
 	"cmp"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -29,7 +28,7 @@ func newPodReader(cfg *Config) *podReader {
 
 // read returns a pod's facts. Those that later versions of the object overwrite or
 // drop are kept from previous, which holds only the rank if the pod is new.
-func (r *podReader) read(obj *corev1.Pod, previous *events.Pod) *events.Pod {
+func (r *podReader) read(obj *corev1.Pod, previous *events.Pod, clock *podClock) *events.Pod {
 	p := &events.Pod{
 		UID:            cleanName(string(obj.UID)),
 		Name:           cleanName(obj.Name),
@@ -43,7 +42,7 @@ func (r *podReader) read(obj *corev1.Pod, previous *events.Pod) *events.Pod {
 		ScheduledAt:    previous.ScheduledAt,
 		StartedAt:      previous.StartedAt,
 		TerminatingAt:  cmp.Or(previous.TerminatingAt, deletionRequestedAt(obj)),
-		TimesEstimated: previous.TimesEstimated,
+		TimesEstimated: previous.TimesEstimated || clock.wrong != nil,
 		Phase:          cleanName(string(obj.Status.Phase)),
 		Reason:         cleanName(obj.Status.Reason),
 		Message:        cleanMessage(obj.Status.Message),
@@ -51,7 +50,7 @@ func (r *podReader) read(obj *corev1.Pod, previous *events.Pod) *events.Pod {
 	}
 
 	for i := range obj.Status.Conditions {
-		readPodCondition(p, &obj.Status.Conditions[i], previous)
+		readPodCondition(p, &obj.Status.Conditions[i], previous, clock)
 	}
 	if p.Disruption == nil && !p.TerminatingAt.IsZero() && diagnose.IsVolcanoEviction(previous.Disruption) {
 		p.Disruption = previous.Disruption // The kubelet soon overwrites the condition that said so.
@@ -61,42 +60,42 @@ func (r *podReader) read(obj *corev1.Pod, previous *events.Pod) *events.Pod {
 		p.ScheduledAt = cmp.Or(optionalTime(obj.Status.StartTime), p.CreatedAt)
 		p.TimesEstimated = true
 	}
+	clock.checkScheduledAt(p, previous)
 
-	readContainers(p, obj, previous)
+	readContainers(p, obj, previous, clock)
 	r.readResources(p, obj, previous)
 	return p
 }
 
-func readPodCondition(p *events.Pod, condition *corev1.PodCondition, previous *events.Pod) {
-	since := validTime(condition.LastTransitionTime.Time)
+func readPodCondition(p *events.Pod, condition *corev1.PodCondition, previous *events.Pod, clock *podClock) {
 	holds := condition.Status == corev1.ConditionTrue
 
 	switch condition.Type {
 	case corev1.PodScheduled:
 		if holds {
-			p.ScheduledAt = cmp.Or(p.ScheduledAt, since)
+			p.ScheduledAt = cmp.Or(p.ScheduledAt, validTime(condition.LastTransitionTime.Time))
 		} else if p.Node == "" {
 			p.Unscheduled = &events.Condition{
 				Reason:  cleanName(condition.Reason),
 				Message: text.Clean(condition.Message, maxLongMessage),
-				Since:   since,
+				Since:   clock.changeOf(condition),
 			}
 		}
 
 	case corev1.DisruptionTarget, kueueTerminationTarget:
 		if holds {
-			p.Disruption = readDisruption(condition, previous)
+			p.Disruption = readDisruption(condition, previous, clock)
 		}
 
 	case corev1.PodReady:
 		if !holds && condition.Reason == diagnose.ReasonEvict && p.Disruption == nil {
-			p.Disruption = readDisruption(condition, previous)
+			p.Disruption = readDisruption(condition, previous, clock)
 		}
 	}
 }
 
-func readDisruption(condition *corev1.PodCondition, previous *events.Pod) *events.Condition {
-	since := validTime(condition.LastTransitionTime.Time)
+func readDisruption(condition *corev1.PodCondition, previous *events.Pod, clock *podClock) *events.Condition {
+	since := clock.changeOf(condition)
 	if previous.Disruption != nil {
 		since = times.Earliest(since, previous.Disruption.Since)
 	}
@@ -105,13 +104,4 @@ func readDisruption(condition *corev1.PodCondition, previous *events.Pod) *event
 		Message: cleanMessage(condition.Message),
 		Since:   since,
 	}
-}
-
-// lastStatusTime is the latest time at which a pod was created, started or changed a condition.
-func lastStatusTime(obj *corev1.Pod) time.Time {
-	last := times.Latest(validTime(obj.CreationTimestamp.Time), optionalTime(obj.Status.StartTime))
-	for i := range obj.Status.Conditions {
-		last = times.Latest(last, validTime(obj.Status.Conditions[i].LastTransitionTime.Time))
-	}
-	return last
 }

@@ -27,10 +27,10 @@ func isMainContainer(c *events.Container) bool { return c.Role == roleMain }
 
 // readContainers sets a pod's containers, and what follows from them: its restart
 // count and when it started.
-func readContainers(p *events.Pod, obj *corev1.Pod, previous *events.Pod) {
+func readContainers(p *events.Pod, obj *corev1.Pod, previous *events.Pod, clock *podClock) {
 	p.Containers = make([]events.Container, 0, len(obj.Spec.InitContainers)+len(obj.Spec.Containers))
-	addContainers(p, events.RoleInit, obj.Spec.InitContainers, obj.Status.InitContainerStatuses, previous)
-	addContainers(p, roleMain, obj.Spec.Containers, obj.Status.ContainerStatuses, previous)
+	addContainers(p, events.RoleInit, obj.Spec.InitContainers, obj.Status.InitContainerStatuses, previous, clock)
+	addContainers(p, roleMain, obj.Spec.Containers, obj.Status.ContainerStatuses, previous, clock)
 	diagnose.MarkSidecars(p)
 	applyRestartRules(p, obj, previous)
 
@@ -92,6 +92,7 @@ func addContainers(
 	specs []corev1.Container,
 	statuses []corev1.ContainerStatus,
 	previous *events.Pod,
+	clock *podClock,
 ) {
 	start := len(p.Containers)
 	for i := range atMost(specs, maxContainers) {
@@ -107,7 +108,7 @@ func addContainers(
 			withoutSpec := events.Container{Name: cleanName(status.Name), Role: role, State: events.ContainerWaiting}
 			p.Containers = append(p.Containers, withoutSpec)
 		}
-		readContainerStatus(&p.Containers[start+index], status, diagnose.ContainerNamed(previous, status.Name))
+		readContainerStatus(&p.Containers[start+index], status, diagnose.ContainerNamed(previous, status.Name), clock)
 	}
 }
 
@@ -129,7 +130,9 @@ func readContainerSpec(spec *corev1.Container, role events.ContainerRole) events
 
 // readContainerStatus fills in a container's state and its last exit. Runs are numbered
 // from 1, so a container that has restarted twice is in its third run.
-func readContainerStatus(c *events.Container, status *corev1.ContainerStatus, previous events.Container) {
+func readContainerStatus(
+	c *events.Container, status *corev1.ContainerStatus, previous events.Container, clock *podClock,
+) {
 	c.Restarts = int(status.RestartCount)
 	lastEnd := status.LastTerminationState.Terminated
 	endedRun := c.Restarts
@@ -141,20 +144,38 @@ func readContainerStatus(c *events.Container, status *corev1.ContainerStatus, pr
 		endedRun++
 	case state.Running != nil:
 		c.State = events.ContainerRunning
-		c.StartedAt = validTime(state.Running.StartedAt.Time)
+		c.StartedAt = clock.start(state.Running.StartedAt.Time, likelyStart(c, &previous, clock))
 	case state.Waiting != nil:
 		c.Reason, c.Message = readWaitingReason(state.Waiting, &previous)
 		if lastEnd != nil || c.Reason == diagnose.ReasonCrashLoopBackOff {
 			endedRun++ // The restart count rises only when the next run starts.
 		}
 	}
-	c.Exit = readExit(lastEnd, endedRun, previous.Exit)
+	c.Exit = readExit(lastEnd, endedRun, previous.Exit, startOfRun(&previous, endedRun), clock)
 
 	wasLost := c.Exit != nil && c.Exit.Reason == diagnose.ReasonStatusUnknown
 	if wasLost && c.State != events.ContainerRunning {
 		// The kubelet has counted a restart that never happened.
 		c.Restarts = max(previous.Restarts, c.Restarts-1)
 	}
+}
+
+// startOfRun is when a container's run began, if that is the run that it is in. Otherwise it is zero.
+func startOfRun(c *events.Container, run int) time.Time {
+	if c.Restarts+1 != run {
+		return time.Time{}
+	}
+	return c.StartedAt
+}
+
+// likelyStart stands in for the start of a running container if its node's clock has jumped. It
+// is zero for a first run that has not been seen before.
+func likelyStart(c, previous *events.Container, clock *podClock) time.Time {
+	known := startOfRun(previous, c.Restarts+1)
+	if known.IsZero() && c.Restarts > 0 {
+		return clock.onNode.to
+	}
+	return known
 }
 
 // readWaitingReason returns why a container waits, or nothing if it is simply starting.
@@ -174,8 +195,11 @@ func readWaitingReason(waiting *corev1.ContainerStateWaiting, previous *events.C
 }
 
 // readExit returns how a container's run ended. It returns previous itself unless
-// there has been a new exit. run is 0 if no run has ended.
-func readExit(ended *corev1.ContainerStateTerminated, run int, previous *events.Exit) *events.Exit {
+// there has been a new exit. run is 0 if no run has ended. knownStart is when the
+// run was seen to start, or zero.
+func readExit(
+	ended *corev1.ContainerStateTerminated, run int, previous *events.Exit, knownStart time.Time, clock *podClock,
+) *events.Exit {
 	if ended == nil {
 		alreadyKnown := previous != nil && previous.Run >= run
 		if run == 0 || alreadyKnown {
@@ -186,12 +210,12 @@ func readExit(ended *corev1.ContainerStateTerminated, run int, previous *events.
 	}
 
 	exit := &events.Exit{
-		Run:        max(run, 1),
-		Reason:     cleanName(ended.Reason),
-		Message:    maskOutput(ended.Message),
-		StartedAt:  validTime(ended.StartedAt.Time),
-		FinishedAt: validTime(ended.FinishedAt.Time),
+		Run:       max(run, 1),
+		Reason:    cleanName(ended.Reason),
+		Message:   maskOutput(ended.Message),
+		StartedAt: clock.start(ended.StartedAt.Time, knownStart),
 	}
+	exit.FinishedAt = clock.end(ended.FinishedAt.Time, exit.StartedAt)
 	if exit.Reason != diagnose.ReasonStatusUnknown {
 		exit.Code = new(int(ended.ExitCode))
 	}

@@ -52,8 +52,8 @@ func TestKueueExplainsAWaitForQuotaAndAPreemption(t *testing.T) {
 func TestOneListThatGivesTwoReasonsIsOneWait(t *testing.T) {
 	c := newFakeCluster(t)
 	c.advanceTo(900)
-	c.apply(job, suspended, conditions("Suspended"))
-	c.apply(jobWorkload, ownedBy(job), conditions("Evicted:Preempted"))
+	c.apply(job, createdAtStart, suspended, conditions("Suspended"))
+	c.apply(jobWorkload, createdAtStart, ownedBy(job), conditions("Evicted:Preempted"))
 	equal(t, c.latest(events.KindTask, "j").Task.Waits, []events.Wait{{For: "preempted", Since: atSecond(20)}})
 }
 
@@ -139,4 +139,29 @@ func TestAMissingClaimTemplateIsTheUsersFault(t *testing.T) {
 	c.applyEvent("e", "p", `reason: FailedResourceClaimCreation,
 		message: 'PodResourceClaim gpu: resourceclaimtemplate.resource.k8s.io "one-gpu" not found'`)
 	equal(t, c.wantPod("p", "unschedulable unschedulable user").Cause.Reasons[0].Code, "device")
+}
+
+func TestATaskWithTwoQueueObjectsWaitsUntilNeitherHoldsItBack(t *testing.T) {
+	const (
+		gangGroup  = "scheduling.volcano.sh/v1beta1 PodGroup a"
+		quotaGroup = "scheduling.volcano.sh/v1beta1 PodGroup b"
+	)
+	releases := map[string]func(c *fakeCluster, group string){
+		"deleted":  (*fakeCluster).delete,
+		"admitted": func(c *fakeCluster, group string) { c.apply(group, "status: {phase: Running}") },
+	}
+	for name, release := range releases {
+		t.Run(name, func(t *testing.T) {
+			c := newFakeCluster(t)
+			c.advanceTo(20)
+			c.apply(volcanoJob, "status: {state: {phase: Pending}}")
+			c.apply(gangGroup, ownedBy(volcanoJob), conditions("Unschedulable::pod group is not ready, 2 minAvailable"))
+			c.apply(quotaGroup, ownedBy(volcanoJob), conditions("Unschedulable::resource in cluster is overused"))
+
+			release(c, quotaGroup)
+			wantContains(t, string(toJSON(t, c.wantTask("j", "pending unschedulable unknown").Cause)), `"code":"gang"`)
+			release(c, gangGroup)
+			c.wantTask("j", "pending")
+		})
+	}
 }

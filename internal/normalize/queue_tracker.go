@@ -1,7 +1,6 @@
 package normalize
 
 import (
-	"cmp"
 	"iter"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -10,24 +9,9 @@ import (
 	"github.com/taskwire/taskwire/internal/journal/record"
 	"github.com/taskwire/taskwire/internal/normalize/diagnose"
 	"github.com/taskwire/taskwire/internal/normalize/scheduling"
+	"github.com/taskwire/taskwire/internal/util/keyedheap"
 	"github.com/taskwire/taskwire/pkg/events"
 )
-
-// queueEntry is a task's place in a queue: a Volcano PodGroup or a Kueue Workload.
-type queueEntry struct {
-	UID             string `json:"uid"`
-	Kind            string `json:"kind"`
-	Namespace       string `json:"namespace"`
-	ResourceVersion string `json:"rv,omitempty"`
-	// About is a task's id. If the object has no owner, it is the object's own
-	// namespace/name, which pods give as their gang.
-	About    string `json:"about"`
-	Admitted bool   `json:"admitted,omitempty"`
-	// Cause is why the task is held back, or nil.
-	Cause *events.Cause `json:"cause,omitempty"`
-	// Dropped marks the record that forgets the entry.
-	Dropped bool `json:"dropped,omitempty"`
-}
 
 // queueTracker holds the queue entries. They say why a task waits before it has any
 // pods to say so.
@@ -41,8 +25,8 @@ type queueTracker struct {
 	afterSave func(*queueEntry)
 
 	byUID map[string]*queueEntry
-	// uidByAbout finds an entry by its About. If several have the same, it holds the last saved.
-	uidByAbout map[string]string
+	// byAbout holds the entries that have the same About, in the order of compareQueueEntries.
+	byAbout map[string]*keyedheap.Map[string, *queueEntry]
 }
 
 func newQueueTracker(
@@ -57,16 +41,22 @@ func newQueueTracker(
 		taskIDOf:         taskIDOf,
 		afterSave:        afterSave,
 		byUID:            map[string]*queueEntry{},
-		uidByAbout:       map[string]string{},
+		byAbout:          map[string]*keyedheap.Map[string, *queueEntry]{},
 	}
 }
 
 // get returns an entry, or nil.
 func (q *queueTracker) get(uid string) *queueEntry { return q.byUID[uid] }
 
-// entryFor returns the entry that a task owns, or else the one that its pods name, or nil.
+// entryFor returns the entry that best says why a task waits, among those that it owns and the
+// one that its pods name. It returns nil if there is none.
 func (q *queueTracker) entryFor(taskID, gang string) *queueEntry {
-	return cmp.Or(q.get(q.uidByAbout[taskID]), q.get(q.uidByAbout[gang]))
+	owned, _ := q.byAbout[taskID].First()
+	named, _ := q.byAbout[gang].First()
+	if owned == nil || (named != nil && named.hold() < owned.hold()) {
+		return named
+	}
+	return owned
 }
 
 // whyHeldBack is why an entry's task has to wait, or nil. hints are those about the entry.
@@ -87,6 +77,7 @@ func (q *queueTracker) observe(obj *unstructured.Unstructured, deleted bool) {
 	entry.Dropped = deleted
 
 	old := q.get(entry.UID)
+	entry.checkTimes(obj, old, q.step.now)
 	if old == nil {
 		if !deleted {
 			entry.About = q.subjectOf(obj)
@@ -126,14 +117,20 @@ func (q *queueTracker) save(entry *queueEntry) {
 }
 
 func (q *queueTracker) put(entry *queueEntry) {
+	if q.byAbout[entry.About] == nil {
+		q.byAbout[entry.About] = keyedheap.New[string](compareQueueEntries)
+	}
+	entries := q.byAbout[entry.About]
 	if !entry.Dropped {
 		q.byUID[entry.UID] = entry
-		q.uidByAbout[entry.About] = entry.UID
+		entries.Put(entry.UID, entry)
 		return
 	}
+
 	delete(q.byUID, entry.UID)
-	if q.uidByAbout[entry.About] == entry.UID {
-		delete(q.uidByAbout, entry.About)
+	entries.Delete(entry.UID)
+	if _, anyLeft := entries.First(); !anyLeft {
+		delete(q.byAbout, entry.About)
 	}
 }
 

@@ -59,12 +59,11 @@ func TestAcceleratorsAreCountedFromTheClusterToTheBill(t *testing.T) {
 		"sharer-a": claiming,
 		"sharer-b": claiming,
 	}
-	for name, spec := range specs {
-		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}
-		must(cluster.Client.CoreV1().Pods("ml").Create(t.Context(), pod, metav1.CreateOptions{}))(t)
-	}
 	const hours = 100
 	scheduledAt := time.Now().Add(-hours * time.Hour)
+	for name, spec := range specs {
+		cluster.CreatePodAt(t, "ml", &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}, scheduledAt)
+	}
 	for _, pod := range cluster.WaitPods(t, "ml", "", len(specs)) {
 		cluster.RunPod(t, "ml", pod.Name)
 		cluster.backdateScheduling(t, pod.Name, scheduledAt)

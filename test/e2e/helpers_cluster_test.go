@@ -87,6 +87,23 @@ func (c testCluster) createJob(t *testing.T, name string, limits corev1.Resource
 	must(c.Client.BatchV1().Jobs("ml").Create(t.Context(), job, metav1.CreateOptions{}))(t)
 }
 
+// failJob takes the place of a Job's controller that has run out of retries.
+func (c testCluster) failJob(t *testing.T, namespace, name string) {
+	t.Helper()
+	jobs := c.Client.BatchV1().Jobs(namespace)
+	job := must(jobs.Get(t.Context(), name, metav1.GetOptions{}))(t)
+	job.Status.StartTime = &job.CreationTimestamp
+	for _, conditionType := range []batchv1.JobConditionType{batchv1.JobFailureTarget, batchv1.JobFailed} {
+		job.Status.Conditions = append(job.Status.Conditions, batchv1.JobCondition{
+			Type:               conditionType,
+			Status:             corev1.ConditionTrue,
+			Reason:             batchv1.JobReasonBackoffLimitExceeded,
+			LastTransitionTime: metav1.Now(),
+		})
+	}
+	must(jobs.UpdateStatus(t.Context(), job, metav1.UpdateOptions{}))(t)
+}
+
 // deleteJob deletes a Job at once, and leaves its pods to the garbage collector, if one is running.
 func (c testCluster) deleteJob(t *testing.T, name string) {
 	t.Helper()
@@ -138,16 +155,16 @@ func (c testCluster) startPod(t *testing.T, options podOptions) {
 	c.RunPod(t, "ml", options.name)
 }
 
-// failPodAt reports that a running pod's container ended at the given time, after running for a minute.
+// failPodAt reports that a running pod's container ended at the given time.
 func (c testCluster) failPodAt(t *testing.T, name, reason string, exitCode int32, finishedAt time.Time) {
 	t.Helper()
 	terminated := &corev1.ContainerStateTerminated{
 		Reason:     reason,
 		ExitCode:   exitCode,
-		StartedAt:  metav1.NewTime(finishedAt.Add(-time.Minute)),
 		FinishedAt: metav1.NewTime(finishedAt),
 	}
 	c.SetStatus(t, "ml", name, func(pod *corev1.Pod) {
+		terminated.StartedAt = *pod.Status.StartTime
 		pod.Status.Phase = corev1.PodFailed
 		pod.Status.ContainerStatuses[0].State = corev1.ContainerState{Terminated: terminated}
 	})

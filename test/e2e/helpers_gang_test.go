@@ -109,7 +109,7 @@ func (g *playedGang) create(t *testing.T) {
 		}
 		pod.Spec.NodeName = fmt.Sprint(g.Name, "-gpu-", rank.Rank)
 		g.kubelet.AddNode(t, pod.Spec.NodeName)
-		must(g.cluster.Client.CoreV1().Pods(g.Name).Create(t.Context(), pod, metav1.CreateOptions{}))(t)
+		g.cluster.CreatePodAt(t, g.Name, pod, time.Now().Add(-fromSeconds(g.firstExit())))
 	}
 }
 
@@ -126,7 +126,7 @@ func (g *playedGang) run(t *testing.T) []plannedStep {
 		steps = append(steps, plannedStep{at: g.at(rank.EndedAt), do: func() { g.endPod(t, rank) }})
 		lastExit = max(lastExit, rank.EndedAt)
 	}
-	return append(steps, plannedStep{at: g.at(lastExit), do: func() { g.failJob(t) }})
+	return append(steps, plannedStep{at: g.at(lastExit), do: func() { g.cluster.failJob(t, g.Name, gangJob) }})
 }
 
 func (g *playedGang) runPod(t *testing.T, rank corpus.Rank) {
@@ -174,20 +174,4 @@ func (g *playedGang) deletePod(t *testing.T, rank corpus.Rank, graceSeconds int6
 	t.Helper()
 	options := metav1.DeleteOptions{GracePeriodSeconds: &graceSeconds}
 	noError(t, g.cluster.Client.CoreV1().Pods(g.Name).Delete(t.Context(), gangPodName(rank.Rank), options))
-}
-
-func (g *playedGang) failJob(t *testing.T) {
-	t.Helper()
-	jobs := g.cluster.Client.BatchV1().Jobs(g.Name)
-	job := must(jobs.Get(t.Context(), gangJob, metav1.GetOptions{}))(t)
-	job.Status.StartTime = &job.CreationTimestamp
-	for _, conditionType := range []batchv1.JobConditionType{batchv1.JobFailureTarget, batchv1.JobFailed} {
-		job.Status.Conditions = append(job.Status.Conditions, batchv1.JobCondition{
-			Type:               conditionType,
-			Status:             corev1.ConditionTrue,
-			Reason:             batchv1.JobReasonBackoffLimitExceeded,
-			LastTransitionTime: metav1.Now(),
-		})
-	}
-	must(jobs.UpdateStatus(t.Context(), job, metav1.UpdateOptions{}))(t)
 }

@@ -19,14 +19,17 @@ import (
 func TestLastLogLinesComeFromTheFailedContainerBoundedAndMasked(t *testing.T) {
 	t.Parallel()
 	cluster, natsURL := startAPIServerAndNATS(t)
-	failedAt := time.Now()
-	addNodeWithKubelet(t, cluster, serveLogs(failedAt))
 	cluster.startWatcher(t, natsURL, "--log-lines", "3")
 	stream := subscribe(t, natsURL)
 
 	// The pod whose log never comes fails first, and must not hold up the others.
-	for _, name := range []string{"hangs", "full", "restarts"} {
+	names := []string{"hangs", "full", "restarts"}
+	for _, name := range names {
 		cluster.startPod(t, podOptions{name: name})
+	}
+	failedAt := time.Now()
+	addNodeWithKubelet(t, cluster, serveLogs(failedAt))
+	for _, name := range names {
 		cluster.failPodAt(t, name, "Error", 1, failedAt)
 	}
 

@@ -210,13 +210,12 @@ func (j billedJob) run(t *testing.T, cluster *kube.Cluster, monthStart time.Time
 	noError(t, err)
 
 	owner := metav1.NewControllerRef(job, batchv1.SchemeGroupVersion.WithKind("Job"))
-	_, err = cluster.Client.CoreV1().Pods(namespace).Create(t.Context(), &corev1.Pod{
+	began := metav1.NewTime(monthStart.Add(j.from * time.Hour))
+	cluster.CreatePodAt(t, namespace, &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Name: j.name, OwnerReferences: []metav1.OwnerReference{*owner}},
 		Spec:       spec,
-	}, metav1.CreateOptions{})
-	noError(t, err)
+	}, began.Time)
 
-	began := metav1.NewTime(monthStart.Add(j.from * time.Hour))
 	ended := metav1.NewTime(monthStart.Add(j.until * time.Hour))
 	cluster.SetStatus(t, namespace, j.name, func(pod *corev1.Pod) {
 		pod.Status.Phase = corev1.PodSucceeded

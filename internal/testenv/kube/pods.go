@@ -1,9 +1,11 @@
 package kube
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/cenkalti/backoff/v4"
 	corev1 "k8s.io/api/core/v1"
@@ -75,4 +77,19 @@ func (c *Cluster) EndPod(t testing.TB, ns, name, reason string, exitCode int32) 
 		sidecarState := terminated("Completed", 0, began, now)
 		fillStatus(pod, phase, mainState, sidecarState)
 	})
+}
+
+// CreatePodAt creates a pod as if that had happened at a time in the past. The watcher does not believe a pod's status
+// about a time before its creation, and the API does not let a client choose that.
+func (c *Cluster) CreatePodAt(t testing.TB, ns string, pod *corev1.Pod, createdAt time.Time) {
+	t.Helper()
+	pods := c.Client.CoreV1().Pods(ns)
+	pod, err := pods.Create(t.Context(), pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	must(t, "complete a pod", err)
+
+	pod.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}
+	pod.CreationTimestamp = metav1.NewTime(createdAt)
+	object, err := json.Marshal(pod)
+	must(t, "encode a pod", err)
+	c.PutObject(t, object)
 }

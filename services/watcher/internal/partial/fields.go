@@ -75,7 +75,7 @@ var (
 	metadataFields = under("ObjectMeta",
 		"Name", "Namespace", "UID", "ResourceVersion",
 		"CreationTimestamp", "DeletionTimestamp", "DeletionGracePeriodSeconds",
-		"Labels", "Annotations", "OwnerReferences", "ManagedFields.Time",
+		"Labels", "Annotations", "OwnerReferences", "ManagedFields.Time", "ManagedFields.Subresource",
 	)
 	containerFields       = []string{"Name", "Image", "Resources", "RestartPolicy", "RestartPolicyRules"}
 	containerStatusFields = []string{
