@@ -22,6 +22,9 @@ const (
 //	_taskwire.<role>.large                its records that do not fit in a header
 const privatePrefix = "_taskwire."
 
+// Role returns the name of the role that wrote the message. It is empty for one that another program published.
+func (m *Message) Role() string { return m.Header.Get(roleHeader) }
+
 // Role is a job that one process at a time may do, and that job's part of the stream.
 type Role struct {
 	// Name is one subject token.

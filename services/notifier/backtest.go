@@ -32,7 +32,7 @@ func Backtest(
 
 	evaluators := make([]evaluator, len(trials))
 	for trial, cfg := range trials {
-		evaluators[trial] = evaluator{core: alerting.New(cfg), clockStart: since}
+		evaluators[trial] = newEvaluator(alerting.New(cfg), since, nil)
 	}
 
 	reader := stream.Read(journal.Cursor{})

@@ -60,7 +60,9 @@ func (t *term) consumeMessage(eval evaluator, msg *journal.Message, endsBatch bo
 
 	records := t.evaluateOrSetAside(eval, msg)
 	if len(records) > 0 || endsBatch {
-		t.appendRecords(records, journal.Positions{eventsCursorKey: msg.Cursor.String()})
+		positions := journal.Positions{eventsCursorKey: msg.Cursor.String()}
+		eval.copies.addChanges(positions)
+		t.appendRecords(records, positions)
 	}
 	if endsBatch {
 		t.writer.SnapshotIfDue(func() iter.Seq[record.Record] { return slices.Values(t.core.Dump()) })

@@ -13,7 +13,7 @@ import (
 // role, so it can run beside the real notifier.
 func (n *notifier) dryRun(ctx context.Context) error {
 	n.status.Use(n.stream.Connected)
-	eval := evaluator{core: n.newCore(), clockStart: time.Now().Add(-backlogCutoff)}
+	eval := newEvaluator(n.newCore(), time.Now().Add(-backlogCutoff), nil)
 	logSink := sink.NewLog(n.cfg.Log)
 
 	reader := n.stream.Read(journal.Cursor{})

@@ -25,6 +25,12 @@ type evaluator struct {
 	// clockStart is the earliest time that the core is given. Older events are all handled at this time and marked
 	// as initial, so trouble that began and ended before it raises no alert.
 	clockStart time.Time
+	copies     copyFilter
+}
+
+// newEvaluator goes on from a previous leader's positions, which may be nil.
+func newEvaluator(core *alerting.Core, clockStart time.Time, stored journal.Positions) evaluator {
+	return evaluator{core: core, clockStart: clockStart, copies: newCopyFilter(stored)}
 }
 
 // evaluate gives one message to the core, and returns the records that result. A message that cannot be decoded
@@ -50,6 +56,9 @@ func (e evaluator) evaluate(msg *journal.Message) ([]record.Record, error) {
 	event, err := eventjson.Decode(msg.Data)
 	if err != nil {
 		return e.core.Tick(now), err
+	}
+	if e.copies.isCopy(msg, &event) {
+		return e.core.Tick(now), nil
 	}
 	if isHistory {
 		event.Data.Initial = true

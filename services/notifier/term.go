@@ -95,7 +95,7 @@ func (t *term) lead(ctx context.Context) error {
 	t.status.Use(t.writer.Check)
 
 	firstStartedAt := storedAt(journal.ParseCursor(firstStart))
-	eval := evaluator{core: t.core, clockStart: firstStartedAt.Add(-backlogCutoff)}
+	eval := newEvaluator(t.core, firstStartedAt.Add(-backlogCutoff), t.writer.Start)
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return t.superviseWorkers(ctx, group, loaded) })

@@ -34,7 +34,8 @@ func (s *fakeStream) add(subject string, data []byte) uint64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	cursor := journal.Cursor{Stream: "test", Seq: uint64(len(s.messages) + 1), Stamp: time.Now().UnixNano()}
-	s.messages = append(s.messages, journal.Message{Subject: subject, Data: data, Cursor: cursor})
+	header := map[string][]string{"Taskwire-Role": {journal.NotifierRole}}
+	s.messages = append(s.messages, journal.Message{Subject: subject, Header: header, Data: data, Cursor: cursor})
 	close(s.grown)
 	s.grown = make(chan struct{})
 	return cursor.Seq

@@ -198,9 +198,10 @@ func (w *Worker) handle(ctx, sendCtx context.Context, stored *journal.Message) e
 	return nil
 }
 
-// decodeAlert returns the alert event in a message, or nil if it is a marker or anything else.
+// decodeAlert returns the alert event in a message, or nil if it is a marker or anything else. An alert that the
+// notifier did not write, such as an old one that was published again, does not count.
 func decodeAlert(stored *journal.Message) *events.Event {
-	if stored.Private() {
+	if stored.Private() || stored.Role() != journal.NotifierRole {
 		return nil
 	}
 	event, err := events.Decode(stored.Data)
