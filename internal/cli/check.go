@@ -137,7 +137,7 @@ func (c *checker) checkNATS(ctx context.Context) *journal.Stream {
 		return nil
 	}
 
-	err = readLastMessage(ctx, stream)
+	err = checkStream(ctx, stream)
 	c.report.add("reading the stream", err)
 	if err != nil {
 		stream.Close()
@@ -150,18 +150,19 @@ func (c *checker) checkNATS(ctx context.Context) *journal.Stream {
 func (c *checker) checkNATSPermissions(ctx context.Context) bool {
 	addresses, _ := journal.Addresses(c.nats) // NewProber reports an invalid address.
 	prober, err := journal.NewProber(c.nats)
-	c.report.add(serverAt("NATS", addresses), err)
 	if err != nil {
+		c.report.add(serverAt("NATS", addresses), err)
 		return false
 	}
 	defer prober.Close()
+	failedBefore := c.report.failed
+	c.report.add(serverAt("NATS", addresses), prober.CheckMaxPayload())
 
 	needs := map[string]journal.Needs{
 		watcherService:  watcher.Needs(c.watcher),
 		archiverService: archiver.Needs(),
 		notifierService: notifier.Needs(),
 	}
-	failedBefore := c.report.failed
 	for _, service := range slices.Sorted(maps.Keys(needs)) {
 		if !c.isSelected(service) {
 			continue
@@ -178,10 +179,13 @@ func (c *checker) checkNATSPermissions(ctx context.Context) bool {
 	return c.report.failed == failedBefore
 }
 
-// readLastMessage reads the stream's last message through a consumer, as the services read.
-func readLastMessage(ctx context.Context, stream *journal.Stream) error {
+// checkStream checks the stream's settings, and reads its last message through a consumer, as the services read.
+func checkStream(ctx context.Context, stream *journal.Stream) error {
 	ctx, cancel := context.WithTimeout(ctx, serverTimeout)
 	defer cancel()
+	if err := stream.CheckUsable(ctx); err != nil {
+		return err
+	}
 	last, err := stream.Last(ctx, ">")
 	if err != nil {
 		return err

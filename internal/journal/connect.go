@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -32,6 +33,11 @@ type Stream struct {
 	cfg  Config
 	// readOnly forbids creating the stream when it is missing.
 	readOnly bool
+
+	// uploadAbandonedAfter is how long after its last chunk an unfinished upload is surely over.
+	uploadAbandonedAfter time.Duration
+	// unfoldableSnapshots has, by a snapshot's name, the error with which folding it failed.
+	unfoldableSnapshots sync.Map
 }
 
 // Open connects, and creates the stream if there is none. It waits for the server
@@ -47,6 +53,7 @@ func OpenReadOnly(ctx context.Context, cfg Config, log zerolog.Logger) (*Stream,
 }
 
 func open(ctx context.Context, s *Stream) (*Stream, error) {
+	s.uploadAbandonedAfter = transferTimeout
 	addresses, err := Addresses(s.cfg)
 	if err != nil {
 		return nil, err
@@ -56,8 +63,11 @@ func open(ctx context.Context, s *Stream) (*Stream, error) {
 	}
 
 	err = retry.Until(ctx, s.log, "stream "+events.Stream, func() error {
-		_, err := s.lookUp(ctx)
-		return err
+		stream, err := s.lookUp(ctx)
+		if err != nil || s.readOnly {
+			return err
+		}
+		return s.checkMessageSize(stream, minPayloadBytes)
 	})
 	if err != nil {
 		s.Close()

@@ -180,6 +180,9 @@ func startServer(t *testing.T, configLines ...string) string {
 		t.Fatal(err)
 	}
 
+	if options.LogFile != "" {
+		natsServer.ConfigureLogger()
+	}
 	natsServer.Start()
 	t.Cleanup(func() {
 		natsServer.Shutdown()

@@ -18,7 +18,8 @@
 //     the server refuses the old writer, whatever that writer's clock says.
 //   - Only one append is in flight at a time. Several records go as an atomic
 //     batch, together with the [Positions] at which their input was read, so a
-//     record and its position are both stored or both lost.
+//     record and its position are both stored or both lost. large_step.go keeps
+//     that promise for more records than a batch holds.
 //   - If an append is not acknowledged, the writer stores a new marker. That makes
 //     the server refuse the append if it is still on its way. The writer then looks
 //     for the append on the stream, and sends it again only if it is not there.
@@ -27,8 +28,8 @@
 //
 // A service calls [Open], then [Stream.Follow] and [Follower.Lead], which returns
 // a [Writer] once the process has the role. Read follower.go, writer.go and
-// fence.go, in that order. The stored format is in role.go, marker.go, format.go
-// and snapshot.go.
+// fence.go, in that order. The stored format is in role.go, marker.go, format.go,
+// seal.go and snapshot.go. refusal.go says which errors are not retried.
 //
 // A program that only reads, such as the archiver, calls [Stream.Read] with a
 // [Cursor]. See reader.go and cursor.go.

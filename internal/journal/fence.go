@@ -17,6 +17,7 @@ import (
 
 	"github.com/taskwire/taskwire/internal/journal/eventjson"
 	"github.com/taskwire/taskwire/internal/util/retry"
+	"github.com/taskwire/taskwire/internal/util/usage"
 )
 
 // ErrDeposed says that the state in memory cannot be trusted any more. Either another
@@ -49,7 +50,11 @@ func (w *Writer) storeBatch(ctx context.Context, b batch) error {
 	last := b.messages[len(b.messages)-1]
 	if len(b.positions) > 0 {
 		positions, _ := eventjson.AppendValue(nil, b.positions) // Strings always encode.
-		last.Header.Set(positionsHeader, escapeForHeader(positions))
+		if len(positions) > maxPositionsHeader {
+			return usage.Errorf("one step's positions take %d bytes, and a message's headers have room for %d: "+
+				"shorten the watcher's selectors", len(positions), maxPositionsHeader)
+		}
+		w.key.seal(last.Header, positionsHeader, positions)
 	}
 	w.appendCount++
 	last.Header.Set(appendIDHeader, w.id+"."+strconv.FormatUint(w.appendCount, 10))
@@ -64,7 +69,8 @@ func (w *Writer) storeBatch(ctx context.Context, b batch) error {
 	return nil
 }
 
-// appendExactlyOnce stores messages, retrying until ctx ends or the role is lost.
+// appendExactlyOnce stores messages, retrying until ctx ends, the role is lost, or they prove
+// to be more than NATS will ever take.
 //
 // A try that fails may have been stored all the same, or may still be on its way to the
 // server. Simply sending it again could store every record twice. So we first store a new
@@ -223,6 +229,7 @@ func (w *Writer) whyRoleIsLost(newest storedMarker, streamLastSeq uint64) error 
 // putMarker tries once to store a marker. The fence makes that a compare-and-set.
 func (w *Writer) putMarker(ctx context.Context, m marker) error {
 	m.Writer = w.id
+	m.Key = w.key
 	m.Metadata = w.role.Metadata
 	body, _ := eventjson.AppendValue(nil, m) // Strings always encode.
 
@@ -254,13 +261,13 @@ func (w *Writer) publish(ctx context.Context, messages []*nats.Msg, batchID stri
 	lastIndex := len(messages) - 1
 	for _, msg := range messages[:lastIndex] {
 		if err := w.stream.conn.PublishMsg(msg); err != nil {
-			return err
+			return w.stream.explainWriteError(ctx, err, messages)
 		}
 	}
 	// The client must not retry by itself. Only our callers know when that is safe.
 	ack, err := w.stream.js.PublishMsg(ctx, messages[lastIndex], jetstream.WithRetryAttempts(0))
 	if err != nil {
-		return err
+		return w.stream.explainWriteError(ctx, err, messages)
 	}
 
 	w.lastAckedSeq = ack.Sequence

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -100,13 +101,27 @@ func (f *Follower) foldRecord(msg *Message) error {
 	}
 	f.noteRoleMessage(false)
 
-	if header := msg.Header.Get(positionsHeader); header != "" {
-		var changes Positions
-		if err := json.Unmarshal([]byte(header), &changes); err != nil {
-			return err
-		}
-		f.positions.apply(changes)
+	return errors.Join(f.foldPositions(msg), f.foldBody(msg))
+}
+
+func (f *Follower) foldPositions(msg *Message) error {
+	encoded, err := f.key.open(msg.Header, positionsHeader, plainPositionsHeader)
+	if err != nil || encoded == nil {
+		return err
 	}
+	var changes Positions
+	if err := json.Unmarshal(encoded, &changes); err != nil {
+		return err
+	}
+	f.positions.apply(changes)
+	return nil
+}
+
+func (f *Follower) foldBody(msg *Message) error {
+	if msg.Header.Get(partHeader) != "" {
+		return f.foldPart(msg)
+	}
+	f.largeStep.noteRecord(msg)
 
 	// These are the forms that Role.encodeWithinLimit writes.
 	switch {
@@ -130,16 +145,19 @@ func (f *Follower) foldLargeRecord(body []byte) error {
 }
 
 func (f *Follower) foldEvent(msg *Message) error {
-	private := msg.Header.Get(privateStateHeader)
-	if private == "" {
-		// Either the event changes no state, or a message on largeSubject follows.
+	private, err := f.key.open(msg.Header, stateHeader, plainStateHeader)
+	if err != nil {
+		return err
+	}
+	if private == nil {
+		// Either the event changes no state, or a message on largeSubject has that state.
 		return nil
 	}
 	event, err := eventjson.Decode(msg.Data)
 	if err != nil {
 		return err
 	}
-	return f.state.Fold(&event, []byte(private))
+	return f.state.Fold(&event, private)
 }
 
 // foldMarker applies a marker's positions, and notes who has the role. A marker that cannot
@@ -147,6 +165,7 @@ func (f *Follower) foldEvent(msg *Message) error {
 func (f *Follower) foldMarker(msg *Message) error {
 	var m marker
 	parseErr := json.Unmarshal(msg.Data, &m)
+	f.key = cmp.Or(m.Key, f.key)
 	if !f.isInSnapshot(msg) {
 		f.positions.apply(m.Positions)
 	}

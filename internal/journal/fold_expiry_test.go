@@ -28,7 +28,9 @@ func TestAFollowerThatRetentionOvertakesDoesNotLead(t *testing.T) {
 
 	// That is more than the reader and its client can hold between them.
 	const count = 6 * readAheadMessages
-	appendAndSync(t, writer, numberedRecords(0, count), nil)
+	for first := 0; first < count; first += maxBatchMessages {
+		appendAndSync(t, writer, numberedRecords(first, maxBatchMessages), nil)
+	}
 	writer.Close(t.Context(), nil)
 
 	state := &interruptedState{beforeFirst: func() {

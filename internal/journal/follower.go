@@ -1,14 +1,17 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/taskwire/taskwire/internal/util/retry"
+	"github.com/taskwire/taskwire/internal/util/usage"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
@@ -40,13 +43,17 @@ type Follower struct {
 	streamID  string
 	retention retention
 
-	// Other goroutines read these two, through CaughtUp and Check.
+	// Other goroutines read these, through CaughtUp and Check.
 	caughtUp     atomic.Bool
 	leaderAtWork atomic.Bool
+	obstacle     obstacle
 
 	// state and positions are what has been folded so far.
 	state     State
 	positions Positions
+	largeStep largeStep
+	// key opens the sealed headers. It is empty until one of the role's markers has given it.
+	key sealKey
 	// discontinuity is set if records are missing from state.
 	discontinuity Discontinuity
 	// startMayBeLost is set if there is no snapshot and retention has trimmed the stream.
@@ -70,6 +77,8 @@ type Follower struct {
 	// quietSince is the time, by our own clock, from which we count towards staleAfter.
 	quietSince      time.Time
 	quorumCheckedAt time.Time
+	// claimErr is why our last claim failed, unless a marker has appeared since.
+	claimErr error
 }
 
 // Follow prepares to fold a role's records into state, which must be empty. Nothing is
@@ -91,6 +100,9 @@ func (f *Follower) CaughtUp() bool { return f.caughtUp.Load() && f.stream.Connec
 // Check is a readiness check. It returns nil while the follower is caught up with a leader
 // that has begun its work. It may be called from any goroutine.
 func (f *Follower) Check() error {
+	if err := f.obstacle.get(); err != nil && f.stream.Connected() == nil {
+		return err
+	}
 	if !f.caughtUp.Load() {
 		return errors.New("catching up with the stream")
 	}
@@ -119,8 +131,10 @@ func (f *Follower) Lead(ctx context.Context, permitted func() bool) (*Writer, er
 	}
 
 	f.caughtUp.Store(true)
+	f.obstacle.set(nil)
 	writer.Discontinuity = f.discontinuity
 	writer.LastActive = f.previousMarkerAt
+	writer.enqueue(publishingSteps(f.largeStep.unpublished)...)
 	writer.start(cursorAt(f.streamID, f.folded.seq, f.folded.storedAt), f.positions)
 	return writer, nil
 }
@@ -144,7 +158,7 @@ func (f *Follower) followUntilLeading(
 		if f.shouldRestartFromSnapshot(began, writer) {
 			return deposed(errors.New("starting again from the leader's snapshot"))
 		}
-		f.updateReadiness()
+		f.updateReadiness(reader)
 
 		if f.newestMarkerSeq == 0 && !announcedUnusedRole {
 			// On the very first start, too, the watcher should try for its Lease at once.
@@ -206,7 +220,8 @@ func (f *Follower) shouldRestartFromSnapshot(began time.Time, writer *Writer) bo
 	return time.Since(f.quietSince) < markerRecentFor && !f.folded.Released
 }
 
-func (f *Follower) updateReadiness() {
+func (f *Follower) updateReadiness(reader *Reader) {
+	f.obstacle.set(cmp.Or(reader.obstacle.get(), f.claimErr))
 	f.caughtUp.Store(f.hasFoldedNewestMarker())
 
 	// A leader has begun its work once it has stored a position.
@@ -227,19 +242,41 @@ func (f *Follower) isRoleFree() bool {
 // claimRole tries to store the role's next marker. If several processes try at once, the
 // server lets only one succeed.
 func (f *Follower) claimRole(ctx context.Context, writer *Writer) error {
+	writer.key = cmp.Or(f.key, writer.key)
 	writer.markerSeq = f.newestMarkerSeq
-	if err := writer.putMarker(ctx, marker{First: f.newestMarkerSeq == 0}); err != nil {
-		// Either another process was faster, or only the acknowledgement was lost. Folding up
-		// to the newest marker will show which.
-		return f.findNewestMarker(ctx)
+	err := writer.putMarker(ctx, marker{First: f.newestMarkerSeq == 0})
+	if err == nil {
+		f.noteNewestMarker(writer.markerSeq)
+		return nil
 	}
-	f.noteNewestMarker(writer.markerSeq)
+	if usage.Is(err) {
+		return err
+	}
+
+	// Another process may have been faster, or only the acknowledgement may be lost. Folding up
+	// to the newest marker will show which. If there is no new marker, NATS does not take ours.
+	markerBefore := f.newestMarkerSeq
+	if err := f.findNewestMarker(ctx); err != nil {
+		return err
+	}
+	if f.newestMarkerSeq == markerBefore {
+		f.noteFailedClaim(err)
+	}
 	return nil
+}
+
+// noteFailedClaim keeps the reason for the readiness check, and logs the first of a series.
+func (f *Follower) noteFailedClaim(err error) {
+	if f.claimErr == nil {
+		f.stream.log.Warn().Err(err).Msg("waiting for NATS to store a marker")
+	}
+	f.claimErr = fmt.Errorf("cannot store a marker in NATS: %w", err)
 }
 
 // noteNewestMarker records that a marker has appeared, which restarts the wait for staleAfter.
 func (f *Follower) noteNewestMarker(seq uint64) {
 	f.newestMarkerSeq = seq
+	f.claimErr = nil
 	f.quietSince = time.Now()
 }
 
@@ -276,6 +313,7 @@ func (f *Follower) tryFindNewestMarker(ctx context.Context) error {
 	if newest.seq != f.newestMarkerSeq {
 		f.noteNewestMarker(newest.seq)
 	}
+	f.key = cmp.Or(f.key, newest.Key)
 	if isFirstLook && !f.role.ObserveBeforeTakeover {
 		// The marker's age counts towards staleAfter. Both of these times are the server's,
 		// so it does not matter if our clock differs.

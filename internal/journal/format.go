@@ -2,11 +2,6 @@ package journal
 
 import (
 	"encoding/json"
-	"fmt"
-	"slices"
-	"strings"
-	"unicode"
-	"unicode/utf16"
 
 	"github.com/nats-io/nats.go"
 
@@ -19,19 +14,29 @@ import (
 const (
 	// roleHeader names the role whose state the message is part of.
 	roleHeader = "Taskwire-Role"
-	// privateStateHeader, on an event, holds its record's private state as JSON.
-	privateStateHeader = "Taskwire-Memo"
-	// positionsHeader, on the last message of an append, holds the positions that changed.
-	positionsHeader = "Taskwire-Positions"
+	// stateHeader, on an event, holds its record's private state as sealed JSON. See seal.go.
+	stateHeader = "Taskwire-Sealed-State"
+	// positionsHeader, on the last message of an append, holds the positions that changed, likewise.
+	positionsHeader = "Taskwire-Sealed-Positions"
+	// plainStateHeader and plainPositionsHeader are where earlier releases put those two, unsealed.
+	plainStateHeader     = "Taskwire-Memo"
+	plainPositionsHeader = "Taskwire-Positions"
 	// appendIDHeader, on the last message of an append, lets the writer find the append on
 	// the stream if the acknowledgement is lost.
 	appendIDHeader = "Taskwire-Append"
+
+	// partHeader numbers the parts of a large step, like "3/2500". See large_step.go.
+	partHeader = "Taskwire-Part"
+	partFormat = "%d/%d"
+	// remainingHeader, on an event of a large step, says how many of the step's events follow it.
+	remainingHeader = "Taskwire-Remaining"
 )
 
 const (
-	// maxPrivateStateHeader leaves room for the positions, since NATS allows 64 KB for all
+	// These two limit the JSON in a header. Sealing adds a third, and NATS allows 64 KB for all
 	// of a message's headers together.
-	maxPrivateStateHeader = 16 << 10
+	maxStateHeader     = 16 << 10
+	maxPositionsHeader = 28 << 10
 	// typicalEventBytes is enough to encode most events without growing the buffer.
 	typicalEventBytes = 1792
 )
@@ -42,11 +47,11 @@ var eventContentType = []string{"application/cloudevents+json"}
 // encode turns a record into messages, in one of three ways:
 //
 //   - A record with no event is one message on StateSubject, whose body is the private state.
-//   - A record with an event is that event, with the private state in a header.
+//   - A record with an event is that event, with the private state in a sealed header.
 //   - If the state is too large for a header, a second message on largeSubject carries it.
 //
-// [Follower.foldRecord] does the reverse.
-func (r Role) encode(rec record.Record) ([]*nats.Msg, error) {
+// [Follower.foldBody] does the reverse.
+func (r Role) encode(rec record.Record, key sealKey) ([]*nats.Msg, error) {
 	privateState, err := encodePrivateState(rec)
 	if err != nil {
 		return nil, err
@@ -55,25 +60,32 @@ func (r Role) encode(rec record.Record) ([]*nats.Msg, error) {
 		return []*nats.Msg{r.newMessage(r.StateSubject(), privateState)}, nil
 	}
 
-	eventBody, err := eventjson.Append(make([]byte, 0, typicalEventBytes), rec.Event)
+	event, err := r.encodeEvent(rec.Event)
 	if err != nil {
 		return nil, err
 	}
-	event := r.newMessage(rec.Event.NATSSubject(), eventBody)
-	event.Header["Content-Type"] = eventContentType
-
-	header := escapeForHeader(privateState)
-	if len(header) > maxPrivateStateHeader {
+	if len(privateState) > maxStateHeader {
 		largeBody, err := appendRecordJSON(nil, rec)
 		if err != nil {
 			return nil, err
 		}
 		return []*nats.Msg{event, r.newMessage(r.largeSubject(), largeBody)}, nil
 	}
-	if header != "" {
-		event.Header.Set(privateStateHeader, header)
+	if len(privateState) > 0 {
+		key.seal(event.Header, stateHeader, privateState)
 	}
 	return []*nats.Msg{event}, nil
+}
+
+// encodeEvent returns an event's public message, with no private state.
+func (r Role) encodeEvent(event *events.Event) (*nats.Msg, error) {
+	body, err := eventjson.Append(make([]byte, 0, typicalEventBytes), event)
+	if err != nil {
+		return nil, err
+	}
+	msg := r.newMessage(event.NATSSubject(), body)
+	msg.Header["Content-Type"] = eventContentType
+	return msg, nil
 }
 
 func (r Role) newMessage(subject string, body []byte) *nats.Msg {
@@ -116,27 +128,4 @@ func appendRecordJSON(buf []byte, rec record.Record) ([]byte, error) {
 		}
 	}
 	return append(buf, '}'), nil
-}
-
-// escapeForHeader rewrites a JSON document in printable ASCII, so that "é" becomes
-// "\u00e9". Some NATS clients refuse a message with other bytes in a header.
-func escapeForHeader(doc []byte) string {
-	const del = unicode.MaxASCII // The last ASCII character is not printable.
-
-	needsEscape := slices.ContainsFunc(doc, func(b byte) bool { return b >= del })
-	if !needsEscape {
-		return string(doc)
-	}
-
-	var escaped strings.Builder
-	for _, r := range string(doc) {
-		if r < del {
-			escaped.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&escaped, `\u%04x`, unit)
-		}
-	}
-	return escaped.String()
 }

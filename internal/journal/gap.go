@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/taskwire/taskwire/internal/journal/record"
 	"github.com/taskwire/taskwire/pkg/events"
 )
@@ -39,10 +41,10 @@ func (s *Stream) ReportGap(ctx context.Context, reader, resource, reason string,
 
 	// No process leads this role, so no follower folds the event into its state.
 	role := Role{Name: reader + "_gap"}
-	messages, err := role.encode(record.Record{Event: &event})
+	msg, err := role.encodeEvent(&event)
 	if err != nil {
 		return err
 	}
-	_, err = s.js.PublishMsg(ctx, messages[0])
-	return err
+	_, err = s.js.PublishMsg(ctx, msg)
+	return s.explainWriteError(ctx, err, []*nats.Msg{msg})
 }

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"iter"
@@ -44,7 +45,12 @@ func numberedRecords(first, count int) []record.Record {
 
 func openStream(t *testing.T, url string) *Stream {
 	t.Helper()
-	stream, err := Open(t.Context(), Config{URL: url}, testenv.Log(t))
+	return openWith(t, Config{URL: url})
+}
+
+func openWith(t *testing.T, cfg Config) *Stream {
+	t.Helper()
+	stream, err := Open(t.Context(), cfg, testenv.Log(t))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -63,8 +69,10 @@ func alwaysPermitted() bool { return true }
 // takeRole waits until it has testRole, and returns the writer and what it folded on the way.
 func takeRole(t *testing.T, stream *Stream) (*Writer, foldedRecords) {
 	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
 	var folded foldedRecords
-	writer, err := stream.Follow(testRole, &folded).Lead(t.Context(), alwaysPermitted)
+	writer, err := stream.Follow(testRole, &folded).Lead(ctx, alwaysPermitted)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -74,8 +82,10 @@ func takeRole(t *testing.T, stream *Stream) (*Writer, foldedRecords) {
 
 func appendAndSync(t *testing.T, writer *Writer, records []record.Record, positions Positions) {
 	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
 	writer.Append(records, positions)
-	if err := writer.Sync(t.Context()); err != nil {
+	if err := writer.Sync(ctx); err != nil {
 		t.Fatal(err)
 	}
 }

@@ -28,6 +28,8 @@ type marker struct {
 	// Released is set by a writer that gives the role up, so that a standby need not wait
 	// for staleAfter.
 	Released bool `json:"released,omitempty"`
+	// Key opens the sealed headers of the role's messages.
+	Key sealKey `json:"key,omitempty"`
 	// Metadata is the writer's Role.Metadata.
 	Metadata map[string]string `json:"facts,omitempty"`
 	// Positions holds all of the role's positions, in a marker that is a routine renewal.

@@ -24,8 +24,8 @@ const (
 )
 
 // encodeWithinLimit is [Role.encode], except that no message has a body of more than maxBodyBytes.
-func (r Role) encodeWithinLimit(rec record.Record) ([]*nats.Msg, error) {
-	messages, err := r.encode(rec)
+func (r Role) encodeWithinLimit(rec record.Record, key sealKey) ([]*nats.Msg, error) {
+	messages, err := r.encode(rec, key)
 	if err != nil || !slices.ContainsFunc(messages, isOversized) {
 		return messages, err
 	}
@@ -48,16 +48,17 @@ func (r Role) encodeEventAlone(rec record.Record) ([]*nats.Msg, error) {
 	if rec.Event == nil {
 		return nil, nil
 	}
-	messages, err := r.encode(record.Record{Event: rec.Event})
-	if err != nil || !slices.ContainsFunc(messages, isOversized) {
-		return messages, err
+	whole, err := r.encodeEvent(rec.Event)
+	if err != nil || !isOversized(whole) {
+		return []*nats.Msg{whole}, err
 	}
 
 	trimmed, err := trim.ToFit(rec.Event, maxBodyBytes)
 	if err != nil {
 		return nil, err
 	}
-	return r.encode(record.Record{Event: trimmed})
+	msg, err := r.encodeEvent(trimmed)
+	return []*nats.Msg{msg}, err
 }
 
 func (r Role) splitIntoChunks(whole []byte) []*nats.Msg {

@@ -77,7 +77,11 @@ func (n Needs) publishSubjects(domain string) []string {
 
 // Prober finds out what a NATS user may do, without changing anything on the server.
 // `taskwire check` uses it.
-type Prober struct{ stream Stream }
+type Prober struct {
+	stream Stream
+	// rules is nil if the user may not ask for them. Each subject is then tried.
+	rules *publishRules
+}
 
 // NewProber connects. It does not wait for the server, and needs no permission.
 func NewProber(cfg Config) (*Prober, error) {
@@ -85,8 +89,15 @@ func NewProber(cfg Config) (*Prober, error) {
 		return nil, err
 	}
 	p := &Prober{stream: Stream{cfg: cfg}}
-	return p, p.stream.connect()
+	if err := p.stream.connect(); err != nil {
+		return nil, err
+	}
+	p.rules = p.stream.askForPublishRules()
+	return p, nil
 }
+
+// CheckMaxPayload returns a usage error if the server's limit on a message is too low for the services.
+func (p *Prober) CheckMaxPayload() error { return p.stream.checkMaxPayload(minPayloadBytes) }
 
 // Close ends the connection.
 func (p *Prober) Close() { p.stream.Close() }
@@ -131,13 +142,22 @@ func (p *Prober) createsExistingStream(ctx context.Context, subject string, miss
 }
 
 // mayPublish reports whether the user may publish to a subject that matches pattern.
+func (p *Prober) mayPublish(pattern string) (bool, error) {
+	subject := strings.NewReplacer("*", "check", ">", "check").Replace(pattern)
+	if p.rules != nil {
+		return p.rules.allows(subject), nil
+	}
+	return p.tryToPublish(subject)
+}
+
+// tryToPublish finds out by trying, which the server logs as a violation either way.
 //
 // The probe must reach nobody, so it has a reply subject that is reserved for servers, and
 // is always refused. The server checks the permission first. So if its refusal is about the
 // reply subject, the user has the permission.
-func (p *Prober) mayPublish(pattern string) (bool, error) {
+func (p *Prober) tryToPublish(subject string) (bool, error) {
 	probe := &nats.Msg{
-		Subject: strings.NewReplacer("*", "check", ">", "check").Replace(pattern),
+		Subject: subject,
 		Reply:   "_R_.taskwire-check",
 		// Should a server let the probe through, this header keeps any stream from storing
 		// it, and no API understands this body.

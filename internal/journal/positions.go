@@ -18,6 +18,15 @@ func (p Positions) apply(changes Positions) {
 	}
 }
 
+// size is about how many bytes p takes as JSON.
+func (p Positions) size() int {
+	size := 0
+	for key, value := range p {
+		size += len(key) + len(value) + len(`"":"",`)
+	}
+	return size
+}
+
 // combine returns a new map with the keys of both, in which newer wins. Unlike apply it
 // keeps empty values, so the result is still a set of changes that can remove keys.
 func combine(older, newer Positions) Positions {

@@ -14,12 +14,12 @@ const (
 	// maxBatchMessages is the server's default limit on an atomic batch.
 	maxBatchMessages = 1000
 	maxBatchBytes    = 4 << 20
-	// maxBatchPositions keeps the positions header well under NATS's limit of 64 KB.
-	maxBatchPositions = 200
+	// maxBatchPositionsBytes keeps a batch's positions well under maxPositionsHeader.
+	maxBatchPositionsBytes = 16 << 10
 )
 
 // step is an entry in a Writer's queue. It comes from one call of Append, Sync or
-// SnapshotIfDue, and is never split between batches.
+// SnapshotIfDue, and is never split between batches. A large step makes many entries.
 type step struct {
 	// messages must be stored together with positions. bytes is their total size.
 	messages  []*nats.Msg
@@ -29,6 +29,19 @@ type step struct {
 	stored chan struct{}
 	// snapshot is set by SnapshotIfDue. It is the state after all earlier steps.
 	snapshot iter.Seq[record.Record]
+}
+
+func stepOf(msg *nats.Msg) step {
+	var s step
+	s.add(msg)
+	return s
+}
+
+func (s *step) add(messages ...*nats.Msg) {
+	for _, msg := range messages {
+		s.messages = append(s.messages, msg)
+		s.bytes += msg.Size()
+	}
 }
 
 func (s *step) hasOnlyPositions() bool {
@@ -49,7 +62,7 @@ type batch struct {
 func (b *batch) hasRoomFor(s step) bool {
 	return len(b.messages)+len(s.messages) <= maxBatchMessages &&
 		b.bytes+s.bytes <= maxBatchBytes &&
-		len(b.positions) <= maxBatchPositions
+		b.positions.size()+s.positions.size() <= maxBatchPositionsBytes
 }
 
 func (b *batch) add(s step) {
@@ -62,15 +75,17 @@ func (b *batch) add(s step) {
 	b.snapshot = s.snapshot
 }
 
-// enqueue adds a step to the queue and wakes the goroutine that stores it.
-func (w *Writer) enqueue(s step) {
+// enqueue adds steps to the queue, with no other between them, and wakes the goroutine that stores them.
+func (w *Writer) enqueue(steps ...step) {
 	w.mu.Lock()
-	if s.hasOnlyPositions() && w.lastStepTakesPositions() {
-		// Positions move even when nothing happens in the cluster. Merging them keeps
-		// the queue from growing during a NATS outage.
-		last := &w.queue[len(w.queue)-1]
-		last.positions = combine(last.positions, s.positions)
-	} else {
+	for _, s := range steps {
+		if s.hasOnlyPositions() && w.lastStepTakes(s.positions) {
+			// Positions move even when nothing happens in the cluster. Merging them keeps
+			// the queue from growing during a NATS outage.
+			last := &w.queue[len(w.queue)-1]
+			last.positions = combine(last.positions, s.positions)
+			continue
+		}
 		w.queue = append(w.queue, s)
 		w.bufferedBytes += s.bytes
 		w.snapshots.bytesSince += s.bytes
@@ -80,14 +95,14 @@ func (w *Writer) enqueue(s step) {
 	notify(w.stepQueued)
 }
 
-// lastStepTakesPositions reports whether more positions may be merged into the last queued
-// step. A snapshot takes none, since they would be newer than its state. The caller holds w.mu.
-func (w *Writer) lastStepTakesPositions() bool {
+// lastStepTakes reports whether positions may be merged into the last queued step. A snapshot
+// takes none, since they would be newer than its state. The caller holds w.mu.
+func (w *Writer) lastStepTakes(positions Positions) bool {
 	if len(w.queue) == 0 {
 		return false
 	}
 	last := &w.queue[len(w.queue)-1]
-	return last.snapshot == nil && len(last.positions) < maxBatchPositions
+	return last.snapshot == nil && last.positions.size()+positions.size() <= maxBatchPositionsBytes
 }
 
 // takeBatch removes as many steps from the queue as fit in one append. It always takes the

@@ -3,6 +3,7 @@ package journal
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -27,6 +28,9 @@ const (
 	consumerDeleteTimeout = 200 * time.Millisecond
 	// consumerRestartDelay keeps a consumer that fails at once from causing a busy loop.
 	consumerRestartDelay = 50 * time.Millisecond
+	// reportedConsumerFailures is how many consumers must end with no message before that is
+	// reported. One or two end in any outage.
+	reportedConsumerFailures = 5
 )
 
 // Message is one stored message.
@@ -65,11 +69,15 @@ type Reader struct {
 	stop     context.CancelFunc
 	done     chan struct{}
 	err      error
+	// obstacle is why no consumer can be created, or why they keep ending with no message.
+	obstacle obstacle
 
-	// Only that goroutine uses these two. cursor is the last message that it has passed on,
+	// Only that goroutine uses these. cursor is the last message that it has passed on,
 	// and discontinuity will be reported with the next one.
 	cursor        Cursor
 	discontinuity Discontinuity
+	// failedConsumers counts the consumers that have ended since the last message.
+	failedConsumers int
 }
 
 // Read starts to read the messages after a cursor. With no filters it reads all of them,
@@ -127,12 +135,15 @@ func (r *Reader) runConsumer(ctx context.Context) error {
 	err := retry.Until(ctx, r.stream.log, "the stream to be readable", func() error {
 		var err error
 		consumer, streamID, err = r.createConsumer(ctx)
+		if r.failedConsumers < reportedConsumerFailures {
+			r.obstacle.set(err)
+		}
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	defer r.deleteConsumer(consumer.CachedInfo())
+	defer r.stream.deleteConsumer(consumer.CachedInfo())
 
 	// The consumer lives in one server's memory. After a reconnect it may be gone, or the
 	// stream may have been restored, so stop using it as soon as the connection drops.
@@ -149,8 +160,20 @@ func (r *Reader) runConsumer(ctx context.Context) error {
 	}()
 
 	err = r.forwardMessages(whileConnected, consumer, streamID)
-	r.stream.log.Debug().Err(err).Msg("a consumer ended")
+	if ctx.Err() == nil {
+		r.noteConsumerEnded(err)
+	}
 	return retry.Sleep(ctx, consumerRestartDelay)
+}
+
+// noteConsumerEnded reports consumers that can be created, but deliver nothing.
+func (r *Reader) noteConsumerEnded(err error) {
+	r.stream.log.Debug().Err(err).Msg("a consumer ended")
+	r.failedConsumers++
+	if r.failedConsumers == reportedConsumerFailures {
+		r.stream.log.Warn().Err(err).Msg("waiting for a consumer that delivers")
+		r.obstacle.set(fmt.Errorf("cannot read from NATS: %w", err))
+	}
 }
 
 // createConsumer returns a consumer that starts after the cursor, and the id of its stream.
@@ -164,13 +187,8 @@ func (r *Reader) createConsumer(ctx context.Context) (jetstream.Consumer, string
 		return nil, "", err
 	}
 
-	cfg := jetstream.ConsumerConfig{
-		FilterSubjects:    r.filters,
-		AckPolicy:         jetstream.AckNonePolicy,
-		InactiveThreshold: consumerIdleTimeout,
-		MemoryStorage:     true,
-		Replicas:          1,
-	}
+	cfg := temporaryConsumer(stream)
+	cfg.FilterSubjects = r.filters
 	if r.discontinuity == Replaced || r.discontinuity == Restored {
 		// This stream gives our sequence to another message, so go by time. Whatever we have
 		// not read yet was stored after the last message that we did read.
@@ -183,7 +201,26 @@ func (r *Reader) createConsumer(ctx context.Context) (jetstream.Consumer, string
 	}
 
 	consumer, err := stream.CreateConsumer(ctx, cfg)
-	return consumer, streamIDOf(stream), err
+	return consumer, streamIDOf(stream), explainConsumerError(err, stream)
+}
+
+// temporaryConsumer returns the settings of a consumer that the server need not protect.
+func temporaryConsumer(stream jetstream.Stream) jetstream.ConsumerConfig {
+	idleLimit := stream.CachedInfo().Config.ConsumerLimits.InactiveThreshold
+	return jetstream.ConsumerConfig{
+		AckPolicy:         jetstream.AckNonePolicy,
+		InactiveThreshold: atMost(consumerIdleTimeout, idleLimit),
+		MemoryStorage:     true,
+		Replicas:          1,
+	}
+}
+
+// atMost lowers a value to a limit of NATS's, for which zero means none.
+func atMost[T int | time.Duration](value, limit T) T {
+	if limit > 0 {
+		return min(value, limit)
+	}
+	return value
 }
 
 // forwardMessages passes a consumer's messages on to Next, until ctx ends or anything fails.
@@ -226,6 +263,10 @@ func (r *Reader) forwardMessages(ctx context.Context, consumer jetstream.Consume
 		case r.messages <- msg:
 			r.cursor = msg.Cursor
 			r.discontinuity = ""
+			if r.failedConsumers > 0 {
+				r.failedConsumers = 0
+				r.obstacle.set(nil)
+			}
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
@@ -247,8 +288,11 @@ func pull(ctx context.Context, consumer jetstream.Consumer, fail func(error)) (<
 		}
 	}
 
+	// The server gives every consumer its max_request_batch, and refuses a larger pull. A consumer
+	// has limits on a pull's bytes and expiry only if its creator asks for them.
+	batchSize := atMost(readAheadMessages, consumer.CachedInfo().Config.MaxRequestBatch)
 	pulling, err := consumer.Consume(deliver,
-		jetstream.PullMaxMessagesWithBytesLimit(readAheadMessages, readAheadBytes),
+		jetstream.PullMaxMessagesWithBytesLimit(batchSize, readAheadBytes),
 		jetstream.PullExpiry(pullExpiry),
 		jetstream.PullHeartbeat(pullHeartbeat),
 		jetstream.ConsumeErrHandler(func(_ jetstream.ConsumeContext, err error) { fail(err) }),
@@ -270,8 +314,8 @@ func (r *Reader) skipsMessages(nextSeq uint64) bool {
 
 // deleteConsumer frees the consumer on the server. If that fails, the server does so itself
 // after consumerIdleTimeout.
-func (r *Reader) deleteConsumer(consumer *jetstream.ConsumerInfo) {
+func (s *Stream) deleteConsumer(consumer *jetstream.ConsumerInfo) {
 	ctx, cancel := context.WithTimeout(context.Background(), consumerDeleteTimeout)
 	defer cancel()
-	_ = r.stream.js.DeleteConsumer(ctx, consumer.Stream, consumer.Name)
+	_ = s.js.DeleteConsumer(ctx, consumer.Stream, consumer.Name)
 }

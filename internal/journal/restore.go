@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/taskwire/taskwire/internal/util/retry"
+	"github.com/taskwire/taskwire/pkg/events"
 )
 
 // restorePoint is a snapshot that a follower can start from.
@@ -85,12 +86,7 @@ func (f *Follower) newestIntactSnapshot(ctx context.Context) (restorePoint, erro
 		return restorePoint{}, err
 	}
 	for _, name := range namesByRole[f.role.Name] {
-		header, err := f.stream.ReadSnapshot(ctx, name, nil)
-		if errors.Is(err, ErrDamaged) {
-			// A server that dies during the read looks like damage too, but only once.
-			header, err = f.stream.ReadSnapshot(ctx, name, nil)
-		}
-
+		header, err := f.stream.checkSnapshot(ctx, name)
 		switch {
 		case err == nil:
 			return restorePoint{name: name, header: header}, nil
@@ -105,11 +101,34 @@ func (f *Follower) newestIntactSnapshot(ctx context.Context) (restorePoint, erro
 	return restorePoint{}, nil
 }
 
+// checkSnapshot returns the header of a snapshot that can be read to its end, and has not failed to fold.
+func (s *Stream) checkSnapshot(ctx context.Context, name string) (Snapshot, error) {
+	if err, failed := s.unfoldableSnapshots.Load(name); failed {
+		return Snapshot{}, err.(error)
+	}
+	header, err := s.ReadSnapshot(ctx, name, nil)
+	if errors.Is(err, ErrDamaged) {
+		// A server that dies during the read looks like damage too, but only once.
+		return s.ReadSnapshot(ctx, name, nil)
+	}
+	return header, err
+}
+
 // foldSnapshot loads a snapshot's records and positions.
 func (f *Follower) foldSnapshot(ctx context.Context, point restorePoint) error {
-	_, err := f.stream.ReadSnapshot(ctx, point.name, f.state.Fold)
+	_, err := f.stream.ReadSnapshot(ctx, point.name, func(event *events.Event, private []byte) error {
+		err := f.state.Fold(event, private)
+		if err == nil || errors.Is(err, errors.ErrUnsupported) {
+			return err
+		}
+		return fmt.Errorf("%w: %w", errBadRecord, err)
+	})
 	if errors.Is(err, errors.ErrUnsupported) {
 		return newerVersionError(err)
+	}
+	if errors.Is(err, errBadRecord) {
+		// It would fail in the same way every time, so the next follower must start from the one before.
+		f.stream.unfoldableSnapshots.Store(point.name, err)
 	}
 	if err != nil {
 		// The state holds part of the snapshot, so the caller must start with a new one.

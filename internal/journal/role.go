@@ -19,7 +19,7 @@ const (
 //
 //	_taskwire.<role>.marker.<stream id>   its markers
 //	_taskwire.<role>.state                its records that have no event
-//	_taskwire.<role>.large                its records that do not fit in a header
+//	_taskwire.<role>.large                its records that do not fit in a header or a batch
 const privatePrefix = "_taskwire."
 
 // Role returns the name of the role that wrote the message. It is empty for one that another program published.
@@ -62,7 +62,7 @@ func (r Role) markerSubject(streamID string) string { return r.markerPrefix() + 
 
 // largeSubject is the subject of a record whose private state is too large for a header.
 // The message holds that state and a copy of the event. The event itself is published
-// just before it, without the state.
+// just before it, without the state. The parts of a large step go here too: see large_step.go.
 func (r Role) largeSubject() string { return privatePrefix + r.Name + ".large" }
 
 // checkPredecessor returns an error if the role refuses an earlier writer's metadata.

@@ -13,8 +13,12 @@ import (
 // the copy, its database has been restored from a backup.
 const SavedCursorBucket = "TASKWIRE_READERS"
 
-// savedCursorTTL removes the cursors of readers that are gone.
-const savedCursorTTL = 90 * 24 * time.Hour
+const (
+	// savedCursorTTL removes the cursors of readers that are gone.
+	savedCursorTTL = 90 * 24 * time.Hour
+	// savedCursorBucketBytes is the bucket's limit where one is required. It holds thousands of cursors.
+	savedCursorBucketBytes = 1 << 20
+)
 
 // SavedCursor returns the cursor last saved under a name, or the zero Cursor.
 func (s *Stream) SavedCursor(ctx context.Context, name string) (Cursor, error) {
@@ -57,10 +61,13 @@ func (s *Stream) openOrCreateCursorBucket(ctx context.Context) (jetstream.KeyVal
 	if err != nil {
 		return nil, err
 	}
-	return s.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{
-		Bucket:      SavedCursorBucket,
-		Description: "How far each of Taskwire's databases has read",
-		TTL:         savedCursorTTL,
-		Replicas:    stream.CachedInfo().Config.Replicas,
+	return createBucket(SavedCursorBucket, savedCursorBucketBytes, func(maxBytes int64) (jetstream.KeyValue, error) {
+		return s.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{
+			Bucket:      SavedCursorBucket,
+			Description: "How far each of Taskwire's databases has read",
+			TTL:         savedCursorTTL,
+			MaxBytes:    maxBytes,
+			Replicas:    stream.CachedInfo().Config.Replicas,
+		})
 	})
 }

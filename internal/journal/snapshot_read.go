@@ -19,6 +19,10 @@ import (
 // ErrDamaged marks a snapshot that cannot be read to its end. Try the one before it.
 var ErrDamaged = errors.New("the snapshot is damaged")
 
+// errBadRecord marks a snapshot with a record that arrived whole, but cannot be used. Unlike other
+// damage, that is never the fault of the transfer.
+var errBadRecord = fmt.Errorf("%w: a record cannot be read", ErrDamaged)
+
 // ReadSnapshot passes each of a snapshot's records to fold, and returns its header. With a
 // nil fold it only checks that the snapshot can be read to its end.
 //
@@ -33,6 +37,9 @@ func (s *Stream) ReadSnapshot(
 
 	object, err := s.getSnapshotObject(download.ctx, name)
 	download.stallTimer.Stop() // From here on, snapshotLines watches for a stall.
+	if errors.Is(err, jetstream.ErrBadObjectMeta) {
+		return Snapshot{}, fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
 	if err != nil {
 		return Snapshot{}, download.explain(err)
 	}
@@ -61,7 +68,7 @@ func (s *Stream) ReadSnapshot(
 
 		var rec recordJSON
 		if err := fastjson.Unmarshal(line, &rec); err != nil {
-			return header, download.explain(s.damagedUnlessDisconnected(err))
+			return header, fmt.Errorf("%w: %w", errBadRecord, err)
 		}
 		if err := fold(rec.Event, rec.Private); err != nil {
 			return header, err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/taskwire/taskwire/internal/journal/record"
 	"github.com/taskwire/taskwire/internal/util/retry"
+	"github.com/taskwire/taskwire/internal/util/usage"
 )
 
 const (
@@ -129,6 +130,11 @@ func (w *Writer) runSnapshot(ctx context.Context, header Snapshot, records iter.
 		return
 	}
 	if ctx.Err() != nil {
+		return
+	}
+	if usage.Is(err) {
+		// Going on with no snapshots would lose the state as soon as retention removes its first record.
+		w.stop(err)
 		return
 	}
 

@@ -5,10 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/taskwire/taskwire/internal/journal/record"
 	"github.com/taskwire/taskwire/internal/testenv"
 	"github.com/taskwire/taskwire/pkg/events"
 )
@@ -145,5 +148,93 @@ func TestASnapshotTransferGivesUpWhenTheServerStopsAnswering(t *testing.T) {
 		if err := <-results; err == nil || errors.Is(err, ErrDamaged) || errors.Is(err, context.Canceled) {
 			t.Errorf("got %v, want an error that is worth another try", err)
 		}
+	}
+}
+
+func TestTheChunksOfAnInterruptedSnapshotAreRemoved(t *testing.T) {
+	t.Parallel()
+	stream := openStream(t, testenv.NATS(t).URL())
+	writer, _ := takeRole(t, stream)
+	otherRoles := Snapshot{Role: "other"}
+	if err := stream.saveSnapshot(t.Context(), otherRoles, slices.Values(numberedRecords(0, 3))); err != nil {
+		t.Fatal(err)
+	}
+
+	// An upload stores its chunks first, and then the metadata that names them.
+	const interrupted = snapshotChunkPrefix + "interrupted"
+	if _, err := stream.js.Publish(t.Context(), interrupted, []byte("chunk")); err != nil {
+		t.Fatal(err)
+	}
+	bucket, _ := stream.js.Stream(t.Context(), snapshotStream)
+
+	older := takeSnapshot(t, writer, 3)
+	if _, err := bucket.GetLastMsgForSubject(t.Context(), interrupted); err != nil {
+		t.Errorf("an upload that may still be running has lost its chunk: %v", err)
+	}
+
+	stream.uploadAbandonedAfter = 0
+	newer := takeSnapshot(t, writer, 3)
+	if _, err := bucket.GetLastMsgForSubject(t.Context(), interrupted); !errors.Is(err, jetstream.ErrMsgNotFound) {
+		t.Errorf("looking for the abandoned chunk gave %v, want it gone", err)
+	}
+	for _, name := range []string{otherRoles.objectName(), older, newer} {
+		if _, err := stream.ReadSnapshot(t.Context(), name, nil); err != nil {
+			t.Errorf("snapshot %s: %v", name, err)
+		}
+	}
+}
+
+func TestASnapshotThatDoesNotFitLeavesNothingBehind(t *testing.T) {
+	t.Parallel()
+	stream := openStream(t, testenv.NATS(t).URL())
+	small := jetstream.ObjectStoreConfig{Bucket: SnapshotBucket, MaxBytes: 4096}
+	if _, err := stream.js.CreateObjectStore(t.Context(), small); err != nil {
+		t.Fatal(err)
+	}
+
+	records := []record.Record{{Private: randomText(20 << 10)}}
+	err := stream.saveSnapshot(t.Context(), Snapshot{Role: "other"}, slices.Values(records))
+	if err == nil || !strings.Contains(err.Error(), "max_bytes") {
+		t.Errorf("got %v, want an error that names the limit", err)
+	}
+	bucket, _ := stream.js.Stream(t.Context(), snapshotStream)
+	if count := bucket.CachedInfo().State.Msgs; count > 0 {
+		t.Errorf("the bucket holds %d messages", count)
+	}
+}
+
+// numbersOnly is a State that refuses a record whose private state is not a number.
+type numbersOnly struct{ foldedRecords }
+
+func (n *numbersOnly) Fold(event *events.Event, private []byte) error {
+	if _, err := strconv.Atoi(string(private)); err != nil {
+		return err
+	}
+	return n.foldedRecords.Fold(event, private)
+}
+
+func TestASnapshotThatCannotBeFoldedIsNotTriedAgain(t *testing.T) {
+	t.Parallel()
+	stream := openStream(t, testenv.NATS(t).URL())
+	writer, _ := takeRole(t, stream)
+	appendAndSync(t, writer, numberedRecords(0, 2), nil)
+	writer.Close(t.Context(), nil)
+	header := Snapshot{Role: testRole.Name, Cursor: writer.Since}
+	if err := stream.saveSnapshot(t.Context(), header, slices.Values([]record.Record{{Private: "text"}})); err != nil {
+		t.Fatal(err)
+	}
+
+	_, err := stream.Follow(testRole, new(numbersOnly)).Lead(t.Context(), alwaysPermitted)
+	if !errors.Is(err, ErrDeposed) {
+		t.Fatalf("the first try gave %v, want ErrDeposed", err)
+	}
+	state := new(numbersOnly)
+	successor, err := stream.Follow(testRole, state).Lead(t.Context(), alwaysPermitted)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer successor.Close(t.Context(), nil)
+	if !slices.Equal(state.foldedRecords, foldedRecords{"0", "1"}) {
+		t.Errorf("folded %v, want the stream's records", state.foldedRecords)
 	}
 }

@@ -2,9 +2,9 @@ package journal
 
 import (
 	"context"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"iter"
 	"time"
@@ -21,6 +21,10 @@ const (
 	uploadStallTimeout = 5 * stallTimeout
 
 	compressionBlockBytes = 256 << 10
+
+	// Where the bucket must have a limit, it gets a quarter of the stream's, or this minimum.
+	streamBytesPerBucketByte = 4
+	minSnapshotBucketBytes   = 64 << 20
 )
 
 // saveSnapshot streams records into the object store, without holding the whole encoded
@@ -29,6 +33,10 @@ func (s *Stream) saveSnapshot(ctx context.Context, header Snapshot, records iter
 	store, err := s.openOrCreateSnapshotStore(ctx)
 	if err != nil {
 		return err
+	}
+	// This comes first, to make room in a bucket with a limit. If it fails, the next snapshot tries again.
+	if err := s.removeAbandonedChunks(ctx); err != nil {
+		s.log.Debug().Err(err).Msg("could not remove the chunks of interrupted snapshots")
 	}
 
 	upload := startTransfer(ctx)
@@ -40,10 +48,21 @@ func (s *Stream) saveSnapshot(ctx context.Context, header Snapshot, records iter
 		pipeWriter.CloseWithError(encodeSnapshot(out, header, records))
 	}()
 	if _, err := store.Put(upload.ctx, jetstream.ObjectMeta{Name: header.objectName()}, pipeReader); err != nil {
-		return upload.explain(err)
+		err = explainUploadError(upload.explain(err))
+		// The client stores the metadata even if a chunk was refused. Such an object would count
+		// as one of those that are kept, and push an intact one out.
+		_ = s.removeSnapshot(ctx, store, header.objectName())
+		return err
 	}
 
 	return s.removeOldSnapshots(ctx, store, header.Role)
+}
+
+func explainUploadError(err error) error {
+	if refusalCode(err) == codeStoreFailed {
+		return fmt.Errorf("%w: see to the server's disk, or raise the max_bytes of stream %s", err, snapshotStream)
+	}
+	return err
 }
 
 // progressWriter resets an upload's stall timer after each write.
@@ -94,41 +113,14 @@ func (s *Stream) openOrCreateSnapshotStore(ctx context.Context) (jetstream.Objec
 	if err != nil {
 		return nil, err
 	}
-	return s.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{
-		Bucket:      SnapshotBucket,
-		Description: "The state of Taskwire's watchers and notifier",
-		Replicas:    stream.CachedInfo().Config.Replicas,
+	settings := stream.CachedInfo().Config
+	bucketBytes := max(settings.MaxBytes/streamBytesPerBucketByte, minSnapshotBucketBytes)
+	return createBucket(SnapshotBucket, bucketBytes, func(maxBytes int64) (jetstream.ObjectStore, error) {
+		return s.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{
+			Bucket:      SnapshotBucket,
+			Description: "The state of Taskwire's watchers and notifier",
+			MaxBytes:    maxBytes,
+			Replicas:    settings.Replicas,
+		})
 	})
-}
-
-// removeOldSnapshots keeps a role's newest snapshotsKept, and removes the rest.
-func (s *Stream) removeOldSnapshots(ctx context.Context, store jetstream.ObjectStore, role string) error {
-	namesByRole, err := s.Snapshots(ctx)
-	if err != nil {
-		return err
-	}
-	names := namesByRole[role]
-	if len(names) <= snapshotsKept {
-		return nil
-	}
-
-	var errs []error
-	for _, name := range names[snapshotsKept:] {
-		errs = append(errs, s.removeSnapshot(ctx, store, name))
-	}
-	return errors.Join(errs...)
-}
-
-// removeSnapshot deletes an object. It also purges the tombstone that the object store
-// leaves in its place. No name is used twice, so tombstones would pile up forever.
-func (s *Stream) removeSnapshot(ctx context.Context, store jetstream.ObjectStore, name string) error {
-	if err := store.Delete(ctx, name); err != nil {
-		return err
-	}
-	stream, err := s.js.Stream(ctx, snapshotStream)
-	if err != nil {
-		return err
-	}
-	tombstone := snapshotMetaPrefix + base64.URLEncoding.EncodeToString([]byte(name))
-	return stream.Purge(ctx, jetstream.WithPurgeSubject(tombstone))
 }

@@ -44,6 +44,8 @@ type Writer struct {
 	streamID string
 	// id is the Writer field of the markers that this writer stores.
 	id string
+	// key seals the private headers. It does not change once the writer runs.
+	key sealKey
 
 	// lifetime ends when the writer stops, and its cause says why.
 	lifetime context.Context
@@ -89,6 +91,7 @@ func newWriter(stream *Stream, role Role, streamID string, retention retention) 
 		role:              role,
 		streamID:          streamID,
 		id:                rand.Text(),
+		key:               newSealKey(),
 		stepQueued:        make(chan struct{}, 1),
 		runEnded:          make(chan struct{}),
 		roomFreed:         make(chan struct{}),
@@ -117,31 +120,33 @@ func (w *Writer) start(takeover Cursor, positions Positions) {
 // Append queues records, and the positions that changed with them, to be stored together.
 // It does not block. Positions that come with no records are stored within two seconds.
 //
-// Records that are too many for one atomic batch are split, and the positions go with the
-// last part. A crash between the parts then makes the next writer read that input again,
-// rather than skip it.
+// That holds for any number of records: see large_step.go.
 func (w *Writer) Append(records []record.Record, positions Positions) {
-	var next step
-	for _, rec := range records {
-		messages, err := w.role.encodeWithinLimit(rec)
-		if err != nil {
-			w.stop(fmt.Errorf("encode a record: %w", err))
-			return
-		}
-		if len(next.messages)+len(messages) > maxBatchMessages {
-			w.enqueue(next)
-			next = step{}
-		}
-		for _, msg := range messages {
-			next.messages = append(next.messages, msg)
-			next.bytes += msg.Size()
-		}
+	if len(records) == 0 && len(positions) == 0 {
+		return
 	}
+	steps, err := w.encodeStep(records, positions)
+	if err != nil {
+		w.stop(fmt.Errorf("encode a record: %w", err))
+		return
+	}
+	w.enqueue(steps...)
+}
 
-	next.positions = positions
-	if len(next.messages) > 0 || len(next.positions) > 0 {
-		w.enqueue(next)
+// encodeStep returns one entry for the queue, or many if the records do not fit in one batch.
+func (w *Writer) encodeStep(records []record.Record, positions Positions) ([]step, error) {
+	whole := step{positions: positions}
+	for _, rec := range records {
+		messages, err := w.role.encodeWithinLimit(rec, w.key)
+		if err != nil {
+			return nil, err
+		}
+		whole.add(messages...)
+		if len(whole.messages) > maxBatchMessages || whole.bytes > maxBatchBytes {
+			return w.role.splitLargeStep(records, positions)
+		}
 	}
+	return []step{whole}, nil
 }
 
 // WaitForRoom blocks while too much is waiting to be stored. The limit is low while the

@@ -22,7 +22,7 @@ func TestASuccessorFindsEveryRecordAndPosition(t *testing.T) {
 	stream := openStream(t, testenv.NATS(t).URL())
 	writer, _ := takeRole(t, stream)
 	appendAndSync(t, writer, numberedRecords(0, 1), Positions{"pods": "1", "old": "7"})
-	appendAndSync(t, writer, numberedRecords(1, 2500), Positions{"pods": "2"}) // This takes three batches.
+	appendAndSync(t, writer, numberedRecords(1, 2500), Positions{"pods": "2"}) // This is a large step.
 	writer.Append(nil, Positions{"nodes": "é", "old": ""})
 
 	successor := handOverAndExpect(t, writer, stream, 2501)
@@ -153,7 +153,7 @@ func TestTheServerRefusesAnAppendUnderAnOldMarker(t *testing.T) {
 	for _, count := range []int{1, 3} { // One record is a plain message, and three are a batch.
 		var messages []*nats.Msg
 		for _, rec := range numberedRecords(100, count) {
-			encoded, _ := testRole.encode(rec)
+			encoded, _ := testRole.encode(rec, oldWriter.key)
 			messages = append(messages, encoded...)
 		}
 		if err := oldWriter.publish(t.Context(), messages, "stale"); err == nil {

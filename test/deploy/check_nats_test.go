@@ -9,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/taskwire/taskwire/internal/testenv"
 )
@@ -54,6 +55,31 @@ func TestCheckNamesEachMissingNATSPermissionAndPublishesNothing(t *testing.T) {
 			t.Errorf("a probe was delivered on %s", msg.Subject)
 		}
 	}
+}
+
+func TestCheckNamesTheLimitsOfNATSThatKeepTheServicesFromStarting(t *testing.T) {
+	t.Parallel()
+	smallPayload := startNATSWithOptions(t, &server.Options{MaxPayload: 65536})
+	checkContains(t, runTaskwire(t, exitUsage, nil, "check", "archiver", "--nats-url", smallPayload.ClientURL()),
+		"max_payload is 65536 bytes: raise it to 262144",
+	)
+
+	// The stream has no limit on consumers of its own, as when an earlier release created it.
+	limits := server.JSLimitOpts{DefaultMaxConsumers: 1}
+	fewConsumers := startNATSWithOptions(t, &server.Options{JetStreamLimits: limits})
+	conn := must(nats.Connect(fewConsumers.ClientURL()))(t)
+	defer conn.Close()
+	stream := must(must(jetstream.New(conn))(t).CreateStream(t.Context(), jetstream.StreamConfig{
+		Name:               "TASKWIRE",
+		Subjects:           []string{"taskwire.>", "_taskwire.>"},
+		AllowAtomicPublish: true,
+	}))(t)
+	must(stream.CreateConsumer(t.Context(), jetstream.ConsumerConfig{Durable: "theirs"}))(t)
+	must(conn.Request("_taskwire.notifier.state", nil, time.Minute))(t)
+	checkContains(t, runTaskwire(t, exitFailure, nil, "check", "archiver", "--nats-url", fewConsumers.ClientURL()),
+		"NATS allows it no more",
+		"nats stream edit TASKWIRE --max-consumers",
+	)
 }
 
 func TestWhatCheckAsksOfNATSIsEnoughToRun(t *testing.T) {
@@ -143,18 +169,26 @@ func deny(subjects ...string) *server.SubjectPermission {
 // is the same as the name.
 func startNATSWithUsers(t *testing.T, users map[string]server.Permissions) (urlFor func(user string) string) {
 	t.Helper()
-	options := &server.Options{
-		Host:              "127.0.0.1",
-		Port:              server.RANDOM_PORT,
-		NoSigs:            true,
-		JetStream:         true,
-		StoreDir:          t.TempDir(),
-		JetStreamMaxStore: 1 << 50,
-		Users:             []*server.User{{Username: "admin", Password: "admin"}},
-	}
+	options := &server.Options{Users: []*server.User{{Username: "admin", Password: "admin"}}}
 	for name, permissions := range users {
 		options.Users = append(options.Users, &server.User{Username: name, Password: name, Permissions: &permissions})
 	}
+
+	natsServer := startNATSWithOptions(t, options)
+	return func(user string) string {
+		return fmt.Sprintf("nats://%s:%s@%s", user, user, natsServer.Addr())
+	}
+}
+
+// startNATSWithOptions starts a server with JetStream, and with the given options otherwise.
+func startNATSWithOptions(t *testing.T, options *server.Options) *server.Server {
+	t.Helper()
+	options.Host = "127.0.0.1"
+	options.Port = server.RANDOM_PORT
+	options.NoSigs = true
+	options.JetStream = true
+	options.StoreDir = t.TempDir()
+	options.JetStreamMaxStore = 1 << 50
 
 	natsServer := must(server.NewServer(options))(t)
 	natsServer.Start()
@@ -165,7 +199,5 @@ func startNATSWithUsers(t *testing.T, users map[string]server.Permissions) (urlF
 	if !natsServer.ReadyForConnections(time.Minute) {
 		t.Fatal("NATS did not start")
 	}
-	return func(user string) string {
-		return fmt.Sprintf("nats://%s:%s@%s", user, user, natsServer.Addr())
-	}
+	return natsServer
 }

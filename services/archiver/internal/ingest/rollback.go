@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/taskwire/taskwire/internal/journal"
+	"github.com/taskwire/taskwire/internal/util/usage"
 )
 
 // A rollback is the stored position going backwards, because the database was
@@ -89,6 +90,10 @@ func (in *ingester) saveCursor(ctx context.Context) {
 	archiveID, err := in.db.ID(ctx)
 	if err == nil && archiveID != "" {
 		err = in.stream.SaveCursor(ctx, archiveID, in.position)
+	}
+	if usage.Is(err) {
+		in.log.Warn().Err(err).Msg("cannot copy the position to NATS, so a restore of the database may go unnoticed")
+		return
 	}
 	in.log.Debug().Err(err).Msg("copied the position to NATS")
 }
