@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -16,6 +17,8 @@ const (
 	pageTimeout = time.Minute
 	// defaultPageSize is the largest limit that the archiver accepts.
 	defaultPageSize = "1000"
+	// maxPageBytes limits one page of a list.
+	maxPageBytes = 64 << 20
 )
 
 // Archive reads the current state of tasks, pods and nodes from an archiver. It
@@ -171,11 +174,14 @@ func getPage[T any](ctx context.Context, a Archive, address *url.URL) (*listPage
 
 	// Decode before looking at the status, since the body of a refusal says why.
 	var page listPage[T]
-	decodeErr := json.NewDecoder(resp.Body).Decode(&page)
+	decodeErr := json.NewDecoder(http.MaxBytesReader(nil, resp.Body, maxPageBytes)).Decode(&page)
 	switch {
 	case resp.StatusCode != http.StatusOK:
 		reason := cmp.Or(page.Error, "is it the archiver?")
 		return nil, fmt.Errorf("%s answered %s: %s", address.Host, resp.Status, reason)
+	case errors.As(decodeErr, new(*http.MaxBytesError)):
+		return nil, fmt.Errorf("%s answered with over %d MiB: give the query a lower limit",
+			address.Host, maxPageBytes>>20)
 	case decodeErr != nil:
 		return nil, fmt.Errorf("%s did not answer as an archiver does: %w", address.Host, decodeErr)
 	case page.Position == nil:

@@ -86,6 +86,7 @@ func (r *reader) openStream(ctx context.Context) error {
 		return err
 	}
 	r.rememberStream(stream.CachedInfo())
+	r.watchMirror(stream.CachedInfo())
 	return nil
 }
 
@@ -194,6 +195,9 @@ func (r *reader) startAfterPosition(ctx context.Context, position Position) (jet
 	if position == (Position{}) {
 		return r.startAtTime(time.Time{}), nil
 	}
+	if err := checkMirrorIsOfStream(info, position); err != nil {
+		return jetstream.ConsumerConfig{}, err
+	}
 	nextWasRemoved := position.Sequence+1 < info.State.FirstSeq
 	if nextWasRemoved || isFromAnotherStream(position, info) {
 		return jetstream.ConsumerConfig{}, errStateBehind
@@ -226,7 +230,7 @@ func (r *reader) createOrUpdateConsumer(ctx context.Context, cfg jetstream.Consu
 	if r.isNamed() {
 		r.configureDurable(&cfg, isNewDurable)
 	} else {
-		configureEphemeral(&cfg)
+		r.configureEphemeral(&cfg)
 	}
 
 	consumer, err := r.stream.CreateOrUpdateConsumer(ctx, cfg)
@@ -285,9 +289,9 @@ func (r *reader) configureDurable(cfg *jetstream.ConsumerConfig, isNew bool) {
 
 // configureEphemeral completes the config of an unnamed subscription's consumer.
 // The reader replaces that consumer after any error, so the server need not protect it.
-func configureEphemeral(cfg *jetstream.ConsumerConfig) {
+func (r *reader) configureEphemeral(cfg *jetstream.ConsumerConfig) {
 	cfg.AckPolicy = jetstream.AckNonePolicy
-	cfg.InactiveThreshold = inactiveThreshold
+	cfg.InactiveThreshold = atMost(inactiveThreshold, r.stream.CachedInfo().Config.ConsumerLimits.InactiveThreshold)
 	cfg.MemoryStorage = true
 	cfg.Replicas = 1
 }

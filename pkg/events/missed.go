@@ -208,6 +208,7 @@ func (r *reader) checkStreamReplaced(ctx context.Context) error {
 	}
 
 	r.reportMissed(reason)
+	r.mirror = mirrorWatch{}
 	r.checkpoint = 0
 	r.startsAtOldest = true
 	r.lastReceived = jetstream.MsgMetadata{}

@@ -52,6 +52,7 @@ type reader struct {
 	lastHandled jetstream.MsgMetadata
 
 	lossDetector
+	mirror mirrorWatch
 }
 
 // message is a pulled message with its parsed metadata.
@@ -92,8 +93,8 @@ func (r *reader) run(ctx context.Context) error {
 // processBatch pulls one batch, which may be empty, and gives it to the handler.
 func (r *reader) processBatch(ctx context.Context) error {
 	batch, err := r.pull(ctx)
-	if err == nil && r.retentionCheckIsDue() {
-		err = r.checkRetention(ctx, len(batch))
+	if err == nil && (r.retentionCheckIsDue() || r.mirror.stalled) {
+		err = r.checkStream(ctx, len(batch))
 	}
 	if err != nil {
 		r.release(batch)
@@ -112,10 +113,18 @@ func (r *reader) processBatch(ctx context.Context) error {
 	return nil
 }
 
+// checkStream looks at the stream afresh, for events that were missed and for a mirror that has stalled.
+func (r *reader) checkStream(ctx context.Context, batchSize int) error {
+	if err := r.checkRetention(ctx, batchSize); err != nil {
+		return err
+	}
+	return r.checkMirror()
+}
+
 // pull returns the pending messages, or waits briefly for one. With an error it
 // also returns the messages pulled so far, which the caller must release.
 func (r *reader) pull(ctx context.Context) ([]message, error) {
-	pullCtx, cancel := context.WithTimeout(ctx, pullTimeout)
+	pullCtx, cancel := context.WithTimeout(ctx, atMost(pullTimeout, r.consumerConfig.MaxRequestExpires))
 	defer cancel()
 	fetched, err := r.fetch(pullCtx)
 	if err != nil {
@@ -157,12 +166,21 @@ func (r *reader) pull(ctx context.Context) ([]message, error) {
 func (r *reader) fetch(ctx context.Context) (jetstream.MessageBatch, error) {
 	switch {
 	case r.hasBacklog && !r.isNamed():
-		return r.consumer.FetchNoWait(unnamedBatchSize)
+		return r.consumer.FetchNoWait(atMost(unnamedBatchSize, r.consumerConfig.MaxRequestBatch))
 	case r.hasBacklog && !r.Ordered:
-		return r.consumer.FetchNoWait(namedBatchSize)
+		return r.consumer.FetchNoWait(atMost(namedBatchSize, r.consumerConfig.MaxRequestBatch))
 	default:
 		return r.consumer.Fetch(1, jetstream.FetchContext(ctx))
 	}
+}
+
+// atMost lowers a value to a limit of NATS's, for which zero means none. The server
+// refuses a request that is over such a limit, and does not cut it down.
+func atMost[T int | time.Duration](value, limit T) T {
+	if limit > 0 {
+		return min(value, limit)
+	}
+	return value
 }
 
 // isExpectedDeliveryCount compares the number of deliveries that the consumer

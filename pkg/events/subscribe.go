@@ -49,9 +49,14 @@ type Subscription struct {
 	// handler is running.
 	Load func(context.Context) (Position, error)
 
+	// MirrorTimeout is how long a team's mirror may receive nothing, not even a
+	// watcher's heartbeat, before OnError gets [ErrMirrorStalled]. Zero means two
+	// minutes, and a negative value never. It has no effect on the real stream.
+	MirrorTimeout time.Duration
+
 	// OnError is called with the errors that do not end the subscription: those of
-	// the handler, messages that are not events, an unreachable server, and
-	// [ErrMissed]. If it is nil, they go to the standard logger.
+	// the handler, messages that are not events, an unreachable server, [ErrMissed]
+	// and [ErrMirrorStalled]. If it is nil, they go to the standard logger.
 	OnError func(error)
 }
 
@@ -134,6 +139,10 @@ func (sub Subscription) report(err error) {
 func withAdvice(nc *nats.Conn, err error) error {
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		const advice = "start a Taskwire service on this NATS server, or for a team's login have its mirror created"
+		return fmt.Errorf("%w: %s", err, advice)
+	}
+	if errors.Is(err, jetstream.ErrMaximumConsumersLimit) {
+		const advice = "remove unused subscriptions, or have the stream's and the account's max_consumers raised"
 		return fmt.Errorf("%w: %s", err, advice)
 	}
 

@@ -46,8 +46,12 @@ func (c *client) subscribe(sub events.Subscription, received *recorder) (stop fu
 
 // subscribeWith is like subscribe, but also passes each event to handle after recording it.
 func (c *client) subscribeWith(sub events.Subscription, received *recorder, handle events.Handler) (stop func()) {
+	testsOnError := sub.OnError
 	sub.OnError = func(err error) {
 		c.t.Log(err)
+		if testsOnError != nil {
+			testsOnError(err)
+		}
 		switch {
 		case errors.Is(err, events.ErrMissed):
 			received.add("MISSED")

@@ -49,7 +49,12 @@ func startTeamsServer(t *testing.T) *teamsServer {
 
 func startNATSWithTeamsConf(t *testing.T) net.Addr {
 	t.Helper()
-	options := must(server.ProcessConfigFile(filepath.Join(natsConfigDir, "teams.conf")))(t)
+	return startNATS(t, must(server.ProcessConfigFile(filepath.Join(natsConfigDir, "teams.conf")))(t))
+}
+
+// startNATS starts a server with JetStream, and with the given options otherwise.
+func startNATS(t *testing.T, options *server.Options) net.Addr {
+	t.Helper()
 	options.Host = "127.0.0.1"
 	options.Port = server.RANDOM_PORT
 	options.NoSigs = true
