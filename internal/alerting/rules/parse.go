@@ -2,13 +2,13 @@ package rules
 
 import (
 	"fmt"
-	"os"
 	"regexp"
 	"slices"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/taskwire/taskwire/internal/config/configfile"
 	"github.com/taskwire/taskwire/internal/config/yamlfile"
 	"github.com/taskwire/taskwire/internal/journal/record"
 	"github.com/taskwire/taskwire/internal/util/usage"
@@ -19,7 +19,7 @@ func Load(path string) (*Set, error) {
 	if path == "" {
 		return Builtin(), nil
 	}
-	content, err := os.ReadFile(path)
+	content, err := configfile.Read(path)
 	if err != nil {
 		return nil, usage.Errorf("%w: give the path of a rules file, in YAML", err)
 	}
@@ -129,6 +129,9 @@ func validName(name string) bool {
 // readSinkNames reads the "sinks" of a rule or a route, which the file must define.
 func (p *parser) readSinkNames(target *[]string) yamlfile.Reader {
 	return yamlfile.Strings(target, func(name string) error {
+		if _, isDefined := p.definedOnLine[definition{noun: "sink", name: name}]; isDefined {
+			return nil
+		}
 		return yamlfile.OneOf("sink", name, p.set.SinkNames())
 	})
 }

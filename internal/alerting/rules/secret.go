@@ -9,6 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/taskwire/taskwire/internal/config/configfile"
 	"github.com/taskwire/taskwire/internal/config/yamlfile"
 )
 
@@ -30,7 +31,7 @@ type Secret struct {
 func (s Secret) Read() (string, error) {
 	switch {
 	case s.File != "":
-		content, err := os.ReadFile(s.File)
+		content, err := configfile.Read(s.File)
 		if err != nil {
 			return "", fmt.Errorf("%w: put the secret there", err)
 		}

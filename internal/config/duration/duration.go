@@ -45,6 +45,15 @@ func Parse(value string) (time.Duration, error) {
 	return inDays + remainder, nil
 }
 
+// ParseSigned takes all that [Parse] or [time.ParseDuration] takes. It is for settings whose
+// range is checked later, by code that can say why a negative value is wrong.
+func ParseSigned(value string) (time.Duration, error) {
+	if length, err := time.ParseDuration(value); err == nil {
+		return length, nil
+	}
+	return Parse(value)
+}
+
 // ParseAnnotation is [Parse] for an annotation's value. Nothing refuses a bad one when it
 // is written, so this also takes what people type, such as "30M" and "1h 30m".
 func ParseAnnotation(value string) (time.Duration, error) {

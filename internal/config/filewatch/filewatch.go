@@ -8,9 +8,9 @@ package filewatch
 import (
 	"bytes"
 	"context"
-	"os"
 	"time"
 
+	"github.com/taskwire/taskwire/internal/config/configfile"
 	"github.com/taskwire/taskwire/internal/util/retry"
 )
 
@@ -25,7 +25,7 @@ type Result struct {
 
 // Read reads the file once.
 func Read(path string) Result {
-	content, err := os.ReadFile(path)
+	content, err := configfile.Read(path)
 	return Result{Content: content, Err: err}
 }
 

@@ -2,20 +2,20 @@ package settings
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/taskwire/taskwire/internal/config/configfile"
 	"github.com/taskwire/taskwire/internal/config/yamlfile"
 	"github.com/taskwire/taskwire/internal/util/usage"
 )
 
 // applyFile sets the flags that are still unset from the settings file.
 func applyFile(flags *pflag.FlagSet, knownKeys []string, path string) error {
-	content, err := os.ReadFile(path)
+	content, err := configfile.Read(path)
 	if err != nil {
 		return usage.Errorf("--config: %w: give the path of a YAML file", err)
 	}
@@ -57,7 +57,13 @@ func joinDocuments(content []byte) (*yaml.Node, error) {
 		if top.Kind != yaml.MappingNode && !yamlfile.IsNull(top) {
 			return nil, yamlfile.At(top.Line, `expected settings like "cluster: prod"`)
 		}
-		joined.Content = append(joined.Content, top.Content...)
+		err := yamlfile.EachMergedPair(top, func(key, value *yaml.Node) error {
+			joined.Content = append(joined.Content, key, value)
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
 	}
 	return joined, nil
 }
@@ -76,7 +82,7 @@ func setFlag(flags *pflag.FlagSet, flag *pflag.Flag, value *yaml.Node) error {
 	_ = list.Replace(nil) // It cannot fail with nothing to parse.
 	flag.Changed = true
 	for _, item := range value.Content {
-		if err := setScalar(flags, flag, item); err != nil {
+		if err := setScalar(flags, flag, yamlfile.Resolve(item)); err != nil {
 			return err
 		}
 	}

@@ -64,7 +64,7 @@ func applyEnvironment(flags *pflag.FlagSet) error {
 
 // expectedByType describes the valid values of a flag, by its pflag type.
 var expectedByType = map[string]string{
-	"duration": "a duration: write it like 90s or 2m",
+	"duration": "a duration: write it like 90s, 2m or 7d",
 	"length":   "a length of time above zero: write it like 36h or 90d",
 	"time":     "a time: write it like 2h, 7d, 2026-12-25, '2026-12-25 03:12' or 2026-12-25T03:12:00Z",
 	"bool":     "true or false",
@@ -74,7 +74,7 @@ var expectedByType = map[string]string{
 
 // Expected explains why a flag refused a value, as in:
 //
-//	"120" is not a duration: write it like 90s or 2m
+//	"120" is not a duration: write it like 90s, 2m or 7d
 func Expected(flag *pflag.Flag, value string) string {
 	expected, ok := expectedByType[flag.Value.Type()]
 	if !ok {

@@ -94,7 +94,7 @@ func TestABadFileIsRefusedWithItsLineAndTheFix(t *testing.T) {
 		},
 		{
 			file: "stuck-grace: 120",
-			want: `s.yaml:1: stuck-grace: "120" is not a duration: write it like 90s or 2m`,
+			want: `s.yaml:1: stuck-grace: "120" is not a duration: write it like 90s, 2m or 7d`,
 		},
 		{file: "cluster: [a, b]", want: "s.yaml:1: cluster takes one value"},
 		{file: "cluster: a\ncluster: b", want: "s.yaml:2: cluster is already set on line 1"},

@@ -41,9 +41,9 @@ func (t Table) setFromFile(key string, value *yaml.Node) error {
 		return err
 	}
 
-	// Decoding expands aliases, whose anchors may be outside the table.
-	var expanded any
-	if err := value.Decode(&expanded); err != nil {
+	// The anchors of the table's aliases may be outside it.
+	expanded, err := yamlfile.Expand(value)
+	if err != nil {
 		return err
 	}
 	text, err := yaml.Marshal(expanded)

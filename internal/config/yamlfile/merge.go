@@ -7,6 +7,9 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
+// mergeTag is the tag of the key "<<".
+const mergeTag = "!!merge"
+
 // EachMergedPair is [EachPair] for a mapping that may take keys from others, as
 // {<<: *defaults, name: b} does. It visits the mapping's own keys first, and then,
 // in alphabetical order, the merged keys that those do not override.
@@ -18,32 +21,58 @@ func EachMergedPair(mapping *yaml.Node, visit func(key, value *yaml.Node) error)
 		return At(mapping.Line, `expected keys and values, like "name: x"`)
 	}
 
-	ownKeys := map[string]bool{}
-	var merged map[string]yaml.Node
-	err := eachRawPair(mapping, func(key, value *yaml.Node) error {
-		ownKeys[key.Value] = true
-		if key.Tag != "!!merge" {
-			return visit(key, Resolve(value))
+	var merge *yaml.Node
+	err := EachPair(mapping, func(key, value *yaml.Node) error {
+		if key.Tag == mergeTag {
+			merge = value
+			return nil
 		}
-		// Decoding a mapping of this pair alone lets the YAML library do the merge,
-		// which may involve a list of mappings and further merges inside them.
-		onlyMerge := yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{key, value}}
-		return onlyMerge.Decode(&merged)
+		return visit(key, value)
 	})
-	if err != nil {
+	if err != nil || merge == nil {
 		return err
 	}
 
+	merged, err := mergedPairs(merge)
+	if err != nil {
+		return err
+	}
+	for i := 0; i < len(mapping.Content); i += 2 {
+		delete(merged, Resolve(mapping.Content[i]).Value)
+	}
 	for _, name := range slices.Sorted(maps.Keys(merged)) {
-		if ownKeys[name] {
-			continue
-		}
-		value := merged[name]
-		if err := visit(&yaml.Node{Value: name}, Resolve(&value)); err != nil {
-			return locate(&value, err)
+		pair := merged[name]
+		if err := visit(pair.key, pair.value); err != nil {
+			return locate(pair.key, err)
 		}
 	}
 	return nil
+}
+
+type pair struct{ key, value *yaml.Node }
+
+// mergedPairs returns, by name, the keys that the value of a "<<" brings in. That value is a mapping, or a list of
+// mappings of which the earlier win. The YAML library could do this, but takes time by the square of their number.
+func mergedPairs(merge *yaml.Node) (map[string]pair, error) {
+	sources := []*yaml.Node{merge}
+	if merge.Kind == yaml.SequenceNode {
+		sources = merge.Content
+	}
+
+	merged := map[string]pair{}
+	for _, source := range slices.Backward(sources) {
+		if Resolve(source).Kind != yaml.MappingNode {
+			return nil, At(source.Line, `"<<" takes a mapping or a list of mappings, like "<<: *defaults"`)
+		}
+		err := EachMergedPair(source, func(key, value *yaml.Node) error {
+			merged[key.Value] = pair{key: key, value: value}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return merged, nil
 }
 
 // Lookup returns the text under one key of a mapping, merged keys included. It is

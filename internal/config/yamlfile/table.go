@@ -1,13 +1,15 @@
 package yamlfile
 
 import (
-	"cmp"
 	"errors"
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/taskwire/taskwire/internal/config/duration"
 )
 
 // Row is one entry of a table that users can extend, such as the table of workload
@@ -45,10 +47,7 @@ func Decode[T Row](list *yaml.Node) ([]T, error) {
 	}
 	rows := make([]T, len(list.Content))
 	for i, node := range list.Content {
-		if err := checkShape(node, reflect.TypeFor[T]()); err != nil {
-			return nil, err
-		}
-		if err := node.Decode(&rows[i]); err != nil {
+		if err := decode(node, reflect.ValueOf(&rows[i]).Elem()); err != nil {
 			return nil, err
 		}
 		if err := rows[i].Check(); err != nil {
@@ -58,58 +57,97 @@ func Decode[T Row](list *yaml.Node) ([]T, error) {
 	return rows, nil
 }
 
-// checkShape checks that a node can be decoded into a Go type. The YAML library
-// would ignore unknown keys, and would describe a wrong value in Go's terms.
-func checkShape(node *yaml.Node, goType reflect.Type) error {
+// decode reads a node into a Go value. It leaves only single values to the YAML library,
+// which would ignore unknown keys, describe a wrong value in Go's terms, and take time by
+// the square of a mapping's size.
+func decode(node *yaml.Node, target reflect.Value) error {
 	node = Resolve(node)
-	if unmarshaler, ok := reflect.New(goType).Interface().(yaml.Unmarshaler); ok {
-		return node.Decode(unmarshaler)
+	switch pointer := target.Addr().Interface().(type) {
+	case yaml.Unmarshaler:
+		return node.Decode(pointer)
+	case *time.Duration:
+		return decodeDuration(node, pointer)
 	}
-	switch goType.Kind() {
+	switch target.Kind() {
 	case reflect.Slice:
-		return checkList(node, goType.Elem())
+		return decodeList(node, target)
 	case reflect.Struct:
-		return checkStruct(node, goType)
+		return decodeStruct(node, target)
+	case reflect.Map:
+		return decodeMap(node, target)
 	default:
-		return checkValue(node, goType)
+		return decodeScalar(node, target)
 	}
 }
 
-func checkList(list *yaml.Node, itemType reflect.Type) error {
+func decodeList(list *yaml.Node, target reflect.Value) error {
 	if list.Kind != yaml.SequenceNode {
 		return At(list.Line, "expected a list, like [a, b]")
 	}
-	for _, item := range list.Content {
-		if err := checkShape(item, itemType); err != nil {
+	target.Set(reflect.MakeSlice(target.Type(), 0, len(list.Content)))
+	for _, node := range list.Content {
+		item := reflect.New(target.Type().Elem()).Elem()
+		if err := decode(node, item); err != nil {
 			return err
+		}
+		if !IsNull(Resolve(node)) { // A dash with nothing after it adds no item.
+			target.Set(reflect.Append(target, item))
 		}
 	}
 	return nil
 }
 
-func checkStruct(mapping *yaml.Node, structType reflect.Type) error {
+func decodeStruct(mapping *yaml.Node, target reflect.Value) error {
 	var keys []string
-	for field := range structType.Fields() {
+	for field := range target.Type().Fields() {
 		keys = append(keys, field.Tag.Get("yaml"))
 	}
 	if mapping.Kind != yaml.MappingNode {
 		return At(mapping.Line, "expected keys and values; the keys are %s", strings.Join(keys, ", "))
 	}
-	return EachPair(mapping, func(key, value *yaml.Node) error {
+	return EachMergedPair(mapping, func(key, value *yaml.Node) error {
 		if err := OneOf("key", key.Value, keys); err != nil {
 			return err
 		}
-		field := structType.Field(slices.Index(keys, key.Value))
-		return checkShape(value, field.Type)
+		return decode(value, target.Field(slices.Index(keys, key.Value)))
 	})
 }
 
-func checkValue(node *yaml.Node, goType reflect.Type) error {
-	err := node.Decode(reflect.New(goType).Interface())
+// decodeMap fills a map whose keys are strings.
+func decodeMap(mapping *yaml.Node, target reflect.Value) error {
+	if IsNull(mapping) {
+		return nil
+	}
+	target.Set(reflect.MakeMap(target.Type()))
+	return EachMergedPair(mapping, func(key, node *yaml.Node) error {
+		value := reflect.New(target.Type().Elem()).Elem()
+		if err := decode(node, value); err != nil {
+			return err
+		}
+		target.SetMapIndex(reflect.ValueOf(key.Value), value)
+		return nil
+	})
+}
+
+func decodeDuration(node *yaml.Node, target *time.Duration) error {
+	if IsNull(node) {
+		return nil
+	}
+	length, err := duration.ParseSigned(node.Value)
+	if err != nil {
+		return At(node.Line, "%.60q is not a valid duration: write it like 90s, 2m or 7d", node.Value)
+	}
+	*target = length
+	return nil
+}
+
+func decodeScalar(node *yaml.Node, target reflect.Value) error {
+	if node.Kind != yaml.ScalarNode {
+		return At(node.Line, "expected one value, not a list or a mapping: put it in quotes if it is text")
+	}
+	err := node.Decode(target.Addr().Interface())
 	if _, wrongType := errors.AsType[*yaml.TypeError](err); !wrongType {
 		return err
 	}
-	// time.Duration gives "duration", and a type with no name its kind, such as "map".
-	typeName := strings.ToLower(cmp.Or(goType.Name(), goType.Kind().String()))
-	return At(node.Line, "%.60q is not a valid %s", node.Value, typeName)
+	return At(node.Line, "%.60q is not a valid %s", node.Value, strings.ToLower(target.Type().Name()))
 }

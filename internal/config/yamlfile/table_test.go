@@ -36,6 +36,17 @@ func TestParseReadsRows(t *testing.T) {
 	}
 }
 
+func TestARowsOwnKeyWinsOverAMergedOneAndAnEarlierMergeOverALater(t *testing.T) {
+	rows, err := Parse[testRow]("- &a {name: a, wait: 2d}\n- &b {<<: *a, name: b, wait: 1s, match: x}\n" +
+		"- {name: c, <<: [*a, *b]}")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := rows[2]; got.Name != "c" || got.Wait != 48*time.Hour || !got.Match.MatchString("x") {
+		t.Errorf("the last row is %+v", got)
+	}
+}
+
 func TestEmptyTextHasNoRows(t *testing.T) {
 	for _, text := range []string{"", "# only a comment\n", "[]"} {
 		if rows, err := Parse[testRow](text); err != nil || len(rows) != 0 {
@@ -52,7 +63,9 @@ func TestParseRefusesAMistakeWithItsLine(t *testing.T) {
 		{text: row + "- wait: 1s", want: "line 2: the row needs a name"},
 		{text: row + "  mach: x", want: `line 2: there is no key "mach": did you mean "match"?`},
 		{text: row + "  name: b", want: "line 2: name is already set on line 1"},
-		{text: row + "  <<: {wait: 1s}", want: `line 2: there is no key "<<"`},
+		{text: row + "  <<: {wiat: 1s}", want: `line 2: there is no key "wiat"`},
+		{text: row + "  <<: 3", want: `line 2: "<<" takes a mapping`},
+		{text: "- name: {a: 1, a: 2}", want: "line 1: expected one value"},
 		{text: row + "  wait: soon", want: `line 2: "soon" is not a valid duration`},
 		{text: row + "  steps: p", want: "line 2: expected a list, like [a, b]"},
 		{text: row + "  steps:\n  - pth: p", want: `line 3: there is no key "pth"`},

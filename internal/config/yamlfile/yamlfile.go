@@ -24,10 +24,12 @@ import (
 )
 
 // Documents yields the top node of each document in content. Documents are
-// separated by "---". The sequence ends at the first error, a [*SyntaxError].
+// separated by "---". The sequence ends at the first error: a [*SyntaxError], or one
+// from [AliasBudget.Spend].
 func Documents(content []byte) iter.Seq2[*yaml.Node, error] {
 	return func(yield func(*yaml.Node, error) bool) {
 		decoder := yaml.NewDecoder(bytes.NewReader(content))
+		aliases := AliasBudget(maxAliasedBytes)
 		for {
 			var document yaml.Node
 			err := decoder.Decode(&document)
@@ -36,6 +38,10 @@ func Documents(content []byte) iter.Seq2[*yaml.Node, error] {
 			}
 			if err != nil {
 				yield(nil, newSyntaxError(err))
+				return
+			}
+			if err := aliases.Spend(&document); err != nil {
+				yield(nil, err)
 				return
 			}
 			if !yield(document.Content[0], nil) {
@@ -53,17 +59,10 @@ func Documents(content []byte) iter.Seq2[*yaml.Node, error] {
 // A key that is repeated is a [*DuplicateKeyError]. The caller checks that the node
 // is a mapping, since it can best say what was expected.
 func EachPair(mapping *yaml.Node, visit func(key, value *yaml.Node) error) error {
-	return eachRawPair(mapping, func(key, value *yaml.Node) error {
-		return visit(key, Resolve(value))
-	})
-}
-
-// eachRawPair is EachPair without resolving aliases.
-func eachRawPair(mapping *yaml.Node, visit func(key, value *yaml.Node) error) error {
 	lineOfKey := map[string]int{}
 	// A mapping's content alternates between keys and values.
 	for i := 0; i+1 < len(mapping.Content); i += 2 {
-		key, value := mapping.Content[i], mapping.Content[i+1]
+		key, value := Resolve(mapping.Content[i]), Resolve(mapping.Content[i+1])
 		if firstLine, repeated := lineOfKey[key.Value]; repeated {
 			return locate(key, &DuplicateKeyError{Key: key, FirstLine: firstLine})
 		}
