@@ -21,6 +21,9 @@ const (
 	defaultDigestEvery = time.Minute
 )
 
+// smtpMechanisms are the ways of logging in that an email sink can choose.
+var smtpMechanisms = []string{"plain", "login", "cram-md5", "ntlm", "scram-sha-1", "scram-sha-256"}
+
 // readSink reads one entry of the file's "sinks".
 func (p *parser) readSink(node *yaml.Node) error {
 	// The type decides which other keys there are, so it is looked up first.
@@ -61,6 +64,7 @@ func (p *parser) sinkFields(sink *Sink) yamlfile.Fields {
 		"template":    yamlfile.String(&sink.Template),
 		"server":      yamlfile.String(&sink.Server),
 		"tls":         yamlfile.Enum(&sink.TLS, "TLS mode", "starttls", "implicit", "none"),
+		"auth":        readMechanism(&sink.Auth),
 		"username":    yamlfile.String(&sink.Username),
 		"from":        yamlfile.String(&sink.From),
 		"to":          yamlfile.Strings(&sink.To, nil),
@@ -80,6 +84,14 @@ func (p *parser) sinkFields(sink *Sink) yamlfile.Fields {
 	allowed := slices.Concat(commonSinkKeys, spec.required, spec.optional)
 	maps.DeleteFunc(fields, func(key string, _ yamlfile.Reader) bool { return !slices.Contains(allowed, key) })
 	return fields
+}
+
+// readMechanism takes any letter case, since mail servers and their manuals write these names in capitals.
+func readMechanism(target *string) yamlfile.Reader {
+	return yamlfile.Scalar(func(name string) error {
+		*target = strings.ToLower(name)
+		return yamlfile.OneOf("mechanism", *target, smtpMechanisms)
+	})
 }
 
 // readMentions reads a mapping from owners to their IDs in the sink's service.
@@ -117,6 +129,9 @@ func checkSink(sink *Sink, node *yaml.Node) error {
 		return fmt.Errorf("sink %s, of type %s, needs %s", sink.Name, sink.Type, strings.Join(missing, " and "))
 	}
 
+	if sink.Auth != "" && sink.Username == "" {
+		return fmt.Errorf("sink %s has auth, and so needs a username", sink.Name)
+	}
 	if sink.Resend == 0 || sink.DigestEvery == 0 || sink.DigestAfter == 0 {
 		return errors.New("resend, digestAfter and digestEvery must be more than 0")
 	}

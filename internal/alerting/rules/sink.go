@@ -28,10 +28,11 @@ type Sink struct {
 	// Template is a Go template for the body of a webhook.
 	Template string
 
-	// These five are for email. Server is host:port, and TLS is "starttls", "implicit"
-	// or "none".
+	// These six are for email. Server is host:port, and TLS is "starttls", "implicit"
+	// or "none". Auth is a SASL mechanism in lower case, or empty to let the client choose.
 	Server   string
 	TLS      string
+	Auth     string
 	Username string
 	From     string
 	To       []string

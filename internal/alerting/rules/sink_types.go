@@ -77,7 +77,7 @@ var sinkTypes = map[string]sinkType{
 	},
 	"email": {
 		required:      []string{"server", "from", "to"},
-		optional:      []string{"tls", "username", "password", "mentions"},
+		optional:      []string{"tls", "auth", "username", "password", "mentions"},
 		humanReadable: true,
 		showsLogs:     true,
 	},

@@ -101,6 +101,10 @@ func (w *Worker) sendWithRetries(ctx, sendCtx context.Context, msg *sink.Message
 			}
 			return nil
 		}
+		if partial, isPartial := errors.AsType[*sink.Partial](err); isPartial {
+			w.recordPartial(msg, partial)
+			return nil
+		}
 		if refusal, isRefusal := errors.AsType[*sink.Refusal](err); isRefusal {
 			w.recordRefusal(msg, refusal)
 			return nil

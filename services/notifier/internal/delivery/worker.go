@@ -6,6 +6,7 @@
 //
 // Read worker.go first: it has the loop and moves the cursor. send.go retries one message, ratelimit.go spaces the
 // calls out, digest.go turns a burst of alerts into one message, and logs.go finds the log lines to show.
+// deferred.go retries a mail for the recipients that its server put off.
 package delivery
 
 import (
@@ -77,6 +78,9 @@ type Worker struct {
 	stateChanges map[string]string
 	pending      pendingDigest
 	nextRefresh  time.Time
+	// deferred are the mails that some recipients are still to get, in the order in which they will be tried.
+	deferred        []deferredMail
+	nextDeferredTry time.Time
 
 	// doneUpToNanos is when the last message that the worker has finished with was stored.
 	doneUpToNanos atomic.Int64
@@ -91,6 +95,7 @@ func (w *Worker) Run(ctx, sendCtx context.Context, after journal.Cursor) error {
 	w.stateChanges = map[string]string{}
 	w.doneUpToNanos.Store(after.Stamp)
 	w.initResultCounters()
+	defer w.giveUpAllDeferred()
 
 	w.openReader()
 	defer func() { w.reader.Close() }() // The reader may have been replaced by then.
@@ -113,6 +118,7 @@ func (w *Worker) Run(ctx, sendCtx context.Context, after journal.Cursor) error {
 			}
 		}
 		w.refreshIfDue(ctx)
+		w.retryDeferredIfDue(sendCtx)
 	}
 }
 

@@ -233,13 +233,14 @@ func (c *content) addFact(name string, values ...string) {
 	}
 }
 
-// mentions returns the service's ids for the owners. Only owners that the sink's settings list can be mentioned, so
-// an annotation cannot notify a whole channel. The result is never nil, so that it encodes as [] and not as null.
+// mentions returns the service's ids for the owners, each once. Only owners that the sink's settings list can be
+// mentioned, so an annotation cannot notify a whole channel. The result is never nil, so that it encodes as [] and not
+// as null.
 func (c content) mentions(idByOwner map[string]string) []string {
 	ids := []string{}
 	for _, owner := range c.owners {
 		id := idByOwner[owner]
-		if id != "" && len(ids) < maxMentions {
+		if id != "" && len(ids) < maxMentions && !slices.Contains(ids, id) {
 			ids = append(ids, id)
 		}
 	}

@@ -188,3 +188,14 @@ func TestAnOutageNamesItsNodesOrThoseThatAreStillDown(t *testing.T) {
 		}
 	}
 }
+
+func TestAnIDThatTwoOwnersShareIsMentionedOnce(t *testing.T) {
+	service := newFakeService(t)
+	settings := settingsFor("discord", service)
+	settings.Mentions = map[string]string{"ada": "42", "grace": "7", "ml-team": "42"}
+	mustSend(t, mustBuild(t, settings), openedMessage())
+
+	if body := service.lastRequest(t).body; !strings.Contains(body, `"users":["42","7"]`) {
+		t.Errorf("Discord was sent %s", body)
+	}
+}

@@ -14,10 +14,11 @@ const dingTalkMaxTextBytes = 18_000
 const (
 	dingTalkOK   = 0
 	dingTalkBusy = -1
-	// These two mean that the robot is blocked for a while for sending too fast. We keep within its rate limit, so
+	// These three mean that the robot is blocked for a while for sending too fast. We keep within its rate limit, so
 	// something else must be using it too.
-	dingTalkRateLimited = 410100
-	dingTalkTooFast     = 130101
+	dingTalkRateLimited      = 410100
+	dingTalkTooFast          = 130101
+	dingTalkTooManyPerMinute = 660026
 )
 
 // dingTalk posts to a custom robot in a DingTalk group.
@@ -70,7 +71,7 @@ func (d *dingTalk) errorInBody(resp response) error {
 
 	reason := fmt.Sprintf("DingTalk answered %d %s", result.ErrCode, d.endpoint.secrets.redact(result.ErrMsg))
 	switch result.ErrCode {
-	case dingTalkRateLimited, dingTalkTooFast:
+	case dingTalkRateLimited, dingTalkTooFast, dingTalkTooManyPerMinute:
 		return &Throttled{Reason: reason, Wait: time.Minute}
 	case dingTalkBusy:
 		return &Throttled{Reason: reason}

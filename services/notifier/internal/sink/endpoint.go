@@ -20,15 +20,25 @@ import (
 const (
 	// sendTimeout bounds one call to a service.
 	sendTimeout = 15 * time.Second
-	// maxResponseBytes is how much of a response's body is read.
+	// maxResponseBytes bounds a response's header, its body, and all that a mail server says in one session.
 	maxResponseBytes = 256 << 10
 )
 
 var httpClient = &http.Client{
-	Timeout: sendTimeout,
+	Timeout:   sendTimeout,
+	Transport: newTransport(),
 	// Following a redirect would turn the POST into a GET, which would seem to succeed though nothing was posted.
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
+
+func newTransport() *http.Transport {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxResponseHeaderBytes = maxResponseBytes
+	return transport
+}
+
+// errLongResponse is a refusal, because the same call would get the same answer.
+var errLongResponse = &Refusal{Reason: "the answer is longer than 256 KiB, as no service's is: check the address"}
 
 var errNotHTTP = errors.New("is not an HTTP address: write it like https://hooks.example.com/taskwire")
 
@@ -78,7 +88,8 @@ func (e endpoint) withBearerToken(token string) endpoint {
 type response struct {
 	status int
 	header http.Header
-	body   []byte
+	// body is cut one byte after maxResponseBytes.
+	body []byte
 }
 
 func (r response) hasSuccessStatus() bool {
@@ -98,6 +109,9 @@ func (r response) retryAfter() time.Duration {
 
 // decodeJSON reads the body, for the services that report errors there and not in the status.
 func (r response) decodeJSON(into any) error {
+	if len(r.body) > maxResponseBytes {
+		return errLongResponse
+	}
 	if err := json.Unmarshal(r.body, into); err != nil {
 		return &Refusal{Reason: "the answer is not this service's: check the sink's url"}
 	}
@@ -128,13 +142,16 @@ func (e endpoint) call(ctx context.Context, method string, header http.Header, b
 	maps.Copy(req.Header, header)
 
 	httpResp, err := httpClient.Do(req)
+	if isLongHeader(err) {
+		return response{}, errLongResponse
+	}
 	if err != nil {
 		// Do wraps every error in a *url.Error, whose text contains the URL.
 		return response{}, errors.Unwrap(err)
 	}
 	defer httpResp.Body.Close()
 
-	respBody, readErr := io.ReadAll(io.LimitReader(httpResp.Body, maxResponseBytes))
+	respBody, readErr := io.ReadAll(io.LimitReader(httpResp.Body, maxResponseBytes+1))
 	resp := response{status: httpResp.StatusCode, header: httpResp.Header, body: respBody}
 	switch {
 	case resp.hasSuccessStatus():
@@ -144,6 +161,15 @@ func (e endpoint) call(ctx context.Context, method string, header http.Header, b
 	default:
 		return resp, &Refusal{Reason: e.describeFailure(resp)}
 	}
+}
+
+// isLongHeader recognizes an error for which net/http has no value. Its wording differs between HTTP/1 and HTTP/2.
+func isLongHeader(err error) bool {
+	if err == nil {
+		return false
+	}
+	message := err.Error()
+	return strings.Contains(message, "response headers exceeded") || strings.Contains(message, "header list larger")
 }
 
 // newRequest builds a request. Its errors are refusals, since they would be the same on every try.

@@ -3,7 +3,9 @@ package sink
 import (
 	"errors"
 	"net/http"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -28,6 +30,46 @@ type Throttled struct {
 }
 
 func (t *Throttled) Error() string { return t.Reason }
+
+// Partial says that a mail server treated a message's recipients differently. The message must not be sent again as
+// it is, since those who have it would get it twice.
+type Partial struct {
+	// Accepted is how many recipients have the message.
+	Accepted int
+	// Refused will never get it. Deferred may, if it is sent again with their addresses in [Message.OnlyTo].
+	Refused, Deferred Rejections
+}
+
+func (p *Partial) Error() string {
+	return "not every recipient has the mail: " + slices.Concat(p.Refused, p.Deferred).String()
+}
+
+// Rejection is a mail server's reply to a recipient that it did not accept.
+type Rejection struct {
+	Address string
+	Reply   string
+}
+
+// Rejections are the recipients of one mail that were not accepted.
+type Rejections []Rejection
+
+// String gives a line like "<ada@example.com>: 550 no such user".
+func (r Rejections) String() string {
+	var parts []string
+	for _, rejection := range r {
+		parts = append(parts, rejection.Address+": "+rejection.Reply)
+	}
+	return strings.Join(parts, "; ")
+}
+
+// Addresses returns the recipients alone.
+func (r Rejections) Addresses() []string {
+	var addresses []string
+	for _, rejection := range r {
+		addresses = append(addresses, rejection.Address)
+	}
+	return addresses
+}
 
 // waitAtLeast lengthens the wait of a [*Throttled], and returns any other error unchanged. It is for services that
 // give the wait in the body of their response.

@@ -15,6 +15,8 @@ const (
 	sent    outcome = "sent"
 	retried outcome = "retried"
 	refused outcome = "refused"
+
+	partlySent outcome = "partly sent"
 )
 
 // outcomeOf classifies the result of a send, and returns the wait that it asks for.
@@ -24,6 +26,9 @@ func outcomeOf(err error) (outcome, time.Duration) {
 	}
 	if errors.As(err, new(*Refusal)) {
 		return refused, 0
+	}
+	if errors.As(err, new(*Partial)) {
+		return partlySent, 0
 	}
 	if throttled, ok := errors.AsType[*Throttled](err); ok {
 		return retried, throttled.Wait
@@ -92,6 +97,14 @@ func TestAnAnswerDecidesBetweenRetryAndRefusal(t *testing.T) {
 		"feishu": {
 			{name: "rate limit in a 200", body: `{"code":11232}`, want: retried, wantWait: time.Second},
 			{name: "rate limit in a 400", status: 400, body: `{"code":11232}`, want: retried, wantWait: time.Second},
+			{
+				name:     "rate limit with the code of a bad request",
+				status:   400,
+				body:     `{"code":9499,"msg":"too many request"}`,
+				want:     retried,
+				wantWait: time.Second,
+			},
+			{name: "bad request", status: 400, body: `{"code":9499,"msg":"Bad Request"}`, want: refused},
 			{name: "error in a 200", body: `{"code":19024}`, want: refused},
 			{name: "error in a 500", status: 500, body: `{"code":19024}`, want: retried},
 			{name: "not JSON", body: "ok", want: refused},
@@ -100,6 +113,7 @@ func TestAnAnswerDecidesBetweenRetryAndRefusal(t *testing.T) {
 			{name: "busy", body: `{"errcode":-1}`, want: retried},
 			{name: "blocked", body: `{"errcode":410100}`, want: retried, wantWait: time.Minute},
 			{name: "too fast", body: `{"errcode":130101}`, want: retried, wantWait: time.Minute},
+			{name: "too many in a minute", body: `{"errcode":660026}`, want: retried, wantWait: time.Minute},
 			{name: "bad signature", body: `{"errcode":310000}`, want: refused},
 			{name: "not JSON", body: "ok", want: refused},
 		},

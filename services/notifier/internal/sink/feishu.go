@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -14,6 +15,8 @@ const feishuMaxTextBytes = 19_000
 const (
 	feishuOK          = 0
 	feishuRateLimited = 11232
+	// feishuBadRequest is a refusal, unless its message says "too many request".
+	feishuBadRequest = 9499
 )
 
 // feishu posts to a custom bot of Feishu or Lark.
@@ -38,8 +41,9 @@ func (f *feishu) Send(ctx context.Context, msg *Message) error {
 	}
 	decodeErr := resp.decodeJSON(&result)
 	reason := fmt.Sprintf("Feishu answered %d %s", result.Code, f.endpoint.secrets.redact(result.Msg))
+	saysTooMany := result.Code == feishuBadRequest && strings.Contains(strings.ToLower(result.Msg), "too many request")
 	switch {
-	case result.Code == feishuRateLimited: // This is worth another try whatever the HTTP status was.
+	case result.Code == feishuRateLimited || saysTooMany: // This is worth another try whatever the HTTP status was.
 		return &Throttled{Reason: reason, Wait: time.Second}
 	case postErr != nil:
 		return postErr

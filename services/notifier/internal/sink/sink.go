@@ -9,7 +9,7 @@
 //   - target.go builds a sink from its settings in the rules file.
 //   - content.go and digest.go put a message into words, escape.go makes the words safe for a chat, and fit.go cuts
 //     them to a size limit.
-//   - endpoint.go makes HTTP calls, and errors.go has the errors that a call can end in.
+//   - endpoint.go makes HTTP calls, smtp.go sends mail, and errors.go has the errors that a call can end in.
 //
 // # Adding a sink
 //
@@ -26,8 +26,9 @@ import (
 
 // Sink sends messages to one destination. It is called from one goroutine at a time.
 type Sink interface {
-	// Send makes one try. A [*Refusal] means that the message will never be accepted. Any other error means that it
-	// should be sent again, and a [*Throttled] also says how long to wait first.
+	// Send makes one try. A [*Refusal] means that the message will never be accepted. A [*Partial] means that some
+	// recipients are done with. Any other error means that the message should be sent again, and a [*Throttled] also
+	// says how long to wait first.
 	Send(ctx context.Context, msg *Message) error
 }
 
@@ -55,4 +56,6 @@ type Message struct {
 	// Thread lets a sink keep an alert's messages together. A value that Send leaves here, such as the id of a Slack
 	// thread, is stored and given back with the alert's later messages.
 	Thread string
+	// OnlyTo, if set, limits a mail to these of its recipients. See [Partial].
+	OnlyTo []string
 }

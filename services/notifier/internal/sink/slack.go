@@ -14,6 +14,8 @@ const (
 	slackMaxSectionBytes = 3000
 	// slackMaxPreviewBytes bounds the text that Slack shows in a notification.
 	slackMaxPreviewBytes = 300
+	// slackMaxMessageIDBytes bounds the id that is stored for a thread. Slack's have 17 bytes.
+	slackMaxMessageIDBytes = 64
 	// slackUserGroupPrefix starts the id of a user group, which is mentioned differently from a user.
 	slackUserGroupPrefix = "S"
 )
@@ -78,7 +80,7 @@ func (s *slackBot) Send(ctx context.Context, msg *Message) error {
 	if err != nil {
 		return err
 	}
-	if msg.Thread == "" {
+	if msg.Thread == "" && len(messageID) <= slackMaxMessageIDBytes {
 		msg.Thread = messageID
 	}
 	return nil

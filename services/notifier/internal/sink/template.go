@@ -1,7 +1,6 @@
 package sink
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,6 +12,11 @@ import (
 
 // templateMaxTextBytes is under the limits of the chats that templates are meant for, such as Mattermost.
 const templateMaxTextBytes = 4000
+
+// templateMaxBodyBytes bounds all that a template gives.
+const templateMaxBodyBytes = 1 << 20
+
+var errLongBody = errors.New("its template gives more than 1 MiB: shorten it")
 
 // bodyTemplate renders a webhook's JSON body from a user's Go template, like {"text": {{json .Markdown}}}.
 type bodyTemplate struct {
@@ -59,14 +63,29 @@ func newBodyTemplate(source string, idByOwner map[string]string) (*bodyTemplate,
 
 // render returns the body for a message, or an error if the result is not JSON.
 func (t *bodyTemplate) render(msg *Message) ([]byte, error) {
-	var body bytes.Buffer
-	if err := t.template.Execute(&body, t.fieldsOf(msg)); err != nil {
+	var body limitedBody
+	err := t.template.Execute(&body, t.fieldsOf(msg))
+	if errors.Is(err, errLongBody) {
+		return nil, err
+	}
+	if err != nil {
 		return nil, fmt.Errorf("%w: the fields are ID, Status, Title, Text, Markdown, Link and Mentions", err)
 	}
-	if !json.Valid(body.Bytes()) {
+	if !json.Valid(body) {
 		return nil, errors.New(`its template does not give JSON: write each value like {"text": {{json .Text}}}`)
 	}
-	return body.Bytes(), nil
+	return body, nil
+}
+
+// limitedBody collects a template's output, and stops the template with errLongBody.
+type limitedBody []byte
+
+func (b *limitedBody) Write(p []byte) (int, error) {
+	if len(*b)+len(p) > templateMaxBodyBytes {
+		return 0, errLongBody
+	}
+	*b = append(*b, p...)
+	return len(p), nil
 }
 
 func (t *bodyTemplate) fieldsOf(msg *Message) fields {
