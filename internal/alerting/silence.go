@@ -40,6 +40,15 @@ func (c *Core) Silence(silence Silence, now time.Time) []record.Record {
 	return c.out
 }
 
+// Silences returns the silences that are in force by the core's clock.
+func (c *Core) Silences() []Silence {
+	var silences []Silence
+	for _, silence := range sortedValues(c.silences) {
+		silences = append(silences, *silence)
+	}
+	return silences
+}
+
 func (c *Core) endSilence(id string) {
 	c.write(storedState{Silence: &Silence{ID: id}})
 	c.rerouteOpenAlerts()

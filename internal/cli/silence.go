@@ -26,8 +26,8 @@ import (
 const (
 	// silenceTimeout bounds reading and changing the silences, once the stream is open.
 	silenceTimeout = 30 * time.Second
-	// maxSilenceLength is the stream's default retention, because a silence is stored as a message in the stream.
-	maxSilenceLength = journal.DefaultMaxAge
+	// maxSilenceLength keeps a silence from being forgotten. What is to last longer belongs in the rules file.
+	maxSilenceLength = 7 * day
 
 	silenceIDLength        = 8
 	maxSilenceCommentBytes = 500
@@ -52,8 +52,12 @@ func (a *app) silenceCommand() *cobra.Command {
 	output := addOutputFlag(cmd.Flags())
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return withSilences(cmd.Context(), nats, func(_ context.Context, store *silenceStore) error {
-			return a.printSilences(store.active, output)
+		return withSilences(cmd.Context(), nats, func(ctx context.Context, stream *journal.Stream) error {
+			active, err := notifier.Silences(ctx, stream)
+			if err != nil {
+				return err
+			}
+			return a.printSilences(active, output)
 		})
 	}
 	cmd.AddCommand(a.silenceAddCommand(&nats), a.silenceEndCommand(&nats))
@@ -105,7 +109,7 @@ func (a *app) silenceAddCommand(nats *journal.Config) *cobra.Command {
 			return usage.Errorf("--for: give a length of up to 7d, like 2h; for longer, add a route with no sinks")
 		}
 
-		return withSilences(cmd.Context(), *nats, func(ctx context.Context, store *silenceStore) error {
+		return withSilences(cmd.Context(), *nats, func(ctx context.Context, stream *journal.Stream) error {
 			silence := alerting.Silence{
 				ID:      strings.ToLower(rand.Text()[:silenceIDLength]),
 				Match:   condition,
@@ -113,7 +117,7 @@ func (a *app) silenceAddCommand(nats *journal.Config) *cobra.Command {
 				Comment: text.Line(*comment, maxSilenceCommentBytes),
 				By:      text.Line(cmp.Or(*author, loginName()), maxSilenceAuthorBytes),
 			}
-			if err := notifier.PutSilence(ctx, store.stream, silence); err != nil {
+			if err := notifier.PutSilence(ctx, stream, silence); err != nil {
 				return err
 			}
 			_, err := fmt.Fprintln(a.stdout, silence.ID)
@@ -143,29 +147,23 @@ func (a *app) silenceEndCommand(nats *journal.Config) *cobra.Command {
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		id := args[0]
-		return withSilences(cmd.Context(), *nats, func(ctx context.Context, store *silenceStore) error {
-			if !store.isActive(id) {
+		return withSilences(cmd.Context(), *nats, func(ctx context.Context, stream *journal.Stream) error {
+			active, err := notifier.Silences(ctx, stream)
+			if err != nil {
+				return err
+			}
+			if !slices.ContainsFunc(active, func(silence alerting.Silence) bool { return silence.ID == id }) {
 				return usage.Errorf(`no silence %.40q is in force: "taskwire silence" lists them`, id)
 			}
 			// A silence with no end time ends the one that has the same id.
-			return notifier.PutSilence(ctx, store.stream, alerting.Silence{ID: id})
+			return notifier.PutSilence(ctx, stream, alerting.Silence{ID: id})
 		})
 	}
 	return cmd
 }
 
-// silenceStore is the stream in which silences are kept, and those that were in force when it was opened.
-type silenceStore struct {
-	stream *journal.Stream
-	active []alerting.Silence
-}
-
-func (s *silenceStore) isActive(id string) bool {
-	return slices.ContainsFunc(s.active, func(silence alerting.Silence) bool { return silence.ID == id })
-}
-
-// withSilences opens the stream, reads the silences that are in force, and calls use with a context that times out.
-func withSilences(ctx context.Context, nats journal.Config, use func(context.Context, *silenceStore) error) error {
+// withSilences opens the stream in which silences are kept, and calls use with a context that times out.
+func withSilences(ctx context.Context, nats journal.Config, use func(context.Context, *journal.Stream) error) error {
 	stream, err := openWithTimeout(ctx, nats)
 	if err != nil {
 		return err
@@ -174,11 +172,7 @@ func withSilences(ctx context.Context, nats journal.Config, use func(context.Con
 
 	ctx, cancel := context.WithTimeout(ctx, silenceTimeout)
 	defer cancel()
-	active, err := notifier.Silences(ctx, stream)
-	if err != nil {
-		return explainSilenceTimeout(ctx, err)
-	}
-	if err := use(ctx, &silenceStore{stream: stream, active: active}); err != nil {
+	if err := use(ctx, stream); err != nil {
 		return explainSilenceTimeout(ctx, err)
 	}
 	return nil
