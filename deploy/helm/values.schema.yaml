@@ -130,8 +130,7 @@ $defs:
   # --set gives a number with a point as text.
   price: {type: [number, string], minimum: 0, pattern: "^[0-9]*[.]?[0-9]+$"}
   # A duration needs a unit, unless it is 0.
-  duration: {if: {const: 0}, else: {type: string, pattern: "^(0|([0-9.]+(ms|s|m|h))+)$"}}
-  durationWithDays: {if: {const: 0}, else: {type: string, pattern: "^(0|([0-9.]+(ms|s|m|h|d))+)$"}}
+  duration: {if: {const: 0}, else: {type: string, pattern: "^(0|([0-9.]+(ms|s|m|h|d))+)$"}}
 
   secretKey:
     type: object
@@ -194,14 +193,15 @@ $defs:
       template: {type: string}
       server: {type: string}
       tls: {type: string}
+      auth: {type: string}
       username: {type: string}
       from: {type: string}
       to: {$ref: "#/$defs/strings"}
       # An id must be in quotes, because Helm would round one with as many digits as Discord's.
       mentions: {$ref: "#/$defs/stringMap"}
-      resend: {$ref: "#/$defs/durationWithDays"}
+      resend: {$ref: "#/$defs/duration"}
       digestAfter: {type: integer, minimum: 0}
-      digestEvery: {$ref: "#/$defs/durationWithDays"}
+      digestEvery: {$ref: "#/$defs/duration"}
 
   route:
     type: object
@@ -226,10 +226,10 @@ $defs:
       covers: {type: boolean}
       standsOut: {type: integer, minimum: 0}
       wait: {type: [string, integer]}
-      waitWhileScaling: {$ref: "#/$defs/durationWithDays"}
+      waitWhileScaling: {$ref: "#/$defs/duration"}
       until: {type: string}
-      expire: {$ref: "#/$defs/durationWithDays"}
-      settle: {$ref: "#/$defs/durationWithDays"}
+      expire: {$ref: "#/$defs/duration"}
+      settle: {$ref: "#/$defs/duration"}
       severity: {enum: [info, warning, critical]}
       cause: {type: string}
       fault: {type: string}

@@ -65,7 +65,7 @@ func addArchiverFlags(flags *pflag.FlagSet, cfg *archiver.Config) {
 
 	flags.StringVar(&cfg.PricesFile, "prices", "",
 		"YAML `file` of what a GPU-hour and a CPU-hour cost; reloaded when it changes")
-	flags.DurationVar(&cfg.ScrapeInterval, "scrape-interval", archiver.DefaultScrapeInterval,
+	addDurationFlag(flags, &cfg.ScrapeInterval, "scrape-interval", archiver.DefaultScrapeInterval,
 		"the longest time between two of Prometheus's scrapes, so that a failover does not double the fleet's gauges")
 
 	retention := &cfg.Retention

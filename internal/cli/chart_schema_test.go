@@ -138,10 +138,8 @@ func flagSchema(t *testing.T, flag *pflag.Flag) any {
 		return jsonObject{"type": "boolean"}
 	case "int", "int64":
 		return jsonObject{"type": "integer"}
-	case "duration":
+	case "duration", "length":
 		return definitionRef("duration")
-	case "length":
-		return definitionRef("durationWithDays")
 	}
 	t.Fatalf("--%s has the type %s: add that to flagSchema", flag.Name, flag.Value.Type())
 	return nil

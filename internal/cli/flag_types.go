@@ -63,8 +63,19 @@ func (l commaList) GetSlice() []string { return strings.Split(*l.joined, ",") }
 
 const day = 24 * time.Hour
 
-// retentionValue is the value of a flag that says how long to keep something. Unlike pflag's durations, it may be
-// given in days.
+// durationValue is the value of a flag that takes a length of time. Unlike pflag's, it may be given in days.
+type durationValue struct{ length *time.Duration }
+
+func (v durationValue) String() string { return v.length.String() }
+
+func (durationValue) Type() string { return "duration" }
+
+func (v durationValue) Set(value string) (err error) {
+	*v.length, err = duration.ParseSigned(value)
+	return err
+}
+
+// retentionValue is the value of a flag that says how long to keep something. It is shown in days, and cannot be 0.
 type retentionValue struct{ length *time.Duration }
 
 func newRetentionValue(length *time.Duration, defaultLength time.Duration) retentionValue {

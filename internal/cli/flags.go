@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"time"
+
 	"github.com/spf13/pflag"
 
 	"github.com/taskwire/taskwire/internal/journal"
@@ -50,10 +52,16 @@ func addNATSOptionFlags(flags *pflag.FlagSet, cfg *journal.Config) {
 func addNewStreamFlags(flags *pflag.FlagSet, cfg *journal.Config) {
 	flags.IntVar(&cfg.Replicas, "nats-replicas", 0,
 		"replicas of the stream, if it has to be created (default: 3 on a cluster, else 1)")
-	flags.DurationVar(&cfg.MaxAge, "retention", journal.DefaultMaxAge,
+	addDurationFlag(flags, &cfg.MaxAge, "retention", journal.DefaultMaxAge,
 		"how long the stream keeps events, if it has to be created")
 	flags.Int64Var(&cfg.MaxBytes, "retention-bytes", journal.DefaultMaxBytes,
 		"how much the stream keeps, if it has to be created")
+}
+
+// addDurationFlag is flags.DurationVar for a length of time that may also be given in days.
+func addDurationFlag(flags *pflag.FlagSet, length *time.Duration, name string, byDefault time.Duration, help string) {
+	*length = byDefault
+	flags.Var(durationValue{length}, name, help)
 }
 
 func addListenFlag(flags *pflag.FlagSet, address *string, defaultAddress string) {

@@ -48,17 +48,17 @@ func addAlertingFlags(flags *pflag.FlagSet, cfg *notifier.Config) {
 	flags.StringVar(&cfg.RulesFile, "rules", "", "YAML `file` of rules, routes and sinks (default: the built-in rules)")
 
 	defaults := alerting.Defaults
-	flags.DurationVar(&cfg.SchedulingGrace, "scheduling-grace", defaults.SchedulingGrace,
+	addDurationFlag(flags, &cfg.SchedulingGrace, "scheduling-grace", defaults.SchedulingGrace,
 		"how long a pod may be unschedulable before an alert")
-	flags.DurationVar(&cfg.StuckGrace, "stuck-grace", defaults.StuckGrace,
+	addDurationFlag(flags, &cfg.StuckGrace, "stuck-grace", defaults.StuckGrace,
 		"how long a pod may be unable to start, or to be created, before an alert")
-	flags.DurationVar(&cfg.RecoverAfter, "recover-after", defaults.RecoverAfter,
+	addDurationFlag(flags, &cfg.RecoverAfter, "recover-after", defaults.RecoverAfter,
 		"how long a task must run with its failed pods replaced for its alert to resolve")
-	flags.DurationVar(&cfg.ShortGap, "short-gap", defaults.ShortGap,
+	addDurationFlag(flags, &cfg.ShortGap, "short-gap", defaults.ShortGap,
 		"a gap in a watch that is shorter than this pages nobody")
-	flags.DurationVar(&cfg.SilentAfter, "silent-after", defaults.SilentAfter,
+	addDurationFlag(flags, &cfg.SilentAfter, "silent-after", defaults.SilentAfter,
 		"how long a cluster's heartbeats may stop before an alert; 0 for no such alert")
-	flags.DurationVar(&cfg.RemindEvery, "remind-every", defaults.RemindEvery,
+	addDurationFlag(flags, &cfg.RemindEvery, "remind-every", defaults.RemindEvery,
 		"how often to send a reminder of an alert that is still open; 0 for never")
 }
 
@@ -68,6 +68,6 @@ func addDeliveryFlags(flags *pflag.FlagSet, cfg *notifier.Config) {
 	flags.StringVar(&cfg.WebURL, "web-url", "", "`URL` under which messages link to /tasks/ID (default: no links)")
 	flags.StringVar(&cfg.DeadManURL, "dead-man-url", "",
 		"`URL` to GET regularly while this notifier leads and keeps up with the stream")
-	flags.DurationVar(&cfg.DeadManEvery, "dead-man-every", notifier.DefaultDeadManEvery,
+	addDurationFlag(flags, &cfg.DeadManEvery, "dead-man-every", notifier.DefaultDeadManEvery,
 		"how often to call --dead-man-url")
 }

@@ -84,14 +84,13 @@ func applySettings(cmd *cobra.Command) error {
 	return settings.Apply(cmd.Flags(), settingsFileKeys(cmd.Root()))
 }
 
-// settingsFileKeys returns the keys that a settings file may have: the names of the flags of the root command and of
-// its direct subcommands.
-func settingsFileKeys(root *cobra.Command) []string {
+// settingsFileKeys returns the keys that a settings file may have: the names of the flags of a command and of all the
+// commands under it.
+func settingsFileKeys(cmd *cobra.Command) []string {
 	var keys []string
-	addKey := func(flag *pflag.Flag) { keys = append(keys, flag.Name) }
-	for _, cmd := range root.Commands() {
-		cmd.LocalFlags().VisitAll(addKey)
+	for _, subcommand := range cmd.Commands() {
+		keys = append(keys, settingsFileKeys(subcommand)...)
 	}
-	root.LocalFlags().VisitAll(addKey)
+	cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) { keys = append(keys, flag.Name) })
 	return keys
 }

@@ -27,6 +27,9 @@ const (
 	maxRouteReasonBytes = 400
 )
 
+// maxExplainedEventBytes is the largest message that NATS advises a server to allow.
+const maxExplainedEventBytes = 8 << 20
+
 func (a *app) rulesExplainCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain [FILE]",
@@ -66,10 +69,15 @@ judged by itself, with no server, and with no regard to open alerts or silences.
 
 // forEachEvent calls handle with each event in a sequence of JSON objects. An input with no events is an error.
 func forEachEvent(input io.Reader, handle func(*events.Event) error) error {
-	decoder := json.NewDecoder(input)
+	limited := &io.LimitedReader{R: input}
+	decoder := json.NewDecoder(limited)
 	for number := 1; ; number++ {
+		limited.N = maxExplainedEventBytes
 		var raw json.RawMessage
 		err := decoder.Decode(&raw)
+		if err != nil && limited.N == 0 {
+			return unreadableEventError(number, errors.New("it is larger than 8 MiB"))
+		}
 		if errors.Is(err, io.EOF) && number > 1 {
 			return nil
 		}
