@@ -4,12 +4,9 @@ package normalize
 // an object into an event passes through one of the functions in this file.
 
 import (
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/taskwire/taskwire/internal/normalize/diagnose"
@@ -80,29 +77,6 @@ func optionalTime(t *metav1.Time) time.Time {
 		return time.Time{}
 	}
 	return validTime(t.Time)
-}
-
-// inBaseUnits converts quantities to cores, bytes and counts. It leaves out those that
-// are zero, and returns nil if none is left.
-func inBaseUnits(list corev1.ResourceList) map[string]float64 {
-	const milliPerCore = 1000
-
-	var amounts map[string]float64
-	for _, resource := range slices.Sorted(maps.Keys(list)) {
-		quantity := list[resource]
-		if quantity.IsZero() || len(amounts) == maxItems {
-			continue
-		}
-		if amounts == nil {
-			amounts = make(map[string]float64, len(list))
-		}
-		if resource == corev1.ResourceCPU {
-			amounts["cpu"] = float64(quantity.MilliValue()) / milliPerCore
-		} else {
-			amounts[cleanName(string(resource))] = float64(quantity.Value())
-		}
-	}
-	return amounts
 }
 
 // atMost returns the first items of a list, up to a limit.

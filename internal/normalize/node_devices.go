@@ -98,7 +98,7 @@ func (n *node) allowForSharing(obj *corev1.Node, resource string, before deviceS
 		sharing.Count = max(sharing.Count, before.Count)
 	case before.Replicas > 0:
 		capacity := obj.Status.Capacity[corev1.ResourceName(resource)]
-		n.ExpectedAccelerators[resource] = min(n.ExpectedAccelerators[resource], int(capacity.Value()))
+		n.ExpectedAccelerators[resource] = min(n.ExpectedAccelerators[resource], int(wholeUnits(capacity)))
 	}
 	if sharing.Replicas == 0 {
 		return

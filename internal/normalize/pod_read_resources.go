@@ -4,6 +4,7 @@ package normalize
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -25,6 +26,7 @@ func IsBeingResized(obj *corev1.Pod) bool {
 
 // readResources sets a pod's requests and memory limits. Its containers must have been read.
 func (r *podReader) readResources(p *events.Pod, obj *corev1.Pod, previous *events.Pod) {
+	obj = withBoundedRequests(obj)
 	p.Requests = inBaseUnits(resource.PodRequests(obj, resource.PodResourcesOptions{Reuse: r.requests}))
 	addDevicesWithOnlyLimits(p, obj)
 	p.MemoryLimit = memoryLimit(obj.Spec.Resources)
@@ -38,16 +40,33 @@ func (r *podReader) readResources(p *events.Pod, obj *corev1.Pod, previous *even
 // The API server does that itself, but a file that is replayed may not have passed through one.
 func addDevicesWithOnlyLimits(p *events.Pod, obj *corev1.Pod) {
 	for i := range obj.Spec.Containers {
-		resources := &obj.Spec.Containers[i].Resources
-		for name, limit := range resources.Limits {
-			if _, isRequested := resources.Requests[name]; isRequested || !strings.Contains(string(name), "/") {
-				continue
-			}
-			for device, amount := range inBaseUnits(corev1.ResourceList{name: limit}) {
-				p.Requests = overlay(p.Requests, map[string]float64{device: p.Requests[device] + amount})
+		amounts := inBaseUnits(devicesWithOnlyLimits(&obj.Spec.Containers[i].Resources))
+		if len(amounts) == 0 {
+			continue
+		}
+		if p.Requests == nil {
+			p.Requests = map[string]float64{}
+		}
+		for _, device := range slices.Sorted(maps.Keys(amounts)) {
+			if _, isListed := p.Requests[device]; isListed || len(p.Requests) < maxItems {
+				p.Requests[device] = min(p.Requests[device]+amounts[device], maxAmount)
 			}
 		}
 	}
+}
+
+func devicesWithOnlyLimits(resources *corev1.ResourceRequirements) corev1.ResourceList {
+	var devices corev1.ResourceList
+	for name, limit := range resources.Limits {
+		if _, isRequested := resources.Requests[name]; isRequested || !strings.Contains(string(name), "/") {
+			continue
+		}
+		if devices == nil {
+			devices = corev1.ResourceList{}
+		}
+		devices[name] = limit
+	}
+	return devices
 }
 
 // keepResourcesOfEndedRun undoes what the spec says of a pod or a container that has ended.
@@ -91,7 +110,7 @@ func memoryLimit(resources *corev1.ResourceRequirements) int64 {
 	if resources == nil {
 		return 0
 	}
-	return resources.Limits.Memory().Value()
+	return int64(wholeUnits(resources.Limits[corev1.ResourceMemory]))
 }
 
 // unhealthyDevice names a device of the pod that its device plugin or DRA driver reports as
