@@ -45,6 +45,12 @@ func (in *input) store(result readResult) {
 	in.unplayed = append(in.unplayed, result.item)
 }
 
+// isFull reports whether a pipe has given more than any one list holds. That much is played
+// without waiting for a pause, which may never come.
+func (in *input) isFull() bool {
+	return in.isPipe && len(in.unplayed) > recording.MaxListItems
+}
+
 // isIncomplete reports whether the input is in the middle of something that will end, and that
 // must be played as a whole: a regular file, or a dump that is still arriving through a pipe.
 // quiet says that no input has given anything for pipeQuietTime.
@@ -56,7 +62,7 @@ func (in *input) isIncomplete(quiet bool) bool {
 		return true
 	}
 	holdsDump := len(in.unplayed) > 0 && !in.unplayed[0].Watched
-	return holdsDump && !quiet
+	return holdsDump && !quiet && !in.isFull()
 }
 
 // findInputs turns the command's arguments into inputs.

@@ -7,18 +7,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
-	kubejson "k8s.io/apimachinery/pkg/util/json"
 )
 
-// findItemsInJSON calls found for each object in one JSON document.
-func findItemsInJSON(text []byte, found func(Item)) error {
-	// Unlike encoding/json, this keeps whole numbers as int64, which unstructured objects need.
-	var document any
-	if err := kubejson.Unmarshal(text, &document); err != nil {
-		return err
-	}
-	return findItems(document, found)
-}
+var errNotAnObject = errors.New(`expected a watch event ("type" and "object") ` +
+	`or a Kubernetes object ("kind" and "metadata.name")`)
 
 // findItems calls found for each object in a document. The document is a watch event, an
 // object, a Kubernetes list, or an array of any of these.
@@ -56,9 +48,9 @@ func findItems(document any, found func(Item)) error {
 // copy of template, with its Object and Time filled in.
 func findInObjectOrList(fields map[string]any, template Item, found func(Item)) error {
 	kind, _ := fields["kind"].(string)
-	_, hasItems := fields["items"]
-	if hasItems && strings.HasSuffix(kind, "List") {
-		return findInList(fields, kind, template, found)
+	_, hasItems := fields[itemsKey]
+	if hasItems && isListKind(kind) {
+		return findInList(fields, template, found)
 	}
 
 	object := &unstructured.Unstructured{Object: fields}
@@ -81,22 +73,33 @@ func findInObjectOrList(fields map[string]any, template Item, found func(Item)) 
 	return nil
 }
 
-func findInList(list map[string]any, listKind string, template Item, found func(Item)) error {
-	// kubectl prints a List, whose members each have a kind. The API server returns a PodList,
-	// for example, whose members have none.
-	memberKind := strings.TrimSuffix(listKind, "List")
+func isListKind(kind string) bool { return strings.HasSuffix(kind, "List") }
 
-	members, _ := list["items"].([]any)
+func findInList(list map[string]any, template Item, found func(Item)) error {
+	members, _ := list[itemsKey].([]any)
 	for i, member := range members {
 		fields, _ := member.(map[string]any)
-		lacksKind := fields != nil && fields["kind"] == nil
-		if lacksKind && memberKind != "" {
-			fields["kind"] = memberKind
-			fields["apiVersion"] = list["apiVersion"]
+		if err := findInMember(list, i+1, fields, template, found); err != nil {
+			return err
 		}
-		if err := findInObjectOrList(fields, template, found); err != nil {
-			return fmt.Errorf("item %d of the list: %w", i+1, err)
-		}
+	}
+	return nil
+}
+
+// findInMember is findInObjectOrList for the fields of a list's member, whose number counts from 1.
+func findInMember(list map[string]any, number int, fields map[string]any, template Item, found func(Item)) error {
+	// kubectl prints a List, whose members each have a kind. The API server returns a PodList,
+	// for example, whose members have none.
+	listKind, _ := list["kind"].(string)
+	memberKind := strings.TrimSuffix(listKind, "List")
+	lacksKind := fields != nil && fields["kind"] == nil
+	if lacksKind && memberKind != "" {
+		fields["kind"] = memberKind
+		fields["apiVersion"] = list["apiVersion"]
+	}
+
+	if err := findInObjectOrList(fields, template, found); err != nil {
+		return fmt.Errorf("item %d of the list: %w", number, err)
 	}
 	return nil
 }
@@ -105,15 +108,14 @@ func findInList(list map[string]any, listKind string, template Item, found func(
 func checkIsObject(object *unstructured.Unstructured) error {
 	kind := object.GetKind()
 	switch {
-	case kind == "" && object.Object["items"] != nil:
+	case kind == "" && object.Object[itemsKey] != nil:
 		// kubectl sorts the keys, so a list's kind comes after its items. YAML that is cut
 		// off before it is often still valid.
 		return errors.New(`expected the list to end with "kind: List", but the file is cut off`)
 	case kind == "Table":
 		return errors.New("expected objects, but this is kubectl's table output")
 	case kind == "" || object.GetName() == "":
-		return errors.New(`expected a watch event ("type" and "object") ` +
-			`or a Kubernetes object ("kind" and "metadata.name")`)
+		return errNotAnObject
 	}
 	return nil
 }

@@ -2,7 +2,8 @@
 // objects and lists, in JSON or YAML.
 //
 // Start with [Read]. It takes the file line by line (lines.go), splits it into documents
-// (json.go, yaml.go), and finds the objects in each (objects.go).
+// (json.go, yaml.go), and finds the objects in each (objects.go). A list is read one member
+// at a time (document.go), so that its size is not bound by that of an object (limits.go).
 package recording
 
 import (
@@ -14,6 +15,8 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/taskwire/taskwire/internal/config/yamlfile"
 )
 
 // Advice tells the user how to make a file that can be read. Most errors end with it.
@@ -55,6 +58,12 @@ func Read(name string, r io.Reader, found func(Item)) error {
 	if bytes.HasPrefix(firstLine, gzipMagic) || bytes.HasPrefix(firstLine, zipMagic) {
 		return fmt.Errorf("%s:1: expected JSON or YAML, but it is compressed; unpack it first, as with gunzip", name)
 	}
+	// In UTF-16, every ASCII character comes with a NUL byte, which neither parser accepts.
+	if bytes.ContainsRune(firstLine, 0) {
+		return fmt.Errorf("%s:1: expected JSON or YAML, but it holds NUL bytes, "+
+			"so it is probably UTF-16 with no byte order mark; "+
+			"convert it to UTF-8 first, as with iconv -f UTF-16LE -t UTF-8 (or -f UTF-16BE)", name)
+	}
 	if output := humanReadableOutput(firstLine); output != "" {
 		return fmt.Errorf("%s:%d: expected JSON or YAML, but this is %s; %s", name, in.currentLine(), output, Advice)
 	}
@@ -63,18 +72,10 @@ func Read(name string, r io.Reader, found func(Item)) error {
 	if firstLine[0] == '{' || firstLine[0] == '[' {
 		readDocuments = readJSON
 	}
-	errorLine, err := readDocuments(in, found)
-	if err == nil {
-		return nil
+	if err := readDocuments(in, found); err != nil {
+		return fmt.Errorf("%w; %s", yamlfile.InFile(name, err), Advice)
 	}
-
-	// In UTF-16, every ASCII character comes with a NUL byte, which neither parser accepts.
-	if bytes.ContainsRune(firstLine, 0) {
-		return fmt.Errorf("%s:1: expected JSON or YAML, but it holds NUL bytes, "+
-			"so it is probably UTF-16 with no byte order mark; "+
-			"convert it to UTF-8 first, as with iconv -f UTF-16LE -t UTF-8 (or -f UTF-16BE)", name)
-	}
-	return fmt.Errorf("%s:%d: %w; %s", name, errorLine, err, Advice)
+	return nil
 }
 
 // humanReadableOutput names the kind of kubectl output that begins with firstLine, if it is

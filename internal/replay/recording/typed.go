@@ -39,6 +39,9 @@ func toTypedObject(object *unstructured.Unstructured) (metav1.Object, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := checkQuantities(object.Object, groupKind); err != nil {
+		return nil, err
+	}
 	if err := json.Unmarshal(text, typed); err != nil {
 		return nil, err
 	}
