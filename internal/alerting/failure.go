@@ -21,12 +21,9 @@ import (
 	"time"
 
 	"github.com/taskwire/taskwire/internal/util/times"
+	"github.com/taskwire/taskwire/internal/util/victim"
 	"github.com/taskwire/taskwire/pkg/events"
 )
-
-// victimWindow is how long after a failure the other pods of its run can still fail
-// from it, even if the task seems to have recovered meanwhile.
-const victimWindow = 30 * time.Second
 
 // weighFailure counts a new failure, and takes its cause if it is the first of the
 // latest run. The cause of a task.failed event is the watcher's answer, and is always taken.
@@ -79,7 +76,7 @@ func (p *problem) isOfLaterRun(cause *events.Cause, e *events.Event) bool {
 		return false
 	}
 	isReplacement := e.Data.Pod != nil && e.Data.Pod.CreatedAt.After(p.Failure.At)
-	hadRecovered := !p.RecoverAt.IsZero() && cause.At.Sub(p.Failure.At) > victimWindow
+	hadRecovered := !p.RecoverAt.IsZero() && cause.At.Sub(p.Failure.At) > victim.Window
 	return isReplacement || hadRecovered
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/utils/ptr"
 
+	"github.com/taskwire/taskwire/internal/util/victim"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
@@ -66,15 +67,12 @@ func FollowsAnotherFailure(cause *events.Cause) bool {
 	return slices.Contains(followOnExitCodes, exitCode) || traitsOf(cause.Signature).followOn
 }
 
-// victimWindow is how long after a pod's failure its peers are expected to follow it.
-const victimWindow = 30 * time.Second
-
 // WithinVictimWindow reports whether a failure is soon enough after another to be taken
 // for its victim with no other sign.
 func WithinVictimWindow(at, rootAt time.Time) bool { return !at.After(VictimWindowEnd(rootAt)) }
 
 // VictimWindowEnd is the last time for which [WithinVictimWindow] is true.
-func VictimWindowEnd(rootAt time.Time) time.Time { return rootAt.Add(victimWindow) }
+func VictimWindowEnd(rootAt time.Time) time.Time { return rootAt.Add(victim.Window) }
 
 // abortExitCode is SIGABRT, with which NCCL's watchdog ends a rank that has lost its peer.
 const abortExitCode = 134

@@ -71,7 +71,7 @@ const selectFailuresOfAttempt = `
 	WHERE task_id = setback.task_id AND attempt = setback.attempt AND number IS NOT NULL AND kind <> ''`
 
 // updateCosts leaves a cost as it is once some of its pods may have been pruned.
-const updateCosts = `
+var updateCosts = `
 UPDATE taskwire.node_evidence old
 SET lost_gpu_hours = cost.gpu_hours, revision = ` + nextEvidenceRevision + `
 FROM (
@@ -86,7 +86,7 @@ WHERE old.key = cost.key AND old.lost_gpu_hours <> cost.gpu_hours`
 
 // selectSpanOfFailure bounds when a failure's pods can have gone down, so that a task's other
 // runs are not read. Those of a final failure outlived the attempt's last interruption.
-const selectSpanOfFailure = `
+var selectSpanOfFailure = `
 	SELECT
 		coalesce(max(interrupted_at) - ` + clockSlack + `, '-infinity') AS earliest,
 		max(greatest(coalesce(resumed_at, 'infinity'), interrupted_at + ` + victimWindow + `)) AS latest
@@ -94,7 +94,7 @@ const selectSpanOfFailure = `
 	WHERE task_id = failure.task_id AND attempt = failure.attempt AND failure.number IN (0, number)`
 
 // selectCostOfFailure sums the lost pods and runs that joinFailures puts down to the failure.
-const selectCostOfFailure = `
+var selectCostOfFailure = `
 	SELECT coalesce(sum(
 		milli_gpus * greatest(taskwire.seconds(least(lost_until, now())) - taskwire.seconds(lost_from), 0)
 	), 0)::float8 / 1000 / 3600

@@ -10,13 +10,17 @@ package store
 // A loss follows from the records alone, so the order of the events does not matter.
 // losses_stale.go runs these statements for the pods that a batch may have affected.
 
-const (
-	// clockSlack allows for the clocks of the nodes and of the API server to differ.
-	clockSlack = `interval '5 seconds'`
-	// victimWindow is how long after an interruption a container that was running then can
-	// still fail because of it, even if the task has resumed.
-	victimWindow = `interval '30 seconds'`
+import (
+	"fmt"
+
+	"github.com/taskwire/taskwire/internal/util/victim"
 )
+
+// clockSlack allows for the clocks of the nodes and of the API server to differ.
+const clockSlack = `interval '5 seconds'`
+
+// victimWindow is [victim.Window] in SQL.
+var victimWindow = fmt.Sprintf("interval '%g seconds'", victim.Window.Seconds())
 
 // joinFailures finds the failures that can explain "subject", which is a pod or a run
 // with the columns task_id, attempt, began_at and down_at. It adds two rows, which may
@@ -24,7 +28,7 @@ const (
 //
 // That is the last interruption before it went down. If that one was over by then, it is
 // the next, provided that only the clocks can have put it later.
-const joinFailures = `
+var joinFailures = `
 LEFT JOIN LATERAL (
 	-- The LIMIT makes this one index lookup for each row, not a join with the whole table.
 	SELECT *
@@ -56,7 +60,7 @@ LEFT JOIN LATERAL (
 ) interruption ON true`
 
 // These are the parts of joinFailures.
-const (
+var (
 	selectInterruptionsOfAttempt = `
 		SELECT number, cause_code, cause_fault, interrupted_at, resumed_at, task_stopped_at, checkpoint_seconds
 		FROM taskwire.interruption_records
@@ -120,7 +124,7 @@ WHERE (r.pod_uid, r.container, r.run) = (stale.pod_uid, stale.container, stale.r
 // updateRunLosses charges each run that crashed and was restarted to its interruption, if
 // it has one. The loss of a first run goes back to the pod's scheduling. None goes back
 // beyond the pod's previous restart, so two containers cannot lose the same hours.
-const updateRunLosses = `
+var updateRunLosses = `
 UPDATE taskwire.container_runs r
 SET lost_code = loss.code, lost_fault = loss.fault, lost_from = loss.lost_from
 FROM (
@@ -154,7 +158,7 @@ WHERE (r.pod_uid, r.container, r.run) = (loss.pod_uid, loss.container, loss.run)
 // updatePodLosses charges each pod to its interruption, or else to its attempt's failure.
 // With neither, the column lost_code gives a failed pod its own cause. The loss begins
 // after the last checkpoint, and after the last run that is lost already.
-const updatePodLosses = `
+var updatePodLosses = `
 UPDATE taskwire.pod_records p
 SET root_code = loss.code, root_fault = loss.fault, lost_from = loss.lost_from
 FROM (
