@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/taskwire/taskwire/internal/util/retry"
+	"github.com/taskwire/taskwire/internal/util/times"
 	"github.com/taskwire/taskwire/internal/util/usage"
 	"github.com/taskwire/taskwire/services"
 	"github.com/taskwire/taskwire/services/archiver/internal/store"
@@ -62,7 +63,7 @@ func (r Retention) enforce(ctx context.Context, env services.Env, db *store.Stor
 	// The first pass comes early, so that a process that restarts often still prunes.
 	wait := min(r.pruneInterval(), time.Minute)
 	for retry.Sleep(ctx, wait) == nil {
-		removed, err := db.Prune(ctx, r.cutoffs(time.Now()))
+		removed, err := r.prune(ctx, db, time.Now())
 		if len(removed) > 0 {
 			env.Log.Info().Interface("removed", removed).Msg("pruned the archive")
 		}
@@ -72,6 +73,16 @@ func (r Retention) enforce(ctx context.Context, env services.Env, db *store.Stor
 		}
 		wait = r.pruneInterval()
 	}
+}
+
+// prune runs one pass. now is by the archiver's own clock. What is removed cannot be brought back,
+// so the database's clock must agree that it is old enough.
+func (r Retention) prune(ctx context.Context, db *store.Store, now time.Time) (map[string]int64, error) {
+	databaseNow, err := db.Now(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return db.Prune(ctx, r.withDefaults().cutoffs(times.Earliest(now, databaseNow)))
 }
 
 // pruneInterval is a tenth of the shortest retention, kept between a second and an hour.

@@ -39,6 +39,13 @@ func (c Cutoffs) args() pgx.NamedArgs {
 	}
 }
 
+// Now returns the time by the database's clock.
+func (s *Store) Now(ctx context.Context) (time.Time, error) {
+	var now time.Time
+	err := s.pool.QueryRow(ctx, "SELECT now()").Scan(&now)
+	return now, err
+}
+
 // Prune removes what is past its retention. It returns how much it removed of each
 // kind, even if it fails halfway. Several archivers may prune at the same time.
 func (s *Store) Prune(ctx context.Context, cutoffs Cutoffs) (map[string]int64, error) {
