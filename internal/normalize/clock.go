@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/taskwire/taskwire/internal/util/times"
@@ -99,6 +100,19 @@ func lastStatusWrite(object metav1.Object) time.Time {
 		}
 	}
 	return last
+}
+
+// BelievableTime returns latest, which is the latest time in an object, unless that is from a clock
+// that is ahead. It then returns the time of the object's last write. A replay sets its clock by this.
+func BelievableTime(object metav1.Object, latest time.Time) time.Time {
+	recorded := latest
+	if obj, isPod := object.(*corev1.Pod); isPod {
+		_, recorded = kubeletTimes(obj) // A binding or an eviction can follow the last recorded write.
+	}
+	if written := (period{to: lastWrite(object)}); written.isBefore(recorded) {
+		return written.to
+	}
+	return latest
 }
 
 // checkedTime is a time in an object's status, and what it was taken for. Its JSON is a stored format.

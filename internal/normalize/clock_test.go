@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/taskwire/taskwire/internal/testenv/corpus"
+	"github.com/taskwire/taskwire/internal/util/times"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
@@ -168,6 +170,21 @@ func TestTrueTimesStayAsTheyAre(t *testing.T) {
 		c := newFakeCluster(t)
 		c.write(0, firstPod, "metadata: {annotations: {kubernetes.io/config.mirror: m}}", reportsStart(-hour))
 		equal(t, c.latest(events.KindPod, "first").Pod.StartedAt, atSecond(-hour))
+	})
+}
+
+func TestNoClockInTheRecordingsPassesForWrong(t *testing.T) {
+	corpus.Each(t, func(t *testing.T, c corpus.Case) {
+		core := New(Config{Cluster: "test"})
+		var now time.Time
+		for _, item := range c.Items {
+			now = times.Latest(now, item.Time)
+			equal(t, BelievableTime(item.Object, item.Time), item.Time)
+			for _, written := range core.Observe(observationOf(item), now) {
+				wantNotInJSON(t, written.Private, `"clock`)
+				wantNotInJSON(t, written.Private, `"corrected"`)
+			}
+		}
 	})
 }
 

@@ -49,7 +49,7 @@ func (p *Player) Play(items []recording.Item) {
 		// A dump shows one moment, so all of it is played at the time of its latest timestamp.
 		items = sortDump(items)
 		for _, item := range items {
-			p.advanceClock(item.Time)
+			p.advanceClock(timeOf(item))
 		}
 	}
 	if p.clock.IsZero() {
@@ -58,7 +58,7 @@ func (p *Player) Play(items []recording.Item) {
 
 	firstIndex := firstIndexByUID(items)
 	for i, item := range items {
-		p.advanceClock(item.Time)
+		p.advanceClock(timeOf(item))
 		p.observeLaterOwners(items, i, firstIndex)
 		p.reportMissingOwner(item)
 		p.observe(normalize.Observation{Object: item.Object, Deleted: item.Deleted})
@@ -71,11 +71,14 @@ func (p *Player) Finish() {
 	p.emitEvents(p.notifier.Flush())
 }
 
+// timeOf returns when an item was last changed. One node's wrong clock must not make every timer due.
+func timeOf(item recording.Item) time.Time { return normalize.BelievableTime(item.Object, item.Time) }
+
 // startTime returns the time of the first item that has one, or else the present.
 func startTime(items []recording.Item) time.Time {
 	for _, item := range items {
 		if !item.Time.IsZero() {
-			return item.Time
+			return timeOf(item)
 		}
 	}
 	return time.Now().UTC()
