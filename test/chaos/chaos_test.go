@@ -28,12 +28,14 @@ var (
 	only   = flag.String("only", "", "inject only the faults that match this regular expression, like watcher/pause")
 )
 
-// shortStormFaults matches a few faults of every target but the API server.
+// shortStormFaults matches a few faults of most targets. Hung owners are left out: their tasks take half a minute to
+// end, and the check of a bystander needs an idle machine. So are full disks, which need Linux.
 const shortStormFaults = `watcher/(kill|pause|lost-ack)$` +
 	`|notifier/(kill|lost-ack)` +
-	`|archiver/(kill-|lost-ack)` +
+	`|archiver/(kill-|lost-ack|republish)` +
 	`|sink/(500|429)` +
 	`|nats/kill-leader` +
+	`|pods/(oversized|skewed-clocks)` +
 	`|stream/full`
 
 // TestShortStorm injects a few faults once each. It makes no demands on speed, so it passes on a busy machine.

@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	faults  = flag.Int("faults", 200, "TestStorm: inject more faults than this")
+	faults  = flag.Int("faults", 300, "TestStorm: inject more faults than this")
 	changes = flag.Int("changes", 100_000, "TestStorm: make more changes than this")
 	rate    = flag.Int("rate", 180, "TestStorm: changes a second, at most")
 )

@@ -38,12 +38,7 @@ func (s severity) String() string { return severityNames[s] }
 // checkWebhook checks.
 func (r *Report) checkAlerts(e Evidence, histories map[Key][]Message) {
 	alertsByTask := r.taskAlerts(e, histories)
-	podsByTask := map[string][]*Object{}
-	for _, o := range e.Ledger.Objects {
-		if o.Kind == "pod" {
-			podsByTask[o.Task] = append(podsByTask[o.Task], o)
-		}
-	}
+	podsByTask := e.Ledger.podsByTask()
 
 	for _, task := range e.Ledger.Objects {
 		if task.Kind != "task" {

@@ -19,6 +19,8 @@ type Evidence struct {
 	HistoryLost []Span
 	// NotifierInterrupted holds the times when a fault could have kept the notifier from recording a send.
 	NotifierInterrupted []Span
+	// Republications holds the occasions on which the test itself published old events again.
+	Republications []Republication
 	// AllowNoLoss makes a lost event a problem even if it falls inside a reported gap.
 	AllowNoLoss bool
 }
@@ -27,6 +29,7 @@ type Evidence struct {
 func Run(e Evidence) *Report {
 	r := &Report{Problems: map[Class][]string{}}
 
+	e.Stream = r.withoutCopies(e)
 	r.checkTerms(e.Stream)
 	histories := r.checkStream(e.Stream)
 	gaps := r.acceptGaps(e)
@@ -43,7 +46,12 @@ func Run(e Evidence) *Report {
 	}
 
 	r.checkInterruptions(e, histories, gaps)
+	r.checkRootCauses(e, histories, gaps)
+	r.checkOversizedPods(e, histories)
+	r.checkBystanders(e, histories)
 	r.checkArchive(e, coverages)
+	r.checkUsage(e, histories)
+	r.checkRepublications(e)
 	r.checkAlerts(e, histories)
 	r.checkWebhook(e)
 	return r

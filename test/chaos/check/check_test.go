@@ -267,6 +267,40 @@ func TestRequiresOneWebhookCallUnlessAFaultExplainsMore(t *testing.T) {
 	})
 }
 
+func TestRequiresThatABystanderIsNotHeldUp(t *testing.T) {
+	// The failure is written at second 20.
+	storeFailureAt := func(second int, isBystander bool) func(*Evidence) {
+		return func(e *Evidence) {
+			e.Ledger.Objects[0].IsBystander = isBystander
+			e.Stream[podFailed].Stored = at(second)
+		}
+	}
+	runCases(t, []testCase{
+		{name: "in time", alter: storeFailureAt(25, true)},
+		{name: "late", alter: storeFailureAt(26, true), want: []Class{HeldUp}},
+		{name: "another pod that is late", alter: storeFailureAt(26, false)},
+	})
+}
+
+func TestRequiresAnOversizedPodToSayWhatWasTrimmed(t *testing.T) {
+	publish := func(trimmed bool, kept, omitted int) func(*Evidence) {
+		return func(e *Evidence) {
+			e.Ledger.Objects[0].OversizedContainers = 512
+			data := &e.Stream[podFailed].Event.Data
+			data.Trimmed = trimmed
+			data.Pod.Containers = make([]struct{}, kept)
+			data.Pod.OmittedContainers = omitted
+		}
+	}
+	wrong := []Class{WrongTrimming}
+	runCases(t, []testCase{
+		{name: "trimmed", alter: publish(true, 12, 500)},
+		{name: "trimmed in silence", alter: publish(false, 12, 500), want: wrong},
+		{name: "a wrong count", alter: publish(true, 12, 0), want: wrong},
+		{name: "no container kept", alter: publish(true, 0, 512), want: wrong},
+	})
+}
+
 func TestFailsIfItsCopyOfTheStreamLacksAMessage(t *testing.T) {
 	e := correctRun()
 	e.numberFrom(2)

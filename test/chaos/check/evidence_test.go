@@ -49,7 +49,8 @@ func correctRun() *Evidence {
 			o.Changes = append(o.Changes, Change{Verb: step.verb, Write: write})
 
 			id := kind + step.verb
-			fields := fmt.Sprintf(`"revision": %d, %q: {"uid": "u", "id": "u", "state": %q}`, i+1, kind, step.state)
+			const format = `"revision": %d, "task": {"id": "u", "state": %q}, "pod": {"uid": "u", "state": %[2]q}`
+			fields := fmt.Sprintf(format, i+1, step.state)
 			e.Stream = append(e.Stream, newMessage(kind+"."+step.verb, id, fields))
 			e.Archive.Events[id] = 1
 		}

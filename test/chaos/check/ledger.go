@@ -15,6 +15,17 @@ type Ledger struct {
 	ReadBack int
 }
 
+// podsByTask returns the pods of each task id.
+func (l Ledger) podsByTask() map[string][]*Object {
+	pods := map[string][]*Object{}
+	for _, o := range l.Objects {
+		if o.Kind == "pod" {
+			pods[o.Task] = append(pods[o.Task], o)
+		}
+	}
+	return pods
+}
+
 // Key identifies a pod, a task or an alert. A bare pod, which has no owner, is a pod and a task with the same UID.
 type Key struct{ Kind, UID string }
 
@@ -28,6 +39,14 @@ type Object struct {
 	Changes []Change
 	// Interruptions are a task's, in order.
 	Interruptions []*Interruption `json:",omitempty"`
+	// RootCause is set for some tasks whose pods all fail. It is the name of the pod that failed first.
+	RootCause string `json:",omitempty"`
+	// GPUs is how many a pod requests.
+	GPUs int `json:",omitempty"`
+	// OversizedContainers is set for a pod whose failure does not fit in a message. It counts the pod's containers.
+	OversizedContainers int `json:",omitempty"`
+	// IsBystander is set for a pod that was written while other pods' owners hung, and nothing else was broken.
+	IsBystander bool `json:",omitempty"`
 }
 
 // Interruption is a group of failures that a task outlived.
@@ -74,6 +93,10 @@ type Span struct{ From, To time.Time }
 func (s Span) Overlaps(other Span) bool {
 	return !s.From.After(other.To) && !other.From.After(s.To)
 }
+
+func (s Span) contains(t time.Time) bool { return s.Overlaps(Span{t, t}) }
+
+func (s Span) String() string { return "from " + dateAndTime(s.From) + " to " + dateAndTime(s.To) }
 
 func (o *Object) String() string { return o.Kind + " " + o.Name }
 

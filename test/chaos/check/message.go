@@ -27,11 +27,13 @@ type Event struct {
 		Revision      int                `json:"revision"`
 		Initial       bool               `json:"initial,omitempty"`
 		Reconstructed bool               `json:"reconstructed,omitempty"`
+		Trimmed       bool               `json:"trimmed,omitempty"`
 		Pod           *EventObject       `json:"pod,omitempty"`
 		Task          *EventObject       `json:"task,omitempty"`
 		Alert         *EventObject       `json:"alert,omitempty"`
 		Watcher       *Watcher           `json:"watcher,omitempty"`
 		Interruption  *EventInterruption `json:"interruption,omitempty"`
+		Cause         Cause              `json:"cause,omitzero"`
 	} `json:"data"`
 }
 
@@ -50,6 +52,9 @@ type EventObject struct {
 	// Restarts is set only for a pod, and InterruptionCount only for a task.
 	Restarts          int `json:"restarts,omitempty"`
 	InterruptionCount int `json:"interruptionCount,omitempty"`
+	// Containers and OmittedContainers are set only for a pod. Only their number matters.
+	Containers        []struct{} `json:"containers,omitempty"`
+	OmittedContainers int        `json:"omittedContainers,omitempty"`
 	// Rule and Severity are set only for an alert.
 	Rule     string `json:"rule,omitempty"`
 	Severity string `json:"severity,omitempty"`
@@ -119,4 +124,19 @@ func (e *Event) object() (Key, *EventObject) {
 		return Key{kind, data.Alert.ID}, data.Alert
 	}
 	return Key{}, nil
+}
+
+// eventsByTask returns, for each task id, the events of the task, of its pods and of its alerts, in order.
+func eventsByTask(stream []Message) map[string][]Message {
+	byTask := map[string][]Message{}
+	for _, m := range stream {
+		if m.Event == nil || m.Event.Data.Task == nil {
+			continue
+		}
+		if _, object := m.Event.object(); object != nil {
+			task := m.Event.Data.Task.ID
+			byTask[task] = append(byTask[task], m)
+		}
+	}
+	return byTask
 }

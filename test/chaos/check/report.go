@@ -27,6 +27,16 @@ const (
 	WrongFinalState Class = "wrong final state"
 	// WrongInterruption means that an interruption has the wrong number, or is blamed on one of its victims.
 	WrongInterruption Class = "wrong interruption"
+	// WrongRootCause means that a task's failure is not blamed on the pod that was seen to fail first.
+	WrongRootCause Class = "wrong root cause"
+	// WrongTrimming means that an oversized pod's event does not say that it was trimmed, or what it lacks.
+	WrongTrimming Class = "wrong trimming"
+	// HeldUp means that an event came late, although only other pods' owners were slow.
+	HeldUp Class = "held up"
+	// WrongUsage means that a pod holds its GPUs outside its life, or that a task's usage does not match its pods.
+	WrongUsage Class = "wrong usage"
+	// ChangedByCopy means that an old event that was published again changed a row, a task's usage or an alert.
+	ChangedByCopy Class = "changed by a republished event"
 	// WrongRecord means that a row in Postgres is missing, duplicated, unexpected or out of date.
 	WrongRecord Class = "wrong record"
 	// WrongAlert means that a task has too many or too few alerts, or that a webhook call has the wrong id.
@@ -61,6 +71,21 @@ type Report struct {
 
 	// Records counts the ledger's pods and tasks that have a row in Postgres.
 	Records int
+	// GPUSeconds is the usage of all tasks together.
+	GPUSeconds int
+
+	// RootCauses counts the root causes that were checked, and RootCausesUnseen those that no watcher could know.
+	RootCauses, RootCausesUnseen int
+
+	// Trimmed counts the oversized pods whose failure was published.
+	Trimmed int
+	// Bystanders counts the pods that hung owners must not hold up. LongestBystanderDelay is that of their events.
+	Bystanders            int
+	LongestBystanderDelay time.Duration
+
+	// Copies counts the events that the test published again. ComparedTasks counts the tasks whose records were
+	// compared with those from before.
+	Copies, ComparedTasks int
 
 	// TaskAlerts counts the alerts that were opened for tasks.
 	TaskAlerts int
@@ -81,7 +106,7 @@ func (r *Report) ProblemCount() int {
 	return count
 }
 
-// Summary returns the run's figures in five lines.
+// Summary returns the run's figures, a line for each subject.
 func (r *Report) Summary() string {
 	count := func(class Class) int { return len(r.Problems[class]) }
 	var out strings.Builder
@@ -99,6 +124,17 @@ func (r *Report) Summary() string {
 
 	fmt.Fprintf(&out, "records:  %d pods and tasks, %d wrong on the stream, %d faults in Postgres\n",
 		r.Records, count(WrongFinalState), count(WrongRecord))
+
+	fmt.Fprintf(&out, "clocks:   %d root causes, %d wrong, %d more not seen; ",
+		r.RootCauses, count(WrongRootCause), r.RootCausesUnseen)
+	fmt.Fprintf(&out, "%d GPU-seconds, %d faults in usage\n", r.GPUSeconds, count(WrongUsage))
+
+	fmt.Fprintf(&out, "pods:     %d oversized, %d trimmed wrongly; ", r.Trimmed, count(WrongTrimming))
+	fmt.Fprintf(&out, "%d beside hung owners, published within %s, with %d events held up\n",
+		r.Bystanders, r.LongestBystanderDelay, count(HeldUp))
+
+	fmt.Fprintf(&out, "copies:   %d events published again, %d tasks' records compared, %d changes\n",
+		r.Copies, r.ComparedTasks, count(ChangedByCopy))
 
 	fmt.Fprintf(&out, "alerts:   %d opened for tasks, %d wrong; ", r.TaskAlerts, count(WrongAlert))
 	fmt.Fprintf(&out, "%d events delivered, %d undelivered; ", r.Delivered, count(Undelivered))
@@ -121,3 +157,6 @@ func (r *Report) Describe(limit int) string {
 
 // timeOfDay formats a time as the run's timeline does, so that a problem can be matched with a fault.
 func timeOfDay(t time.Time) string { return t.UTC().Format("15:04:05.000") }
+
+// dateAndTime formats a time that may be far from the run.
+func dateAndTime(t time.Time) string { return t.UTC().Format(time.DateOnly) + " " + timeOfDay(t) }

@@ -111,10 +111,15 @@ func (d *Deployment) AwaitWebhook() {
 // AwaitArchive waits until Postgres answers and has the newest pod event, if there is one.
 func (d *Deployment) AwaitArchive() {
 	d.t.Helper()
+	d.awaitArchived(d.newestEventID("pod"))
+}
+
+// awaitArchived waits until Postgres answers and has the event with an id, unless that is "".
+func (d *Deployment) awaitArchived(id string) {
+	d.t.Helper()
 	// This returns one empty row if the event is archived. Otherwise it returns none, and Scan fails.
 	const query = "SELECT WHERE $1 = '' OR EXISTS (SELECT FROM taskwire.events WHERE id = $1)"
 	ctx := d.t.Context()
-	id := d.newestEventID("pod")
 	d.Await("the archive to catch up", func() error {
 		conn, err := pgx.Connect(ctx, d.Postgres.directURL())
 		if err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/taskwire/taskwire/internal/testenv"
 	"github.com/taskwire/taskwire/internal/testenv/kube"
+	"github.com/taskwire/taskwire/test/chaos/check"
 	"github.com/taskwire/taskwire/test/chaos/workload"
 )
 
@@ -26,18 +27,21 @@ type Options struct {
 
 // Deployment is a running Taskwire, with its servers, its workload and the records of what it has produced.
 type Deployment struct {
-	Kube     *kube.Cluster
-	NATS     *NATS
-	Postgres *Postgres
-	Webhook  *Webhook
-	Recorder *Recorder
-	Driver   *workload.Driver
+	Kube       *kube.Cluster
+	NATS       *NATS
+	Postgres   *Postgres
+	Webhook    *Webhook
+	Conversion *Conversion
+	Recorder   *Recorder
+	Driver     *workload.Driver
 
 	Watchers, Notifiers, Archivers Service
 
 	// Code that injects a fault must record it here if it can cause a gap or a repeated webhook call. Otherwise the
 	// checker reports those as problems. See the fields of the same names in check.Evidence.
 	HistoryLost, NotifierInterrupted Spans
+	// republications needs no lock, because the faults that add to it have one target.
+	republications []check.Republication
 
 	t      *testing.T
 	binary string
@@ -52,9 +56,10 @@ func Start(t *testing.T, opts Options) *Deployment {
 		d.binary = testenv.Binary(t)
 	}
 	d.NATS = startNATS(t, d.logDir)
-	d.Postgres = startPostgres(t)
+	d.Postgres = startPostgres(t, d.logDir)
 	d.Webhook = startWebhook(t)
 	d.Kube = d.startKubernetes()
+	d.Conversion = startConversion(t, d.Kube)
 
 	driver, err := workload.New(d.Kube.Config, opts.Seed)
 	must(t, err)

@@ -45,7 +45,9 @@ func checkLogsForRaces(t *testing.T, dir string) {
 
 // openLog opens a log for appending, so that a process that is restarted keeps one log.
 func openLog(t *testing.T, dir, name string) *os.File {
-	file, err := os.OpenFile(filepath.Join(dir, name+".log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
+	file, err := os.OpenFile(logPath(dir, name), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	must(t, err)
 	return file
 }
+
+func logPath(dir, name string) string { return filepath.Join(dir, name+".log") }

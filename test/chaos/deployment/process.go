@@ -1,6 +1,7 @@
 package deployment
 
 import (
+	"io"
 	"os"
 	"os/exec"
 	"sync/atomic"
@@ -20,6 +21,8 @@ type Process struct {
 	command []string
 	// running is nil while the program is stopped.
 	running atomic.Pointer[child.Process]
+	// pid is that of the last start.
+	pid int
 }
 
 // newProcess returns a process that has not been started. It is killed when the test ends.
@@ -37,15 +40,31 @@ func newProcess(t *testing.T, logDir, name string, command ...string) *Process {
 // Start starts the program, and does not wait for it to be ready.
 func (p *Process) Start() {
 	log := openLog(p.t, p.logDir, p.Name)
-	defer log.Close()
+	// Hiding that the log is a file makes the program write to a pipe, which still works when its disk is full.
+	output := struct{ io.Writer }{log}
 
 	cmd := exec.Command(p.command[0], p.command[1:]...)
 	cmd.Env = []string{} // The developer's own settings must not reach the program.
-	cmd.Stdout = log
-	cmd.Stderr = log
+	cmd.Stdout = output
+	cmd.Stderr = output
 	running, err := child.Start(cmd, syscall.SIGKILL, nil)
 	must(p.t, err)
+	p.pid = cmd.Process.Pid
 	p.running.Store(running)
+	go func() {
+		<-running.Done()
+		_ = log.Close()
+	}()
+}
+
+// Restart terminates the program and starts it again. Here it is no failure if the program has exited by itself.
+func (p *Process) Restart() {
+	select {
+	case <-p.running.Load().Done():
+	default:
+		p.Terminate()
+	}
+	p.Start()
 }
 
 // Pause sends SIGSTOP.

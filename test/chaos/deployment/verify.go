@@ -73,18 +73,30 @@ func (d *Deployment) collectEvidence(policy LossPolicy) check.Evidence {
 		Ledger:              d.Driver.Ledger(),
 		HistoryLost:         d.HistoryLost.all(),
 		NotifierInterrupted: d.NotifierInterrupted.all(),
+		Republications:      d.republications,
 		AllowNoLoss:         policy == AllowNoLoss,
 	}
-	d.Await("the archive to be read", func() (err error) {
-		evidence.Archive, err = check.ReadArchive(d.t.Context(), d.Postgres.directURL())
-		return err
-	})
+	var republishedTasks []string
+	for _, republication := range d.republications {
+		republishedTasks = append(republishedTasks, republication.Tasks...)
+	}
+	evidence.Archive = d.readArchive(republishedTasks)
 	evidence.Calls = d.Webhook.acceptedCalls()
 
 	// The stream is read last, so that it has every event that the archive and the webhook have.
 	d.AwaitRecorder()
 	evidence.Stream = d.Recorder.Messages()
 	return evidence
+}
+
+// readArchive waits until the archive can be read. See [check.ReadArchive] for inFull.
+func (d *Deployment) readArchive(inFull []string) (archive check.Archive) {
+	archiverURL := "http://" + d.Archivers[0].httpAddress
+	d.Await("the archive to be read", func() (err error) {
+		archive, err = check.ReadArchive(d.t.Context(), d.Postgres.directURL(), archiverURL, inFull)
+		return err
+	})
+	return archive
 }
 
 // saveEvidence writes all of the problems, and what they were found in, next to the logs.

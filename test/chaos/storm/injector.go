@@ -4,6 +4,8 @@ import (
 	"errors"
 	"math/rand/v2"
 	"net/http"
+	"sync"
+	"testing"
 	"time"
 
 	"github.com/taskwire/taskwire/internal/testenv"
@@ -13,7 +15,18 @@ import (
 // injector is a deployment together with one target's random source. Its methods are the steps that faults share.
 type injector struct {
 	*deployment.Deployment
+	t    *testing.T
 	rand *rand.Rand
+	// restartOrHang keeps the API server from being restarted while the conversion webhook hangs. The server might not
+	// become ready until the webhook answers. All targets share it.
+	restartOrHang *sync.Mutex
+}
+
+// must ends the test if err is not nil.
+func (in *injector) must(err error) {
+	if err != nil {
+		in.t.Fatal(err)
+	}
 }
 
 // waitSeconds sleeps for a random time between two numbers of seconds. This is what gives a fault its length.

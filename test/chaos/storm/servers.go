@@ -18,6 +18,12 @@ func killPostgres(in *injector) {
 	in.Postgres.Start()
 }
 
+func fillPostgresDisk(in *injector) {
+	repair := in.FillPostgresDisk()
+	in.waitSeconds(2, 5)
+	repair()
+}
+
 // hangWebhook leaves requests unanswered, sometimes for longer than the notifier's time-out of 15 seconds. The notifier
 // cannot know that such a request arrived, so it may send the event again.
 func hangWebhook(in *injector) {
@@ -26,14 +32,25 @@ func hangWebhook(in *injector) {
 	in.breakWebhook(deployment.StatusHang, 8, 22)
 }
 
-func killNATSLeader(in *injector) {
-	var leader *deployment.Process
+func awaitNATSLeader(in *injector) (leader *deployment.Process) {
 	in.Await("the stream to have a leader", func() (err error) {
 		leader, err = in.NATS.Leader()
 		return err
 	})
-	killNATSServer(in, leader)
+	return leader
 }
+
+// fillNATSLeadersDisk returns only when the servers are in sync again, for the same reason as killNATSServer.
+func fillNATSLeadersDisk(in *injector) {
+	leader := awaitNATSLeader(in)
+	in.Logf("filling the disk of %s", leader.Name)
+	repair := in.FillNATSDisk(leader)
+	in.waitSeconds(2, 5)
+	repair()
+	in.AwaitNATSInSync()
+}
+
+func killNATSLeader(in *injector) { killNATSServer(in, awaitNATSLeader(in)) }
 
 func killRandomNATSServer(in *injector) {
 	servers := in.NATS.Servers
@@ -51,6 +68,8 @@ func killNATSServer(in *injector, server *deployment.Process) {
 // restartAPIServer stops the API server with the given function, and starts it again. Half of the time it compacts etcd
 // in between, so that a watcher cannot even list at an old resourceVersion.
 func restartAPIServer(in *injector, stop func(part string)) {
+	in.restartOrHang.Lock()
+	defer in.restartOrHang.Unlock()
 	endSpan := in.HistoryLost.Begin()
 	defer endSpan()
 

@@ -1,7 +1,7 @@
 // Package storm injects faults into a deployment, in a random order that a seed decides.
 //
 // Each part of the deployment is a target with its own list of faults (targets.go). A target gets one fault at a time,
-// and recovers before the next. All the targets get their faults concurrently, so faults on different targets overlap.
+// and recovers before the next. Most targets get their faults concurrently, so faults on different targets overlap.
 package storm
 
 import (
@@ -26,6 +26,8 @@ type Storm struct {
 
 	// round is the number of the current round, counting from one.
 	round uint64
+	// restartOrHang is explained in injector.
+	restartOrHang sync.Mutex
 
 	mu sync.Mutex
 	// injected counts how often each fault has been injected, by its full name.
@@ -61,9 +63,10 @@ func (s *Storm) runRound(targets []target) {
 		s.t.FailNow()
 	}
 
-	// The stream is filled while nothing else is broken. A reader that is down while the stream discards messages
-	// really does lose them.
-	s.injectFaults(streamTarget(s.deployment), s.newInjector(0))
+	in := s.newInjector(0)
+	for _, target := range solitaryTargets(s.deployment) {
+		s.injectFaults(target, in)
+	}
 
 	if s.FaultCount() == 0 {
 		s.t.Fatalf("no fault's name matches %q", s.only)
@@ -73,7 +76,7 @@ func (s *Storm) runRound(targets []target) {
 // newInjector gives a target its own random source for this round, so that other targets cannot affect what it draws.
 func (s *Storm) newInjector(targetNumber uint64) *injector {
 	source := rand.NewPCG(s.seed, s.round<<32|targetNumber)
-	return &injector{Deployment: s.deployment, rand: rand.New(source)}
+	return &injector{Deployment: s.deployment, t: s.t, rand: rand.New(source), restartOrHang: &s.restartOrHang}
 }
 
 // injectFaults goes through a target's faults, in a new random order on each pass.

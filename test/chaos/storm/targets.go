@@ -37,7 +37,13 @@ func concurrentTargets(d *deployment.Deployment) []target {
 		sinkTarget(d),
 		natsTarget(d),
 		apiServerTarget(d),
+		podsTarget(),
 	}
+}
+
+// solitaryTargets returns the targets that get their faults at the end of a round, while nothing else is broken.
+func solitaryTargets(d *deployment.Deployment) []target {
+	return []target{streamTarget(d), bystanderTarget()}
 }
 
 func watcherTarget(d *deployment.Deployment) target {
@@ -87,6 +93,9 @@ func archiverTarget(d *deployment.Deployment) target {
 			{"lost-ack", losePostgresAnswers},
 			{"postgres-hang", hangPostgresConnections},
 			{"kill-postgres", killPostgres},
+			{"disk-full", fillPostgresDisk},
+			{"republish", republish},
+			{"republish-unread", republishUnread},
 		},
 		passes:        2,
 		awaitRecovery: func() { d.Await("the archivers to be ready", d.Archivers.CheckReady) },
@@ -112,6 +121,7 @@ func natsTarget(d *deployment.Deployment) target {
 		faults: interruptingNotifier([]fault{
 			{"kill-leader", killNATSLeader},
 			{"kill-any", killRandomNATSServer},
+			{"disk-full", fillNATSLeadersDisk},
 		}),
 		passes:        2,
 		awaitRecovery: d.AwaitNATSInSync,
@@ -131,7 +141,30 @@ func apiServerTarget(d *deployment.Deployment) target {
 	}
 }
 
-// streamTarget gets its fault at the end of a round, when the other targets have recovered.
+// podsTarget breaks nothing, and so has nothing to recover from. Its pods meet the faults of all the other targets.
+func podsTarget() target {
+	return target{
+		name: "pods",
+		faults: []fault{
+			{"oversized", runOversizedPod},
+			{"skewed-clocks", runSkewedJobs},
+			{"hung-owners", hangOwners},
+		},
+		passes:        3,
+		awaitRecovery: func() {},
+	}
+}
+
+func bystanderTarget() target {
+	return target{
+		name:          "bystander",
+		faults:        []fault{{"hung-owners", hangOwnersBesideBystander}},
+		passes:        1,
+		awaitRecovery: func() {},
+	}
+}
+
+// streamTarget is solitary, because a reader that is down while the stream discards messages really does lose them.
 func streamTarget(d *deployment.Deployment) target {
 	return target{
 		name:          "stream",

@@ -3,7 +3,7 @@
 //
 // A [Driver] runs several writers at once. Each writer makes up scripts from its own seeded random source, and runs
 // them. A script is the list of writes that take one task through its life (script.go). Some tasks are interrupted on
-// the way (interruption.go).
+// the way (interruption.go). A fault can add pods that are hard to handle (oversized.go, clocks.go and owners.go).
 package workload
 
 import (
@@ -43,7 +43,9 @@ func NodeName(index int) string { return fmt.Sprintf("node-%d", index) }
 // Driver writes the workload to one cluster.
 type Driver struct {
 	client kubernetes.Interface
-	seed   uint64
+	// customClient is for CustomKind.
+	customClient rest.Interface
+	seed         uint64
 
 	// batches counts the calls to runWriters.
 	batches atomic.Int64
@@ -57,10 +59,14 @@ type Driver struct {
 // New returns a driver. The seed decides each writer's scripts and the order of their steps, as far as the clock
 // lets it.
 func New(config *rest.Config, seed uint64) (*Driver, error) {
+	customClient, err := newCustomClient(config)
+	if err != nil {
+		return nil, err
+	}
 	config = rest.CopyConfig(config)
 	config.ContentType = runtime.ContentTypeProtobuf // This encoding costs the API server least.
 	client, err := kubernetes.NewForConfig(config)
-	return &Driver{client: client, seed: seed}, err
+	return &Driver{client: client, customClient: customClient, seed: seed}, err
 }
 
 // Writes returns the number of changes made so far.
@@ -104,10 +110,20 @@ func (d *Driver) RunShortLivedPods(ctx context.Context, count int) error {
 }
 
 func (d *Driver) runBarePods(ctx context.Context, count int, end outcome) error {
-	var begun atomic.Int64
+	return d.runScripts(ctx, count, func(w *writer, _ int) script { return w.barePodScript(end, nil) })
+}
+
+// runScripts runs a script for each index below count, as fast as it can. Each writer runs one script at a time.
+func (d *Driver) runScripts(ctx context.Context, count int, newScript func(w *writer, index int) script) error {
+	indexes := make(chan int, count)
+	for index := range count {
+		indexes <- index
+	}
+	close(indexes)
+
 	return d.runWriters(ctx, func(ctx context.Context, w *writer) error {
-		for begun.Add(1) <= int64(count) {
-			for _, step := range w.barePodScript(end, nil) {
+		for index := range indexes {
+			for _, step := range newScript(w, index) {
 				if err := step(ctx); err != nil {
 					return err
 				}

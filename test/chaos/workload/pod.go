@@ -2,10 +2,13 @@ package workload
 
 import (
 	"context"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/taskwire/taskwire/test/chaos/check"
 )
@@ -13,6 +16,7 @@ import (
 const (
 	containerName = "main"
 	image         = "trainer"
+	gpusPerPod    = 8
 	// longGraceSeconds is the grace period of a pod that is terminating until a later step removes it.
 	longGraceSeconds = 3600
 )
@@ -20,17 +24,22 @@ const (
 // pod makes the writes that a pod's creator and the kubelet would make to one pod.
 type pod struct {
 	objectClient
-	// owner is nil for a bare pod, which is its own task.
+	// owner is nil for a pod that decides its task's outcome: a bare pod, or one whose owner cannot be read.
 	owner *job
-	// entry is the pod in the ledger. Only a bare pod has a taskEntry there too.
+	// entry is the pod in the ledger. Only a pod whose owner is nil has a taskEntry there too.
 	entry, taskEntry check.Object
+	// clockSkew is how far the clock of the pod's node is ahead.
+	clockSkew time.Duration
 }
 
 func podSpec(restartPolicy corev1.RestartPolicy) corev1.PodSpec {
+	gpus := corev1.ResourceList{"nvidia.com/gpu": *resource.NewQuantity(gpusPerPod, resource.DecimalSI)}
+	container := corev1.Container{Name: containerName, Image: image}
+	container.Resources.Limits = gpus
 	return corev1.PodSpec{
 		RestartPolicy:                restartPolicy,
 		AutomountServiceAccountToken: new(false),
-		Containers:                   []corev1.Container{{Name: containerName, Image: image}},
+		Containers:                   []corev1.Container{container},
 	}
 }
 
@@ -40,6 +49,7 @@ func (w *writer) newPod(restartPolicy corev1.RestartPolicy, owner *job) *pod {
 	spec.NodeName = NodeName(w.rand.IntN(NodeCount))
 	return &pod{
 		owner: owner,
+		entry: check.Object{GPUs: gpusPerPod},
 		objectClient: objectClient{
 			driver:   w.driver,
 			api:      w.driver.client.CoreV1().RESTClient(),
@@ -52,6 +62,14 @@ func (w *writer) newPod(restartPolicy corev1.RestartPolicy, owner *job) *pod {
 
 func (p *pod) status() *corev1.PodStatus { return &p.object.(*corev1.Pod).Status }
 
+// now returns the time by the clock of the pod's node.
+func (p *pod) now() metav1.Time { return metav1.NewTime(time.Now().Add(p.clockSkew)) }
+
+// setController names the pod's owner, which must have its UID by now.
+func (p *pod) setController(owner metav1.Object, kind schema.GroupVersionKind) {
+	p.object.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(owner, kind)})
+}
+
 // task returns the ledger's entry for the pod's task.
 func (p *pod) task() *check.Object {
 	if p.owner != nil {
@@ -63,7 +81,7 @@ func (p *pod) task() *check.Object {
 // lastWrite returns the write of the pod's latest change.
 func (p *pod) lastWrite() check.Write { return p.entry.Changes[len(p.entry.Changes)-1].Write }
 
-// expectOfPodAndTask expects an event about the pod. For a bare pod, it expects the same event about its task.
+// expectOfPodAndTask expects an event about the pod. If the pod decides for its task, the task gets the same one.
 func (p *pod) expectOfPodAndTask(write check.Write, verb string) {
 	expect(&p.entry, write, verb)
 	if p.owner == nil {
@@ -74,17 +92,18 @@ func (p *pod) expectOfPodAndTask(write check.Write, verb string) {
 func (p *pod) create(ctx context.Context) error {
 	if p.owner != nil {
 		// The reference needs the Job's UID, which was not known until the Job's own step had created it.
-		reference := metav1.NewControllerRef(p.owner.object, batchv1.SchemeGroupVersion.WithKind("Job"))
-		p.object.SetOwnerReferences([]metav1.OwnerReference{*reference})
+		p.setController(p.owner.object, batchv1.SchemeGroupVersion.WithKind("Job"))
 	}
 	write, err := p.createObject(ctx)
 
 	uid, name := string(p.object.GetUID()), p.object.GetName()
-	if p.owner != nil {
-		p.driver.addToLedger(&p.entry, "pod", uid, name, p.owner.entry.UID)
-	} else {
-		p.driver.addToLedger(&p.entry, "pod", uid, name, uid)
-		p.driver.addToLedger(&p.taskEntry, "task", uid, name, uid)
+	taskID, taskName := uid, name
+	if controller := metav1.GetControllerOf(p.object); controller != nil {
+		taskID, taskName = string(controller.UID), controller.Name
+	}
+	p.driver.addToLedger(&p.entry, "pod", uid, name, taskID)
+	if p.owner == nil {
+		p.driver.addToLedger(&p.taskEntry, "task", taskID, taskName, taskID)
 	}
 	p.expectOfPodAndTask(write, "created")
 	expect(&p.entry, write, "scheduled")
@@ -94,9 +113,13 @@ func (p *pod) create(ctx context.Context) error {
 func (p *pod) run(ctx context.Context) error {
 	status := p.status()
 	status.Phase = corev1.PodRunning
-	status.StartTime = new(metav1.Now())
+	status.StartTime = new(p.now())
+	// No scheduler has bound the pod, so the kubelet sets this condition.
+	status.Conditions = []corev1.PodCondition{
+		{Type: corev1.PodScheduled, Status: corev1.ConditionTrue, LastTransitionTime: p.now()},
+	}
 	status.ContainerStatuses = []corev1.ContainerStatus{
-		{Name: containerName, Image: image, Ready: true, State: runningState(metav1.Now())},
+		{Name: containerName, Image: image, Ready: true, State: runningState(p.now())},
 	}
 
 	write, err := p.updateStatus(ctx)
@@ -122,11 +145,11 @@ func (p *pod) restart(ctx context.Context, how exit, at metav1.Time) error {
 }
 
 func (p *pod) succeed(ctx context.Context) error {
-	return p.end(ctx, "succeeded", corev1.PodSucceeded, completed, metav1.Now())
+	return p.end(ctx, "succeeded", corev1.PodSucceeded, completed, p.now())
 }
 
 func (p *pod) fail(ctx context.Context) error {
-	return p.failAt(ctx, plainError, metav1.Now())
+	return p.failAt(ctx, plainError, p.now())
 }
 
 func (p *pod) failAt(ctx context.Context, how exit, at metav1.Time) error {
