@@ -235,3 +235,12 @@ func TestAnEventFromTheFutureHoldsUpNoLaterOne(t *testing.T) {
 	h.awaitArchived()
 	h.wantRows(selectPodStates, "p|failed|f")
 }
+
+// A program that makes its events with eventstest.Sample gives them all the revision 1, and a time in whole seconds.
+func TestEventsOfTheSameVersionAreTakenInOrder(t *testing.T) {
+	running := versioned(podEvent("train", "p", events.StateRunning), 1, hour(1))
+	failed := versioned(podEvent("train", "p", events.StateFailed), 1, hour(1))
+	inOneBatchAndInMany(t, []events.Event{running, failed, running}, func(h *harness) {
+		h.wantRows(selectPodStates, "p|failed|f")
+	})
+}

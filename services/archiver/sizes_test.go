@@ -181,3 +181,19 @@ func TestARecordThatPrintsTooLongIsRefused(t *testing.T) {
 		t.Errorf("got %s with %d bytes", answer.Status, answer.ContentLength)
 	}
 }
+
+func TestAFileOfTooManyTasksIsRefused(t *testing.T) {
+	h := newHarness(t)
+	r := h.start()
+	r.awaitReady()
+	h.sql(`
+		INSERT INTO taskwire.task_usage (
+			task_id, namespace, model, has_several_owners, created_at, live_pods, gpu, cpu, gpu_time, cpu_time
+		)
+		SELECT n, 'ml', '', false, 0, 1, 0, 0, 0, 0 FROM generate_series(1, 100001) n`)
+
+	var refusal api.Error
+	if status := r.get(api.UsagePath+"?by=task&format=csv", &refusal); status != http.StatusUnprocessableEntity {
+		t.Errorf("got %d %v", status, refusal)
+	}
+}

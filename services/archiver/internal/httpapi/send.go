@@ -20,8 +20,8 @@ const (
 	maxUnsentBytes = 64 << 20
 	// An answer is written in chunks. One that is no larger fits in a socket's buffer, and so does not count as unsent.
 	chunkBytes = 64 << 10
-	// minCountedBytes is the least that any other answer counts as. So no more than 32 are being sent, which leaves half
-	// of the requests that package access admits to those with small answers.
+	// minCountedBytes is the least that any other answer counts as. So no more than 32 are being sent, which leaves
+	// half of the requests that package access admits to those with small answers.
 	minCountedBytes = maxUnsentBytes / 32
 
 	// A client has chunkTimeout to take each chunk, and sendTimeout to take them all.

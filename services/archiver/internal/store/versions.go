@@ -38,6 +38,12 @@ func (v version) isOlderThan(next version) bool {
 	return next.observed > v.observed
 }
 
+// isSameAs reports whether an event's version is that of a record that has v, so that only the event's id can say
+// whether it is new.
+func (v version) isSameAs(next version) bool {
+	return next.revision == v.revision && next.observed == v.observed && next.observed >= v.countedAfter
+}
+
 // then returns the version of a record that had v, and has taken an event with version next.
 func (v version) then(next version) version {
 	if !next.isKnown() {

@@ -81,10 +81,9 @@ func eventIDRows(entries []*Entry) []row {
 	})
 }
 
-const (
-	selectAppliedSnapshots = `SELECT role, applied, settled_micros FROM taskwire.repairs WHERE role = ANY($1::text[])`
-	selectPrunedIDs        = `SELECT routine, through_micros FROM taskwire.pruned_ids WHERE routine = ANY($1::boolean[])`
-)
+const selectAppliedSnapshots = `SELECT role, applied, settled_micros FROM taskwire.repairs WHERE role = ANY($1::text[])`
+
+const selectPrunedIDs = `SELECT routine, through_micros FROM taskwire.pruned_ids WHERE routine = ANY($1::boolean[])`
 
 // readMemory also records the entries' ids, all in one round trip.
 func readMemory(ctx context.Context, tx pgx.Tx, entries []*Entry) (memory, error) {
@@ -121,7 +120,7 @@ func readMemory(ctx context.Context, tx pgx.Tx, entries []*Entry) (memory, error
 func (m memory) whyOld(e *Entry) error {
 	event := e.eventVersion()
 	record, isOnRecord := m.records[e.recordKey()]
-	canBeOrdered := event.isKnown() && isOnRecord && !e.isFromTheFuture()
+	canBeOrdered := event.isKnown() && isOnRecord && !e.isFromTheFuture() && !record.isSameAs(event)
 
 	switch {
 	case canBeOrdered && record.isKnown():
