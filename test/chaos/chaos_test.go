@@ -32,7 +32,7 @@ var (
 // end, and the check of a bystander needs an idle machine. So are full disks, which need Linux.
 const shortStormFaults = `watcher/(kill|pause|lost-ack)$` +
 	`|notifier/(kill|lost-ack)` +
-	`|archiver/(kill-|lost-ack|republish)` +
+	`|archiver/(kill-|lost-ack|republish$)` +
 	`|sink/(500|429)` +
 	`|nats/kill-leader` +
 	`|pods/(oversized|skewed-clocks)` +
