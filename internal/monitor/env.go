@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"net/http"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
@@ -18,6 +19,8 @@ type Env struct {
 	// Ready registers the service's readiness check. The check returns nil while the service
 	// does its job, or is a standby that could take over.
 	Ready func(check func() error)
+	// StallAfter is how long work may make no progress before it counts as stalled. Zero means a minute.
+	StallAfter time.Duration
 }
 
 // WithDefaults returns e with each nil field replaced by one that has no effect, so that a

@@ -61,6 +61,8 @@ func (h *harness) startWith(cfg archiver.Config) *replica {
 		Metrics: r.metrics,
 		Mux:     mux,
 		Ready:   func(check func() error) { r.readinessCheck.Store(&check) },
+
+		StallAfter: cfg.StallAfter,
 	}
 
 	ctx, cancel := context.WithCancel(context.Background())

@@ -96,6 +96,7 @@ func TestEveryAlertRuleFiresWhenItShould(t *testing.T) {
 		if !ok {
 			t.Errorf("testdata/alert-rules.yaml has no case for %s", rule.Alert)
 		}
+		delete(cases, rule.Alert)
 		for values, firing := range map[string]int{given.Well: 0, given.Unwell: 1} {
 			query := fmt.Sprintf(`count(ALERTS{alertname=%q, alertstate="firing"}) or vector(0)`, rule.Alert)
 			tests = append(tests, object{
@@ -109,6 +110,9 @@ func TestEveryAlertRuleFiresWhenItShould(t *testing.T) {
 				}},
 			})
 		}
+	}
+	for alert := range cases {
+		t.Errorf("there is no rule %s", alert)
 	}
 
 	dir := t.TempDir()

@@ -40,6 +40,27 @@ func TestAnOutageIsLoggedOnceAndSoIsItsEnd(t *testing.T) {
 	})
 }
 
+func TestALongOutageIsLoggedAgainEveryMinuteWithItsLatestError(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var logged strings.Builder
+		log := zerolog.New(&logged).Level(zerolog.WarnLevel)
+		ctx, cancel := context.WithTimeout(t.Context(), 210*time.Second)
+		defer cancel()
+		failure := errRefused
+
+		_ = retry.Until(ctx, log, "NATS", func() error {
+			err := failure
+			failure = errors.New("no space left")
+			return err
+		})
+
+		reminders := strings.Count(logged.String(), `"error":"no space left","message":"still waiting for NATS after `)
+		if lines := strings.Count(logged.String(), "\n"); reminders != 3 || lines != 4 {
+			t.Errorf("want one warning and three reminders:\n%s", &logged)
+		}
+	})
+}
+
 func TestUsageErrorsAndPermanentErrorsAreNotRetried(t *testing.T) {
 	for _, failure := range []error{usage.Errorf("%w", errRefused), backoff.Permanent(errRefused)} {
 		attempts := 0

@@ -64,3 +64,19 @@ TaskwireRuleFails:
   series: taskwire_notifier_rule_errors_total
   well: 1x40
   unwell: 0x35 1x5
+TaskwireWatcherIsStalled:
+  series: taskwire_watcher_stalled{work="store"}
+  well: 0x37 1x3
+  unwell: 0x30 1x10
+TaskwireArchiverIsStalled:
+  series: taskwire_archiver_stalled{work="ingest"}
+  well: 0x37 1x3
+  unwell: 0x30 1x10
+TaskwireNotifierIsStalled:
+  series: taskwire_notifier_stalled{work="decide"}
+  well: 0x37 1x3
+  unwell: 0x30 1x10
+TaskwireArchiveIsNotPruned:
+  series: taskwire_archiver_prune_failures_total
+  well: 0x20 1x20
+  unwell: 0x10 1x10 2x10 3x10
