@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -23,9 +22,6 @@ const (
 	// readinessPoll is how often `up` looks whether the services are ready, so that it can print its banner.
 	readinessPoll = 20 * time.Millisecond
 )
-
-var errPostgresStopped = errors.New("the private Postgres stopped; its last log lines are above. " +
-	"Start again: nothing is lost")
 
 // upConfig is the settings of `up`.
 type upConfig struct {
@@ -181,14 +177,9 @@ func (a *app) runServices(ctx context.Context, cfg *upConfig, httpServer *monito
 		}
 		return nil
 	})
-	group.Go(func() error {
-		select {
-		case <-cfg.servers.postgresExited:
-			return errPostgresStopped
-		case <-ctx.Done():
-			return nil
-		}
-	})
+	for name, server := range cfg.servers.own {
+		group.Go(func() error { return keepRunning(ctx, name, server, cfg.servers.dataDir, httpServer.Env(name)) })
+	}
 	return group.Wait()
 }
 

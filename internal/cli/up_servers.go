@@ -3,14 +3,15 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"runtime/debug"
-	"slices"
 
 	"github.com/gofrs/flock"
 	"github.com/rs/zerolog"
 
+	"github.com/taskwire/taskwire/internal/embedded/disk"
 	"github.com/taskwire/taskwire/internal/embedded/natsd"
 	"github.com/taskwire/taskwire/internal/embedded/postgres"
 	"github.com/taskwire/taskwire/internal/journal"
@@ -19,6 +20,12 @@ import (
 
 // softMemoryLimit keeps the embedded NATS server's caches from growing unchecked. GOMEMLIMIT overrides it.
 const softMemoryLimit = 1 << 30
+
+// These are the servers' names, in logs and in readiness reports.
+const (
+	natsServer     = "nats"
+	postgresServer = "postgres"
+)
 
 // servers is the NATS server and the Postgres that `up` uses. Each is the user's if its URL is given, and otherwise
 // one that `up` runs itself.
@@ -36,9 +43,8 @@ type servers struct {
 	// clusterDir is the directory that holds this cluster's data. It is empty if both servers are the user's.
 	clusterDir         string
 	hasPrivatePostgres bool
-	// postgresExited is closed when the private Postgres exits. Without one it is nil, and blocks for ever.
-	postgresExited <-chan struct{}
-	stopFuncs      []func()
+	// own has the servers that `up` runs itself, by name.
+	own map[string]ownServer
 }
 
 // lockDataDir creates the data directory and locks it against another `up`. It does nothing if both servers are the
@@ -105,6 +111,12 @@ func (s *servers) start(ctx context.Context, clusterID string, log zerolog.Logge
 		}
 	}
 
+	// NATS cannot recover its store on a full disk, and the services would take the stream for lost.
+	if err := disk.CheckRoom(s.dataDir); err != nil {
+		return fmt.Errorf("--data-dir: %w: make room, or name another directory", err)
+	}
+
+	s.own = map[string]ownServer{}
 	if needsNATS {
 		if err := s.startNATS(ctx, log); err != nil {
 			return err
@@ -124,7 +136,7 @@ func (s *servers) startNATS(ctx context.Context, log zerolog.Logger) error {
 	server, err := natsd.Start(ctx, natsd.Config{
 		Dir:    filepath.Join(s.clusterDir, "nats"),
 		Listen: s.natsListen,
-		Log:    withServiceName(log, "nats"),
+		Log:    withServiceName(log, natsServer),
 	})
 	if errors.Is(err, natsd.ErrListen) {
 		return usage.Errorf("--nats-listen: %w", err)
@@ -133,7 +145,7 @@ func (s *servers) startNATS(ctx context.Context, log zerolog.Logger) error {
 		return err
 	}
 
-	s.stopFuncs = append(s.stopFuncs, server.Stop)
+	s.own[natsServer] = server
 	s.nats.URL = server.URL()
 	return nil
 }
@@ -141,22 +153,21 @@ func (s *servers) startNATS(ctx context.Context, log zerolog.Logger) error {
 func (s *servers) startPostgres(ctx context.Context, log zerolog.Logger) error {
 	server, err := postgres.Start(ctx, postgres.Config{
 		Dir: filepath.Join(s.clusterDir, "postgres"),
-		Log: withServiceName(log, "postgres"),
+		Log: withServiceName(log, postgresServer),
 	})
 	if err != nil {
 		return err
 	}
 
-	s.stopFuncs = append(s.stopFuncs, server.Stop)
+	s.own[postgresServer] = server
 	s.databaseURL = server.URL()
 	s.hasPrivatePostgres = true
-	s.postgresExited = server.Done()
 	return nil
 }
 
-// stop stops the servers that start started, in the reverse order.
+// stop stops the servers that start started.
 func (s *servers) stop() {
-	for _, stop := range slices.Backward(s.stopFuncs) {
-		stop()
+	for _, server := range s.own {
+		server.Stop()
 	}
 }

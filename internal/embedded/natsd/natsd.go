@@ -40,6 +40,9 @@ type Config struct {
 type Server struct {
 	nats *server.Server
 	url  string
+	// cfg has the port that was chosen, if port 0 was asked for.
+	cfg    Config
+	failed <-chan struct{}
 }
 
 // Start returns once the server accepts clients. ctx limits only the start. The server then
@@ -65,12 +68,14 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 	natsServer.SetLogger(log, debug, trace)
 	natsServer.Start()
 
-	s := &Server{nats: natsServer}
+	s := &Server{nats: natsServer, cfg: cfg, failed: log.failed}
 	if err := s.waitReady(ctx, log.fatal); err != nil {
 		s.Stop()
 		return nil, err
 	}
-	s.url = clientURL(host, natsServer.Addr().(*net.TCPAddr).Port)
+	port = natsServer.Addr().(*net.TCPAddr).Port
+	s.cfg.Listen = net.JoinHostPort(host, strconv.Itoa(port))
+	s.url = clientURL(host, port)
 	return s, nil
 }
 
@@ -94,6 +99,20 @@ func serverOptions(host string, port int, dir string) *server.Options {
 
 // URL returns the address for clients on this machine.
 func (s *Server) URL() string { return s.url }
+
+// Failed is closed when the server has given up writing, as it does on a full disk. Only Restart brings it back.
+func (s *Server) Failed() <-chan struct{} { return s.failed }
+
+// Restart stops the server, and starts it again with the same data and address.
+func (s *Server) Restart(ctx context.Context) error {
+	s.Stop()
+	restarted, err := Start(ctx, s.cfg)
+	if err != nil {
+		return err
+	}
+	*s = *restarted
+	return nil
+}
 
 // Stop returns once the port and the files are released. It may be called again.
 func (s *Server) Stop() {

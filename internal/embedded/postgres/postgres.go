@@ -15,7 +15,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -56,13 +55,14 @@ type Config struct {
 
 // Server is a running Postgres.
 type Server struct {
+	dir    string
+	log    zerolog.Logger
+	socket socketDir
+	// lock is nil while the server is stopped.
 	lock    *os.File
-	socket  socketDir
 	process *child.Process
-
-	// shouldRun is true between Start and Stop. An exit during that time is a crash.
-	shouldRun atomic.Bool
-	stopOnce  sync.Once
+	// shouldRun is true from when process is ready until it is stopped. An exit during that time is a crash.
+	shouldRun *atomic.Bool
 }
 
 // Start creates the database if need be, and returns once it accepts clients. ctx limits only
@@ -75,17 +75,30 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 	if err := os.MkdirAll(dir, ownerOnly); err != nil {
 		return nil, unwritableDirError(err)
 	}
-	lock, err := lockDir(ctx, dir, cfg.Log)
-	if err != nil {
-		return nil, err
-	}
 
-	s := &Server{lock: lock}
-	if err := s.start(ctx, dir, cfg.Log); err != nil {
+	s := &Server{dir: dir, log: cfg.Log}
+	if err := s.Restart(ctx); err != nil {
 		s.Stop()
 		return nil, err
 	}
 	return s, nil
+}
+
+// Restart stops the server if it runs, and starts it with the same data and URL.
+func (s *Server) Restart(ctx context.Context) error {
+	s.endProcess()
+	lock, err := lockDir(ctx, s.dir, s.log)
+	if err != nil {
+		return err
+	}
+	s.lock = lock
+	s.shouldRun = new(atomic.Bool)
+
+	if err := s.start(ctx, s.dir, s.log); err != nil {
+		s.endProcess()
+		return err
+	}
+	return nil
 }
 
 func unwritableDirError(err error) error {
@@ -98,17 +111,27 @@ func (s *Server) URL() string { return s.socket.url(databaseName) }
 // Done is closed when the server has exited, whether it was stopped or it crashed.
 func (s *Server) Done() <-chan struct{} { return s.process.Done() }
 
+// Failed is Done. Postgres recovers from the crash of any of its processes but the first, unless that recovery fails.
+func (s *Server) Failed() <-chan struct{} { return s.Done() }
+
 // Stop disconnects the clients, and returns once the server has exited. It may be called more
 // than once. Call it after a crash too, to release the lock.
 func (s *Server) Stop() {
-	s.stopOnce.Do(func() {
-		s.shouldRun.Store(false)
-		if s.process != nil {
-			s.shutDown()
-		}
-		s.socket.removeIfTemporary()
-		_ = s.lock.Close()
-	})
+	s.endProcess()
+	s.socket.removeIfTemporary()
+}
+
+// endProcess shuts the server down and releases the lock. It keeps the socket's directory.
+func (s *Server) endProcess() {
+	if s.lock == nil {
+		return
+	}
+	s.shouldRun.Store(false)
+	if s.process != nil {
+		s.shutDown()
+	}
+	_ = s.lock.Close()
+	s.lock = nil
 }
 
 // shutDown ends the server, in the gentlest way that works.
@@ -133,8 +156,7 @@ func (s *Server) start(ctx context.Context, dir string, log zerolog.Logger) erro
 	if err != nil {
 		return err
 	}
-	s.socket, err = newSocketDir(dir)
-	if err != nil {
+	if err := s.socket.create(dir); err != nil {
 		return err
 	}
 
@@ -177,13 +199,13 @@ func (s *Server) launch(ctx context.Context, programs *runner, dataDir string, l
 	}
 
 	s.shouldRun.Store(true)
-	go s.logIfCrashes(output, log)
+	go logIfCrashes(process, s.shouldRun, output, log)
 	return nil
 }
 
-func (s *Server) logIfCrashes(output *outputLog, log zerolog.Logger) {
-	err := s.process.Wait()
-	if s.shouldRun.Load() {
+func logIfCrashes(process *child.Process, shouldRun *atomic.Bool, output *outputLog, log zerolog.Logger) {
+	err := process.Wait()
+	if shouldRun.Load() {
 		log.Error().Err(err).Str("output", output.tail()).Msg("the private Postgres exited")
 	}
 }

@@ -127,6 +127,21 @@ func TestDataOutlastsStopsAndCrashes(t *testing.T) {
 	}
 }
 
+func TestARestartAfterACrashKeepsTheURL(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "a,b") // The comma sends the socket to a temporary directory.
+	server := startServer(t, dir)
+	url := server.URL()
+	query(t, url, "CREATE TABLE kept AS SELECT 'yes' AS answer")
+
+	must(t, syscall.Kill(serverPID(t, dir), syscall.SIGKILL))
+	<-server.Failed()
+	must(t, server.Restart(t.Context()))
+
+	if got := query(t, url, "SELECT answer FROM kept"); got != "yes" {
+		t.Errorf("read %q back", got)
+	}
+}
+
 func TestAPathTooLongForASocketUsesATemporaryDirectory(t *testing.T) {
 	server := startServer(t, filepath.Join(t.TempDir(), strings.Repeat("long ", 30)+"path"))
 	socketDir := query(t, server.URL(), "SHOW unix_socket_directories")

@@ -24,6 +24,15 @@ type socketDir struct {
 	tempParent string
 }
 
+// create makes the directory. After a restart it is in the same place as before, so that the URL stays the same.
+func (s *socketDir) create(dir string) (err error) {
+	if s.path == "" {
+		*s, err = newSocketDir(dir)
+		return err
+	}
+	return makeEmptyDir(s.path)
+}
+
 // newSocketDir creates a directory for the socket. It prefers one inside dir, which keeps the
 // URL the same from one run to the next. If that path will not do, it uses a temporary one.
 func newSocketDir(dir string) (socketDir, error) {
