@@ -10,8 +10,8 @@ import (
 )
 
 // Env connects a service to its process: Log is its logger, Metrics takes its
-// metrics, Mux its HTTP routes and Ready its readiness check. The zero value is
-// silent and serves nothing.
+// metrics, Mux its HTTP routes and Ready its readiness check. StallAfter is how
+// long its work may make no progress. The zero value is silent and serves nothing.
 type Env = monitor.Env
 
 // NATS says how to reach JetStream: URL, the login (Credentials or NKey), TLS

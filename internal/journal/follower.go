@@ -47,6 +47,8 @@ type Follower struct {
 	caughtUp     atomic.Bool
 	leaderAtWork atomic.Bool
 	obstacle     obstacle
+	// reading is for progress.go.
+	reading progress
 
 	// state and positions are what has been folded so far.
 	state     State

@@ -54,6 +54,9 @@ type Writer struct {
 	stepQueued chan struct{}
 	runEnded   chan struct{}
 
+	// storing and snapshotting are for progress.go.
+	storing, snapshotting progress
+
 	// mu guards the fields of this group.
 	mu    sync.Mutex
 	queue []step
@@ -246,6 +249,7 @@ func (w *Writer) run(ctx context.Context) error {
 		if err := w.processBatch(ctx, next); err != nil {
 			return err
 		}
+		w.storing.advance()
 		moreQueued := w.finishBatch(next)
 		if moreQueued {
 			continue

@@ -24,7 +24,7 @@ type Env struct {
 }
 
 // WithDefaults returns e with each nil field replaced by one that has no effect, so that a
-// service need not check for nil.
+// service need not check for nil, and with the default for StallAfter.
 func (e Env) WithDefaults() Env {
 	if e.Metrics == nil {
 		e.Metrics = prometheus.NewRegistry()
@@ -34,6 +34,9 @@ func (e Env) WithDefaults() Env {
 	}
 	if e.Ready == nil {
 		e.Ready = func(func() error) {}
+	}
+	if e.StallAfter <= 0 {
+		e.StallAfter = defaultStallAfter
 	}
 	return e
 }

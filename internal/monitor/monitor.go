@@ -2,7 +2,7 @@
 // the routes of the services that run in the process.
 //
 // The command calls [Listen] once, and gives each service an [Env] from [Server.Env]. A
-// service reports its readiness through a [Status].
+// service reports its readiness through a [Status], and has a [Watchdog] notice when it stalls.
 package monitor
 
 import (

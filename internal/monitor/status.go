@@ -11,12 +11,10 @@ type Status struct {
 	check atomic.Pointer[func() error]
 }
 
-// NewStatus returns a status that is not ready yet, and hands its check to register, which
-// is usually [Env.Ready].
-func NewStatus(register func(check func() error)) *Status {
+// NewStatus returns a status that is not ready yet.
+func NewStatus() *Status {
 	s := &Status{}
 	s.Waiting("starting")
-	register(s.runCheck)
 	return s
 }
 
@@ -28,7 +26,8 @@ func (s *Status) Waiting(reason string) {
 	s.Use(func() error { return errors.New(reason) })
 }
 
-func (s *Status) runCheck() error {
+// Check runs the present check.
+func (s *Status) Check() error {
 	check := *s.check.Load()
 	return check()
 }

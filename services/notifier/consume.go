@@ -2,6 +2,7 @@ package notifier
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"slices"
 	"time"
@@ -16,6 +17,8 @@ const readBatchSize = 256
 
 // consume reads the stream into the core, from where the previous leader stopped, and stores the records that result.
 func (t *term) consume(ctx context.Context, eval evaluator) error {
+	defer t.watchdog.Watch("decide", t.consumeProgress)()
+
 	// If the takeover found a gap, the reader may flag the same gap on its first message.
 	gapAlreadyHandled := false
 	if t.writer.Discontinuity != "" {
@@ -50,6 +53,12 @@ func (t *term) consume(ctx context.Context, eval evaluator) error {
 			t.consumeMessage(eval, msg, endsBatch)
 		}
 	}
+}
+
+// consumeProgress is a [monitor.Progress]. There is always something to read, since the leader itself stores a marker
+// every two seconds.
+func (t *term) consumeProgress() (steps uint64, pending error) {
+	return t.lastRead.Load().Seq, errors.New("nothing is read from the stream")
 }
 
 // consumeMessage gives one message to the core, and queues the resulting records together with the message's cursor.

@@ -16,6 +16,7 @@ type metrics struct {
 	alerts      *prometheus.CounterVec
 	deliveries  *prometheus.CounterVec
 	ruleErrors  *prometheus.CounterVec
+	stalled     *prometheus.GaugeVec
 }
 
 // newMetrics registers all of the notifier's metrics.
@@ -48,6 +49,10 @@ func newMetrics(registry prometheus.Registerer, currentTerm *atomic.Pointer[term
 			Name: "taskwire_notifier_rule_errors_total",
 			Help: "Times that an expression failed or cost too much, by rule.",
 		}, []string{"rule"}),
+		stalled: factory.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "taskwire_notifier_stalled",
+			Help: "1 while some work is pending and makes no progress.",
+		}, []string{"work"}),
 	}
 }
 
@@ -109,8 +114,8 @@ func (p progressCollector) Collect(out chan<- prometheus.Metric) {
 		out <- gauge(lagSecondsDesc, lag.Seconds())
 	}
 
-	t.mu.Lock()
-	defer t.mu.Unlock()
+	t.workersMu.Lock()
+	defer t.workersMu.Unlock()
 	for name, worker := range t.workers {
 		out <- gauge(sinkLagDesc, worker.Lag().Seconds(), name)
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/taskwire/taskwire/internal/alerting"
 	"github.com/taskwire/taskwire/internal/journal"
 	"github.com/taskwire/taskwire/internal/monitor"
+	"github.com/taskwire/taskwire/internal/util/retry"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
@@ -33,10 +34,11 @@ var notifierRole = journal.Role{
 
 // notifier is the state of one replica, whether it leads or stands by.
 type notifier struct {
-	cfg     Config
-	status  *monitor.Status
-	metrics *metrics
-	stream  *journal.Stream
+	cfg      Config
+	status   *monitor.Status
+	watchdog *monitor.Watchdog
+	metrics  *metrics
+	stream   *journal.Stream
 
 	// loaded is the latest usable version of the rules file. reloaded is signalled when it is replaced.
 	loaded   atomic.Pointer[loadedRules]
@@ -53,10 +55,12 @@ func Run(ctx context.Context, cfg Config) error {
 	cfg.Env = cfg.WithDefaults()
 	n := &notifier{
 		cfg:      cfg,
-		status:   monitor.NewStatus(cfg.Ready),
+		status:   monitor.NewStatus(),
 		reloaded: make(chan struct{}, 1),
 	}
 	n.metrics = newMetrics(cfg.Metrics, &n.currentTerm)
+	n.watchdog = monitor.NewWatchdog(cfg.Env, n.metrics.stalled, n.status.Check)
+	cfg.Ready(n.watchdog.Ready)
 
 	loaded, err := cfg.load()
 	if err != nil {
@@ -67,6 +71,10 @@ func Run(ctx context.Context, cfg Config) error {
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.Go(func() error { return n.watchRules(groupCtx) })
 	group.Go(func() error { return n.connectAndRun(groupCtx) })
+	group.Go(func() error {
+		n.watchdog.Run(groupCtx)
+		return nil
+	})
 	err = group.Wait()
 	if ctx.Err() != nil {
 		return nil
@@ -87,12 +95,16 @@ func (n *notifier) connectAndRun(ctx context.Context) error {
 	if n.cfg.DryRun {
 		return n.dryRun(ctx)
 	}
+	var restarts retry.Restarts
 	for {
+		if err := restarts.Wait(ctx); err != nil {
+			return err
+		}
 		err := n.standByAndLead(ctx)
 		if !errors.Is(err, journal.ErrDeposed) || ctx.Err() != nil {
 			return err
 		}
-		n.status.Waiting("standing by again")
+		n.status.Waiting("standing by again: " + err.Error())
 		n.cfg.Log.Warn().Err(err).Msg("standing by again")
 	}
 }

@@ -33,13 +33,16 @@ type term struct {
 	*notifier
 	writer *journal.Writer
 
-	// mu guards the three fields below. It is held from a call to the core until that call's records are appended,
+	// mu guards the two fields below. It is held from a call to the core until that call's records are appended,
 	// so that records are stored in the order in which the core made them.
 	mu   sync.Mutex
 	core *alerting.Core
-	// sinkCursors and workers are keyed by the sink's name.
+	// sinkCursors is keyed by the sink's name.
 	sinkCursors map[string]journal.Cursor
-	workers     map[string]*runningWorker
+
+	// workers is keyed by the sink's name too. It has a lock of its own, so that /metrics answers if the core is stuck.
+	workersMu sync.Mutex
+	workers   map[string]*runningWorker
 
 	// lastRead is the last message that the core was given, and backlog is how many were waiting behind it.
 	lastRead atomic.Pointer[journal.Cursor]
@@ -52,11 +55,15 @@ func (n *notifier) standByAndLead(ctx context.Context) error {
 	core := n.newCore()
 	follower := n.stream.Follow(notifierRole, core)
 	n.status.Use(follower.Check)
+	stopWatching := n.watchdog.Watch("standby", follower.Progress)
 	writer, err := follower.Lead(ctx, alwaysLead)
+	stopWatching()
 	if err != nil {
 		return err
 	}
 	defer drainAndClose(ctx, writer)
+	defer n.watchdog.Watch("store", writer.StoreProgress)()
+	defer n.watchdog.Watch("snapshot", writer.SnapshotProgress)()
 	n.cfg.Log.Info().Msg("deciding on alerts")
 
 	t := &term{

@@ -29,7 +29,7 @@ type runningWorker struct {
 // superviseWorkers keeps one worker running in the group for each sink, until ctx ends. When the rules are reloaded,
 // it puts them in force, and restarts only the workers whose sinks have changed.
 //
-// Only this goroutine changes t.workers, so it may read the map without holding t.mu.
+// Only this goroutine changes t.workers, so it may read the map without holding t.workersMu.
 func (t *term) superviseWorkers(ctx context.Context, group *errgroup.Group, loaded *loadedRules) error {
 	sendCtx := withGracePeriod(ctx, sendGrace)
 	limiters := map[string]*delivery.RateLimiter{}
@@ -87,13 +87,17 @@ func (t *term) startWorker(ctx, sendCtx context.Context, group *errgroup.Group, 
 	workerCtx, cancel := context.WithCancel(ctx)
 	running := &runningWorker{Worker: worker, cancel: cancel, done: make(chan struct{})}
 
-	t.mu.Lock()
+	t.workersMu.Lock()
 	t.workers[name] = running
+	t.workersMu.Unlock()
+
+	t.mu.Lock()
 	cursor := t.sinkCursors[name]
 	t.mu.Unlock()
 
 	group.Go(func() error {
 		defer close(running.done)
+		defer t.watchdog.Watch("sink "+name, worker.Progress)()
 		err := worker.Run(workerCtx, sendCtx, cursor)
 		if workerCtx.Err() != nil {
 			return nil // It was told to stop, and that must not end the term.
@@ -113,9 +117,9 @@ func (t *term) stopOutdatedWorkers(loaded *loadedRules) {
 		worker.cancel()
 		<-worker.done
 
-		t.mu.Lock()
+		t.workersMu.Lock()
 		delete(t.workers, name)
-		t.mu.Unlock()
+		t.workersMu.Unlock()
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/taskwire/taskwire/internal/monitor"
 	"github.com/taskwire/taskwire/internal/util/usage"
 )
 
@@ -106,7 +107,7 @@ func Identify(ctx context.Context, cfg Config) (Target, error) {
 			"for several, run taskwire watcher beside it with --context a,b")
 	}
 
-	w := &watcher{cfg: cfg}
+	w := &watcher{cfg: cfg, status: monitor.NewStatus()}
 	err := w.connect(ctx)
 	target := Target{ID: hyphenate(w.identity.String())}
 	if w.cluster != nil {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/taskwire/taskwire/internal/monitor"
@@ -30,18 +32,28 @@ func runAll(ctx context.Context, cfg Config) error {
 
 	env := cfg.WithDefaults()
 	metrics := feed.NewCollector(env.Metrics)
+	stalled := promauto.With(env.Metrics).NewGaugeVec(prometheus.GaugeOpts{
+		Name: "taskwire_watcher_stalled",
+		Help: "1 while some work is pending and makes no progress.",
+	}, []string{"cluster", "work"})
+
 	var checks []readinessCheck
 	for _, w := range watchers {
+		w.status = monitor.NewStatus()
 		w.process.Metrics = metrics.For(w.cfg.Cluster)
-		w.status = monitor.NewStatus(func(check func() error) {
-			checks = append(checks, readinessCheck{cluster: w.cfg.Cluster, check: check})
-		})
+		clusterStalled := stalled.MustCurryWith(prometheus.Labels{"cluster": w.cfg.Cluster})
+		w.process.Watchdog = monitor.NewWatchdog(w.cfg.Env, clusterStalled, w.status.Check)
+		checks = append(checks, readinessCheck{cluster: w.cfg.Cluster, check: w.process.Watchdog.Ready})
 	}
 	env.Ready(func() error { return anyReady(checks) })
 
 	group, ctx := errgroup.WithContext(ctx)
 	for _, w := range watchers {
 		group.Go(func() error { return w.run(ctx) })
+		group.Go(func() error {
+			w.process.Watchdog.Run(ctx)
+			return nil
+		})
 	}
 	return group.Wait()
 }

@@ -44,12 +44,17 @@ func (w *watcher) runTerm(ctx context.Context) error {
 	}
 	election := w.startElection(canLead, follower.Vacant, endTerm)
 
+	watchdog := w.process.Watchdog
+	stopWatching := watchdog.Watch("standby", follower.Progress)
 	writer, err := follower.Lead(ctx, election.mayLead)
+	stopWatching()
 	if err != nil {
 		election.release()
 		return causeOr(ctx, err)
 	}
 	defer stepAside(ctx, writer, election)
+	defer watchdog.Watch("store", writer.StoreProgress)()
+	defer watchdog.Watch("snapshot", writer.SnapshotProgress)()
 	go endTermWhenDeposed(ctx, writer, election, endTerm)
 
 	// Lead.

@@ -104,13 +104,17 @@ func (w *watcher) run(ctx context.Context) error {
 }
 
 func (w *watcher) runTerms(ctx context.Context) error {
+	var restarts retry.Restarts
 	for {
+		if err := restarts.Wait(ctx); err != nil {
+			return err
+		}
 		err := w.runTerm(ctx)
 		if !errors.Is(err, journal.ErrDeposed) || ctx.Err() != nil {
 			return err
 		}
 		w.cfg.Log.Warn().Err(err).Msg("standing by again")
-		w.status.Waiting("standing by again")
+		w.status.Waiting("standing by again: " + err.Error())
 
 		if errors.Is(err, errLeaseLost) {
 			if err := retry.Sleep(ctx, pauseAfterLostLease); err != nil {
@@ -142,6 +146,7 @@ func (w *watcher) connect(ctx context.Context) error {
 			return err
 		}
 
+		w.status.Waiting(err.Error())
 		if attempt == 1 {
 			w.cfg.Log.Error().Err(err).Msg("going on with the other clusters")
 		}

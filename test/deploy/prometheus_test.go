@@ -29,7 +29,7 @@ var (
 	// labelValues is Grafana's own function for the choices of a variable.
 	labelValues = regexp.MustCompile(`^label_values\((.+), (\w+)\)$`)
 	// threshold is the end of an alert rule. The rest must have data even while all is well.
-	threshold = regexp.MustCompile(`(?s) (>|==) [\d *]+$|\nunless .*`)
+	threshold = regexp.MustCompile(`(?s) (>|==) [\d *.]+$|\nunless .*`)
 )
 
 // needTrouble are metrics that have no series until something goes wrong that this test does not stage, or that

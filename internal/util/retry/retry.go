@@ -1,5 +1,5 @@
 // Package retry waits for servers that are not up yet, or are away for a moment. [Until] repeats a call with
-// exponential backoff, and logs the outage once however long it lasts.
+// exponential backoff, and logs the outage when it begins and then once a minute.
 package retry
 
 import (
@@ -18,6 +18,10 @@ const (
 	firstPause = 100 * time.Millisecond
 	// longestUntilPause is short, so that a service notices soon that its server is back.
 	longestUntilPause = 2 * time.Second
+	// remindEvery is how often an outage that lasts is logged again.
+	remindEvery = time.Minute
+	// longestRestartPause is about the longest pause of a [Restarts].
+	longestRestartPause = 5 * time.Second
 )
 
 // Backoff returns pauses that grow from 100 ms to longest. It never gives up.
@@ -29,8 +33,8 @@ func Backoff(longest time.Duration) backoff.BackOff {
 	)
 }
 
-// Until calls try until it succeeds. It logs the first failure as the warning "waiting for <what>", later failures
-// at debug level, and then the recovery.
+// Until calls try until it succeeds. It logs the first failure as the warning "waiting for <what>", the latest one
+// as a warning once a minute, the others at debug level, and then the recovery.
 //
 // It stops early if try returns a usage error or one wrapped by [backoff.Permanent], and returns that error. It also
 // stops when ctx ends, with an error for which errors.Is(err, ctx.Err()) holds. If an attempt had failed before ctx
@@ -38,6 +42,7 @@ func Backoff(longest time.Duration) backoff.BackOff {
 func Until(ctx context.Context, log zerolog.Logger, what string, try func() error) error {
 	pauses := Backoff(longestUntilPause)
 	var lastFailure error
+	var began, warnedAt time.Time
 	for {
 		err := try()
 		if err == nil {
@@ -57,11 +62,17 @@ func Until(ctx context.Context, log zerolog.Logger, what string, try func() erro
 			return interrupted(ctx, what, lastFailure)
 		}
 
-		level := zerolog.DebugLevel
-		if lastFailure == nil {
-			level = zerolog.WarnLevel
+		switch {
+		case lastFailure == nil:
+			log.Warn().Err(err).Msg("waiting for " + what)
+			began = time.Now()
+			warnedAt = began
+		case time.Since(warnedAt) >= remindEvery:
+			log.Warn().Err(err).Msgf("still waiting for %s after %s", what, time.Since(began).Round(time.Second))
+			warnedAt = time.Now()
+		default:
+			log.Debug().Err(err).Msg("waiting for " + what)
 		}
-		log.WithLevel(level).Err(err).Msg("waiting for " + what)
 		lastFailure = err
 
 		if Sleep(ctx, pauses.NextBackOff()) != nil {
@@ -93,6 +104,27 @@ func interrupted(ctx context.Context, what string, lastFailure error) error {
 		return ctx.Err()
 	}
 	return &InterruptedError{What: what, LastFailure: lastFailure, contextErr: ctx.Err()}
+}
+
+// Restarts paces a loop that starts some work again whenever it ends, so that work which keeps failing at once does
+// not spin. The zero value is ready to use.
+type Restarts struct {
+	pauses    backoff.BackOff
+	startedAt time.Time
+}
+
+// Wait is called before each start. It returns at once the first time, and after work that lasted. Otherwise it pauses,
+// for longer each time. If ctx ends first, it returns ctx's error.
+func (r *Restarts) Wait(ctx context.Context) error {
+	var pause time.Duration
+	if time.Since(r.startedAt) > longestRestartPause {
+		r.pauses = Backoff(longestRestartPause)
+	} else {
+		pause = r.pauses.NextBackOff()
+	}
+	err := Sleep(ctx, pause)
+	r.startedAt = time.Now()
+	return err
 }
 
 // Sleep waits for d. If ctx ends first, it returns ctx's error.

@@ -8,7 +8,7 @@
 //
 // ingest.go starts everything, and loop.go is the main loop. That takes batches
 // from reader.go and stores them with write.go. rollback.go notices a database that
-// has gone back in time, and status.go keeps the metrics and readiness.
+// has gone back in time, and status.go keeps the metrics, readiness and progress.
 package ingest
 
 import (
@@ -43,6 +43,8 @@ type ingester struct {
 	// standbyUntil is when to start reading again. It is pushed back each time
 	// another archiver is seen to have moved the position.
 	standbyUntil time.Time
+	// failedWrites counts the batches in a row that could not be stored.
+	failedWrites int
 	// cursorSavedAt is when the position was last copied to NATS.
 	cursorSavedAt time.Time
 }
@@ -62,6 +64,10 @@ func Run(ctx context.Context, env services.Env, nats services.NATS, db *store.St
 	streamOpened := make(chan struct{})
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
+		in.status.watchdog.Run(ctx)
+		return nil
+	})
+	group.Go(func() error {
 		stream, err := journal.Open(ctx, nats, in.log)
 		if err != nil {
 			return err
@@ -76,7 +82,7 @@ func Run(ctx context.Context, env services.Env, nats services.NATS, db *store.St
 			return err
 		}
 		group.Go(func() error {
-			repair.Run(ctx, db, in.stream, in.log, in.status.repairs, in.status.ready)
+			repair.Run(ctx, db, in.stream, in.log, in.status.repairs, in.status.ready, in.status.setRepairError)
 			return nil
 		})
 		return in.loop(ctx)

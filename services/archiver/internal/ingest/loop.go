@@ -3,9 +3,11 @@ package ingest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/taskwire/taskwire/internal/journal"
 	"github.com/taskwire/taskwire/internal/util/retry"
@@ -51,11 +53,20 @@ func (in *ingester) tryStep(ctx context.Context) error {
 	if err != nil {
 		in.stopReading()
 		in.resumed = false
-		in.status.setWriterError(errors.New("cannot write to Postgres"))
+		in.status.setWriterError(cannotWrite(err))
 		return err
 	}
 	in.status.setWriterError(nil)
 	return nil
+}
+
+// cannotWrite words an error for the readiness check, which needs no token. Postgres's
+// own message can quote addresses and data, so only the log has that.
+func cannotWrite(err error) error {
+	if pgErr, fromServer := errors.AsType[*pgconn.PgError](err); fromServer {
+		return fmt.Errorf("cannot write to Postgres (SQLSTATE %s)", pgErr.Code)
+	}
+	return errors.New("cannot write to Postgres")
 }
 
 // step writes one batch. If there is none, or the position was not where it was

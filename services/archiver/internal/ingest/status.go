@@ -3,6 +3,7 @@ package ingest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/taskwire/taskwire/internal/journal"
+	"github.com/taskwire/taskwire/internal/monitor"
 	"github.com/taskwire/taskwire/internal/util/retry"
 	"github.com/taskwire/taskwire/services"
 	"github.com/taskwire/taskwire/services/archiver/internal/repair"
@@ -18,13 +20,14 @@ import (
 // streamPollInterval is how often the end of the stream is looked up.
 const streamPollInterval = time.Second
 
-// status is what the archiver tells its operators: metrics and readiness.
+// status is what the archiver tells its operators: metrics, readiness and progress.
 type status struct {
 	eventsWritten prometheus.Counter
 	setAside      prometheus.Counter
 	streamGaps    prometheus.Counter
 	databaseGaps  prometheus.Counter
 	repairs       repair.Metrics
+	watchdog      *monitor.Watchdog
 
 	mu sync.Mutex
 	// position is the last message archived, and streamEnd the last one on the stream.
@@ -34,6 +37,10 @@ type status struct {
 	// read. The archiver is ready while both are nil.
 	writerErr error
 	streamErr error
+	// positionMoves counts the changes of position, by this archiver or another.
+	positionMoves uint64
+	// repairErr is why the last try to report gaps and apply snapshots failed.
+	repairErr error
 }
 
 // newStatus registers the metrics and the readiness check.
@@ -69,8 +76,40 @@ func newStatus(env services.Env) *status {
 		Help: "Messages on the stream after the archive's position.",
 	}, s.lag)
 
-	env.Ready(s.ready)
+	stalled := metrics.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "stalled",
+		Help: "1 while some work is pending and makes no progress.",
+	}, []string{"work"})
+	s.watchdog = monitor.NewWatchdog(env, stalled, s.ready)
+	s.watchdog.Watch("ingest", s.ingestProgress)
+	s.watchdog.Watch("repair", s.repairProgress)
+
+	env.Ready(s.watchdog.Ready)
 	return s
+}
+
+// ingestProgress is a [monitor.Progress].
+func (s *status) ingestProgress() (steps uint64, pending error) {
+	if lag := s.lag(); lag > 0 {
+		pending = errors.Join(fmt.Errorf("%.0f messages wait on the stream", lag), s.ready())
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.positionMoves, pending
+}
+
+// repairProgress is a [monitor.Progress]. New events are still archived while a repair
+// fails, so the API stays in service.
+func (s *status) repairProgress() (steps uint64, pending error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return 0, monitor.StayReady(s.repairErr)
+}
+
+func (s *status) setRepairError(err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.repairErr = err
 }
 
 // lag is the number of messages that are not archived yet.
@@ -103,6 +142,9 @@ func (s *status) ready() error {
 func (s *status) setPosition(position journal.Cursor) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if position != s.position {
+		s.positionMoves++
+	}
 	s.position = position
 }
 

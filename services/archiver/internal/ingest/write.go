@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/taskwire/taskwire/internal/util/text"
@@ -14,34 +15,68 @@ const (
 	maxLoggedReason  = 512
 )
 
-// write stores a batch. When Postgres refuses the data it does not say which row
-// is at fault, so the batch is halved until the bad message is alone. That message
-// is then stored in the table set_aside.
+// write stores a batch, usually in one transaction.
+//
+// A write may fail because it is too large, as when it runs into a time-out. One failure is
+// more likely an outage, but each further one in a row halves the transactions.
 func (in *ingester) write(ctx context.Context, batch []store.Entry) error {
-	newEvents, err := in.db.Write(ctx, in.position, batch)
-	if err == nil {
-		in.setPosition(batch[len(batch)-1].Cursor)
-		in.reportStored(batch, newEvents)
-		return nil
+	halvings := max(in.failedWrites-1, 0)
+	err := in.writeInParts(ctx, batch, max(len(batch)>>halvings, 1))
+	if err == nil || errors.Is(err, store.ErrPositionMoved) {
+		in.failedWrites = 0
+	} else {
+		in.failedWrites++
 	}
-	if !store.IsDataError(err) {
-		return err
-	}
+	return err
+}
 
-	if len(batch) > 1 {
-		half := len(batch) / 2
-		if err := in.write(ctx, batch[:half]); err != nil {
+// writeInParts stores entries in transactions of at most maxPart.
+//
+// When Postgres refuses the data it does not say which row is at fault, so the part is halved
+// until the bad message is alone. That message is stored in the table set_aside. The parts grow
+// again only as they succeed, so each message in a run of bad ones costs two transactions.
+func (in *ingester) writeInParts(ctx context.Context, entries []store.Entry, maxPart int) error {
+	size := maxPart
+	for len(entries) > 0 {
+		part := entries[:min(size, len(entries))]
+		err := in.writePart(ctx, part)
+		switch {
+		case err == nil:
+			size = min(2*size, maxPart)
+		case !store.IsDataError(err):
 			return err
+		case len(part) > 1:
+			size = len(part) / 2
+			continue
+		default:
+			if err := in.setAside(ctx, part[0], err); err != nil {
+				return err
+			}
 		}
-		return in.write(ctx, batch[half:])
+		entries = entries[len(part):]
 	}
+	return nil
+}
 
-	bad := &batch[0]
-	if bad.SetAsideReason != nil { // Postgres refuses it even in set_aside.
+// setAside stores a message that Postgres has refused in the table set_aside. If it is
+// refused there too, the database is at fault, and the message waits on the stream.
+func (in *ingester) setAside(ctx context.Context, bad store.Entry, refusal error) error {
+	bad.SetAsideReason = fmt.Errorf("refused by Postgres: %w", refusal)
+	if err := in.writePart(ctx, []store.Entry{bad}); err != nil {
 		return fmt.Errorf("set aside message %d: %w", bad.Cursor.Seq, err)
 	}
-	bad.SetAsideReason = fmt.Errorf("refused by Postgres: %w", err)
-	return in.write(ctx, batch)
+	return nil
+}
+
+// writePart stores entries in one transaction.
+func (in *ingester) writePart(ctx context.Context, part []store.Entry) error {
+	newEvents, err := in.db.Write(ctx, in.position, part)
+	if err != nil {
+		return err
+	}
+	in.setPosition(part[len(part)-1].Cursor)
+	in.reportStored(part, newEvents)
+	return nil
 }
 
 // reportStored counts and logs what a batch held. It runs only after the commit,

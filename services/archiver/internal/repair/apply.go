@@ -9,8 +9,16 @@ import (
 	"github.com/taskwire/taskwire/services/archiver/internal/store"
 )
 
-// batchSize is how many of a snapshot's objects are written in one transaction.
-const batchSize = 500
+const (
+	// batchSize is how many of a snapshot's objects are written in one transaction.
+	batchSize = 500
+	// maxLeftOut is how many of a snapshot's objects Postgres may refuse. The record of an
+	// object that is left out ends as if the object were gone, so with more than a few it
+	// is better to wait for the next snapshot.
+	maxLeftOut = 100
+)
+
+var errTooManyRefused = errors.New("too many of its objects were refused by Postgres")
 
 // applyNewest applies the best of one role's snapshots, if any will do. It takes
 // the stamp of the last snapshot applied, and returns what that is afterwards.
@@ -26,6 +34,10 @@ func (r *repairer) applyNewest(
 	if errors.Is(err, store.ErrPositionMoved) {
 		// Another archiver got there first, or the database was restored. The next
 		// pass shows what is still needed.
+		return applied, nil
+	}
+	if errors.Is(err, errTooManyRefused) || store.IsDataError(err) {
+		r.passOver(chosen.name, err) // Applying it again would fail again.
 		return applied, nil
 	}
 	if err != nil {
@@ -44,6 +56,7 @@ func (r *repairer) apply(ctx context.Context, chosen snapshot, position journal.
 
 	var batch []*events.Event
 	objects := 0
+	r.leftOut = 0
 	_, err = r.stream.ReadSnapshot(ctx, chosen.name, func(object *events.Event, _ []byte) error {
 		if object == nil {
 			return nil // The record holds only the role's private state.
@@ -64,6 +77,9 @@ func (r *repairer) apply(ctx context.Context, chosen snapshot, position journal.
 	if err := r.write(ctx, repair, batch); err != nil {
 		return err
 	}
+	if mostWereLeftOut := 2*r.leftOut > objects; mostWereLeftOut {
+		return errTooManyRefused
+	}
 
 	gone, err := repair.Finish(ctx)
 	if err != nil {
@@ -83,6 +99,10 @@ func (r *repairer) write(ctx context.Context, repair store.Repair, batch []*even
 	}
 	if len(batch) == 1 {
 		r.log.Warn().Err(err).Str("object", batch[0].Subject).Msg("left an object of a snapshot out")
+		r.leftOut++
+		if r.leftOut > maxLeftOut {
+			return errTooManyRefused
+		}
 		return nil
 	}
 

@@ -71,8 +71,7 @@ func (r *repairer) verifiedHeader(ctx context.Context, name string) (*journal.Sn
 
 	header, err := r.stream.ReadSnapshot(ctx, name, nil)
 	if errors.Is(err, journal.ErrDamaged) || errors.Is(err, errors.ErrUnsupported) {
-		r.log.Warn().Err(err).Str("snapshot", name).Msg("passed over a snapshot")
-		r.headers[name] = nil
+		r.passOver(name, err)
 		return nil, nil
 	}
 	if err != nil {
@@ -80,6 +79,12 @@ func (r *repairer) verifiedHeader(ctx context.Context, name string) (*journal.Sn
 	}
 	r.headers[name] = &header
 	return &header, nil
+}
+
+// passOver keeps a snapshot from being chosen again.
+func (r *repairer) passOver(name string, reason error) {
+	r.log.Warn().Err(reason).Str("snapshot", name).Msg("passed over a snapshot")
+	r.headers[name] = nil
 }
 
 // forgetDeletedSnapshots keeps only the headers of the snapshots that still exist.

@@ -34,6 +34,9 @@ import (
 const (
 	// pollInterval is how often the database is checked for work.
 	pollInterval = time.Second
+	// longestFailurePause is about the most that failures add to pollInterval. Each try
+	// may read a whole snapshot.
+	longestFailurePause = 30 * time.Second
 	// idleInterval is how often NATS is checked for a new role's snapshots while no
 	// known role needs one.
 	idleInterval = 10 * time.Second
@@ -56,17 +59,20 @@ type repairer struct {
 	// headers caches, by name, the header of each snapshot that has been verified.
 	// It holds nil for a snapshot that cannot be used.
 	headers map[string]*journal.Snapshot
+	// leftOut counts the objects that Postgres has refused of the snapshot being applied.
+	leftOut int
 	// idleState is the last state in which no snapshot was needed, and
 	// idleConfirmedAt is when that was last checked against NATS.
 	idleState       store.RepairState
 	idleConfirmedAt time.Time
 }
 
-// Run reports gaps and applies snapshots until ctx ends. It does not log its own
-// failures while healthy returns an error, since that outage is already reported.
+// Run reports gaps and applies snapshots until ctx ends. After each try it calls report
+// with the error, or nil. A failure does not count while healthy returns an error, since
+// that outage is already reported.
 func Run(
 	ctx context.Context, db *store.Store, stream *journal.Stream,
-	log zerolog.Logger, metrics Metrics, healthy func() error,
+	log zerolog.Logger, metrics Metrics, healthy func() error, report func(error),
 ) {
 	r := &repairer{
 		db:      db,
@@ -75,16 +81,27 @@ func Run(
 		metrics: metrics,
 		headers: map[string]*journal.Snapshot{},
 	}
-	warned := false // A run of failures is logged once.
+	failurePauses := retry.Backoff(longestFailurePause)
+	wasFailing := false
 	for {
 		err := errors.Join(r.reportGaps(ctx), r.applySnapshots(ctx))
+		if ctx.Err() != nil || healthy() != nil {
+			err = nil
+		}
+		report(err)
+
+		pause := pollInterval
 		if err == nil {
-			warned = false
-		} else if !warned && ctx.Err() == nil && healthy() == nil {
-			warned = true
+			failurePauses.Reset()
+		} else {
+			pause += failurePauses.NextBackOff()
+		}
+		if err != nil && !wasFailing {
 			log.Warn().Err(err).Msg("cannot report gaps or apply snapshots; trying again")
 		}
-		if retry.Sleep(ctx, pollInterval) != nil {
+		wasFailing = err != nil
+
+		if retry.Sleep(ctx, pause) != nil {
 			return
 		}
 	}

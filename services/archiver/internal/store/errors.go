@@ -26,6 +26,7 @@ var (
 
 // These are Postgres's error codes (SQLSTATEs). A class is the first two characters of a code.
 const (
+	classCardinalityViolation = "21"
 	classDataException        = "22"
 	classConstraintViolation  = "23"
 	classInvalidAuthorization = "28"
@@ -44,7 +45,7 @@ const (
 // IsDataError reports whether Postgres refused the data itself, so that sending it
 // again would fail again.
 func IsDataError(err error) bool {
-	return hasCode(err, classDataException, classConstraintViolation, classProgramLimit)
+	return hasCode(err, classCardinalityViolation, classDataException, classConstraintViolation, classProgramLimit)
 }
 
 // IsTooLarge reports whether a query was given up because of the size of its answer.

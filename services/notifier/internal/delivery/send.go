@@ -78,6 +78,9 @@ func (w *Worker) taskLink(event *events.Event) string {
 // sendWithRetries tries until the sink accepts the message or refuses it for good, and returns nil either way. It
 // returns an error only if ctx ends first.
 func (w *Worker) sendWithRetries(ctx, sendCtx context.Context, msg *sink.Message) error {
+	w.progress.waitForSink(errSending)
+	defer w.progress.advance()
+
 	backoff := retry.Backoff(maxBackoff)
 	hasFailed := false
 	var pause time.Duration
@@ -110,7 +113,9 @@ func (w *Worker) sendWithRetries(ctx, sendCtx context.Context, msg *sink.Message
 			return nil
 		}
 
-		// Only the first failure is logged, and not even that if a shutdown may have caused it.
+		// Only the first failure is logged here, and not even that if a shutdown may have caused it. The watchdog logs
+		// the latest one for as long as the sink is down.
+		w.progress.waitForSink(err)
 		if !hasFailed && ctx.Err() == nil {
 			w.Log.Warn().Err(err).Msg("waiting for the sink; its alerts are kept")
 		}

@@ -7,6 +7,7 @@
 // Read worker.go first: it has the loop and moves the cursor. send.go retries one message, ratelimit.go spaces the
 // calls out, digest.go turns a burst of alerts into one message, and logs.go finds the log lines to show.
 // deferred.go retries a mail for the recipients that its server put off.
+// progress.go tells a worker that is stuck from one that waits for its sink.
 package delivery
 
 import (
@@ -84,6 +85,7 @@ type Worker struct {
 
 	// doneUpToNanos is when the last message that the worker has finished with was stored.
 	doneUpToNanos atomic.Int64
+	progress      progress
 }
 
 // Run delivers the alerts that follow a cursor, until ctx ends or there is an error that waiting cannot fix.
@@ -106,6 +108,7 @@ func (w *Worker) Run(ctx, sendCtx context.Context, after journal.Cursor) error {
 			return err
 		}
 		if stored != nil {
+			w.progress.advance()
 			if err := w.handle(ctx, sendCtx, stored); err != nil {
 				return err
 			}

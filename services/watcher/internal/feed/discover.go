@@ -23,6 +23,8 @@ const (
 
 // runDiscovery starts a watch for each wanted kind that the cluster has, or gains later, until ctx ends.
 func (w *Watches) runDiscovery(ctx context.Context) error {
+	defer w.feed.Watchdog.Watch("discovery", w.checkDiscovery)()
+
 	complete := w.addWantedKinds(ctx, addedAtStart)
 	// The pods are listed even if discovery failed. One API group that does not answer must not hold them up.
 	close(w.discovered)
@@ -79,6 +81,7 @@ func (w *Watches) addWantedKinds(ctx context.Context, when addedWhen) (complete 
 		}
 	}
 
+	w.discovery.setFailure(err)
 	if err != nil {
 		w.feed.Log.Debug().Err(err).Msg("discovery failed")
 	}

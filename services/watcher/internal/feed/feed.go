@@ -26,6 +26,7 @@ import (
 
 	"github.com/taskwire/taskwire/internal/journal"
 	"github.com/taskwire/taskwire/internal/journal/record"
+	"github.com/taskwire/taskwire/internal/monitor"
 	"github.com/taskwire/taskwire/internal/normalize"
 	"github.com/taskwire/taskwire/pkg/events"
 	"github.com/taskwire/taskwire/services/watcher/internal/logtail"
@@ -48,6 +49,8 @@ type Process struct {
 	Name    string
 	Log     zerolog.Logger
 	Metrics *Metrics
+	// Watchdog may be nil.
+	Watchdog *monitor.Watchdog
 
 	// revision numbers the events about the watcher itself.
 	revision atomic.Uint64

@@ -144,6 +144,7 @@ func (rw *resourceWatch) observePages(
 			return fmt.Errorf("the list holds a %T", item)
 		}
 		listedUIDs[string(object.GetUID())] = true
+		rw.progress.noteListed(len(listedUIDs))
 		return rw.observe(ctx, objectVersion{obs: normalize.Observation{Object: object, Origin: request.origin}})
 	}
 

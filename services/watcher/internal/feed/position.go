@@ -153,6 +153,7 @@ func (rw *resourceWatch) moveTo(read resumePoint) {
 	if rw.replay.through != "" && !normalize.Older(read.version, rw.replay.through) {
 		rw.replay = replay{}
 	}
+	rw.progress.advance()
 }
 
 // storePosition moves the position when there is no observation to store it with, as after a bookmark.

@@ -76,6 +76,7 @@ type resourceWatch struct {
 	failingSince atomic.Pointer[time.Time]
 	// forbidden is set while we lack the permission to list or watch.
 	forbidden atomic.Bool
+	progress  progress
 }
 
 func (w *Watches) newResourceWatch(resource cluster.Resource, namespace string, when addedWhen) *resourceWatch {
@@ -136,6 +137,8 @@ func (rw *resourceWatch) covers(object normalize.KnownObject) bool {
 // run lists and watches until the term ends, or until the kind is removed from the cluster. It retries all errors of
 // the API server.
 func (rw *resourceWatch) run(ctx context.Context) error {
+	defer rw.feed.Watchdog.Watch("watch "+rw.key, rw.checkProgress)()
+
 	retryBackoff := retry.Backoff(maxRetryPause)
 	forbiddenBackoff := retry.Backoff(maxForbiddenPause)
 	for {
@@ -155,8 +158,10 @@ func (rw *resourceWatch) run(ctx context.Context) error {
 		// is followed by a pause even if there was no error, so that this loop cannot spin.
 		madeProgress := verb == verbList || lasted
 		if err == nil && madeProgress {
+			rw.progress.advance()
 			continue
 		}
+		rw.progress.setFailure(err)
 
 		backoff := retryBackoff
 		switch {

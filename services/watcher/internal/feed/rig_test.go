@@ -23,6 +23,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/taskwire/taskwire/internal/journal"
+	"github.com/taskwire/taskwire/internal/monitor"
 	"github.com/taskwire/taskwire/internal/normalize"
 	"github.com/taskwire/taskwire/pkg/events"
 	"github.com/taskwire/taskwire/services/watcher/internal/cluster"
@@ -40,6 +41,7 @@ type rig struct {
 	// scope and mustRelist are what the next term starts with.
 	scope      feed.Scope
 	mustRelist bool
+	watchdog   *monitor.Watchdog
 
 	// watches are the present term's, and stop ends that term.
 	watches *feed.Watches
@@ -72,6 +74,8 @@ func (r *rig) start() {
 		Name:    "watcher-1",
 		Log:     zerolog.Nop(),
 		Metrics: feed.NewCollector(prometheus.NewRegistry()).For("test"),
+
+		Watchdog: r.watchdog,
 	}
 	f := feed.New(process, r.core, r.journal)
 	watches := f.NewWatches(r.cluster, r.scope, r.journal.storedPositions(), r.mustRelist)

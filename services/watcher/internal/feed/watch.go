@@ -70,7 +70,9 @@ func (rw *resourceWatch) watch(ctx context.Context) error {
 
 	lastChange := activity.openedAt
 	for {
+		rw.progress.setListening(true)
 		change, open := stream.Next()
+		rw.progress.setListening(false)
 		if errors.Is(context.Cause(requestCtx), errSilent) {
 			rw.wasSilent = true
 			return errSilent

@@ -64,6 +64,7 @@ type Watches struct {
 	groupCtx context.Context
 	// discovered is closed after the first try at discovery.
 	discovered chan struct{}
+	discovery  progress
 	// ownerDiscoveries are the searches under way for kinds that pods have named as their owners.
 	ownerDiscoveries singleflight.Group
 	// readinessChecks is the request under way that asks whether the API server is ready.

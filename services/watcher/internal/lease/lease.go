@@ -63,6 +63,8 @@ type Campaign struct {
 	// forbidden is set, for good, once the API server has refused us the Lease.
 	forbidden     atomic.Bool
 	warnForbidden sync.Once
+	// warnedOfFailureAt is when any other failure was last logged. Only the elector's goroutine uses it.
+	warnedOfFailureAt time.Time
 
 	stop    context.CancelFunc
 	stopped chan struct{}

@@ -3,6 +3,7 @@ package lease
 import (
 	"context"
 	"errors"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
@@ -10,8 +11,12 @@ import (
 	"github.com/taskwire/taskwire/internal/util/usage"
 )
 
-// requestTimeout leaves time for a second try at a renewal if the first one hangs.
-const requestTimeout = renewDeadline / 2
+const (
+	// requestTimeout leaves time for a second try at a renewal if the first one hangs.
+	requestTimeout = renewDeadline / 2
+	// warnOfFailureEvery is how often requests that keep failing are logged.
+	warnOfFailureEvery = time.Minute
+)
 
 var errCannotLead = errors.New("not able to lead")
 
@@ -75,8 +80,17 @@ func (c *Campaign) send(ctx context.Context, verb string, request func(context.C
 	}
 	if apierrors.IsForbidden(err) {
 		c.goOnWithoutLease(verb)
+	} else if isUnexpected(err) && time.Since(c.warnedOfFailureAt) >= warnOfFailureEvery {
+		c.cfg.Log.Warn().Err(err).Msgf("cannot %s the Lease; trying again", verb)
+		c.warnedOfFailureAt = time.Now()
 	}
 	return err
+}
+
+// isUnexpected reports whether err is a failure that a normal election does not have.
+func isUnexpected(err error) bool {
+	lostARace := apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
+	return err != nil && !lostARace && !apierrors.IsNotFound(err) && !errors.Is(err, context.Canceled)
 }
 
 func (c *Campaign) goOnWithoutLease(refusedVerb string) {
