@@ -120,7 +120,7 @@ func TestEachOfManyRefusedMessagesCostsTwoTransactions(t *testing.T) {
 	h := newHarness(t)
 	h.migrate()
 	// A sequence is not rolled back, so it counts the transactions that failed too.
-	h.sql(`CREATE SEQUENCE tries`)
+	h.sql(`CREATE SEQUENCE public.tries`)
 	h.beforeEachRow("read_position", `PERFORM nextval('public.tries')`)
 	h.beforeEachRow("pod_records", `IF NEW.name LIKE 'bad-%' THEN RAISE check_violation; END IF`)
 	h.publishPods("bad", 0, refused)
@@ -131,7 +131,7 @@ func TestEachOfManyRefusedMessagesCostsTwoTransactions(t *testing.T) {
 	h.wantRows(selectTotals, "3|3|3")
 	h.wantRows(`SELECT count(*) FROM taskwire.set_aside`, strconv.Itoa(refused))
 	const toFindTheFirstAndStoreTheRest = 16
-	tries, err := strconv.Atoi(h.sql(`SELECT last_value FROM tries`))
+	tries, err := strconv.Atoi(h.sql(`SELECT last_value FROM public.tries`))
 	must(t, err)
 	if tries > 2*refused+toFindTheFirstAndStoreTheRest {
 		t.Errorf("%d refused messages took %d transactions", refused, tries)
