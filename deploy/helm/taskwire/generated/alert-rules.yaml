@@ -23,6 +23,12 @@ spec:
           labels: {severity: critical}
           annotations:
             summary: No watcher publishes cluster {{ $labels.cluster }}.
+        - alert: TaskwireWatcherIsStalled
+          expr: max by (namespace, cluster, work) (taskwire_watcher_stalled) == 1
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: A watcher of cluster {{ $labels.cluster }} makes no progress with "{{ $labels.work }}".
         - alert: TaskwireWatchIsStale
           expr: max by (namespace, cluster, watch) (taskwire_watcher_watch_age_seconds) > 60
           for: 1m
@@ -35,6 +41,12 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: The watcher of cluster {{ $labels.cluster }} reads faster than NATS stores.
+        - alert: TaskwireArchiverIsStalled
+          expr: max by (namespace, work) (taskwire_archiver_stalled) == 1
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: An archiver makes no progress with "{{ $labels.work }}".
         - alert: TaskwireArchiveIsBehind
           expr: min by (namespace) (min_over_time(taskwire_archiver_lag_messages[5m])) > 100
           for: 5m
@@ -52,6 +64,11 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: The archive lacks a snapshot that it needs.
+        - alert: TaskwireArchiveIsNotPruned
+          expr: max by (namespace) (increase(taskwire_archiver_prune_failures_total[3h])) > 1.5
+          labels: {severity: warning}
+          annotations:
+            summary: Retention keeps failing, so the archive only grows.
         - alert: TaskwireMessagesSetAside
           expr: sum by (namespace) (increase(taskwire_archiver_set_aside_total[15m])) > 0
           labels: {severity: warning}
@@ -75,6 +92,12 @@ spec:
           labels: {severity: critical}
           annotations:
             summary: No notifier decides on alerts.
+        - alert: TaskwireNotifierIsStalled
+          expr: max by (namespace, work) (taskwire_notifier_stalled) == 1
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: A notifier makes no progress with "{{ $labels.work }}".
         - alert: TaskwireNotifierIsBehind
           expr: max by (namespace) (taskwire_notifier_lag_seconds) > 60
           for: 5m
