@@ -194,15 +194,16 @@ func TestASinkThatIsDownIsAStallThatLeavesTheNotifierReady(t *testing.T) {
 func TestAStartThatKeepsFailingIsPacedAndIsAStall(t *testing.T) {
 	t.Parallel()
 	natsURL := testenv.NATS(t).URL()
-	storeUnreadableSnapshot(t, natsURL, journal.NotifierRole)
+	// Each snapshot costs one start. With the pauses, this many take longer than the test waits.
+	const snapshots = 60
+	storeUnreadableSnapshots(t, natsURL, journal.NotifierRole, snapshots)
 
 	replica := runWatched(t, func(ctx context.Context, env services.Env) error {
 		env.StallAfter = 500 * time.Millisecond
 		return notifier.Run(ctx, notifier.Config{Env: env, NATS: services.NATS{URL: natsURL}})
 	})
 	testenv.Eventually(t, "a stall", func() error {
-		// With the pauses, this many tries take longer than the test waits.
-		if tries := strings.Count(replica.log(), `"message":"standing by again"`); tries > 100 {
+		if tries := strings.Count(replica.log(), `"message":"standing by again"`); tries >= snapshots {
 			return backoff.Permanent(fmt.Errorf("it has started again %d times", tries))
 		}
 		return replica.checkGauge("readiness", 1)
@@ -215,8 +216,8 @@ type noState struct{}
 
 func (noState) Fold(*events.Event, []byte) error { return nil }
 
-// storeUnreadableSnapshot stores a snapshot that is intact, but has a record that no core takes.
-func storeUnreadableSnapshot(t *testing.T, natsURL, role string) {
+// storeUnreadableSnapshots stores snapshots that are intact, but have a record that no core takes.
+func storeUnreadableSnapshots(t *testing.T, natsURL, role string, count int) {
 	t.Helper()
 	stream := must(journal.Open(t.Context(), services.NATS{URL: natsURL}, zerolog.Nop()))(t)
 	defer stream.Close()
@@ -227,4 +228,11 @@ func storeUnreadableSnapshot(t *testing.T, natsURL, role string) {
 	records := []record.Record{{Private: "not an object"}}
 	writer.SnapshotIfDue(func() iter.Seq[record.Record] { return slices.Values(records) })
 	awaitText(t, func() string { return fmt.Sprint(must(stream.Snapshots(t.Context()))(t)) }, role)
+
+	first := must(stream.Snapshots(t.Context()))(t)[role][0]
+	bucket := must(connectJetStream(t, natsURL).ObjectStore(t.Context(), journal.SnapshotBucket))(t)
+	content := must(bucket.GetBytes(t.Context(), first))(t)
+	for i := 1; i < count; i++ {
+		must(bucket.PutBytes(t.Context(), fmt.Sprintf("%s/%020d", role, i), content))(t)
+	}
 }
