@@ -18,6 +18,7 @@ import (
 // The notifier tries every silence on every alert, so their size and their number are limited.
 const (
 	maxSilenceConditionBytes = 32 << 10
+	maxAllConditionsBytes    = 1 << 20
 	maxSilences              = 1000
 )
 
@@ -97,6 +98,14 @@ func checkSilenceLimits(ctx context.Context, stream *journal.Stream, s alerting.
 	if len(active) >= maxSilences {
 		return usage.Errorf(`%d silences are in force, and no more can be: end some with "taskwire silence end"`,
 			len(active))
+	}
+
+	totalBytes := len(s.Match)
+	for _, other := range active {
+		totalBytes += len(other.Match)
+	}
+	if totalBytes > maxAllConditionsBytes {
+		return usage.Errorf(`the silences' conditions would take more than 1 MiB: end some with "taskwire silence end"`)
 	}
 	return nil
 }

@@ -113,12 +113,20 @@ func TestSilencesAreLimitedInSizeAndNumber(t *testing.T) {
 	long.Match = `namespace == "` + strings.Repeat("x", 40_000) + `"`
 	wantRefusal(long, "longer than 32 KiB")
 
-	writer, err := stream.Follow(silenceRole, activeSilences{}).Lead(t.Context(), alwaysLead)
-	check(t, err)
-	for i := range 1000 {
-		writer.Append([]record.Record{{Private: silenceFor(fmt.Sprint(i), time.Hour)}}, nil)
+	storeMany := func(count int, match string) {
+		writer, err := stream.Follow(silenceRole, activeSilences{}).Lead(t.Context(), alwaysLead)
+		check(t, err)
+		defer writer.Close(t.Context(), nil)
+		for i := range count {
+			silence := silenceFor(fmt.Sprint(i), time.Hour)
+			silence.Match = match
+			writer.Append([]record.Record{{Private: silence}}, nil)
+		}
 	}
-	writer.Close(t.Context(), nil)
+	storeMany(32, strings.Repeat(" ", 32<<10))
+	wantRefusal(silenceFor("one-more", time.Hour), "more than 1 MiB")
+
+	storeMany(1000, "true")
 	wantRefusal(silenceFor("one-more", time.Hour), "1000 silences are in force")
 
 	check(t, PutSilence(t.Context(), stream, alerting.Silence{ID: "0"}))

@@ -67,8 +67,8 @@ func (s *smtpSession) Data(r io.Reader) error {
 	}
 }
 
-// startSMTPServer starts a server with STARTTLS, and returns its mailbox and its address.
-func (r *rig) startSMTPServer() (*mailbox, net.Addr) {
+// startSMTPServer starts a server whose TLS is "starttls" or "implicit", and returns its mailbox and its address.
+func (r *rig) startSMTPServer(tlsMode string) (*mailbox, net.Addr) {
 	const capacity = 100
 	box := &mailbox{
 		rejections: make(chan int, capacity),
@@ -81,6 +81,9 @@ func (r *rig) startSMTPServer() (*mailbox, net.Addr) {
 	server.TLSConfig = r.trustedCertificate()
 
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))(r.t)
+	if tlsMode == "implicit" {
+		listener = tls.NewListener(listener, server.TLSConfig)
+	}
 	go func() { _ = server.Serve(listener) }()
 	r.t.Cleanup(func() { _ = server.Close() })
 	return box, listener.Addr()
@@ -100,7 +103,7 @@ func (r *rig) trustedCertificate() *tls.Config {
 
 func TestAnSMTPServerReceivesTheMail(t *testing.T) {
 	r := newRig(t)
-	box, address := r.startSMTPServer()
+	box, address := r.startSMTPServer("starttls")
 	r.writeRules(fmt.Sprintf(`
 sinks:
 - name: mail
@@ -147,4 +150,18 @@ sinks:
 	if failed != 1 || refused != 1 {
 		t.Errorf("%v failed and %v refused, want one of each", failed, refused)
 	}
+}
+
+func TestAMailIsSentOverImplicitTLSWithALogin(t *testing.T) {
+	r := newRig(t)
+	_, address := r.startSMTPServer("implicit")
+	r.writeRules(fmt.Sprintf(`
+sinks:
+- {name: mail, type: email, server: '%s', tls: implicit, username: taskwire, password: %s,
+   from: taskwire@example.com, to: [ops@example.com]}
+`, address, r.secretFile(token)))
+
+	n := r.startNotifier()
+	r.podFails("ml/a")
+	n.waitForMetric(deliveries("mail", "sent"), 1)
 }

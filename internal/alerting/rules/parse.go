@@ -6,6 +6,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/google/cel-go/cel"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/taskwire/taskwire/internal/config/configfile"
@@ -49,6 +50,15 @@ type parser struct {
 	builtinRules []*Rule
 	// definedOnLine finds a name that is used twice.
 	definedOnLine map[definition]int
+	// compiled holds the expressions so far. An alias can repeat a long one very often.
+	compiled map[expression]*Expr
+}
+
+// expression is the text of one, with the type that it must give. A route's condition has
+// checks of its own, and no type here.
+type expression struct {
+	source     string
+	resultType *cel.Type
 }
 
 // definition identifies a sink, rule or route. A sink and a route may share a name.
@@ -63,6 +73,7 @@ func newParser(path string, from origin, builtinRules []*Rule) *parser {
 		origin:        from,
 		builtinRules:  slices.Clone(builtinRules),
 		definedOnLine: map[definition]int{},
+		compiled:      map[expression]*Expr{},
 	}
 }
 
@@ -93,6 +104,22 @@ func (p *parser) parse(content []byte) (*Set, error) {
 	p.set.Rules = slices.DeleteFunc(p.allRules(), func(rule *Rule) bool { return rule.disabled })
 	p.set.Fingerprint = record.ID(string(content))
 	return &p.set, nil
+}
+
+// readCompiled reads an expression, and calls build only the first time that the file has it.
+func (p *parser) readCompiled(target **Expr, resultType *cel.Type, build func(string) (*Expr, error)) yamlfile.Reader {
+	return yamlfile.Scalar(func(source string) error {
+		key := expression{source: source, resultType: resultType}
+		if p.compiled[key] == nil {
+			expr, err := build(source)
+			if err != nil {
+				return err
+			}
+			p.compiled[key] = expr
+		}
+		*target = p.compiled[key]
+		return nil
+	})
 }
 
 // allRules returns the file's new rules and then the built-in ones, disabled or not.

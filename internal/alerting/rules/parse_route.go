@@ -38,18 +38,17 @@ func (p *parser) routeFields(route *Route) yamlfile.Fields {
 // readRouteMatch reads a route's condition. Since all rules have been read by then, it
 // can also catch a typo such as alert.rule == "crashloop".
 func (p *parser) readRouteMatch(route *Route) yamlfile.Reader {
-	return yamlfile.Scalar(func(source string) error {
+	return p.readCompiled(&route.match, nil, func(source string) (*Expr, error) {
 		match, err := Condition(source)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		allowed := map[string][]string{"alert.rule": ruleNames(p.allRules())}
 		for _, node := range nodesOf(match.tree) {
 			if err := checkComparison(node, allowed); err != nil {
-				return err
+				return nil, err
 			}
 		}
-		route.match = match
-		return nil
+		return match, nil
 	})
 }

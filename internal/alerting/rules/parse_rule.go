@@ -112,13 +112,8 @@ func checkEventName(name string) error {
 
 // readExpr reads an expression that must give a value of resultType.
 func (p *parser) readExpr(target **Expr, resultType *cel.Type) yamlfile.Reader {
-	return yamlfile.Scalar(func(source string) error {
-		expr, err := compile(source, resultType, p.origin)
-		if err != nil {
-			return err
-		}
-		*target = expr
-		return nil
+	return p.readCompiled(target, resultType, func(source string) (*Expr, error) {
+		return compile(source, resultType, p.origin)
 	})
 }
 

@@ -172,3 +172,32 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestAnEmailSinkCanChooseHowItLogsIn(t *testing.T) {
+	const sink = "sinks: [{name: a, type: email, server: 's:25', from: a@b, to: c@d, "
+	set, err := Parse("r.yaml", []byte(sink+"username: u, auth: LOGIN}]"))
+	if err != nil || set.Sinks[0].Auth != "login" {
+		t.Errorf("got %+v, %v", set, err)
+	}
+	for keys, want := range map[string]string{
+		"username: u, auth: plane": `did you mean "plain"?`,
+		"auth: plain":              "has auth, and so needs a username",
+	} {
+		if _, err := Parse("r.yaml", []byte(sink+keys+"}]")); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %s", keys, err, want)
+		}
+	}
+}
+
+// Compiling is slow, and a small file can repeat a long expression hundreds of times by an alias.
+func TestARepeatedExpressionIsCompiledOnce(t *testing.T) {
+	set, err := Parse("r.yaml", []byte(`
+rules: [{name: a, on: pod.failed, match: &m 'namespace == "ml"'}, {name: b, on: pod.failed, match: *m}]
+routes: [{name: a, sinks: [], match: *m}, {name: b, sinks: [], match: *m}]`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if set.Rules[0].match != set.Rules[1].match || set.Routes[0].match != set.Routes[1].match {
+		t.Error("the expression was compiled again")
+	}
+}
