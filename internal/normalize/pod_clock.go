@@ -99,15 +99,16 @@ func kubeletTimes(obj *corev1.Pod) (oldest, newest time.Time) {
 		}
 	}
 
-	add(optionalTime(obj.Status.StartTime))
-	for _, statuses := range [][]corev1.ContainerStatus{obj.Status.InitContainerStatuses, obj.Status.ContainerStatuses} {
+	status := &obj.Status
+	add(optionalTime(status.StartTime))
+	for _, statuses := range [][]corev1.ContainerStatus{status.InitContainerStatuses, status.ContainerStatuses} {
 		for i := range statuses {
 			addState(&statuses[i].State)
 			addState(&statuses[i].LastTerminationState)
 		}
 	}
-	for i := range obj.Status.Conditions {
-		if condition := &obj.Status.Conditions[i]; isKubeletsCondition(condition) {
+	for i := range status.Conditions {
+		if condition := &status.Conditions[i]; isKubeletsCondition(condition) {
 			add(condition.LastTransitionTime.Time)
 		}
 	}

@@ -64,7 +64,8 @@ func TestANodesWrongClockChangesNeitherTheRootCauseNorTheBill(t *testing.T) {
 	mostGPUHours := float64(len(jobs)*podsPerJob*gpusPerPod) * (time.Since(began) + time.Second).Hours()
 
 	awaitRow(t, database, "select count(finished_at)::text from taskwire.pods", fmt.Sprint(len(jobs)*podsPerJob))
-	awaitRow(t, database, "select count(*)::text from taskwire.pods where finished_at > now() + interval '1 minute'", "0")
+	const countFutureEnds = "select count(*)::text from taskwire.pods where finished_at > now() + interval '1 minute'"
+	awaitRow(t, database, countFutureEnds, "0")
 	var usage api.Usage
 	noError(t, json.Unmarshal([]byte(must(archiver.get("/api/v1/usage"))(t)), &usage))
 	if got := usage.Total.GPUHours; got <= 0 || got > mostGPUHours {
