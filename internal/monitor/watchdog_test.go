@@ -120,11 +120,12 @@ func TestAStallIsReportedEveryMinuteUntilItEnds(t *testing.T) {
 		f.holdFor(3*time.Second, 1, errBacklog)
 		f.want(ready, "")
 
-		const want = `{"level":"error","error":"3 messages wait","message":"ingest is stalled, with no progress for 1m0s"}
+		const want = `
+{"level":"error","error":"3 messages wait","message":"ingest is stalled, with no progress for 1m0s"}
 {"level":"error","error":"3 messages wait","message":"ingest is stalled, with no progress for 2m0s"}
 {"level":"info","message":"ingest is no longer stalled"}
 `
-		if f.log() != want {
+		if "\n"+f.log() != want {
 			t.Errorf("it logged:\n%s", f.log())
 		}
 	})
