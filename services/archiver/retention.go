@@ -60,6 +60,7 @@ func (r Retention) enforce(ctx context.Context, env services.Env, db *store.Stor
 		Help: "Passes of retention that this process could not finish.",
 	})
 
+	db.AwaitMigrated(ctx)
 	// The first pass comes early, so that a process that restarts often still prunes.
 	wait := min(r.pruneInterval(), time.Minute)
 	for retry.Sleep(ctx, wait) == nil {

@@ -52,6 +52,7 @@ func Start(ctx context.Context, env services.Env, db *store.Store, scrapeInterva
 	env.Metrics.MustRegister(gauges, counters)
 
 	go func() {
+		db.AwaitMigrated(ctx)
 		failures := 0
 		for retry.Sleep(ctx, periods.refresh) == nil {
 			err := errors.Join(gauges.refresh(ctx), counters.refresh(ctx))

@@ -114,6 +114,7 @@ func (s *Store) recentEvidence(
 
 // KeepRepairListReady renews the assessments of the last 30 days, until ctx ends.
 func (s *Store) KeepRepairListReady(ctx context.Context) {
+	s.AwaitMigrated(ctx)
 	for ctx.Err() == nil {
 		err := s.read(ctx, new(api.Position), func(tx pgx.Tx) error { return s.renewAssessments(ctx, tx) })
 		if err != nil {

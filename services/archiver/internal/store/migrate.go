@@ -35,7 +35,17 @@ func (s *Store) Migrate(ctx context.Context) error {
 	if err := s.migrateSchema(ctx); err != nil {
 		return err
 	}
+	s.markMigrated()
 	return s.backfillEvidence(ctx)
+}
+
+// AwaitMigrated returns once Migrate has brought the schema up to date, or ctx has ended. Work in the background
+// calls it first, because a query and a migration that lock the same tables can deadlock.
+func (s *Store) AwaitMigrated(ctx context.Context) {
+	select {
+	case <-s.migrated:
+	case <-ctx.Done():
+	}
 }
 
 func (s *Store) migrateSchema(ctx context.Context) error {

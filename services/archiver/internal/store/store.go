@@ -27,6 +27,7 @@ import (
 	"io"
 	"io/fs"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -66,6 +67,9 @@ type Store struct {
 	log  zerolog.Logger
 	// evidence holds what the repair list is made from. See assessments.go.
 	evidence *cache.LRUExpireCache
+	// migrated is closed by markMigrated, once the schema has been found up to date.
+	migrated     chan struct{}
+	markMigrated func()
 }
 
 // Open checks the URL. It does not connect: each method does so when it needs to.
@@ -75,7 +79,8 @@ func Open(databaseURL string, log zerolog.Logger) (*Store, error) {
 		return nil, err
 	}
 
-	s := &Store{log: log, evidence: cache.NewLRUExpireCache(maxKeptWindows)}
+	s := &Store{log: log, evidence: cache.NewLRUExpireCache(maxKeptWindows), migrated: make(chan struct{})}
+	s.markMigrated = sync.OnceFunc(func() { close(s.migrated) })
 	var writerErr, tailErr, backlogErr, poolErr error
 	s.writer, writerErr = newReservedPool(poolConfig, 1)
 	s.tail, tailErr = newReservedPool(poolConfig, 1)
