@@ -110,6 +110,16 @@ func TestThePodThatFailsFirstIsTheRootCauseWhateverItsNodesClockSays(t *testing.
 	}
 }
 
+func TestACorrectedEndIsNoLaterThanItsReport(t *testing.T) {
+	forEachWrongClock(t, func(t *testing.T, c *fakeCluster, ahead int) {
+		c.apply(firstPod)
+		// The start takes two seconds to be reported, so the clock's error is misjudged by that much.
+		c.write(2, firstPod, reportsStart(ahead))
+		c.write(60, firstPod, reportsFailure(ahead, 60+ahead))
+		equal(t, c.latest(events.KindPod, "first").Pod.FinishedAt, atSecond(60))
+	})
+}
+
 func TestAPodThatIsFoundRunningIsChargedFromNoEarlierThanItsCreation(t *testing.T) {
 	forEachWrongClock(t, func(t *testing.T, c *fakeCluster, ahead int) {
 		c.advanceTo(40)

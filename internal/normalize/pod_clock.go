@@ -182,7 +182,13 @@ func (c *podClock) start(reported, fallback time.Time) time.Time {
 func (c *podClock) end(reported, startedAt time.Time) time.Time {
 	run := c.onNode
 	run.from = times.Latest(run.from, startedAt)
-	return run.correct(validTime(reported), c.wrong.ahead())
+	reported = validTime(reported)
+	at := run.correct(reported, c.wrong.ahead())
+	if at.Equal(reported) {
+		return at
+	}
+	// The clock's error is known only to within the delay of a report, so a correction can overshoot.
+	return times.Earliest(at, times.Latest(run.to, run.from))
 }
 
 // changeOf returns when a condition last changed.
