@@ -41,8 +41,8 @@ type Pod struct {
 	TerminatingAt time.Time `json:"terminatingAt,omitzero"`
 	FinishedAt    time.Time `json:"finishedAt,omitzero"`
 	DeletedAt     time.Time `json:"deletedAt,omitzero"`
-	// TimesEstimated is true if ScheduledAt or FinishedAt is an estimate, because the
-	// cluster gave no time for it.
+	// TimesEstimated is true if one of these times is an estimate, because the cluster
+	// gave no time for it, or because the node's clock is wrong.
 	TimesEstimated bool `json:"timesEstimated,omitempty"`
 
 	// Phase, Reason, Message and RestartPolicy are copied from the Kubernetes pod.
