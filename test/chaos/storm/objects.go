@@ -34,8 +34,9 @@ func whileOwnersHang(in *injector, meanwhile func()) {
 	release := in.Conversion.Hang()
 	defer release()
 
-	in.must(in.Driver.RunPodsOfCustomOwners(in.t.Context(), hungOwnerCount))
 	in.must(in.Driver.RunPodsOfMissingOwners(in.t.Context(), missingOwnerCount))
+	// These come last, so that even on a slow machine they are still held when a bystander follows.
+	in.must(in.Driver.RunPodsOfCustomOwners(in.t.Context(), hungOwnerCount))
 	meanwhile()
 
 	in.Await("a read of an owner to hang", func() error {
@@ -60,7 +61,7 @@ func republishUnread(in *injector) {
 	for _, archiver := range in.Archivers {
 		archiver.Kill()
 	}
-	in.waitSeconds(2, 4)
+	in.waitSeconds(1, 2)
 	const readBefore = false
 	in.Republish(readBefore)
 	for _, archiver := range in.Archivers {
