@@ -38,7 +38,7 @@ func keepRunning(ctx context.Context, name string, server ownServer, dataDir str
 		case <-server.Failed():
 		}
 
-		env.Log.Error().Msg("the server has failed, and is restarted as soon as the disk has room")
+		env.Log.Error().Msg("the server has failed, and is being restarted")
 		status.Waiting("restarting")
 		err := restartOnceThereIsRoom(ctx, server, dataDir, status, env)
 		if ctx.Err() != nil {

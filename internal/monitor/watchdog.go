@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -79,7 +80,10 @@ func (w *work) failsReadiness() bool {
 	return w.isStalled() && !staysReady
 }
 
-func (w *work) reason() string { return text.Line(w.pending.Error(), maxReasonBytes) }
+// reason is the pending error on one line. Joined errors have a line each.
+func (w *work) reason() string {
+	return text.Line(strings.ReplaceAll(w.pending.Error(), "\n", "; "), maxReasonBytes)
+}
 
 // NewWatchdog returns a watchdog, which must then be run. The gauge's one label is the name of the work.
 //

@@ -52,6 +52,31 @@ func TestUntidyTextIsCleanedAndBounded(t *testing.T) {
 	}
 }
 
+func TestTheFailedContainerIsFoundAmongMoreThanAreRead(t *testing.T) {
+	const containers, failed = 512, 400
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: "p", UID: "p"},
+		Status:     corev1.PodStatus{Phase: corev1.PodFailed},
+	}
+	for i := range containers {
+		name := fmt.Sprint("c", i)
+		exit := &corev1.ContainerStateTerminated{Reason: "Completed"}
+		if i == failed {
+			exit = &corev1.ContainerStateTerminated{ExitCode: 137, Reason: "OOMKilled"}
+		}
+		status := corev1.ContainerStatus{Name: name, State: corev1.ContainerState{Terminated: exit}}
+		pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: name})
+		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, status)
+	}
+	c := newFakeCluster(t)
+	c.observe(Observation{Object: pod})
+
+	got := c.wantPod("p", "failed oom_killed user")
+	equal(t, got.Cause.Container, "c400")
+	equal(t, len(got.Pod.Containers), maxContainers)
+	equal(t, got.Pod.OmittedContainers, containers-maxContainers)
+}
+
 func TestLogLinesMakeTheCauseClearerButStayOutOfPodEvents(t *testing.T) {
 	c := newFakeCluster(t)
 	c.readLogs()

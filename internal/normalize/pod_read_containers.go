@@ -94,6 +94,11 @@ func addContainers(
 	previous *events.Pod,
 	clock *podClock,
 ) {
+	if len(specs) > maxContainers {
+		p.OmittedContainers += len(specs) - maxContainers
+		specs, statuses = chooseContainers(specs, statuses)
+	}
+
 	start := len(p.Containers)
 	for i := range atMost(specs, maxContainers) {
 		p.Containers = append(p.Containers, readContainerSpec(&specs[i], role))
@@ -110,6 +115,36 @@ func addContainers(
 		}
 		readContainerStatus(&p.Containers[start+index], status, diagnose.ContainerNamed(previous, status.Name), clock)
 	}
+}
+
+// chooseContainers picks maxContainers from a longer list: those that have failed, and then the first of the others.
+// It returns copies, in the order of the originals.
+func chooseContainers(
+	specs []corev1.Container, statuses []corev1.ContainerStatus,
+) ([]corev1.Container, []corev1.ContainerStatus) {
+	isChosen := map[string]bool{}
+	for i := range statuses {
+		status := &statuses[i]
+		hasFailed := isFailedExit(status.State) || isFailedExit(status.LastTerminationState)
+		if hasFailed && len(isChosen) < maxContainers {
+			isChosen[status.Name] = true
+		}
+	}
+	for i := range specs {
+		if len(isChosen) < maxContainers {
+			isChosen[specs[i].Name] = true
+		}
+	}
+
+	specs = slices.DeleteFunc(slices.Clone(specs), func(c corev1.Container) bool { return !isChosen[c.Name] })
+	statuses = slices.DeleteFunc(slices.Clone(statuses), func(status corev1.ContainerStatus) bool {
+		return !isChosen[status.Name]
+	})
+	return specs, statuses
+}
+
+func isFailedExit(state corev1.ContainerState) bool {
+	return state.Terminated != nil && state.Terminated.ExitCode != 0
 }
 
 func readContainerSpec(spec *corev1.Container, role events.ContainerRole) events.Container {

@@ -58,7 +58,7 @@ type Pod struct {
 	// Containers lists the init containers and sidecars first, then the main containers,
 	// in the order of the pod's spec.
 	Containers []Container `json:"containers"`
-	// OmittedContainers counts those that a trimmed event leaves out of Containers.
+	// OmittedContainers counts those that a very large pod's event leaves out of Containers.
 	OmittedContainers int `json:"omittedContainers,omitempty"`
 }
 

@@ -162,6 +162,12 @@ func nonEmptyParams(filters map[string]string) url.Values {
 
 // statusError returns the error for an answer whose status is not 200.
 func (c *Client) statusError(status int, body []byte) error {
+	if status == http.StatusRequestHeaderFieldsTooLarge {
+		// The HTTP server gives this answer by itself, so it is not the archiver's JSON.
+		return usage.Errorf("the request is too long for %s: shorten its text, its filters or the token",
+			c.baseURL.Redacted())
+	}
+
 	refusal := new(Error)
 	err := json.Unmarshal(body, refusal)
 	fromArchiver := err == nil && refusal.Status == status && refusal.Message != ""

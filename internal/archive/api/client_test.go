@@ -140,3 +140,14 @@ func TestAPageThatRepeatsEndsTheList(t *testing.T) {
 		}
 	}
 }
+
+func TestARequestThatIsTooLongIsNotBlamedOnTheAddress(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "431 Request Header Fields Too Large", http.StatusRequestHeaderFieldsTooLarge)
+	}))
+	defer server.Close()
+
+	if err := errorFromListingTasks(t, server.URL); !strings.Contains(err.Error(), "the request is too long") {
+		t.Errorf("got %v", err)
+	}
+}
