@@ -6,6 +6,9 @@ import (
 	"os"
 	"testing"
 
+	"github.com/taskwire/taskwire/internal/alerting"
+	"github.com/taskwire/taskwire/internal/normalize"
+	"github.com/taskwire/taskwire/internal/replay"
 	"github.com/taskwire/taskwire/internal/testenv/corpus"
 	"github.com/taskwire/taskwire/pkg/events"
 )
@@ -23,7 +26,7 @@ func TestALivePipeIsPlayedBeforeItEndsAndCanBeInterrupted(t *testing.T) {
 
 	// Each recording has one failed task, in a namespace with the recording's name.
 	failedIn := map[string]bool{}
-	player := newPlayer(func(event *events.Event) {
+	player := replay.New(normalize.Config{Cluster: "test"}, alerting.Defaults, func(event *events.Event) {
 		if event.Type == events.TaskFailed {
 			failedIn[event.Data.Namespace] = true
 		}
