@@ -45,13 +45,23 @@ type heldGroup struct {
 	changes []*heldChange
 	// uids are its keys in heldChanges.groupByUID.
 	uids []types.UID
+	// number orders a watch's groups by their first changes.
+	number int
+	// released is closed once its changes have been passed to the core.
+	released chan struct{}
 }
 
 // heldChanges is all that one watch holds. They come either from the watch or from a list, and never from both.
 type heldChanges struct {
 	inOrder []*heldChange
 	// groupByUID finds a group by a held object, by the controller of one, or by the owner that one waits for.
-	groupByUID map[types.UID]*heldGroup
+	groupByUID  map[types.UID]*heldGroup
+	groupsSoFar int
+}
+
+func (h *heldChanges) newGroup() *heldGroup {
+	h.groupsSoFar++
+	return &heldGroup{number: h.groupsSoFar, released: make(chan struct{})}
 }
 
 // groupOf returns the group of the first UID that has one, or nil.
@@ -136,7 +146,7 @@ func (rw *resourceWatch) hold(ctx context.Context, next objectVersion) {
 	uids := relatedUIDs(next.obs.Object, rw.feed.missingOwner(next.obs.Object))
 	group := rw.held.groupOf(uids)
 	if group == nil {
-		group = &heldGroup{}
+		group = rw.held.newGroup()
 		rw.releaseOnceOwnersAreKnown(ctx, group, next.obs)
 	}
 
@@ -163,14 +173,39 @@ func (rw *resourceWatch) applyNow(ctx context.Context, next objectVersion) error
 // releaseOnceOwnersAreKnown starts the goroutine that fetches the owners of a group's first object, and then releases
 // the group. It fails only if the term is over.
 func (rw *resourceWatch) releaseOnceOwnersAreKnown(ctx context.Context, group *heldGroup, first normalize.Observation) {
+	fetchPod := func(ctx context.Context, obs normalize.Observation, ref *events.ObjectRef) error {
+		if err := rw.waitForEarlierGroup(ctx, group, types.UID(ref.UID)); err != nil {
+			return err
+		}
+		return rw.fetchOwnerPod(ctx, obs, ref)
+	}
+
 	rw.releases.Add(1)
 	rw.watches.group.Go(func() error {
 		defer rw.releases.Done()
-		if err := rw.learnOwners(ctx, first, rw.fetchOwnerPod); err != nil {
+		if err := rw.learnOwners(ctx, first, fetchPod); err != nil {
 			return err
 		}
 		return rw.release(ctx, group)
 	})
+}
+
+// waitForEarlierGroup waits while a pod that a group has found among its owners is itself held. A group waits only for
+// an earlier one, so no two can wait for each other.
+func (rw *resourceWatch) waitForEarlierGroup(ctx context.Context, group *heldGroup, ownerUID types.UID) error {
+	rw.mu.Lock()
+	other := rw.held.groupByUID[ownerUID]
+	rw.mu.Unlock()
+	if other == nil || other.number >= group.number {
+		return nil
+	}
+
+	select {
+	case <-other.released:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // release passes a group's changes to the core. Each is stored with a position that no longer lists it.
@@ -195,6 +230,7 @@ func (rw *resourceWatch) release(ctx context.Context, group *heldGroup) error {
 	for _, uid := range group.uids {
 		delete(rw.held.groupByUID, uid)
 	}
+	close(group.released)
 	rw.noteOldestHeld()
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
@@ -135,6 +136,38 @@ func TestThePodsOfOneTaskKeepTheirOrderWhileHeld(t *testing.T) {
 		)
 		if task := published[2].Data.Task; task.ID != "spark" {
 			t.Errorf("the executor belongs to %s %s", task.Kind, task.Name)
+		}
+	})
+}
+
+// A LeaderWorkerSet's workers are like this. Nothing shows that such a pod belongs with the held one, until the
+// owner between them has been fetched.
+func TestAPodWaitsForAHeldPodThatOwnsItsOwner(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		owners := r.installHungOwners()
+		r.startAndForget()
+		r.cluster.update(func() { r.cluster.jobs.silent = true })
+
+		top := newPyTorchJob("llm")
+		leader := newPod("leader", top, pyTorchJobKind)
+		workers := newJob("workers")
+		podKind := corev1.SchemeGroupVersion.WithKind("Pod")
+		workers.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(leader, podKind)}
+		r.cluster.pods.put(leader)
+		r.cluster.jobs.put(workers)
+		r.cluster.pods.put(newPod("worker", workers, jobKind))
+		r.wait(time.Second)
+		owners.put(top)
+		r.wait(6 * time.Second)
+
+		taskByPod := map[string]string{}
+		for _, e := range r.journal.takeEvents() {
+			if pod := e.Data.Pod; pod != nil {
+				taskByPod[pod.Name] = e.Data.Task.Name
+			}
+		}
+		if diff := cmp.Diff(map[string]string{"leader": "llm", "worker": "llm"}, taskByPod); diff != "" {
+			t.Errorf("the pods' tasks (-want +got):\n%s", diff)
 		}
 	})
 }

@@ -179,7 +179,7 @@ func (rw *resourceWatch) waitForOwner(
 }
 
 // fetchOwnerPod gets a pod that owns other pods, as a Spark driver owns its executors. That is needed only in a list,
-// which is ordered by name. On a watch the owner has always come first.
+// which is ordered by name. On a watch the owner has always come first, though it may still be held.
 func (rw *resourceWatch) fetchOwnerPod(ctx context.Context, obs normalize.Observation, ref *events.ObjectRef) error {
 	// With a selector, the owner might not be among the watched pods.
 	watchesAllPods := rw.isPods() && rw.selector == ""
