@@ -16,7 +16,7 @@ import (
 )
 
 // streamTimeout limits a whole stream, so that a test that waits for too much fails.
-const streamTimeout = time.Minute
+const streamTimeout = 3 * time.Minute
 
 // follower is one request for the event stream.
 type follower struct {

@@ -3,6 +3,7 @@ package archiver_test
 // This file starts archivers, and reads their readiness, logs and metrics.
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
@@ -56,6 +58,9 @@ func (h *harness) startWith(cfg archiver.Config) *replica {
 
 	r := &replica{t: t, url: server.URL, client: client, metrics: prometheus.NewRegistry()}
 	cfg.NATS.URL = h.natsURL
+	// Many tests' events are years old. The default retention would prune them if a test took over a minute.
+	const century = 100 * 365 * 24 * time.Hour
+	cfg.Retention = cmp.Or(cfg.Retention, archiver.Retention{Events: century, Pods: century, Tasks: century})
 	cfg.Env = services.Env{
 		Log:     testenv.Log(t).Level(zerolog.InfoLevel).Hook(&r.log),
 		Metrics: r.metrics,
