@@ -25,7 +25,7 @@ type evaluator struct {
 	// clockStart is the earliest time that the core is given. Older events are all handled at this time and marked
 	// as initial, so trouble that began and ended before it raises no alert.
 	clockStart time.Time
-	copies     copyFilter
+	copies     *copyFilter
 }
 
 // newEvaluator goes on from a previous leader's positions, which may be nil.
