@@ -249,7 +249,7 @@ func (term terminal) testRefusals(t *testing.T) {
 			wantStderr: `taskwire: no task or pod in the archive matches "llm".*`,
 		},
 		{command: "tasks --server " + testenv.FreeAddr(t), wantStderr: `taskwire: cannot reach an archiver .*`},
-		{command: "tasks " + strings.Repeat("long ", 16<<10), wantStderr: `.* 431 Request Header Fields Too Large.*`},
+		{command: "tasks " + strings.Repeat("long ", 16<<10), wantStderr: `taskwire: the request is too long .*`},
 	}
 
 	check := func(test refusal, wantExitCode int) {

@@ -164,7 +164,7 @@ func nonEmptyParams(filters map[string]string) url.Values {
 func (c *Client) statusError(status int, body []byte) error {
 	if status == http.StatusRequestHeaderFieldsTooLarge {
 		// The HTTP server gives this answer by itself, so it is not the archiver's JSON.
-		return usage.Errorf("the request is too long for %s: shorten its text, its filters or the token",
+		return fmt.Errorf("the request is too long for %s: shorten its text, its filters or the token",
 			c.baseURL.Redacted())
 	}
 
