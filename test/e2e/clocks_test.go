@@ -52,6 +52,8 @@ func TestANodesWrongClockChangesNeitherTheRootCauseNorTheBill(t *testing.T) {
 	for _, job := range watched {
 		job.start(t, cluster)
 	}
+	// A pod that is created in the second of its peer's failure would count as the next run.
+	awaitNextSecond(t)
 	for _, job := range jobs {
 		job.fail(t, cluster, job.firstPod(), job.first)
 	}
