@@ -106,6 +106,10 @@ func (s *servers) start(ctx context.Context, clusterID string, log zerolog.Logge
 	// Each cluster has its own directory, so that switching kubeconfig contexts never mixes two clusters' data.
 	s.clusterDir = filepath.Join(s.dataDir, "clusters", clusterID)
 	if s.deleteOldData && needsNATS && needsPostgres {
+		// If the last demo was killed, its Postgres may still be writing there.
+		if err := postgres.AwaitExit(ctx, filepath.Join(s.clusterDir, "postgres"), log); err != nil {
+			return err
+		}
 		if err := os.RemoveAll(s.clusterDir); err != nil {
 			return usage.Errorf("--data-dir: %w: delete the last demo's data, or name another directory", err)
 		}

@@ -19,6 +19,18 @@ import (
 // may still be shutting down.
 const lockTimeout = 30 * time.Second
 
+// AwaitExit returns once no server is using dir, which need not exist.
+func AwaitExit(ctx context.Context, dir string, log zerolog.Logger) error {
+	if _, err := os.Stat(dir); errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	lock, err := lockDir(ctx, dir, log)
+	if err != nil {
+		return err
+	}
+	return lock.Close()
+}
+
 // lockDir takes an exclusive lock on dir, which is held until the returned file is closed.
 //
 // Every program that we start inherits that file. So even if this process is killed, the lock
