@@ -107,7 +107,7 @@ func (s *servers) start(ctx context.Context, clusterID string, log zerolog.Logge
 	s.clusterDir = filepath.Join(s.dataDir, "clusters", clusterID)
 	if s.deleteOldData && needsNATS && needsPostgres {
 		// If the last demo was killed, its Postgres may still be writing there.
-		if err := postgres.AwaitExit(ctx, filepath.Join(s.clusterDir, "postgres"), log); err != nil {
+		if err := postgres.AwaitExit(ctx, s.postgresDir(), log); err != nil {
 			return err
 		}
 		if err := os.RemoveAll(s.clusterDir); err != nil {
@@ -154,9 +154,11 @@ func (s *servers) startNATS(ctx context.Context, log zerolog.Logger) error {
 	return nil
 }
 
+func (s *servers) postgresDir() string { return filepath.Join(s.clusterDir, "postgres") }
+
 func (s *servers) startPostgres(ctx context.Context, log zerolog.Logger) error {
 	server, err := postgres.Start(ctx, postgres.Config{
-		Dir: filepath.Join(s.clusterDir, "postgres"),
+		Dir: s.postgresDir(),
 		Log: withServiceName(log, postgresServer),
 	})
 	if err != nil {

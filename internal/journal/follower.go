@@ -47,7 +47,7 @@ type Follower struct {
 	caughtUp     atomic.Bool
 	leaderAtWork atomic.Bool
 	obstacle     obstacle
-	// reading is for progress.go.
+	// reading counts the batches of messages that have been read, for [Follower.Progress].
 	reading progress
 
 	// state and positions are what has been folded so far.

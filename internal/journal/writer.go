@@ -54,7 +54,8 @@ type Writer struct {
 	stepQueued chan struct{}
 	runEnded   chan struct{}
 
-	// storing and snapshotting are for progress.go.
+	// storing and snapshotting count the batches and the snapshots that have been stored, and keep
+	// the latest failure of each. [Writer.StoreProgress] and [Writer.SnapshotProgress] report them.
 	storing, snapshotting progress
 
 	// mu guards the fields of this group.

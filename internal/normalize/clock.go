@@ -48,13 +48,14 @@ func periodOf(object metav1.Object, writtenAt, now time.Time) period {
 	}
 }
 
-func (p period) isBefore(t time.Time) bool {
+// endsBefore and startsAfter report whether a time is outside the period by more than clockTolerance.
+func (p period) endsBefore(t time.Time) bool {
 	return !p.to.IsZero() && t.After(p.to.Add(clockTolerance))
 }
 
-func (p period) isAfter(t time.Time) bool { return t.Before(p.from.Add(-clockTolerance)) }
+func (p period) startsAfter(t time.Time) bool { return t.Before(p.from.Add(-clockTolerance)) }
 
-func (p period) contains(t time.Time) bool { return !p.isBefore(t) && !p.isAfter(t) }
+func (p period) contains(t time.Time) bool { return !p.endsBefore(t) && !p.startsAfter(t) }
 
 // fit returns a time from a clock that is thought to be some way ahead, corrected if that puts it in
 // the period, or else as it is. It returns false if neither is possible. A zero time stays zero.
@@ -75,7 +76,7 @@ func (p period) correct(reported time.Time, ahead time.Duration) time.Time {
 	switch {
 	case possible:
 		return at
-	case p.endsAtWrite, p.isBefore(at):
+	case p.endsAtWrite, p.endsBefore(at):
 		return p.to
 	}
 	return p.from
@@ -109,7 +110,7 @@ func BelievableTime(object metav1.Object, latest time.Time) time.Time {
 	if obj, isPod := object.(*corev1.Pod); isPod {
 		_, recorded = kubeletTimes(obj) // A binding or an eviction can follow the last recorded write.
 	}
-	if written := (period{to: lastWrite(object)}); written.isBefore(recorded) {
+	if written := (period{to: lastWrite(object)}); written.endsBefore(recorded) {
 		return written.to
 	}
 	return latest

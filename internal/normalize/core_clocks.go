@@ -11,7 +11,11 @@ import (
 func (c *Core) noticeWrongClock(p *pod) {
 	node := p.Pod.Node
 	ahead := p.ClockError.ahead()
-	if ahead == 0 || c.cfg.Notice == nil || c.wrongClocks[node] || len(c.wrongClocks) >= maxNoticedClocks {
+	if ahead == 0 || c.cfg.Notice == nil {
+		return
+	}
+	isNamedAlready := c.wrongClocks[node]
+	if isNamedAlready || len(c.wrongClocks) >= maxNoticedClocks {
 		return
 	}
 	c.wrongClocks[node] = true

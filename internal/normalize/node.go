@@ -29,9 +29,10 @@ type nodePrivate struct {
 	HAMi         accelerator.HAMi  `json:"hami,omitzero"`
 	// ExcludedFromLB says that a label keeps the node out of load balancers.
 	ExcludedFromLB bool `json:"unbalanced,omitempty"`
-	// CheckedTimes are those of its conditions. ClockIsBehind says that its heartbeat shows a clock that is.
-	CheckedTimes  []checkedTime `json:"times,omitempty"`
-	ClockIsBehind bool          `json:"clockBehind,omitempty"`
+	// CheckedTimes are the times of its conditions, each with what it was corrected to.
+	CheckedTimes []checkedTime `json:"times,omitempty"`
+	// ClockIsBehind says that its heartbeat was stamped by a clock that is behind the API server's.
+	ClockIsBehind bool `json:"clockBehind,omitempty"`
 	// Unconfirmed is a change of readiness that is published at ConfirmAt, if it lasts.
 	Unconfirmed *readiness `json:"pending,omitempty"`
 	ConfirmAt   time.Time  `json:"due,omitzero"`

@@ -122,12 +122,15 @@ func isKubeletsCondition(condition *corev1.PodCondition) bool {
 
 // reviewError sets c.wrong. heartbeatIsBehind says that the node's own status shows a clock that is behind.
 func (c *podClock) reviewError(heartbeatIsBehind bool) {
-	if c.newest.IsZero() || (c.wrong != nil && c.wrong.Newest.Equal(c.newest)) {
+	isReviewedAlready := c.wrong != nil && c.wrong.Newest.Equal(c.newest)
+	if c.newest.IsZero() || isReviewedAlready {
 		return
 	}
 
 	// A report that is only old may be true, since a kubelet that was cut off reports late.
-	seemsLate := c.onNode.endsAtWrite && c.onNode.to.Sub(c.newest.Add(-c.wrong.ahead())) > usualReportDelay
+	correctedNewest := c.newest.Add(-c.wrong.ahead())
+	reportDelay := c.onNode.to.Sub(correctedNewest)
+	seemsLate := c.onNode.endsAtWrite && reportDelay > usualReportDelay
 	var ahead time.Duration
 	switch {
 	case seemsLate && heartbeatIsBehind:
@@ -216,10 +219,12 @@ func (c *podClock) checkScheduledAt(p, previous *events.Pod) {
 	}
 	takenAt := c.start(c.oldest, time.Time{})
 
-	possible := period{from: p.CreatedAt, to: times.Latest(takenAt, p.CreatedAt)}
+	possible := period{from: p.CreatedAt}
 	isNewPod := previous.UID == ""
 	switch {
 	case !takenAt.IsZero():
+		// A pod is scheduled before the kubelet takes it.
+		possible.to = times.Latest(takenAt, p.CreatedAt)
 	case isNewPod:
 		possible.to = c.inCluster.to
 	default:

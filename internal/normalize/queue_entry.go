@@ -52,15 +52,18 @@ func (e *queueEntry) hold() queueHold {
 // compareQueueEntries puts first the entry that best explains a task. That is the latest eviction,
 // so that each is seen, or else the longest wait.
 func compareQueueEntries(a, b *queueEntry) int {
-	order := cmp.Compare(a.hold(), b.hold())
-	switch {
-	case order != 0:
-	case a.hold() == holdEvicted:
-		order = b.Cause.At.Compare(a.Cause.At)
-	case a.hold() == holdExplained:
-		order = a.Cause.At.Compare(b.Cause.At)
+	if a.hold() != b.hold() {
+		return cmp.Compare(a.hold(), b.hold())
 	}
-	return cmp.Or(order, cmp.Compare(a.UID, b.UID))
+
+	byTime := 0
+	switch a.hold() {
+	case holdEvicted:
+		byTime = b.Cause.At.Compare(a.Cause.At)
+	case holdExplained:
+		byTime = a.Cause.At.Compare(b.Cause.At)
+	}
+	return cmp.Or(byTime, cmp.Compare(a.UID, b.UID))
 }
 
 // checkTimes corrects the time of the cause of an entry that has just been read. old may be nil.
