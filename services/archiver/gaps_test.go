@@ -4,12 +4,10 @@ package archiver_test
 // the database from the stream. Repairs from snapshots are in repair_test.go.
 
 import (
-	"fmt"
 	"testing"
 	"time"
 
 	"github.com/taskwire/taskwire/internal/journal"
-	"github.com/taskwire/taskwire/internal/testenv"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
@@ -92,16 +90,12 @@ func TestADatabaseRestoredUnderRunningArchiversIsReportedOnce(t *testing.T) {
 	beforeBackup.stop()
 	restore := h.backUpDatabase()
 
-	replicas := []*replica{h.start(), h.start()}
+	// Either replica may be the first to reach the restored database, so both must know how far the archive had come.
+	// The writer knows once it has counted its events, and the second reads the position before it is ready.
+	writer := h.start()
 	h.publishPods("train", 3, 9)
-	h.awaitArchived()
-	// The replicas must know that their writes succeeded, so that they notice when the restore undoes them.
-	testenv.Eventually(t, "the replicas to count their writes", func() error {
-		if written := sumMetric(replicas, "events_written_total"); written != 6 {
-			return fmt.Errorf("they count %v events, want 6", written)
-		}
-		return nil
-	})
+	writer.awaitMetric("events_written_total", 6)
+	h.start().awaitReady()
 
 	restore()
 	h.awaitRows(selectGapEvents, restoredDatabaseGap)
