@@ -160,6 +160,10 @@ linters:
           list-mode: lax
           files: ["**/services/watcher/**", "!$test"]
           deny:
+            - pkg: k8s.io/client-go/kubernetes
+              desc: it brings every API group into the binary; see package kubeapi
+            - pkg: k8s.io/client-go/tools/leaderelection
+              desc: it brings every API group into the binary; see package lease
             - pkg: github.com/taskwire/taskwire/services/notifier
             - pkg: github.com/taskwire/taskwire/services/archiver
             - pkg: github.com/taskwire/taskwire/internal/cli

@@ -9,7 +9,6 @@ import (
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/taskwire/taskwire/internal/normalize"
@@ -146,7 +145,7 @@ func (w *watcher) checkLease(ctx context.Context, c *cluster.Cluster) Finding {
 		Resource:  "leases",
 		Name:      w.cfg.LeaseName,
 	}
-	_, err := c.Client.CoordinationV1().Leases(target.Namespace).Get(ctx, target.Name, metav1.GetOptions{})
+	_, err := c.Client.GetLease(ctx, target.Namespace, target.Name)
 	if err != nil {
 		return checkPermissions(ctx, c, target, "get", "create", "update")
 	}
@@ -176,7 +175,7 @@ func checkPermissions(
 	return finding
 }
 
-// isAllowed does what `kubectl auth can-i` does.
+// isAllowed asks about one verb.
 func isAllowed(
 	ctx context.Context, c *cluster.Cluster, verb string, target authorizationv1.ResourceAttributes,
 ) (bool, error) {
@@ -184,14 +183,7 @@ func isAllowed(
 	if verb == "create" {
 		target.Name = "" // A create is authorized before the object's name is known.
 	}
-	question := &authorizationv1.SelfSubjectAccessReview{
-		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &target},
-	}
-	answer, err := c.Client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, question, metav1.CreateOptions{})
-	if err != nil {
-		return false, err
-	}
-	return answer.Status.Allowed, nil
+	return c.Client.IsAllowed(ctx, target)
 }
 
 // describePermissions returns a text such as "list, watch jobs.batch in namespace ml".

@@ -21,7 +21,7 @@ const maxResourceNameLength = 253 + 1 + 63
 // checkAccelerators returns a note for each extended resource that nodes offer and the table of accelerators lacks.
 func (w *watcher) checkAccelerators(ctx context.Context, c *cluster.Cluster) []Finding {
 	nodes := pager.New(func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
-		return c.Client.CoreV1().Nodes().List(ctx, opts)
+		return c.Client.ListNodes(ctx, opts)
 	})
 	unknown := map[string]bool{}
 	// The error does not matter here: the permission to list nodes has a finding of its own.

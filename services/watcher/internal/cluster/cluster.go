@@ -13,12 +13,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/taskwire/taskwire/internal/util/usage"
+	"github.com/taskwire/taskwire/services/watcher/internal/kubeapi"
 )
 
 // Cluster is a connection to an API server.
@@ -29,7 +29,7 @@ type Cluster struct {
 	Context string
 	// Namespace is the context's namespace, or the pod's own.
 	Namespace string
-	Client    kubernetes.Interface
+	Client    *kubeapi.Client
 
 	config   *rest.Config
 	dynamic  dynamic.Interface
@@ -122,7 +122,7 @@ func withoutCredentials(address string) string {
 
 func (c *Cluster) createClients() error {
 	var err error
-	if c.Client, err = kubernetes.NewForConfig(c.config); err != nil {
+	if c.Client, err = kubeapi.NewClient(c.config); err != nil {
 		return err
 	}
 	if c.dynamic, err = dynamic.NewForConfig(c.config); err != nil {
@@ -132,7 +132,7 @@ func (c *Cluster) createClients() error {
 	return err
 }
 
-// get starts a GET request for a path that has no typed client, such as /readyz.
+// get starts a GET request for a path that is no resource, such as /readyz.
 func (c *Cluster) get(path string) *rest.Request {
-	return c.Client.Discovery().RESTClient().Get().AbsPath(path)
+	return c.Client.Core.Get().AbsPath(path)
 }

@@ -68,14 +68,13 @@ func (c *Cluster) readUID(ctx context.Context) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, identifyTimeout)
 	defer cancel()
 
-	namespaces := c.Client.CoreV1().Namespaces()
-	system, err := namespaces.Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+	system, err := c.Client.GetNamespace(ctx, metav1.NamespaceSystem)
 	if apierrors.IsForbidden(err) {
 		// A server that is starting refuses everyone, so ask again once it is ready.
 		if err := c.Ready(ctx); err != nil {
 			return "", err
 		}
-		system, err = namespaces.Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+		system, err = c.Client.GetNamespace(ctx, metav1.NamespaceSystem)
 	}
 
 	switch {

@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 
+	"github.com/taskwire/taskwire/services/watcher/internal/kubeapi"
 	"github.com/taskwire/taskwire/services/watcher/internal/partial"
 )
 
@@ -46,7 +46,7 @@ func (c protobufClient) request(opts runtime.Object) *rest.Request {
 	return c.group.Get().
 		NamespaceIfScoped(c.namespace, c.namespace != "").
 		Resource(c.resource).
-		VersionedParams(opts, scheme.ParameterCodec)
+		VersionedParams(opts, kubeapi.ParameterCodec)
 }
 
 func (c protobufClient) Get(ctx context.Context, name string, opts metav1.GetOptions) (runtime.Object, error) {

@@ -44,10 +44,10 @@ type WatchStream interface {
 
 // Builtin returns the kinds that every watcher reads. With withServices it adds Services and their EndpointSlices.
 func (c *Cluster) Builtin(withServices bool) []Resource {
-	core := c.Client.CoreV1().RESTClient()
-	apps := c.Client.AppsV1().RESTClient()
-	batch := c.Client.BatchV1().RESTClient()
-	discovery := c.Client.DiscoveryV1().RESTClient()
+	core := c.Client.Core
+	apps := c.Client.Apps
+	batch := c.Client.Batch
+	discovery := c.Client.Discovery
 
 	resources := []Resource{
 		builtinResource(core, "Node", "nodes"),

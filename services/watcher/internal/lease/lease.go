@@ -3,8 +3,10 @@
 // The Lease only decides who should lead. It does not stop a deposed leader from writing; the journal's fence does
 // that. So a watcher that has no permission to use the Lease logs a warning and goes on without it.
 //
-// This file runs client-go's leader election. lock.go wraps that election's requests, which is where a campaign learns
-// that it has won.
+// The election follows the rules of client-go's, and the two can compete for one Lease. That package is not used,
+// because it imports every typed client: see package kubeapi.
+//
+// This file says when to try for the Lease, claim.go makes one try, and requests.go handles the requests' failures.
 package lease
 
 import (
@@ -13,27 +15,29 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/go-logr/logr"
 	"github.com/rs/zerolog"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/leaderelection"
-	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	coordinationv1 "k8s.io/api/coordination/v1"
+
+	"github.com/taskwire/taskwire/internal/util/retry"
+	"github.com/taskwire/taskwire/services/watcher/internal/kubeapi"
 )
 
 const (
 	// leaseDuration is how long standbys wait, after the last renewal that they saw, before they take the Lease.
 	leaseDuration = 15 * time.Second
-	// renewDeadline is how long the leader tries to renew the Lease before it counts it as lost.
+	// renewPeriod is the leader's pause between two renewals.
+	renewPeriod = 2 * time.Second
+	// renewDeadline is how long the leader tries to renew the Lease before it counts it as lost. Together with
+	// renewPeriod it must be shorter than leaseDuration, so that the leader gives up before a standby takes over.
 	renewDeadline = 10 * time.Second
-	// retryPeriod sets how often a standby reads the Lease: every 1 to 2.2 periods, with client-go's jitter. A standby
-	// can be that late twice, first in seeing the last renewal and then in seeing it expire.
+	// retryPeriod is the pause after a try that failed, and so how often a standby reads the Lease. A standby can be
+	// that late twice, first in seeing the last renewal and then in seeing it expire.
 	retryPeriod = 500 * time.Millisecond
 )
 
 // Config names a Lease and a candidate for it.
 type Config struct {
-	Client    kubernetes.Interface
+	Client    *kubeapi.Client
 	Namespace string
 	Name      string
 	// Identity must differ for every process: two that share one would both lead.
@@ -55,15 +59,21 @@ type Campaign struct {
 	// Lost is closed when the Lease was held and could not be renewed.
 	Lost chan struct{}
 
-	cfg  Config
-	lock *resourcelock.LeaseLock
+	cfg Config
 
 	// held is set from the first successful write of the Lease until it is lost.
 	held atomic.Bool
 	// forbidden is set, for good, once the API server has refused us the Lease.
 	forbidden     atomic.Bool
 	warnForbidden sync.Once
-	// warnedOfFailureAt is when any other failure was last logged. Only the elector's goroutine uses it.
+
+	// Only the campaign's goroutine uses this group, and after its end Release.
+
+	// lease is the Lease as last read or written, or nil.
+	lease *coordinationv1.Lease
+	// changedAt is when we saw it change. The times in the Lease are by its holder's clock, and are not trusted.
+	changedAt time.Time
+	// warnedOfFailureAt is when a failure other than a missing permission was last logged.
 	warnedOfFailureAt time.Time
 
 	stop    context.CancelFunc
@@ -72,21 +82,8 @@ type Campaign struct {
 
 // Start campaigns in the background until [Campaign.Release] is called or the Lease is lost.
 func Start(cfg Config) *Campaign {
-	// client-go would log every failed try. We log what matters in [Campaign.send].
-	quiet := logr.NewContext(context.Background(), logr.Discard())
-	ctx, stop := context.WithCancel(quiet)
-
-	c := &Campaign{
-		Lost: make(chan struct{}),
-		cfg:  cfg,
-		lock: &resourcelock.LeaseLock{
-			LeaseMeta:  metav1.ObjectMeta{Namespace: cfg.Namespace, Name: cfg.Name},
-			Client:     cfg.Client.CoordinationV1(),
-			LockConfig: resourcelock.ResourceLockConfig{Identity: cfg.Identity},
-		},
-		stop:    stop,
-		stopped: make(chan struct{}),
-	}
+	ctx, stop := context.WithCancel(context.Background())
+	c := &Campaign{Lost: make(chan struct{}), cfg: cfg, stop: stop, stopped: make(chan struct{})}
 	go c.run(ctx)
 	return c
 }
@@ -96,74 +93,55 @@ func (c *Campaign) MayLead() bool { return c.held.Load() || c.forbidden.Load() }
 
 func (c *Campaign) run(ctx context.Context) {
 	defer close(c.stopped)
-
-	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock:          guardedLock{LeaseLock: c.lock, campaign: c},
-		LeaseDuration: leaseDuration,
-		RenewDeadline: renewDeadline,
-		RetryPeriod:   retryPeriod,
-		// ReleaseOnCancel would free the Lease before the leader has stored what it has read. After a network
-		// partition it would also blank the successor's Lease. Release does the job instead.
-		ReleaseOnCancel: false,
-		// client-go insists on these two.
-		Callbacks: leaderelection.LeaderCallbacks{
-			OnStartedLeading: func(context.Context) {},
-			OnStoppedLeading: func() {},
-		},
-	})
-	if err != nil {
-		c.cfg.Fail(err)
+	if c.claimUntilDone(ctx) != nil {
 		return
 	}
 
-	for ctx.Err() == nil {
-		if lost := c.runElector(ctx, elector); lost {
-			c.held.Store(false)
-			close(c.Lost)
+	c.held.Store(true)
+	c.keepRenewing(ctx)
+	if wasReleased := ctx.Err() != nil; !wasReleased {
+		c.held.Store(false)
+		close(c.Lost)
+	}
+}
+
+// keepRenewing returns when a renewal has failed for renewDeadline, or when ctx ends.
+func (c *Campaign) keepRenewing(ctx context.Context) {
+	for retry.Sleep(ctx, renewPeriod) == nil {
+		renewalCtx, cancel := context.WithTimeout(ctx, renewDeadline)
+		err := c.claimUntilDone(renewalCtx)
+		cancel()
+		if err != nil {
 			return
 		}
 	}
 }
 
-// runElector runs the election until the Lease is won and then lost, or until ctx ends.
-//
-// It also returns when the leader has just left. The elector cannot be woken from its pause between two tries, but it
-// tries at once when it is run again.
-func (c *Campaign) runElector(ctx context.Context, elector *leaderelection.LeaderElector) (lost bool) {
-	ctx, interrupt := context.WithCancel(ctx)
-	defer interrupt()
-	go c.interruptWhenVacant(ctx, interrupt)
-
-	elector.Run(ctx)
-	return ctx.Err() == nil
-}
-
-func (c *Campaign) interruptWhenVacant(ctx context.Context, interrupt context.CancelFunc) {
-	for {
+// claimUntilDone tries to take or renew the Lease until that succeeds or ctx ends.
+func (c *Campaign) claimUntilDone(ctx context.Context) error {
+	for c.claim(ctx) != nil {
 		select {
 		case <-ctx.Done():
-			return
+			return ctx.Err()
 		case <-c.cfg.Vacant:
-			if !c.held.Load() {
-				interrupt()
-			}
+		case <-time.After(retryPeriod):
 		}
 	}
+	return nil
 }
 
-// Release ends the campaign, and frees the Lease if it still names this process.
+// Release ends the campaign, and frees the Lease if it still names this process. It reads the Lease first, because
+// after a network partition it may be a successor's.
 func (c *Campaign) Release(ctx context.Context) {
 	c.stop()
 	<-c.stopped
 
-	record, _, err := c.lock.Get(ctx)
-	if err != nil || record.HolderIdentity != c.cfg.Identity {
+	lease, err := c.cfg.Client.GetLease(ctx, c.cfg.Namespace, c.cfg.Name)
+	if err != nil || holderOf(lease) != c.cfg.Identity {
 		return
 	}
-	record.HolderIdentity = ""
-	record.LeaseDurationSeconds = 1 // The API server does not accept zero.
-	record.RenewTime = metav1.Now()
-	if err := c.lock.Update(ctx, *record); err != nil {
+	lease.Spec.HolderIdentity = new("")
+	if _, err := c.cfg.Client.UpdateLease(ctx, lease); err != nil {
 		c.cfg.Log.Warn().Err(err).Msg("could not release the Lease; it will expire")
 	}
 }

@@ -17,10 +17,10 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/taskwire/taskwire/internal/normalize"
 	"github.com/taskwire/taskwire/internal/normalize/logscan"
+	"github.com/taskwire/taskwire/services/watcher/internal/kubeapi"
 )
 
 const (
@@ -41,7 +41,7 @@ const (
 
 // Fetcher takes requests for logs without blocking, and fetches them in the background.
 type Fetcher struct {
-	client    kubernetes.Interface
+	client    *kubeapi.Client
 	scanner   logscan.Scanner
 	tailLines int
 	log       zerolog.Logger
@@ -67,7 +67,7 @@ type Handler func(normalize.LogResult)
 // New returns a fetcher that publishes tailLines lines of each log. It counts every request in results, whose one label
 // is "fetched", "failed" or "skipped".
 func New(
-	client kubernetes.Interface,
+	client *kubeapi.Client,
 	scanner logscan.Scanner,
 	tailLines int,
 	log zerolog.Logger,

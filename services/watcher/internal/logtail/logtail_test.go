@@ -16,11 +16,11 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"github.com/taskwire/taskwire/internal/normalize"
 	"github.com/taskwire/taskwire/internal/normalize/logscan"
+	"github.com/taskwire/taskwire/services/watcher/internal/kubeapi"
 )
 
 // answer is what the fake API server says to a request for a log. The zero value is an empty log.
@@ -55,8 +55,8 @@ type rig struct {
 
 func newRig(t *testing.T) *rig {
 	r := &rig{t: t, registry: prometheus.NewRegistry()}
-	config := &rest.Config{Host: "http://cluster.invalid", QPS: -1}
-	client, err := kubernetes.NewForConfigAndClient(config, &http.Client{Transport: r})
+	config := &rest.Config{Host: "http://cluster.invalid", QPS: -1, Transport: r}
+	client, err := kubeapi.NewClient(config)
 	if err != nil {
 		t.Fatal(err)
 	}

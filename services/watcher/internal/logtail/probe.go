@@ -12,11 +12,11 @@ import (
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/taskwire/taskwire/internal/normalize"
 	"github.com/taskwire/taskwire/internal/normalize/stall"
 	"github.com/taskwire/taskwire/internal/util/retry"
+	"github.com/taskwire/taskwire/services/watcher/internal/kubeapi"
 )
 
 const (
@@ -37,7 +37,7 @@ var errNoTimestamp = errors.New("the answer has no timestamp, so it is no line o
 // Prober reads the last lines of running containers, for the tasks that have the annotation taskwire.io/stall-after.
 // Its rate limit is its own, so it never delays the log of a failure.
 type Prober struct {
-	client  kubernetes.Interface
+	client  *kubeapi.Client
 	log     zerolog.Logger
 	results *prometheus.CounterVec
 	limiter *rate.Limiter
@@ -54,7 +54,7 @@ type StallChecks interface {
 }
 
 // NewProber returns a prober that counts every read in results, whose one label is "fetched" or "failed".
-func NewProber(client kubernetes.Interface, log zerolog.Logger, results *prometheus.CounterVec) *Prober {
+func NewProber(client *kubeapi.Client, log zerolog.Logger, results *prometheus.CounterVec) *Prober {
 	return &Prober{client: client, log: log, results: results, limiter: rate.NewLimiter(probesPerSecond, probeBurst)}
 }
 
@@ -108,7 +108,7 @@ func (p *Prober) readLastLine(ctx context.Context, namespace string, log stall.L
 		TailLines:  new(int64(1)),
 		LimitBytes: new(int64(probeBytes)),
 	}
-	body, err := p.client.CoreV1().Pods(namespace).GetLogs(log.Pod, opts).Stream(ctx)
+	body, err := p.client.OpenLog(ctx, namespace, log.Pod, opts)
 	if err != nil {
 		return stall.LastLine{}, err
 	}

@@ -14,11 +14,11 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/rs/zerolog"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"github.com/taskwire/taskwire/internal/normalize"
 	"github.com/taskwire/taskwire/internal/normalize/stall"
+	"github.com/taskwire/taskwire/services/watcher/internal/kubeapi"
 )
 
 // probeRig is a Prober's transport, and its source of checks. It needs synctest's fake clock.
@@ -77,8 +77,8 @@ func (r *probeRig) RoundTrip(request *http.Request) (*http.Response, error) {
 
 // probeFor runs a prober for a length of fake time.
 func (r *probeRig) probeFor(d time.Duration) {
-	config := &rest.Config{Host: "http://cluster.invalid", QPS: -1}
-	client, err := kubernetes.NewForConfigAndClient(config, &http.Client{Transport: r})
+	config := &rest.Config{Host: "http://cluster.invalid", QPS: -1, Transport: r}
+	client, err := kubeapi.NewClient(config)
 	if err != nil {
 		r.t.Fatal(err)
 	}

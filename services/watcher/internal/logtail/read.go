@@ -96,7 +96,7 @@ func (f *Fetcher) fetchLines(
 		Timestamps: true,
 		TailLines:  new(int64(count)),
 	}
-	body, err := f.client.CoreV1().Pods(request.Namespace).GetLogs(request.Pod, opts).Stream(ctx)
+	body, err := f.client.OpenLog(ctx, request.Namespace, request.Pod, opts)
 	if err != nil {
 		return nil, err
 	}

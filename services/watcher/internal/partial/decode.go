@@ -7,9 +7,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/taskwire/taskwire/internal/normalize"
+	"github.com/taskwire/taskwire/services/watcher/internal/kubeapi"
 )
 
 // protobufPrefix starts every object that the API server sends as protobuf. An envelope follows it, a runtime.Unknown,
@@ -63,7 +63,7 @@ func (d *Decoder) Decode(body []byte) (runtime.Object, error) {
 
 // decodeAll decodes every field, with client-go's own decoder.
 func decodeAll(body []byte) (runtime.Object, error) {
-	return runtime.Decode(scheme.Codecs.UniversalDeserializer(), body)
+	return runtime.Decode(kubeapi.Codecs.UniversalDeserializer(), body)
 }
 
 // setType looks up the Go type for an encoded TypeMeta.
@@ -73,7 +73,7 @@ func (d *Decoder) setType(typeMeta []byte) error {
 		return err
 	}
 	d.typeMeta = bytes.Clone(typeMeta)
-	d.goType = scheme.Scheme.AllKnownTypes()[schema.FromAPIVersionAndKind(string(apiVersion), string(kind))]
+	d.goType = kubeapi.Scheme.AllKnownTypes()[schema.FromAPIVersionAndKind(string(apiVersion), string(kind))]
 	return nil
 }
 
