@@ -91,7 +91,7 @@ func (c *Core) noteInterruption(e *events.Event) (corrected bool) {
 // only grows, so that every further interruption keeps the alert open.
 func (c *Core) recentSince(h *history, latestAt time.Time) time.Time {
 	since := latestAt.Add(-interruptionWindow)
-	if c.hasSymptom(&problem{Key: h.Key}, isInterruptedOften) {
+	if c.tallies[h.Key].interruptedOften > 0 {
 		return times.Earliest(since, h.RecentSince)
 	}
 	return since

@@ -41,7 +41,7 @@ func (c *Core) trackRequeue(p *problem, e *events.Event) {
 	anyPodPending := task.Pods != nil && task.Pods.Pending > 0
 	podsHaveStarted := task.State == events.StateRunning && !anyPodPending
 	switch {
-	case podsHaveStarted, task.State.Ended(), c.hasSymptom(p, isQueueGaveUp):
+	case podsHaveStarted, task.State.Ended(), c.tallies[p.Key].queueGaveUp > 0:
 		p.Requeue = requeueWait{}
 	case suspended && cause == nil:
 		p.Requeue = requeueWait{Until: c.now.Add(readmissionGrace), Resolution: events.ResolutionRecovered}

@@ -68,6 +68,9 @@ func (c *Core) routeWholeAlert(routed *routing, p *problem, e *events.Event) {
 // routeListedTasks routes the alert again for each task that it lists. That is how a
 // team hears that a lost node took its task down.
 func (c *Core) routeListedTasks(routed *routing, p *problem, e *events.Event) {
+	if len(p.Alert.Tasks) == 0 {
+		return
+	}
 	indexByID := map[string]int{}
 	for i, task := range p.Alert.Tasks {
 		indexByID[task.ID] = i

@@ -2,8 +2,8 @@ package alerting
 
 import "time"
 
-// tally counts the symptoms of one problem. An outage can have tens of thousands, too many to
-// look through for each event.
+// tally counts the symptoms of one problem. An outage or a large task can have tens of
+// thousands, too many to look through for each event.
 type tally struct {
 	// untilCleared counts those that hold until their object is healthy.
 	untilCleared int
@@ -11,6 +11,8 @@ type tally struct {
 	own int
 	// newTasks counts those tasks, except the ones that a resolved alert has listed.
 	newTasks int
+	// queueGaveUp and interruptedOften count those of the two rules.
+	queueGaveUp, interruptedOften int
 }
 
 // tallySymptom adds a symptom to its problem's tally, or with a change of -1 takes it off.
@@ -18,6 +20,12 @@ func (c *Core) tallySymptom(s *symptom, change int) {
 	counts := c.tallies[s.ProblemKey]
 	if s.UntilCleared {
 		counts.untilCleared += change
+	}
+	if isQueueGaveUp(s) {
+		counts.queueGaveUp += change
+	}
+	if isInterruptedOften(s) {
+		counts.interruptedOften += change
 	}
 	if !s.ReplacesTaskAlert {
 		counts.own += change

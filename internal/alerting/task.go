@@ -90,12 +90,12 @@ func (c *Core) isObsoletedBy(p *problem, e *events.Event) (resolution events.Res
 	// A suspension that has a cause, such as a preemption, is trouble itself.
 	suspended := task.State == events.StateSuspended
 	suspendedOnPurpose := suspended && e.Data.Cause == nil
-	if c.hasSymptom(p, isQueueGaveUp) {
+	if c.tallies[p.Key].queueGaveUp > 0 {
 		// Its alert is critical, so lesser trouble must not keep it open once the task is back.
 		return events.ResolutionRecovered, suspendedOnPurpose || !suspended
 	}
 	// A task that its queue admits again also looks suspended on purpose, for a moment.
-	outlastsReadmission := !p.Requeue.Until.IsZero() || c.hasSymptom(p, isInterruptedOften)
+	outlastsReadmission := !p.Requeue.Until.IsZero() || c.tallies[p.Key].interruptedOften > 0
 	return events.ResolutionRecovered, suspendedOnPurpose && !outlastsReadmission
 }
 

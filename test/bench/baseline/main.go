@@ -2,8 +2,8 @@
 
 // Command baseline is what the watcher is compared with: client-go with its default settings, using protobuf.
 //
-//	baseline watch KUBECONFIG     decodes and discards pods, and prints "done" at a pod in the namespace "end"
-//	baseline informer KUBECONFIG  holds all pods, and prints "done" when it has synced
+//	baseline watch KUBECONFIG VERSION  decodes and discards pods, and prints "done" at a pod in the namespace "end"
+//	baseline informer KUBECONFIG       holds all pods, and prints "done" when it has synced
 package main
 
 import (
@@ -34,7 +34,7 @@ func main() {
 	if mode == "informer" {
 		runInformer(client)
 	} else {
-		runWatch(client)
+		runWatch(client, os.Args[3])
 	}
 }
 
@@ -49,9 +49,8 @@ func runInformer(client *kubernetes.Clientset) {
 	select {}
 }
 
-// runWatch watches from version 1, which is where the benchmark's playback begins.
-func runWatch(client *kubernetes.Clientset) {
-	watch, err := client.CoreV1().Pods("").Watch(context.Background(), metav1.ListOptions{ResourceVersion: "1"})
+func runWatch(client *kubernetes.Clientset, fromVersion string) {
+	watch, err := client.CoreV1().Pods("").Watch(context.Background(), metav1.ListOptions{ResourceVersion: fromVersion})
 	if err != nil {
 		log.Fatal(err)
 	}

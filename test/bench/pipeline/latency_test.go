@@ -43,25 +43,25 @@ func TestLatency(t *testing.T) {
 		webhookURL := arrived.listenAsWebhook(t)
 		server.startService(t, "notifier", "--webhook-url", webhookURL).waitUntilReady(t)
 
-		reportDelays := func(name, source string) {
+		reportDelays := func(name, source string, wantP50, wantP99 float64) {
 			delays := arrived.millisAfterBareWatch(t, source, pods)
-			report.add(name+", ms above the bare watch, p50", quantile(delays, 0.5))
-			report.add(name+", ms above the bare watch, p99", quantile(delays, 0.99))
+			report.add(name+", ms above the bare watch, p50", quantile(delays, 0.5), atMost(wantP50))
+			report.add(name+", ms above the bare watch, p99", quantile(delays, 0.99), atMost(wantP99))
 		}
 
 		// This change makes both pod.running and task.running.
 		updateEach(t, cluster, pods, func(pod *corev1.Pod) *corev1.Pod { return withStatus(pod, corev1.PodRunning) })
-		reportDelays("several events", string(events.PodRunning))
+		reportDelays("several events", string(events.PodRunning), 8, 25)
 
 		updateEach(t, cluster, pods, func(pod *corev1.Pod) *corev1.Pod {
 			pod.Status.Message = "changed"
 			return pod
 		})
-		reportDelays("a lone event", string(events.PodUpdated))
+		reportDelays("a lone event", string(events.PodUpdated), 2, 10)
 
 		// The pods run out of memory. No log can improve on that cause, so their alerts wait for none.
 		updateEach(t, cluster, pods, func(pod *corev1.Pod) *corev1.Pod { return withStatus(pod, corev1.PodFailed) })
-		reportDelays("failure to webhook", fromWebhook)
+		reportDelays("failure to webhook", fromWebhook, 50, 50)
 	})
 }
 

@@ -32,9 +32,9 @@ func TestStart(t *testing.T) {
 		watcher, readyAfter := startFirstWatcher(t, cluster, server, pods)
 
 		const baseline = "stock informer"
-		report.compare("peak MB", watcher.megabytes(peakResident), baseline, informerPeak)
+		report.compare("peak MB", watcher.megabytes(peakResident), baseline, informerPeak, atMost(0.3))
 		report.compare("peak MB less the program's own file", watcher.peakPrivateMegabytes(), baseline, informerPrivate)
-		report.compare("seconds to ready", readyAfter.Seconds(), baseline, syncedAfter.Seconds())
+		report.compare("seconds to ready", readyAfter.Seconds(), baseline, syncedAfter.Seconds(), atMost(1.5))
 		report.add("CPU-seconds of the watcher", watcher.cpuSeconds())
 		report.add("CPU-seconds of nats-server", server.cpuSeconds())
 	})
@@ -48,12 +48,12 @@ func TestLargest(t *testing.T) {
 	runRounds(t, min(*rounds, 2), func(t *testing.T, report *results) {
 		server := startNATS(t)
 		watcher, readyAfter := startFirstWatcher(t, cluster, server, pods)
-		report.add("peak MB", watcher.megabytes(peakResident))
+		report.add("peak MB", watcher.megabytes(peakResident), atMost(300))
 		report.add("seconds to ready", readyAfter.Seconds())
 
 		standby := server.startWatcher(t, cluster.Kubeconfig)
 		report.add("a standby's seconds to ready", standby.waitUntilReady(t).Seconds())
-		report.add("a standby's peak MB", standby.megabytes(peakResident))
+		report.add("a standby's peak MB", standby.megabytes(peakResident), atMost(300))
 	})
 }
 
@@ -100,7 +100,7 @@ func TestChurn(t *testing.T) {
 			const fifth = samples / 5
 			middle := median(service.samples[2*fifth : 3*fifth])
 			end := median(service.samples[4*fifth:])
-			report.compare(service.name+", MB at the end", end, "in the middle", middle)
+			report.compare(service.name+", MB at the end", end, "in the middle", middle, atMost(1.1))
 			report.add(service.name+", cores", service.cpuSeconds()/churnDuration.Seconds())
 		}
 	})

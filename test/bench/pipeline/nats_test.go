@@ -51,13 +51,8 @@ func startNATS(t *testing.T) *natsServer {
 
 // startService starts a Taskwire service that uses this server. Settings that args leaves out keep their defaults.
 func (s *natsServer) startService(t *testing.T, args ...string) *process {
-	pkg := taskwirePackage
-	if *profiles != "" {
-		pkg = profiledPackage
-	}
-
 	address := testenv.FreeAddr(t)
-	service := startProcess(t, pkg, append(args, "--nats-url", s.url, "--listen", address)...)
+	service := startProcess(t, servicePackage(), append(args, "--nats-url", s.url, "--listen", address)...)
 	service.address = address
 	return service
 }

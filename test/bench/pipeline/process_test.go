@@ -51,6 +51,7 @@ func buildOnce(t *testing.T, pkg string) string {
 // process is a running program whose time, CPU and memory can be measured.
 type process struct {
 	*testenv.Process
+	cmd       *exec.Cmd
 	startedAt time.Time
 	// address is where a Taskwire service serves /readyz and /metrics. It is empty for other programs.
 	address string
@@ -61,12 +62,23 @@ func startProcess(t *testing.T, pkg string, args ...string) *process {
 	cmd.Env = []string{"PROFILES=" + *profiles}
 
 	startedAt := time.Now()
-	return &process{Process: testenv.StartCmd(t, cmd), startedAt: startedAt}
+	return &process{Process: testenv.StartCmd(t, cmd), cmd: cmd, startedAt: startedAt}
 }
 
-// startBaseline runs test/bench/baseline in the mode "watch" or "informer".
-func startBaseline(t *testing.T, mode, kubeconfig string) *process {
-	return startProcess(t, baselinePackage, mode, kubeconfig)
+// servicePackage returns the taskwire to measure, which has a profiler only if profiles were asked for.
+func servicePackage() string {
+	if *profiles != "" {
+		return profiledPackage
+	}
+	return taskwirePackage
+}
+
+// fromNow is the resource version with which the bare watch starts at the present.
+const fromNow = "0"
+
+// startBaseline runs test/bench/baseline, which describes the arguments.
+func startBaseline(t *testing.T, args ...string) *process {
+	return startProcess(t, baselinePackage, args...)
 }
 
 // waitForOutput waits until the process has printed word, and returns the time since its start.

@@ -50,18 +50,22 @@ func (s script) podResource() scriptedResource {
 // podChange returns change number i. After the last comes one more, which creates a pod in the namespace "end": a
 // reader that has seen that pod has seen everything.
 func (s script) podChange(i int, version string) (watch.EventType, []byte) {
-	changesPerWave := s.podsPerWave * stepsPerPod
-	wave := i / changesPerWave
-	indexInWave := i % changesPerWave
-	number := wave*s.podsPerWave + indexInWave%s.podsPerWave
-	step := indexInWave / s.podsPerWave
-
-	pod := s.copyPod(s.recordedPod(number, step), number, s.podsPerJob)
+	eventType, pod := s.changedPod(i)
 	pod.ResourceVersion = version
 	if i == s.podChanges() {
 		pod.Namespace = "end"
 		pod.OwnerReferences = nil
 	}
+	return eventType, encodeProtobuf("v1", "Pod", pod)
+}
+
+// changedPod returns the pod after change number i.
+func (s script) changedPod(i int) (watch.EventType, *corev1.Pod) {
+	changesPerWave := s.podsPerWave * stepsPerPod
+	wave := i / changesPerWave
+	indexInWave := i % changesPerWave
+	number := wave*s.podsPerWave + indexInWave%s.podsPerWave
+	step := indexInWave / s.podsPerWave
 
 	eventType := watch.Modified
 	switch step {
@@ -70,7 +74,7 @@ func (s script) podChange(i int, version string) (watch.EventType, []byte) {
 	case stepDeleted:
 		eventType = watch.Deleted
 	}
-	return eventType, encodeProtobuf("v1", "Pod", pod)
+	return eventType, s.copyPod(s.recordedPod(number, step), number, s.podsPerJob)
 }
 
 // recordedPod returns the recorded pod that the pod with this number looks like at a step of its life.

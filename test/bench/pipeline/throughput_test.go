@@ -28,7 +28,7 @@ func TestThroughput(t *testing.T) {
 		bareWatch := measureBareWatch(t, cluster, load)
 		barePublishRate := measureBarePublish(t, server, int(watcher.bytes/watcher.messages))
 
-		report.compare("changes per CPU-second", changes/watcher.cpu, "bare watch", changes/bareWatch.cpu)
+		report.compare("changes per CPU-second", changes/watcher.cpu, "bare watch", changes/bareWatch.cpu, atLeast(0.8))
 		report.compare("messages stored a second", watcher.messages/watcher.seconds, "bare publish", barePublishRate)
 		report.add("changes per CPU-second of nats-server", changes/watcher.natsCPU)
 		report.add("messages per change", watcher.messages/changes)
@@ -56,7 +56,7 @@ func TestNotifier(t *testing.T) {
 			return hasNoLag && hasOpenedAlerts
 		})
 		seconds := time.Since(notifier.startedAt).Seconds()
-		report.compare("changes a second", changes/seconds, "the watcher's", changes/watcher.seconds)
+		report.compare("changes a second", changes/seconds, "the watcher's", changes/watcher.seconds, atLeast(1))
 		report.compare("changes per CPU-second", changes/notifier.cpuSeconds(), "the watcher's", changes/watcher.cpu)
 
 		waitFor(t, "an alert for each Job that failed", func() bool {
@@ -81,9 +81,9 @@ func TestScaling(t *testing.T) {
 		reportGrowth := func(name string, loadOf func(pods int) script) {
 			small := measureWatcher(t, cluster, startNATS(t), loadOf(2000))
 			large := measureWatcher(t, cluster, startNATS(t), loadOf(20_000))
-			report.add(name+": times the seconds", large.seconds/small.seconds)
+			report.add(name+": times the seconds", large.seconds/small.seconds, atMost(12))
 			report.add(name+": times the CPU", large.cpu/small.cpu)
-			report.add(name+": times the bytes", large.bytes/small.bytes)
+			report.add(name+": times the bytes", large.bytes/small.bytes, atMost(12))
 		}
 		reportGrowth("ten times the pods", manyJobs)
 		reportGrowth("ten times the pods in one failing task", oneFailingJob)
@@ -132,7 +132,7 @@ func measureWatcher(t *testing.T, cluster *kube.Cluster, server *natsServer, loa
 // measureBareWatch plays a script to a client that decodes each pod and discards it.
 func measureBareWatch(t *testing.T, cluster *kube.Cluster, load script) cost {
 	player := startPlayback(t, cluster, load)
-	client := startBaseline(t, "watch", player.kubeconfig)
+	client := startBaseline(t, "watch", player.kubeconfig, listVersion)
 	defer client.Kill()
 	client.waitForOutput(t, "watching")
 
