@@ -53,9 +53,9 @@ func TestShortStorm(t *testing.T) {
 	d.Verify(deployment.AllowLossInGaps)
 }
 
-func startDeployment(t *testing.T) *deployment.Deployment {
+func startDeployment(t *testing.T, apiServerFlags ...string) *deployment.Deployment {
 	t.Helper()
-	return deployment.Start(t, deployment.Options{Seed: *seed, Binary: *binary})
+	return deployment.Start(t, deployment.Options{Seed: *seed, Binary: *binary, APIServerFlags: apiServerFlags})
 }
 
 // startWorkload starts writing in the background. The function that it returns lets the tasks in progress finish, and

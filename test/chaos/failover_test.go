@@ -22,7 +22,9 @@ var (
 // publishes. The successor must resume the watches without listing, and a standby may ask only for the Lease.
 func TestFailover(t *testing.T) {
 	const changesPerSecond = 50
-	d := startDeployment(t)
+	// This workload makes no Kubernetes Events, and a watch of those gets no bookmarks. After ten minutes, etcd's
+	// routine compaction would pass that watch's position, and force a list that no failover has caused.
+	d := startDeployment(t, "--etcd-compaction-interval=0")
 	if err := d.Driver.AddRunningPods(t.Context(), *pods); err != nil {
 		t.Fatal(err)
 	}

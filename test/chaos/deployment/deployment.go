@@ -23,6 +23,8 @@ type Options struct {
 	Seed uint64
 	// Binary is the path of the taskwire binary to test. If it is empty, one is built from this source tree.
 	Binary string
+	// APIServerFlags are added to the usual ones.
+	APIServerFlags []string
 }
 
 // Deployment is a running Taskwire, with its servers, its workload and the records of what it has produced.
@@ -58,7 +60,7 @@ func Start(t *testing.T, opts Options) *Deployment {
 	d.NATS = startNATS(t, d.logDir)
 	d.Postgres = startPostgres(t, d.logDir)
 	d.Webhook = startWebhook(t)
-	d.Kube = d.startKubernetes()
+	d.Kube = d.startKubernetes(opts.APIServerFlags)
 	d.Conversion = startConversion(t, d.Kube)
 
 	driver, err := workload.New(d.Kube.Config, opts.Seed)
@@ -79,13 +81,14 @@ func Start(t *testing.T, opts Options) *Deployment {
 }
 
 // startKubernetes starts etcd and an API server with no controllers, and creates the workload's namespace and nodes.
-func (d *Deployment) startKubernetes() *kube.Cluster {
+func (d *Deployment) startKubernetes(apiServerFlags []string) *kube.Cluster {
 	// Without these flags, open watches delay a graceful shutdown by a minute.
 	shutdownFlags := []string{"--shutdown-send-retry-after", "--shutdown-watch-termination-grace-period=1s"}
 	cluster := kube.Start(d.t,
 		kube.APIOnly(),
 		kube.Flags(kube.APIServer, d.auditFlags()...),
-		kube.Flags(kube.APIServer, shutdownFlags...))
+		kube.Flags(kube.APIServer, shutdownFlags...),
+		kube.Flags(kube.APIServer, apiServerFlags...))
 
 	cluster.Namespace(d.t, workload.Namespace)
 	for i := range workload.NodeCount {
