@@ -23,3 +23,11 @@ func Decode(body []byte) (events.Event, error) {
 	}
 	return event, nil
 }
+
+// DataAs returns the "data" of an event that [Decode] has accepted, as another type than [events.Data]. T must take
+// any JSON object, as a [json.RawMessage] or a struct of those does.
+func DataAs[T any](body []byte) T {
+	var envelope struct{ Data T }
+	_ = fastjson.Unmarshal(body, &envelope) // Decode has read the same bytes.
+	return envelope.Data
+}

@@ -10,8 +10,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/rs/zerolog"
 
+	"github.com/taskwire/taskwire/internal/embedded/postgres"
 	"github.com/taskwire/taskwire/internal/testenv/kube"
 	"github.com/taskwire/taskwire/pkg/events"
 )
@@ -63,6 +66,43 @@ func TestNotifier(t *testing.T) {
 			return server.countMessages(t, "taskwire.default.ml.alert.opened") == failedJobs
 		})
 		report.add("peak MB", notifier.megabytes(peakResident))
+	})
+}
+
+// TestArchiver compares how fast an archiver stores a backlog with how fast the watcher wrote it.
+func TestArchiver(t *testing.T) {
+	cluster := kube.Start(t, kube.APIOnly())
+	load := script{recording: record(t, cluster), pods: 20_000, podsPerWave: 5000, podsPerJob: 50, failEvery: 10}
+	changes := float64(load.podChanges())
+
+	runRounds(t, min(*rounds, 3), func(t *testing.T, report *results) {
+		server := startNATS(t)
+		watcher := measureWatcher(t, cluster, server, load)
+
+		// Unlike the tests' shared server, this one syncs its commits.
+		database := must(postgres.Start(t.Context(), postgres.Config{Dir: t.TempDir(), Log: zerolog.Nop()}))
+		defer database.Stop()
+		archiver := server.startService(t, "archiver", "--database-url", database.URL())
+		defer archiver.Stop()
+		archiver.waitUntilReady(t)
+		waitFor(t, "the archiver to catch up", func() bool {
+			time.Sleep(30 * time.Millisecond) // Scrape seldom, as for the notifier.
+			metrics, _ := archiver.get("/metrics")
+			return strings.Contains(metrics, "\ntaskwire_archiver_lag_messages 0\n")
+		})
+
+		seconds := time.Since(archiver.startedAt).Seconds()
+		report.compare("changes a second", changes/seconds, "the watcher's", changes/watcher.seconds, atLeast(1))
+		report.add("changes per CPU-second", changes/archiver.cpuSeconds())
+		report.add("peak MB", archiver.megabytes(peakResident))
+
+		conn := must(pgx.Connect(t.Context(), database.URL()))
+		defer conn.Close(t.Context())
+		var stored int
+		panicOn(conn.QueryRow(t.Context(), `SELECT count(*) FROM taskwire.events`).Scan(&stored))
+		if stored < load.podChanges() {
+			t.Fatalf("of %d changes, %d are in the archive", load.podChanges(), stored)
+		}
 	})
 }
 

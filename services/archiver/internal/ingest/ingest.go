@@ -43,6 +43,8 @@ type ingester struct {
 	// standbyUntil is when to start reading again. It is pushed back each time
 	// another archiver is seen to have moved the position.
 	standbyUntil time.Time
+	// partLimit is the most messages that one transaction may have. See adjustPartLimit.
+	partLimit int
 	// failedWrites counts the batches in a row that could not be stored.
 	failedWrites int
 	// cursorSavedAt is when the position was last copied to NATS.
@@ -55,7 +57,7 @@ func Run(ctx context.Context, env services.Env, nats services.NATS, db *store.St
 	if _, err := journal.Addresses(nats); err != nil {
 		return err
 	}
-	in := &ingester{db: db, log: env.Log, status: newStatus(env)}
+	in := &ingester{db: db, log: env.Log, status: newStatus(env), partLimit: firstPartLimit}
 	defer in.status.setWriterError(errors.New("the archiver has stopped"))
 	in.status.setWriterError(errors.New("waiting for Postgres"))
 

@@ -53,6 +53,7 @@ func (in *ingester) tryStep(ctx context.Context) error {
 	if err != nil {
 		in.stopReading()
 		in.resumed = false
+		in.partLimit = firstPartLimit
 		in.status.setWriterError(cannotWrite(err))
 		return err
 	}
@@ -85,13 +86,11 @@ func (in *ingester) step(ctx context.Context) error {
 		return in.checkPosition(ctx)
 	}
 
-	started := time.Now()
 	err = in.write(ctx, batch)
 	if errors.Is(err, store.ErrPositionMoved) {
 		in.stopReading()
 		return in.checkPosition(ctx)
 	}
-	in.reader.adjustBatchSize(time.Since(started))
 	return err
 }
 

@@ -3,7 +3,6 @@ package ingest
 import (
 	"context"
 	"errors"
-	"sync/atomic"
 	"time"
 
 	"github.com/taskwire/taskwire/internal/journal"
@@ -11,18 +10,18 @@ import (
 )
 
 const (
-	// A batch is full at a number of messages that varies between minBatchSize and
-	// maxBatchSize, or at maxBatchBytes.
-	minBatchSize  = 500
-	maxBatchSize  = 5000
-	maxBatchBytes = 8 << 20
-	// fastWrite is the time within which a write must finish for batches to grow.
-	fastWrite = 3 * time.Second
+	// A batch is full at maxBatchSize messages or at maxBatchBytes. Each pod and task is
+	// written once for a batch, so a larger one is cheaper for each message. Two batches
+	// are in memory at a time, and each takes about three times its bytes.
+	maxBatchSize  = 20_000
+	maxBatchBytes = 24 << 20
+	// minBatchSize is how much of a backlog is read before an idle writer gets it.
+	minBatchSize = 500
 	// readChunk is how many messages are taken from the stream at a time, and so
 	// how far a batch can exceed its size.
 	readChunk = 64
 	// backlogWait limits the wait for messages that the stream has said are pending.
-	backlogWait = 20 * time.Millisecond
+	backlogWait = 100 * time.Millisecond
 )
 
 // reader reads and parses the next batch in a goroutine of its own, while Postgres
@@ -32,42 +31,28 @@ type reader struct {
 	batches chan []store.Entry
 	err     error
 	cancel  context.CancelFunc
-	// batchSize is the number of messages at which a batch is full.
-	batchSize atomic.Int64
 }
 
 // startReader reads from source until close is called, and then closes source.
 func startReader(ctx context.Context, source *journal.Reader) *reader {
 	ctx, cancel := context.WithCancel(ctx)
 	r := &reader{batches: make(chan []store.Entry), cancel: cancel}
-	r.batchSize.Store(minBatchSize)
 	go func() {
 		defer close(r.batches)
 		defer source.Close()
-		r.err = r.sendBatches(ctx, source)
+		for r.err == nil {
+			r.err = r.readBatch(ctx, source)
+		}
 	}()
 	return r
 }
 
-func (r *reader) sendBatches(ctx context.Context, source *journal.Reader) error {
-	for {
-		batch, err := r.readBatch(ctx, source)
-		if err != nil {
-			return err
-		}
-		select {
-		case r.batches <- batch:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-}
-
-// readBatch waits for one message, and for more only while the stream has a backlog.
-func (r *reader) readBatch(ctx context.Context, source *journal.Reader) ([]store.Entry, error) {
+// readBatch waits for one message, and for more only while the stream has a backlog and the
+// writer is busy. It returns once the writer has taken the batch.
+func (r *reader) readBatch(ctx context.Context, source *journal.Reader) error {
 	messages, err := source.Next(ctx, readChunk)
 	if err != nil {
-		return nil, err
+		return err
 	}
 
 	var batch []store.Entry
@@ -77,21 +62,42 @@ func (r *reader) readBatch(ctx context.Context, source *journal.Reader) ([]store
 			batch = append(batch, store.Parse(msg))
 			batchBytes += len(msg.Data)
 		}
-		full := int64(len(batch)) >= r.batchSize.Load() || batchBytes >= maxBatchBytes
+		full := len(batch) >= maxBatchSize || batchBytes >= maxBatchBytes
 		caughtUp := len(messages) < readChunk && batch[len(batch)-1].Pending == 0
 		if full || caughtUp {
-			return batch, nil
+			return r.send(ctx, batch)
+		}
+		if len(batch) >= minBatchSize && r.sendIfWriterWaits(batch) {
+			return nil
 		}
 
 		waitCtx, cancel := context.WithTimeout(ctx, backlogWait)
 		messages, err = source.Next(waitCtx, readChunk)
 		cancel()
 		if errors.Is(err, context.DeadlineExceeded) {
-			return batch, nil
+			return r.send(ctx, batch)
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
+	}
+}
+
+func (r *reader) send(ctx context.Context, batch []store.Entry) error {
+	select {
+	case r.batches <- batch:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (r *reader) sendIfWriterWaits(batch []store.Entry) (sent bool) {
+	select {
+	case r.batches <- batch:
+		return true
+	default:
+		return false
 	}
 }
 
@@ -107,18 +113,6 @@ func (r *reader) next(ctx context.Context) ([]store.Entry, error) {
 		return nil, nil
 	case <-ctx.Done():
 		return nil, ctx.Err()
-	}
-}
-
-// adjustBatchSize doubles the size of batches after a fast write and halves it
-// after a slow one. A slow database is thus not sent, again and again, a batch that
-// it cannot store in time.
-func (r *reader) adjustBatchSize(writeTook time.Duration) {
-	size := r.batchSize.Load()
-	if writeTook < fastWrite {
-		r.batchSize.Store(min(2*size, maxBatchSize))
-	} else {
-		r.batchSize.Store(max(size/2, minBatchSize))
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/taskwire/taskwire/internal/util/text"
 	"github.com/taskwire/taskwire/services/archiver/internal/store"
@@ -15,13 +16,24 @@ const (
 	maxLoggedReason  = 512
 )
 
+const (
+	// firstPartLimit holds until the database has shown how fast it is, and again after an error.
+	firstPartLimit = 1250
+	// fastWrite is the time within which a transaction must finish for the limit to grow.
+	fastWrite = 5 * time.Second
+)
+
 // write stores a batch, usually in one transaction.
 //
 // A write may fail because it is too large, as when it runs into a time-out. One failure is
 // more likely an outage, but each further one in a row halves the transactions.
 func (in *ingester) write(ctx context.Context, batch []store.Entry) error {
 	halvings := max(in.failedWrites-1, 0)
-	err := in.writeInParts(ctx, batch, max(len(batch)>>halvings, 1))
+	maxPart := len(batch)
+	if halvings > 0 {
+		maxPart = max(min(len(batch), in.partLimit)>>halvings, 1)
+	}
+	err := in.writeInParts(ctx, batch, maxPart)
 	if err == nil || errors.Is(err, store.ErrPositionMoved) {
 		in.failedWrites = 0
 	} else {
@@ -38,7 +50,7 @@ func (in *ingester) write(ctx context.Context, batch []store.Entry) error {
 func (in *ingester) writeInParts(ctx context.Context, entries []store.Entry, maxPart int) error {
 	size := maxPart
 	for len(entries) > 0 {
-		part := entries[:min(size, len(entries))]
+		part := entries[:min(size, in.partLimit, len(entries))]
 		err := in.writePart(ctx, part)
 		switch {
 		case err == nil:
@@ -70,13 +82,25 @@ func (in *ingester) setAside(ctx context.Context, bad store.Entry, refusal error
 
 // writePart stores entries in one transaction.
 func (in *ingester) writePart(ctx context.Context, part []store.Entry) error {
+	began := time.Now()
 	newEvents, err := in.db.Write(ctx, in.position, part)
 	if err != nil {
 		return err
 	}
+	in.adjustPartLimit(time.Since(began))
 	in.setPosition(part[len(part)-1].Cursor)
 	in.reportStored(part, newEvents)
 	return nil
+}
+
+// adjustPartLimit lets transactions grow after a fast write, and shrinks them after a slow one. A slow
+// database is thus not sent, again and again, more than it can store in time.
+func (in *ingester) adjustPartLimit(writeTook time.Duration) {
+	if writeTook < fastWrite {
+		in.partLimit = min(4*in.partLimit, maxBatchSize+readChunk)
+	} else {
+		in.partLimit = max(in.partLimit/2, minBatchSize)
+	}
 }
 
 // reportStored counts and logs what a batch held. It runs only after the commit,

@@ -29,7 +29,9 @@ const (
 
 // Text replaces NUL and invalid UTF-8, and cuts at 32 KiB.
 func Text(s string) string {
-	s = strings.ToValidUTF8(s, replacement)
+	if !utf8.ValidString(s) { // This check is many times faster than the repair.
+		s = strings.ToValidUTF8(s, replacement)
+	}
 	s = strings.ReplaceAll(s, "\x00", replacement)
 	return text.Cut(s, maxTextBytes)
 }

@@ -27,15 +27,15 @@ type Entry struct {
 	isRepeat bool
 	// version is what the record of the event's object has once the event is written.
 	version version
-	// rawData is the event's "data" as it was published, and raw is its parts. They
-	// are stored instead of event, which lacks the fields that a newer watcher adds.
-	rawData json.RawMessage
-	raw     struct{ Task, Pod, Node, Alert, Cause, Interruption json.RawMessage }
+	// document is the event as it was published, changed only where Postgres would refuse it.
+	// Parts of it are stored instead of event, which lacks the fields that a newer watcher adds.
+	document []byte
 }
 
 // Parse reads a message. Private records and heartbeats give an entry that stores
 // no event, and a malformed message gives one with a SetAsideReason.
 func Parse(msg journal.Message) Entry {
+	msg.Header = nil // Nothing of it is archived, and a large batch has no memory to spare.
 	entry := Entry{Message: msg}
 	if !msg.Private() {
 		entry.SetAsideReason = entry.decode()
@@ -69,22 +69,27 @@ func (e *Entry) decode() error {
 		return nil
 	}
 
-	var envelope struct{ Data json.RawMessage }
-	if err := json.Unmarshal(e.Data, &envelope); err != nil {
-		return err
-	}
-	e.rawData, err = storable.JSON(envelope.Data)
+	e.document, err = storable.JSON(e.Data)
 	if err != nil {
 		return err
 	}
-	if err := checkEventSize(e.rawData); err != nil { // Escapes can make it grow.
+	if err := checkEventSize(e.document); err != nil { // Escapes can make it grow.
 		return err
 	}
 	e.event = &event
-	return json.Unmarshal(e.rawData, &e.raw)
+	return nil
 }
 
 // The methods below are only for an entry that has an event.
+
+// rawData returns the event's "data".
+func (e *Entry) rawData() json.RawMessage { return eventjson.DataAs[json.RawMessage](e.document) }
+
+// rawParts are the parts of an event's "data" that records hold.
+type rawParts struct{ Task, Pod, Node, Alert, Cause, Interruption json.RawMessage }
+
+// rawParts reads the document again. Only an object's last entry in a batch needs that.
+func (e *Entry) rawParts() rawParts { return eventjson.DataAs[rawParts](e.document) }
 
 // kind is what the event is about: a pod, a task, a node and so on.
 func (e *Entry) kind() events.Kind { return e.event.Type.Kind() }

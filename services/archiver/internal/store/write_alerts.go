@@ -49,6 +49,7 @@ func alertRows(entries []*Entry) []row {
 
 func alertRow(h history) row {
 	e := h.latest()
+	raw := e.rawParts()
 	alert := e.event.Data.Alert
 	state := "open"
 	if e.event.Type == events.AlertResolved || alert.Resolution != "" {
@@ -64,8 +65,8 @@ func alertRow(h history) row {
 		e.causeCode(),                  // cause_code
 		nullableTime(alert.OpenedAt),   // opened_at
 		nullableTime(alert.ResolvedAt), // resolved_at
-		nullableJSON(e.raw.Alert),      // alert
-		nullableJSON(e.raw.Cause),      // cause
+		nullableJSON(raw.Alert),        // alert
+		nullableJSON(raw.Cause),        // cause
 		e.Cursor.Stamp,                 // stamp
 		e.version.revision,             // object_revision
 		e.version.observed,             // observed_micros

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -25,17 +26,16 @@ func insertEvents(ctx context.Context, tx pgx.Tx, entries []*Entry) (int, error)
 		return 0, err
 	}
 
-	rows := make([][]any, 0, len(entries))
-	for _, e := range entries {
-		if !e.isRepeat {
-			rows = append(rows, eventRow(e, taskByObject))
-		}
-	}
-	if len(rows) == 0 {
+	unstored := slices.DeleteFunc(slices.Clone(entries), func(e *Entry) bool { return e.isRepeat })
+	if len(unstored) == 0 {
 		return 0, nil
 	}
-	_, err = tx.CopyFrom(ctx, pgx.Identifier{"taskwire", "event_log"}, eventColumns, pgx.CopyFromRows(rows))
-	return len(rows), err
+	// Each row is made while Postgres stores the ones before it.
+	rows := pgx.CopyFromSlice(len(unstored), func(i int) ([]any, error) {
+		return eventRow(unstored[i], taskByObject), nil
+	})
+	_, err = tx.CopyFrom(ctx, pgx.Identifier{"taskwire", "event_log"}, eventColumns, rows)
+	return len(unstored), err
 }
 
 // eventColumns are the columns of an [eventRow].
@@ -71,7 +71,7 @@ func eventRow(e *Entry, taskByObject map[string]*string) row {
 		nullableKey(e.objectUID()),         // object_uid
 		storable.Time(e.event.Time),        // time
 		eventTerms(e),                      // terms
-		e.rawData,                          // data
+		e.rawData(),                        // data
 		e.segment,                          // segment
 	}
 }

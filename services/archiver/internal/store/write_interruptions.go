@@ -94,21 +94,21 @@ func interruptionRow(h history) row {
 		stoppedAt = task.FinishedAt
 	}
 	return row{
-		e.taskID(),                           // task_id
-		interruption.Number,                  // number
-		h.first().task().Attempt,             // attempt
-		e.cluster(),                          // cluster
-		e.namespace(),                        // namespace
-		storable.Key(string(code)),           // cause_code
-		storable.Key(string(fault)),          // cause_fault
-		nullableKey(interruption.PodUID),     // pod_uid
-		nullableKey(cause.Container),         // container
-		storable.Time(cmp.Or(cause.At, at)),  // cause_at
-		storable.Time(at),                    // interrupted_at
-		nullableTime(interruption.ResumedAt), // resumed_at
-		nullableJSON(e.raw.Interruption),     // interruption
-		checkpoint,                           // checkpoint_seconds
-		nullableTime(stoppedAt),              // task_stopped_at
-		e.Cursor.Stamp,                       // stamp
+		e.taskID(),                              // task_id
+		interruption.Number,                     // number
+		h.first().task().Attempt,                // attempt
+		e.cluster(),                             // cluster
+		e.namespace(),                           // namespace
+		storable.Key(string(code)),              // cause_code
+		storable.Key(string(fault)),             // cause_fault
+		nullableKey(interruption.PodUID),        // pod_uid
+		nullableKey(cause.Container),            // container
+		storable.Time(cmp.Or(cause.At, at)),     // cause_at
+		storable.Time(at),                       // interrupted_at
+		nullableTime(interruption.ResumedAt),    // resumed_at
+		nullableJSON(e.rawParts().Interruption), // interruption
+		checkpoint,                              // checkpoint_seconds
+		nullableTime(stoppedAt),                 // task_stopped_at
+		e.Cursor.Stamp,                          // stamp
 	}
 }

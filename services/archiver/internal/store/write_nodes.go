@@ -51,6 +51,7 @@ func nodeRows(entries []*Entry) []row {
 
 func nodeRow(h history) row {
 	e := h.latest()
+	raw := e.rawParts()
 	node := e.event.Data.Node
 	id := e.event.Data.Cluster + "/" + node.Name + "/" + node.UID
 	return row{
@@ -63,8 +64,8 @@ func nodeRow(h history) row {
 		e.causeCode(),                // cause_code
 		nullableTime(node.CreatedAt), // created_at
 		nullableTime(node.DeletedAt), // deleted_at
-		nullableJSON(e.raw.Node),     // node
-		nullableJSON(e.raw.Cause),    // cause
+		nullableJSON(raw.Node),       // node
+		nullableJSON(raw.Cause),      // cause
 		e.Cursor.Stamp,               // stamp
 		e.version.revision,           // object_revision
 		e.version.observed,           // observed_micros

@@ -134,6 +134,7 @@ func podRows(entries []*Entry, checkpoints podCheckpoints) []row {
 
 func podRow(h history, checkpoints podCheckpoints) row {
 	e := h.latest()
+	raw := e.rawParts()
 	pod := e.event.Data.Pod
 	task := latestPodTask(h)
 	wentDownAt := downAt(pod, e.event.Data.Cause)
@@ -163,8 +164,8 @@ func podRow(h history, checkpoints podCheckpoints) row {
 		nullableTime(pod.DeletedAt),      // deleted_at
 		milliGPUs,                        // milli_gpus
 		thousandths(pod.Requests["cpu"]), // milli_cpus
-		nullableJSON(e.raw.Pod),          // pod
-		nullableJSON(e.raw.Cause),        // cause
+		nullableJSON(raw.Pod),            // pod
+		nullableJSON(raw.Cause),          // cause
 		e.Cursor.Stamp,                   // stamp
 		nullableTime(wentDownAt),         // down_at
 		checkpoints[pod.UID],             // checkpoint_seconds

@@ -97,6 +97,7 @@ func placeholderTaskRows(entries []*Entry) []row {
 
 // taskRow makes a task's row from a task event, or a placeholder from any other.
 func taskRow(e *Entry) row {
+	raw := e.rawParts()
 	task := e.task()
 	isPlaceholder := e.kind() != events.KindTask
 
@@ -106,7 +107,7 @@ func taskRow(e *Entry) row {
 	if !isPlaceholder {
 		taskVersion = e.version
 		causeCode = e.causeCode()
-		causeDoc = nullableJSON(e.raw.Cause)
+		causeDoc = nullableJSON(raw.Cause)
 	}
 	state := cmp.Or(task.State, events.StateUnknown)
 	listedAt := cmp.Or(nullableTime(task.CreatedAt), nullableTime(e.event.Time))
@@ -126,7 +127,7 @@ func taskRow(e *Entry) row {
 		nullableTime(task.FinishedAt), // finished_at
 		nullableTime(task.DeletedAt),  // deleted_at
 		listedAt,                      // listed_at
-		nullableJSON(e.raw.Task),      // task
+		nullableJSON(raw.Task),        // task
 		causeDoc,                      // cause
 		e.Cursor.Stamp,                // stamp
 		isPlaceholder,                 // placeholder
