@@ -111,6 +111,12 @@ func (w *Writer) takeBatch() batch {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 
+	// The steps that have sent this signal are about to be taken. Left there, it would cause an empty batch.
+	select {
+	case <-w.stepQueued:
+	default:
+	}
+
 	b := batch{positions: Positions{}}
 	taken := 0
 	for _, s := range w.queue {

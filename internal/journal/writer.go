@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -8,6 +9,8 @@ import (
 	"maps"
 	"sync"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/taskwire/taskwire/internal/journal/record"
 )
@@ -19,6 +22,8 @@ const (
 	// healthyBufferBytes is the limit while the server answers. A longer queue would use
 	// more memory and store nothing sooner.
 	healthyBufferBytes = 3 << 20
+	// appendBurst is how many appends may go at once after a pause, whatever the role's MaxAppendsPerSecond.
+	appendBurst = 10
 )
 
 var errClosed = errors.New("the writer is closed")
@@ -245,7 +250,11 @@ func (w *Writer) Close(ctx context.Context, drained func()) {
 func (w *Writer) run(ctx context.Context) error {
 	renewal := time.NewTimer(0)
 	defer renewal.Stop()
+	pace := rate.NewLimiter(cmp.Or(rate.Limit(w.role.MaxAppendsPerSecond), rate.Inf), appendBurst)
 	for {
+		if err := pace.Wait(ctx); err != nil {
+			return err
+		}
 		next := w.takeBatch()
 		if err := w.processBatch(ctx, next); err != nil {
 			return err

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -221,5 +222,31 @@ func TestAStreamRestoredToAnOlderStateDeposesTheWriter(t *testing.T) {
 	<-writer.Done()
 	if err := writer.Err(); !errors.Is(err, ErrDeposed) || DiscontinuityIn(err) != Restored {
 		t.Errorf("the writer ended with %v, want ErrDeposed because of a restore", err)
+	}
+}
+
+func TestStepsThatComeFasterThanTheRolesPaceShareAppends(t *testing.T) {
+	const steps, appendsPerSecond = 100, 2
+	stream := openStream(t, testenv.NATS(t).URL())
+	pacedRole := testRole
+	pacedRole.MaxAppendsPerSecond = appendsPerSecond
+	began := time.Now()
+	writer, err := stream.Follow(pacedRole, &foldedRecords{}).Lead(t.Context(), alwaysPermitted)
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	// Without a pace, each step would be stored by itself before the next came.
+	ticker := time.NewTicker(5 * time.Millisecond)
+	defer ticker.Stop()
+	for number := range steps {
+		<-ticker.C
+		writer.Append(numberedRecords(number, 1), nil)
+	}
+	handOverAndExpect(t, writer, stream, steps)
+
+	allowed := appendBurst + appendsPerSecond*time.Since(began).Seconds()
+	if float64(writer.appendCount) > allowed {
+		t.Errorf("%d steps took %d appends, want at most %.0f", steps, writer.appendCount, allowed)
 	}
 }

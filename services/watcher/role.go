@@ -16,6 +16,9 @@ const (
 	metadataProcess = "process"
 )
 
+// maxAppendsPerSecond delays no change in a quiet cluster, and one in a busy cluster by at most 16 ms.
+const maxAppendsPerSecond = 64
+
 // role returns this cluster's part of the stream.
 func (w *watcher) role() journal.Role {
 	return journal.Role{
@@ -27,6 +30,7 @@ func (w *watcher) role() journal.Role {
 			metadataProcess: w.process.Name,
 		},
 		ObserveBeforeTakeover: w.usesLease(),
+		MaxAppendsPerSecond:   maxAppendsPerSecond,
 		Accept:                w.refuseOtherCluster,
 	}
 }
