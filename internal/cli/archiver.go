@@ -32,6 +32,7 @@ func (a *app) archiverCommand() *cobra.Command {
 		if err := cfg.Validate(); err != nil {
 			return err
 		}
+		paceCollector(cmd.Context(), archiverHeapGrowth)
 		return a.serve(archiverService, cfg.Access.Listen, func(env monitor.Env) error {
 			cfg.Env = env
 			return archiver.Run(cmd.Context(), cfg)

@@ -8,35 +8,47 @@ import (
 	"runtime/metrics"
 )
 
-// collectSooner makes the garbage collector run more often than Go's default, which lets the heap double between
-// collections. That costs the watcher little, because most of its heap is packed state that is quick to mark.
+// Go's default lets a heap double between collections. For a large heap that wastes memory, and for a small one it
+// wastes time, since collections then follow each other closely. So the watcher and the archiver choose the growth
+// by the heap's size.
+
+const megabyte = 1 << 20
+
+// heapGrowth returns by how many bytes a heap may grow before the next collection.
+type heapGrowth func(liveBytes uint64) uint64
+
+// watcherHeapGrowth lets a live heap of 20 MB grow by 14 MB, and one of 200 MB by 36 MB. Collecting so often costs
+// the watcher little, because most of its heap is packed state that is quick to mark.
 //
-// The best GC percentage depends on the size of the heap, so collectSooner runs again after every collection, until
-// ctx ends. It does nothing if the user has set GOGC.
-//
-// The watcher's 300 MB at 150,000 pods rests on this. Run `make bench BENCH='Start|Largest'` before and after any
-// change here.
-func collectSooner(ctx context.Context) {
+// The watcher's 300 MB at 150,000 pods rests on this. Run `make bench BENCH='Start|Largest|OrdinaryDay'` before and
+// after any change here.
+func watcherHeapGrowth(liveBytes uint64) uint64 {
+	forSmallHeap := liveBytes*30/100 + 8*megabyte
+	forLargeHeap := liveBytes*10/100 + 16*megabyte
+	return min(forSmallHeap, forLargeHeap)
+}
+
+// archiverHeapGrowth lets several large answers pass between two collections, and keeps the two large batches of a
+// backlog from doubling.
+func archiverHeapGrowth(liveBytes uint64) uint64 {
+	return liveBytes*30/100 + 32*megabyte
+}
+
+// paceCollector sets the garbage collector's percentage from the size of the heap, and does so again after every
+// collection, until ctx ends. It does nothing if the user has set GOGC.
+func paceCollector(ctx context.Context, growth heapGrowth) {
 	if os.Getenv("GOGC") != "" || ctx.Err() != nil {
 		return
 	}
-	debug.SetGCPercent(gcPercentFor(liveHeapBytes()))
+	// Before the first collection there is no live heap to go by, and a tiny one would give a huge percentage.
+	const smallestHeap = 8 * megabyte
+	liveBytes := max(liveHeapBytes(), smallestHeap)
+	debug.SetGCPercent(int(100 * growth(liveBytes) / liveBytes))
 
 	// Nothing refers to this object, so the next collection frees it and runs its cleanup. It holds a pointer because
 	// the runtime packs tiny objects that hold none together, which could keep it alive.
 	garbage := new(*int)
-	runtime.AddCleanup(garbage, collectSooner, ctx)
-}
-
-// gcPercentFor returns by how many percent the heap may grow before the next collection. That is 30% plus 8 MB, or
-// 10% plus 16 MB, whichever is less: a live heap of 20 MB may grow by 14 MB, and one of 200 MB by 36 MB.
-func gcPercentFor(liveBytes uint64) int {
-	const eightMB = 8 << 20
-	eightMBInPercent := int(100 * eightMB / max(liveBytes, eightMB))
-
-	forSmallHeap := 30 + eightMBInPercent
-	forLargeHeap := 10 + 2*eightMBInPercent
-	return min(forSmallHeap, forLargeHeap)
+	runtime.AddCleanup(garbage, func(ctx context.Context) { paceCollector(ctx, growth) }, ctx)
 }
 
 // liveHeapBytes returns the size of the objects that the last collection found in use.

@@ -41,7 +41,7 @@ func (a *app) watcherCommand() *cobra.Command {
 		if err := cfg.Validate(); err != nil {
 			return err
 		}
-		collectSooner(cmd.Context())
+		paceCollector(cmd.Context(), watcherHeapGrowth)
 		return a.serve(watcherService, listenAddress(cmd, listen, *dryRun), func(env monitor.Env) error {
 			cfg.Env = env
 			return watcher.Run(cmd.Context(), cfg)

@@ -40,7 +40,8 @@ func buildOnce(t *testing.T, pkg string) string {
 		return path
 	}
 
-	build := exec.Command("go", "build", "-trimpath", "-tags", "bench,timetzdata", "-ldflags", "-s -w", "-o", path, pkg)
+	build := exec.Command("go", "build", "-trimpath", "-tags", "bench,timetzdata",
+		"-gcflags", "all=-dwarf=false", "-ldflags", "-s -w", "-o", path, pkg)
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("build %s: %v\n%s", pkg, err, out)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/taskwire/taskwire/internal/archive/api"
 )
@@ -161,7 +162,7 @@ const causePodUID = `coalesce(
 func (r detailReader) readTask(ctx context.Context) (int, error) {
 	var podCount int
 	var task []byte
-	var silentSince *time.Time
+	var silentSince pgtype.Timestamptz
 	var blamedPods []string
 	err := r.tx.QueryRow(ctx, selectTask+r.andInScope, r.args).Scan(&podCount, &task, &silentSince, &blamedPods)
 	if err != nil {

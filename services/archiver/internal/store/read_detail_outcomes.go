@@ -2,9 +2,9 @@ package store
 
 import (
 	"context"
-	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/taskwire/taskwire/internal/archive/api"
 	"github.com/taskwire/taskwire/pkg/events"
@@ -43,7 +43,7 @@ ORDER BY count(*) DESC, state, max(finished_at)`
 
 func scanPodOutcome(row pgx.CollectableRow) (api.PodOutcome, error) {
 	var outcome api.PodOutcome
-	var lastFinishedAt *time.Time
+	var lastFinishedAt pgtype.Timestamptz
 	var causeCode *string
 	var cause events.Cause
 	err := row.Scan(

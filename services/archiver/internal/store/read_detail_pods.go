@@ -232,7 +232,7 @@ const briefPodColumns = `
 
 func scanBriefPod(row pgx.CollectableRow) (api.Pod, error) {
 	pod := api.Pod{Pod: events.Pod{Containers: []events.Container{}}}
-	var times struct{ created, scheduled, started, finished, deleted *time.Time }
+	var times struct{ created, scheduled, started, finished, deleted pgtype.Timestamptz }
 	var causeCode, causeAt *string
 	var cause events.Cause
 	var moreJSON []byte
@@ -274,9 +274,5 @@ func scanBriefPod(row pgx.CollectableRow) (api.Pod, error) {
 	return pod, nil
 }
 
-func utcOrZero(t *time.Time) time.Time {
-	if t == nil {
-		return time.Time{}
-	}
-	return t.UTC()
-}
+// utcOrZero returns the zero time for NULL.
+func utcOrZero(t pgtype.Timestamptz) time.Time { return t.Time.UTC() }
