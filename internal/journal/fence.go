@@ -267,7 +267,7 @@ func (w *Writer) publish(ctx context.Context, messages []*nats.Msg, batchID stri
 	// The client must not retry by itself. Only our callers know when that is safe.
 	ack, err := w.stream.js.PublishMsg(ctx, messages[lastIndex], jetstream.WithRetryAttempts(0))
 	if err != nil {
-		w.storing.fail(err)
+		w.storing.SetObstacle(err)
 		return w.stream.explainWriteError(ctx, err, messages)
 	}
 

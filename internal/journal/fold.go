@@ -30,7 +30,7 @@ func (f *Follower) foldNextMessages(ctx context.Context, reader *Reader, ownWrit
 		}
 		return err
 	}
-	f.reading.advance()
+	f.reading.Advance()
 	if err := f.checkNothingExpired(ctx, messages); err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/cenkalti/backoff/v4"
 
+	"github.com/taskwire/taskwire/internal/util/progress"
 	"github.com/taskwire/taskwire/internal/util/retry"
 	"github.com/taskwire/taskwire/internal/util/usage"
 	"github.com/taskwire/taskwire/pkg/events"
@@ -48,7 +49,7 @@ type Follower struct {
 	leaderAtWork atomic.Bool
 	obstacle     obstacle
 	// reading counts the batches of messages that have been read, for [Follower.Progress].
-	reading progress
+	reading progress.Counter
 
 	// state and positions are what has been folded so far.
 	state     State

@@ -6,46 +6,19 @@ package journal
 import (
 	"errors"
 	"fmt"
-	"sync"
 )
-
-// progress counts the steps of some work, and keeps its latest failure since the last step.
-type progress struct {
-	mu      sync.Mutex
-	steps   uint64
-	failure error
-}
-
-func (p *progress) advance() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.steps++
-	p.failure = nil
-}
-
-func (p *progress) fail(err error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.failure = err
-}
-
-func (p *progress) read() (steps uint64, failure error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.steps, p.failure
-}
 
 // Progress counts the times that messages have been read. Some are always pending: a leader stores a marker every two
 // seconds, and without a leader the follower should store its own.
 func (f *Follower) Progress() (steps uint64, pending error) {
-	steps, _ = f.reading.read()
+	steps, _ = f.reading.Read()
 	pending = errors.New("nothing is read from the stream, not even a leader's marker")
 	return steps, errors.Join(pending, f.obstacle.get())
 }
 
 // StoreProgress counts the batches that are done with. One is always pending, if only to renew the marker.
 func (w *Writer) StoreProgress() (steps uint64, pending error) {
-	steps, failure := w.storing.read()
+	steps, failure := w.storing.Read()
 	pending = fmt.Errorf("%d bytes wait to be stored in NATS", w.Buffered())
 	if failure != nil {
 		pending = fmt.Errorf("%w: %w", pending, failure)
@@ -55,7 +28,7 @@ func (w *Writer) StoreProgress() (steps uint64, pending error) {
 
 // SnapshotProgress counts the snapshots that have been stored. One is pending from a failure until the next success.
 func (w *Writer) SnapshotProgress() (steps uint64, pending error) {
-	steps, failure := w.snapshotting.read()
+	steps, failure := w.snapshotting.Read()
 	if failure != nil {
 		return steps, fmt.Errorf("cannot store a snapshot: %w", failure)
 	}

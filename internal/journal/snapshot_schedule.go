@@ -127,7 +127,7 @@ func (w *Writer) runSnapshot(ctx context.Context, header Snapshot, records iter.
 	w.snapshots.lastRecordCount = int(count.Load())
 	if err == nil {
 		w.snapshots.lastMarkerSeq = header.Cursor.Seq
-		w.snapshotting.advance()
+		w.snapshotting.Advance()
 		return
 	}
 	if ctx.Err() != nil {
@@ -139,7 +139,7 @@ func (w *Writer) runSnapshot(ctx context.Context, header Snapshot, records iter.
 		return
 	}
 
-	w.snapshotting.fail(err)
+	w.snapshotting.SetObstacle(err)
 	// Backdate the start, so that the interval runs out after snapshotRetryAfter.
 	w.snapshots.startedAt = time.Now().Add(snapshotRetryAfter - w.retention.snapshotInterval())
 	w.stream.log.Warn().Err(err).Msg("could not store a snapshot; trying again soon")

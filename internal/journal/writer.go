@@ -13,6 +13,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/taskwire/taskwire/internal/journal/record"
+	"github.com/taskwire/taskwire/internal/util/progress"
 )
 
 const (
@@ -61,7 +62,7 @@ type Writer struct {
 
 	// storing and snapshotting count the batches and the snapshots that have been stored, and keep
 	// the latest failure of each. [Writer.StoreProgress] and [Writer.SnapshotProgress] report them.
-	storing, snapshotting progress
+	storing, snapshotting progress.Counter
 
 	// mu guards the fields of this group.
 	mu    sync.Mutex
@@ -259,7 +260,7 @@ func (w *Writer) run(ctx context.Context) error {
 		if err := w.processBatch(ctx, next); err != nil {
 			return err
 		}
-		w.storing.advance()
+		w.storing.Advance()
 		moreQueued := w.finishBatch(next)
 		if moreQueued {
 			continue

@@ -78,8 +78,8 @@ func (w *Worker) taskLink(event *events.Event) string {
 // sendWithRetries tries until the sink accepts the message or refuses it for good, and returns nil either way. It
 // returns an error only if ctx ends first.
 func (w *Worker) sendWithRetries(ctx, sendCtx context.Context, msg *sink.Message) error {
-	w.progress.waitForSink(errSending)
-	defer w.progress.advance()
+	w.progress.SetObstacle(errSending)
+	defer w.progress.Advance()
 
 	backoff := retry.Backoff(maxBackoff)
 	hasFailed := false
@@ -115,7 +115,7 @@ func (w *Worker) sendWithRetries(ctx, sendCtx context.Context, msg *sink.Message
 
 		// Only the first failure is logged here, and not even that if a shutdown may have caused it. The watchdog logs
 		// the latest one for as long as the sink is down.
-		w.progress.waitForSink(err)
+		w.progress.SetObstacle(err)
 		if !hasFailed && ctx.Err() == nil {
 			w.Log.Warn().Err(err).Msg("waiting for the sink; its alerts are kept")
 		}

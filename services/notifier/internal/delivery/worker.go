@@ -22,6 +22,7 @@ import (
 
 	"github.com/taskwire/taskwire/internal/alerting"
 	"github.com/taskwire/taskwire/internal/journal"
+	"github.com/taskwire/taskwire/internal/util/progress"
 	"github.com/taskwire/taskwire/pkg/events"
 	"github.com/taskwire/taskwire/services/notifier/internal/sink"
 )
@@ -85,7 +86,8 @@ type Worker struct {
 
 	// doneUpToNanos is when the last message that the worker has finished with was stored.
 	doneUpToNanos atomic.Int64
-	progress      progress
+	// progress counts the messages that have been read or sent. While one is being sent, it says why that is not over.
+	progress progress.Counter
 }
 
 // Run delivers the alerts that follow a cursor, until ctx ends or there is an error that waiting cannot fix.
@@ -108,7 +110,7 @@ func (w *Worker) Run(ctx, sendCtx context.Context, after journal.Cursor) error {
 			return err
 		}
 		if stored != nil {
-			w.progress.advance()
+			w.progress.Advance()
 			if err := w.handle(ctx, sendCtx, stored); err != nil {
 				return err
 			}

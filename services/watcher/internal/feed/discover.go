@@ -81,7 +81,7 @@ func (w *Watches) addWantedKinds(ctx context.Context, when addedWhen) (complete 
 		}
 	}
 
-	w.discovery.setFailure(err)
+	w.discovery.SetObstacle(err)
 	if err != nil {
 		w.feed.Log.Debug().Err(err).Msg("discovery failed")
 	}

@@ -153,7 +153,7 @@ func (rw *resourceWatch) moveTo(read resumePoint) {
 	if rw.replay.through != "" && !normalize.Older(read.version, rw.replay.through) {
 		rw.replay = replay{}
 	}
-	rw.progress.advance()
+	rw.progress.Advance()
 }
 
 // storePosition moves the position when there is no observation to store it with, as after a bookmark.

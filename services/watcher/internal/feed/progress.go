@@ -6,46 +6,40 @@ import (
 	"time"
 
 	"github.com/taskwire/taskwire/internal/monitor"
+	"github.com/taskwire/taskwire/internal/util/progress"
 )
 
-// progress is how far a watch, or discovery, has come. It is safe for concurrent use.
-type progress struct {
-	mu    sync.Mutex
-	steps uint64
-	// failure is the latest error since the last step.
-	failure error
+// watchProgress is how far a watch has come. It is safe for concurrent use.
+type watchProgress struct {
+	progress.Counter
+
+	mu sync.Mutex
 	// mostListed is how far the furthest try at the present list has got.
 	mostListed int
 	// listeningSince is zero unless a watch request is open, and waits for the next change.
 	listeningSince time.Time
 }
 
-func (p *progress) advance() {
+// Advance counts a step, after which any list starts afresh.
+func (p *watchProgress) Advance() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.steps++
-	p.failure = nil
 	p.mostListed = 0
+	p.Counter.Advance()
 }
 
 // noteListed is given the number of objects that a list has read so far. Reading the same ones again, after the list
 // has failed, is no progress.
-func (p *progress) noteListed(count int) {
+func (p *watchProgress) noteListed(count int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if count > p.mostListed {
 		p.mostListed = count
-		p.steps++
+		p.Counter.Advance()
 	}
 }
 
-func (p *progress) setFailure(err error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.failure = err
-}
-
-func (p *progress) setListening(listening bool) {
+func (p *watchProgress) setListening(listening bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.listeningSince = time.Time{}
@@ -56,24 +50,19 @@ func (p *progress) setListening(listening bool) {
 
 // isListening reports whether a watch request waits for a change. After a failure the request must have lasted, since
 // it may be about to fail in the same way.
-func (p *progress) isListening() bool {
+func (p *watchProgress) isListening() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.listeningSince.IsZero() {
 		return false
 	}
-	return p.failure == nil || time.Since(p.listeningSince) > resetBackoffAfter
-}
-
-func (p *progress) read() (steps uint64, failure error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.steps, p.failure
+	_, failure := p.Read()
+	return failure == nil || time.Since(p.listeningSince) > resetBackoffAfter
 }
 
 // checkProgress is a [monitor.Progress].
 func (rw *resourceWatch) checkProgress() (steps uint64, pending error) {
-	steps, pending = rw.progress.read()
+	steps, pending = rw.progress.Read()
 	// A request that replaces a silent one counts as failing until it delivers.
 	isIdle := rw.progress.isListening() && rw.failingSince.Load() == nil
 	if isIdle || rw.forbidden.Load() || rw.awaitsEarlierStage() {
@@ -98,6 +87,6 @@ func (rw *resourceWatch) awaitsEarlierStage() bool {
 
 // checkDiscovery is a [monitor.Progress]. While discovery fails, a kind that should be watched may not be.
 func (w *Watches) checkDiscovery() (steps uint64, pending error) {
-	steps, failure := w.discovery.read()
+	steps, failure := w.discovery.Read()
 	return steps, monitor.StayReady(failure)
 }

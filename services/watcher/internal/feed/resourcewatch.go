@@ -76,7 +76,7 @@ type resourceWatch struct {
 	failingSince atomic.Pointer[time.Time]
 	// forbidden is set while we lack the permission to list or watch.
 	forbidden atomic.Bool
-	progress  progress
+	progress  watchProgress
 }
 
 func (w *Watches) newResourceWatch(resource cluster.Resource, namespace string, when addedWhen) *resourceWatch {
@@ -158,10 +158,10 @@ func (rw *resourceWatch) run(ctx context.Context) error {
 		// is followed by a pause even if there was no error, so that this loop cannot spin.
 		madeProgress := verb == verbList || lasted
 		if err == nil && madeProgress {
-			rw.progress.advance()
+			rw.progress.Advance()
 			continue
 		}
-		rw.progress.setFailure(err)
+		rw.progress.SetObstacle(err)
 
 		backoff := retryBackoff
 		switch {

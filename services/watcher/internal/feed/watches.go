@@ -14,6 +14,7 @@ import (
 
 	"github.com/taskwire/taskwire/internal/journal"
 	"github.com/taskwire/taskwire/internal/normalize"
+	"github.com/taskwire/taskwire/internal/util/progress"
 	"github.com/taskwire/taskwire/internal/util/retry"
 	"github.com/taskwire/taskwire/services/watcher/internal/cluster"
 )
@@ -64,7 +65,7 @@ type Watches struct {
 	groupCtx context.Context
 	// discovered is closed after the first try at discovery.
 	discovered chan struct{}
-	discovery  progress
+	discovery  progress.Counter
 	// ownerDiscoveries are the searches under way for kinds that pods have named as their owners.
 	ownerDiscoveries singleflight.Group
 	// readinessChecks is the request under way that asks whether the API server is ready.
