@@ -3,6 +3,7 @@ package journal
 import (
 	"context"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
@@ -42,9 +43,9 @@ type Role struct {
 	// before it takes the role, however old that marker is. After a NATS outage, this
 	// gives the old writer time to store what it has buffered.
 	ObserveBeforeTakeover bool
-	// MaxAppendsPerSecond, unless it is zero, makes steps that come faster share an append.
-	// An append costs both ends more CPU than a small step does, and the server a sync.
-	MaxAppendsPerSecond float64
+	// Linger is how long a busy writer waits for more steps before it appends. An atomic batch
+	// costs a single nats-server milliseconds, however small it is.
+	Linger time.Duration
 }
 
 // MarkerFilter is a subject filter that matches the role's markers.

@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -10,9 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"github.com/taskwire/taskwire/internal/journal/record"
+	"github.com/taskwire/taskwire/internal/util/pace"
 	"github.com/taskwire/taskwire/internal/util/progress"
 )
 
@@ -23,8 +21,6 @@ const (
 	// healthyBufferBytes is the limit while the server answers. A longer queue would use
 	// more memory and store nothing sooner.
 	healthyBufferBytes = 3 << 20
-	// appendBurst is how many appends may go at once after a pause, whatever the role's MaxAppendsPerSecond.
-	appendBurst = 10
 )
 
 var errClosed = errors.New("the writer is closed")
@@ -59,6 +55,8 @@ type Writer struct {
 	// stepQueued wakes run, and runEnded is closed when run has returned.
 	stepQueued chan struct{}
 	runEnded   chan struct{}
+	// pacer counts the calls of Append, and makes run linger when they are many.
+	pacer *pace.Pacer
 
 	// storing and snapshotting count the batches and the snapshots that have been stored, and keep
 	// the latest failure of each. [Writer.StoreProgress] and [Writer.SnapshotProgress] report them.
@@ -104,6 +102,7 @@ func newWriter(stream *Stream, role Role, streamID string, retention retention) 
 		key:               newSealKey(),
 		stepQueued:        make(chan struct{}, 1),
 		runEnded:          make(chan struct{}),
+		pacer:             pace.New(role.Linger),
 		roomFreed:         make(chan struct{}),
 		retention:         retention,
 		reconnectsSeen:    stream.reconnects(),
@@ -140,6 +139,7 @@ func (w *Writer) Append(records []record.Record, positions Positions) {
 		w.stop(fmt.Errorf("encode a record: %w", err))
 		return
 	}
+	w.pacer.Count()
 	w.enqueue(steps...)
 }
 
@@ -251,11 +251,7 @@ func (w *Writer) Close(ctx context.Context, drained func()) {
 func (w *Writer) run(ctx context.Context) error {
 	renewal := time.NewTimer(0)
 	defer renewal.Stop()
-	pace := rate.NewLimiter(cmp.Or(rate.Limit(w.role.MaxAppendsPerSecond), rate.Inf), appendBurst)
 	for {
-		if err := pace.Wait(ctx); err != nil {
-			return err
-		}
 		next := w.takeBatch()
 		if err := w.processBatch(ctx, next); err != nil {
 			return err
@@ -269,6 +265,7 @@ func (w *Writer) run(ctx context.Context) error {
 		renewal.Reset(renewEvery - time.Since(w.renewedAt))
 		select {
 		case <-w.stepQueued:
+			w.pacer.PauseIfBusy(ctx)
 		case <-renewal.C:
 		case <-ctx.Done():
 			return ctx.Err()

@@ -225,28 +225,27 @@ func TestAStreamRestoredToAnOlderStateDeposesTheWriter(t *testing.T) {
 	}
 }
 
-func TestStepsThatComeFasterThanTheRolesPaceShareAppends(t *testing.T) {
-	const steps, appendsPerSecond = 100, 2
+func TestABusyWriterLingersForMoreSteps(t *testing.T) {
 	stream := openStream(t, testenv.NATS(t).URL())
-	pacedRole := testRole
-	pacedRole.MaxAppendsPerSecond = appendsPerSecond
-	began := time.Now()
-	writer, err := stream.Follow(pacedRole, &foldedRecords{}).Lead(t.Context(), alwaysPermitted)
+	role := testRole
+	role.Linger = time.Second
+	writer, err := stream.Follow(role, &foldedRecords{}).Lead(t.Context(), alwaysPermitted)
 	if err != nil {
 		t.Fatal(err)
 	}
 
-	// Without a pace, each step would be stored by itself before the next came.
-	ticker := time.NewTicker(5 * time.Millisecond)
-	defer ticker.Stop()
-	for number := range steps {
-		<-ticker.C
-		writer.Append(numberedRecords(number, 1), nil)
+	// The positions make the writer busy. It may be in the middle of an append, and then goes on without a pause.
+	stored := 0
+	for hasLingered := false; !hasLingered; stored++ {
+		for range 200 {
+			writer.Append(nil, Positions{"pods": strconv.Itoa(stored)})
+		}
+		began := time.Now()
+		appendAndSync(t, writer, numberedRecords(stored, 1), nil)
+		hasLingered = time.Since(began) > role.Linger/2
+		if stored > 100 {
+			t.Fatal("the writer never lingered")
+		}
 	}
-	handOverAndExpect(t, writer, stream, steps)
-
-	allowed := appendBurst + appendsPerSecond*time.Since(began).Seconds()
-	if float64(writer.appendCount) > allowed {
-		t.Errorf("%d steps took %d appends, want at most %.0f", steps, writer.appendCount, allowed)
-	}
+	handOverAndExpect(t, writer, stream, stored)
 }

@@ -3,6 +3,7 @@ package watcher
 import (
 	"context"
 	"strings"
+	"time"
 
 	"github.com/taskwire/taskwire/internal/journal"
 	"github.com/taskwire/taskwire/internal/util/usage"
@@ -16,8 +17,8 @@ const (
 	metadataProcess = "process"
 )
 
-// maxAppendsPerSecond delays no change in a quiet cluster, and one in a busy cluster by at most 16 ms.
-const maxAppendsPerSecond = 64
+// linger is about long enough for a busy watch to finish its round of changes, so that they share one append.
+const linger = 5 * time.Millisecond
 
 // role returns this cluster's part of the stream.
 func (w *watcher) role() journal.Role {
@@ -30,7 +31,7 @@ func (w *watcher) role() journal.Role {
 			metadataProcess: w.process.Name,
 		},
 		ObserveBeforeTakeover: w.usesLease(),
-		MaxAppendsPerSecond:   maxAppendsPerSecond,
+		Linger:                linger,
 		Accept:                w.refuseOtherCluster,
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 
+	"github.com/taskwire/taskwire/internal/util/pace"
 	"github.com/taskwire/taskwire/services/watcher/internal/kubeapi"
 	"github.com/taskwire/taskwire/services/watcher/internal/partial"
 )
@@ -68,17 +70,30 @@ func (c protobufClient) Watch(ctx context.Context, opts metav1.ListOptions) (Wat
 	if err != nil {
 		return nil, err
 	}
-	return decoderStream{partial.NewWatchDecoder(body)}, nil
+	return decoderStream{ctx: ctx, decoder: partial.NewWatchDecoder(body), pacer: pace.New(busyWatchPause)}, nil
 }
 
+// busyWatchPause is how long a busy watch lets changes gather before it reads on. They gather in HTTP/2's buffer of
+// 4 MiB, so the API server is not held up.
+const busyWatchPause = 40 * time.Millisecond
+
 // decoderStream adapts a decoder of a watch's body to [WatchStream].
-type decoderStream struct{ decoder watch.Decoder }
+type decoderStream struct {
+	// ctx is that of the watch's request.
+	ctx     context.Context
+	decoder *partial.WatchDecoder
+	pacer   *pace.Pacer
+}
 
 // Next treats errors as client-go's own watches do: a lost connection closes the watch, and anything else is delivered
 // as an event of type Error.
 func (s decoderStream) Next() (watch.Event, bool) {
+	if s.decoder.IsDrained() {
+		s.pacer.PauseIfBusy(s.ctx)
+	}
 	eventType, object, err := s.decoder.Decode()
 	if err == nil {
+		s.pacer.Count()
 		return watch.Event{Type: eventType, Object: object}, true
 	}
 	if isConnectionLost(err) {

@@ -27,9 +27,9 @@ const (
 	frameHeaderBytes = 4
 )
 
-// watchDecoder reads the body of a watch. In protobuf that is a series of frames, each with a length and then a
+// WatchDecoder reads the body of a watch. In protobuf that is a series of frames, each with a length and then a
 // metav1.WatchEvent. Some proxies answer with a series of JSON objects instead.
-type watchDecoder struct {
+type WatchDecoder struct {
 	body   io.Closer
 	reader *bufio.Reader
 	// json is set once the body has turned out to be JSON.
@@ -40,11 +40,12 @@ type watchDecoder struct {
 }
 
 // NewWatchDecoder returns a decoder for the body of a watch.
-func NewWatchDecoder(body io.ReadCloser) watch.Decoder {
-	return &watchDecoder{body: body, reader: bufio.NewReaderSize(body, watchBufferBytes)}
+func NewWatchDecoder(body io.ReadCloser) *WatchDecoder {
+	return &WatchDecoder{body: body, reader: bufio.NewReaderSize(body, watchBufferBytes)}
 }
 
-func (d *watchDecoder) Decode() (watch.EventType, runtime.Object, error) {
+// Decode waits for the next event.
+func (d *WatchDecoder) Decode() (watch.EventType, runtime.Object, error) {
 	eventType, encoded, err := d.readEvent()
 	if err != nil {
 		return "", nil, err
@@ -57,10 +58,15 @@ func (d *watchDecoder) Decode() (watch.EventType, runtime.Object, error) {
 	return "", nil, fmt.Errorf("the watch gave a change of type %q", eventType)
 }
 
-func (d *watchDecoder) Close() { _ = d.body.Close() }
+// IsDrained reports whether every event that had arrived by the last read has been decoded. For JSON that is not
+// known, and it reports false.
+func (d *WatchDecoder) IsDrained() bool { return d.json == nil && d.reader.Buffered() == 0 }
+
+// Close closes the body.
+func (d *WatchDecoder) Close() { _ = d.body.Close() }
 
 // readEvent returns the type of the next event, and its object still encoded. That is valid until the next call.
-func (d *watchDecoder) readEvent() (watch.EventType, []byte, error) {
+func (d *WatchDecoder) readEvent() (watch.EventType, []byte, error) {
 	if d.json != nil {
 		return d.readJSONEvent()
 	}
@@ -76,14 +82,14 @@ func (d *watchDecoder) readEvent() (watch.EventType, []byte, error) {
 	return d.readFrame(binary.BigEndian.Uint32(header))
 }
 
-func (d *watchDecoder) readJSONEvent() (watch.EventType, []byte, error) {
+func (d *WatchDecoder) readJSONEvent() (watch.EventType, []byte, error) {
 	var event metav1.WatchEvent
 	err := d.json.Decode(&event)
 	return watch.EventType(event.Type), event.Object.Raw, err
 }
 
 // readFrame reads a frame, with its header, whose length has been peeked at.
-func (d *watchDecoder) readFrame(length uint32) (watch.EventType, []byte, error) {
+func (d *WatchDecoder) readFrame(length uint32) (watch.EventType, []byte, error) {
 	if length > MaxObjectBytes {
 		return "", nil, fmt.Errorf("%w: a change of %d bytes", ErrTooLarge, length)
 	}
