@@ -74,7 +74,9 @@ func (c *Client) ListNodes(ctx context.Context, opts metav1.ListOptions) (*corev
 }
 
 // OpenLog starts to read a container's log. The caller must close it.
-func (c *Client) OpenLog(ctx context.Context, namespace, pod string, opts *corev1.PodLogOptions) (io.ReadCloser, error) {
+func (c *Client) OpenLog(
+	ctx context.Context, namespace, pod string, opts *corev1.PodLogOptions,
+) (io.ReadCloser, error) {
 	request := c.Core.Get().Namespace(namespace).Resource("pods").Name(pod).SubResource("log")
 	return request.VersionedParams(opts, ParameterCodec).Stream(ctx)
 }
