@@ -209,3 +209,22 @@ func BenchmarkAHealthyPod(b *testing.B) {
 		core.Handle(&e, start)
 	}
 }
+
+func TestAVanishedTaskPagesOnlyOnceItIsSaidToHaveEndedOnAFailure(t *testing.T) {
+	s := newScenario(t)
+	retried := s.cause(events.CausePreempted)
+	retried.Retrying = true
+
+	s.task.State = events.StateUnknown
+	s.sendForTask(events.TaskDeleted, nil, nil)
+	s.podBecomes("a", events.StateFailed, retried)
+	s.sendForTask(events.TaskUpdated, nil, nil)
+	s.wait(30 * time.Second)
+	s.sendForTask(events.TaskUpdated, nil, s.cause(events.CauseOOMKilled))
+
+	s.wantAlerts(
+		"0s opened info preempted 1",
+		"30s updated critical oom_killed 1",
+		"1h0m0s resolved critical oom_killed 1 expired",
+	)
+}

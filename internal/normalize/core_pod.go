@@ -164,7 +164,10 @@ func (c *Core) setRetrying(p, old *pod) {
 		p.Cause.Retrying = old.Cause.Retrying
 		return
 	}
-	p.Cause.Retrying = t.willRetry(p)
+	// The list after a gap can give a pod of a Job that came and went, and only then its replacement.
+	// If there is none, the task's own failure follows.
+	replacementMayFollow := c.step.origin.Reconstructed && t.isUnseenJob() && !t.hasEnded()
+	p.Cause.Retrying = replacementMayFollow || t.willRetry(p)
 }
 
 // savePod publishes what is new about a pod, and then what follows for its task.

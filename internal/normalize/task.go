@@ -56,6 +56,8 @@ type taskFacts struct {
 	IgnoredFailures int `json:"ignored,omitempty"`
 	// OutcomeDue is when an outcome that is waiting for more pods is published anyway.
 	OutcomeDue time.Time `json:"due,omitzero"`
+	// EndedOnFailure gives a task that has vanished the cause of its last failure. See task_vanished.go.
+	EndedOnFailure bool `json:"endedOnFailure,omitempty"`
 	// QuietPeriod replaces the constant quietPeriod for a group whose rule sets one.
 	QuietPeriod time.Duration `json:"quiet,omitempty"`
 	// Gang is the namespace/name of the queue object that the task's pods name.
@@ -116,6 +118,11 @@ func (t *task) hasUnseenOwner() bool {
 		return false
 	}
 	return t.Owner == nil && !t.Orphan && !t.isDeleted()
+}
+
+// isUnseenJob reports whether the task is a Job that is known only from its pods' references.
+func (t *task) isUnseenJob() bool {
+	return t.Owner == nil && t.Task.APIVersion == "batch/v1" && t.Task.Kind == "Job"
 }
 
 // completedFrom returns a copy of the task with what a new pod adds to it. fromPod is

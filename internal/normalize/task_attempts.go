@@ -54,6 +54,7 @@ func (t *task) nextAttempt() *task {
 	next.Logs = nil
 	next.IgnoredFailures = 0
 	next.OutcomeDue = time.Time{}
+	next.EndedOnFailure = false
 	next.PodSummary = t.PodSummary.withoutEndedPods()
 	return next
 }

@@ -44,6 +44,7 @@ func (t *task) judge(evidence taskEvidence) {
 		final := t.Choose(evidence.worstTrouble).Final
 		t.advanceState(final != nil && !t.laterRunMayBeUnseen(final), evidence.now)
 	}
+	t.reviewVanished(evidence.now)
 	t.publishSetbackIfCertain(&evidence)
 
 	choice := t.Choose(evidence.worstTrouble)
@@ -180,6 +181,10 @@ func (t *task) causeInState(choice rootcause.Choice, evidence *taskEvidence) *ev
 	switch t.Task.State {
 	case events.StateFailed:
 		return t.failureCause(choice.Final)
+	case events.StateUnknown:
+		if t.EndedOnFailure {
+			return t.failureCause(choice.Final)
+		}
 	case events.StatePending, events.StateRunning:
 		return t.ongoingCause(choice, evidence)
 	case events.StateSuspended:

@@ -85,7 +85,7 @@ func (t *task) outcome(podExplainsFailure bool) outcome {
 
 	// A pod on a lost node stays terminating for good, and nobody is left to end the task.
 	if t.Orphan && pods.current() <= 0 && pods.Terminating > 0 {
-		if pods.outcome() == events.StateFailed {
+		if t.outcomeByPods() == events.StateFailed {
 			return outcome{state: events.StateFailed, at: pods.LastEnd, delay: quietPeriod}
 		}
 		return outcome{state: events.StateUnknown, delay: quietPeriod}
@@ -95,11 +95,21 @@ func (t *task) outcome(podExplainsFailure bool) outcome {
 	if ownerWillSay || !pods.allEnded() {
 		return outcome{}
 	}
-	end := outcome{state: pods.outcome(), at: pods.LastEnd}
+	end := outcome{state: t.outcomeByPods(), at: pods.LastEnd}
 	if !t.isBarePod() {
 		end.delay = cmp.Or(t.QuietPeriod, quietPeriod)
 	}
 	return end
+}
+
+// outcomeByPods is what the pods say of a task whose owner cannot. A Job makes a pod after a
+// failure only if it goes on, so whatever ended it came later.
+func (t *task) outcomeByPods() events.State {
+	pods := t.PodSummary
+	if t.isUnseenJob() && pods.lastFailureWasReplaced() {
+		pods.Failed = 0
+	}
+	return pods.outcome()
 }
 
 // outcomeByVerdict is the outcome in the owner's status, if it has one. Owners and pods

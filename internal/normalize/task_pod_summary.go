@@ -29,6 +29,10 @@ type podSummary struct {
 	LastFailure   time.Time `json:"lastFailure,omitzero"`
 	// NewestSuccessCreatedAt is when the newest pod that succeeded was created.
 	NewestSuccessCreatedAt time.Time `json:"lastWinner,omitzero"`
+	// NewestFailureCreatedAt is the same for those that failed. NewestFailureVanished says
+	// that this pod was deleted inside a gap.
+	NewestFailureCreatedAt time.Time `json:"lastLoser,omitzero"`
+	NewestFailureVanished  bool      `json:"lastLoserVanished,omitempty"`
 }
 
 // count takes in a pod's change. old is nil for a new pod.
@@ -51,6 +55,10 @@ func (s *podSummary) count(p, old *pod) {
 
 	if old == nil || !old.hasEnded() {
 		s.countEnd(p.Pod)
+	}
+	if p.Pod.State == events.StateFailed && !p.Pod.CreatedAt.Before(s.NewestFailureCreatedAt) {
+		s.NewestFailureCreatedAt = p.Pod.CreatedAt
+		s.NewestFailureVanished = p.isDeleted() && p.Reconstructed
 	}
 }
 
@@ -129,4 +137,11 @@ func (s *podSummary) outcome() events.State {
 		return events.StateStopped
 	}
 	return events.StateUnknown
+}
+
+// lastFailureWasReplaced reports whether a pod that has not failed was made after the last
+// failure. Times are in whole seconds, so it must also be newer than every failed pod: it could
+// otherwise be the peer of one that failed at once.
+func (s *podSummary) lastFailureWasReplaced() bool {
+	return !s.LastCreated.Before(s.LastFailure) && s.LastCreated.After(s.NewestFailureCreatedAt)
 }

@@ -88,9 +88,13 @@ rules:
     severity: info
 
   - name: failed
-    on: [pod.failed, task.failed]
+    on: [pod.failed, task.failed, task.updated]
     # A failure that will be retried must not page, even if the rule above is turned off.
-    match: kind == "task" || !cause.retrying && !(task.longRunning && cause.reason == "EvictionByEvictionAPI")
+    # A task that vanished in a gap gets a cause only if its last pod failed and was not replaced.
+    match: >-
+      kind == "task" && verb == "failed" ||
+      kind == "task" && task.state == "unknown" && !(cause.code in ["", "duplicate_run"]) ||
+      kind == "pod" && !cause.retrying && !(task.longRunning && cause.reason == "EvictionByEvictionAPI")
     until: recovered
     severity: critical
 

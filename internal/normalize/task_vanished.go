@@ -1,0 +1,41 @@
+package normalize
+
+// This file is about a task whose owner vanished in a gap, so that its verdict will never be
+// seen. The task ends as unknown. But if its last pod had failed and nothing took that pod's
+// place, the task did not recover, and people must hear of it as of any failure.
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/taskwire/taskwire/pkg/events"
+)
+
+// reviewVanished decides whether an edited task that has vanished ended on a failure. It first
+// waits, because the list that ends a gap can give a failed pod before its replacement.
+func (t *task) reviewVanished(now time.Time) {
+	if !t.hasVanished() || t.EndedOnFailure {
+		return
+	}
+	if !t.PodSummary.endsOnFailure() {
+		t.OutcomeDue = time.Time{}
+		return
+	}
+
+	t.OutcomeDue = cmp.Or(t.OutcomeDue, now.Add(quietPeriod))
+	if !t.OutcomeDue.After(now) {
+		t.OutcomeDue = time.Time{}
+		t.EndedOnFailure = true
+	}
+}
+
+func (t *task) hasVanished() bool {
+	ownerVanished := t.Owner != nil && t.Owner.GoneUnseen
+	return ownerVanished && t.Task.State == events.StateUnknown && !t.Task.LongRunning
+}
+
+// endsOnFailure reports whether a pod has failed, and is known not to have been replaced.
+func (s *podSummary) endsOnFailure() bool {
+	// If that pod vanished too, so may have its replacement.
+	return s.Failed > 0 && !s.lastFailureWasReplaced() && !s.NewestFailureVanished
+}
