@@ -17,7 +17,7 @@ import (
 
 // A loop is busy once it has had quietBurst items more than quietRate allows.
 const (
-	quietRate  = 100 // a second
+	quietRate  = 150 // a second
 	quietBurst = 50
 )
 

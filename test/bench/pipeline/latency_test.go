@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -47,6 +48,7 @@ func TestLatency(t *testing.T) {
 			delays := arrived.millisAfterBareWatch(t, source, pods)
 			report.add(name+", ms above the bare watch, p50", quantile(delays, 0.5), atMost(wantP50))
 			report.add(name+", ms above the bare watch, p99", quantile(delays, 0.99), atMost(wantP99))
+			report.add(name+", ms above the bare watch, slowest", slices.Max(delays))
 		}
 
 		// This change makes both pod.running and task.running.
