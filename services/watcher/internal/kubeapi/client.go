@@ -1,7 +1,7 @@
 // Package kubeapi makes requests to the six built-in API groups that the watcher uses.
 //
 // It stands in for client-go's typed clients. Any one of those brings the types of every API group into the binary,
-// which takes a third longer to compile, and costs every watcher the memory for those pages.
+// which adds 24 MB to it and some 350 packages to the build, and costs every watcher the memory for those pages.
 package kubeapi
 
 import (
