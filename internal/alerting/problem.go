@@ -13,7 +13,8 @@ const (
 	// updateInterval is the least time between two events of an alert, unless its
 	// severity rises.
 	updateInterval = 30 * time.Second
-	// symptomsPerUpdateInterval is the size above which a task's alert is updated less often. See reviewInterval.
+	// symptomsPerUpdateInterval is the size above which a task's alert is updated less often.
+	// See evaluationInterval.
 	symptomsPerUpdateInterval = 1000
 	// updateDebounce is a short wait before an update, so that changes that come
 	// together are published together.
@@ -126,7 +127,7 @@ func (c *Core) scheduleEvaluation(p *problem, severity events.Severity, graceEnd
 		// A rise in severity does not wait for updateInterval.
 		p.evaluateBy(times.Latest(graceEnd, p.PublishedAt.Add(updateDebounce)))
 	default:
-		p.evaluateBy(c.nextReviewAt(p))
+		p.evaluateBy(c.nextUpdateAboutPodsAt(p))
 	}
 }
 
@@ -136,15 +137,15 @@ func (c *Core) nextUpdateAt(p *problem) time.Time {
 	return times.Latest(p.PublishedAt.Add(updateInterval), c.now.Add(updateDebounce))
 }
 
-// nextReviewAt is nextUpdateAt for a change that only adds or removes one pod's trouble.
-func (c *Core) nextReviewAt(p *problem) time.Time {
-	return times.Latest(p.PublishedAt.Add(c.reviewInterval(p)), c.nextUpdateAt(p))
+// nextUpdateAboutPodsAt is nextUpdateAt for a change that only adds or removes one pod's trouble.
+func (c *Core) nextUpdateAboutPodsAt(p *problem) time.Time {
+	return times.Latest(p.PublishedAt.Add(c.evaluationInterval(p)), c.nextUpdateAt(p))
 }
 
-// reviewInterval is updateInterval, or more for a task with very many symptoms. An evaluation
+// evaluationInterval is updateInterval, or more for a task with very many symptoms. An evaluation
 // reads them all, so at a fixed interval a task that keeps growing would cost the square of its
 // size. Other problems do not wait longer, because their updates tell teams of their tasks.
-func (c *Core) reviewInterval(p *problem) time.Duration {
+func (c *Core) evaluationInterval(p *problem) time.Duration {
 	symptoms := len(c.symptomsByProblem[p.Key])
 	if p.Task == nil || symptoms <= symptomsPerUpdateInterval {
 		return updateInterval
@@ -246,7 +247,7 @@ func (c *Core) evaluate(p *problem) (published bool) {
 	rateLimited := alert != nil || p.Alert != nil || p.Node != ""
 	p.EvaluateAt = times.Earliest(report.nextGraceEnd, c.nextNodeWellAt(p))
 	if rateLimited && !p.EvaluateAt.IsZero() {
-		p.EvaluateAt = times.Latest(p.EvaluateAt, c.now.Add(c.reviewInterval(p)))
+		p.EvaluateAt = times.Latest(p.EvaluateAt, c.now.Add(c.evaluationInterval(p)))
 	}
 
 	if alert == nil {

@@ -214,7 +214,7 @@ func (c *Core) clearSymptom(p *problem, s *symptom, e *events.Event) {
 	if p.Alert == nil {
 		return
 	}
-	p.evaluateBy(c.nextReviewAt(p))
+	p.evaluateBy(c.nextUpdateAboutPodsAt(p))
 
 	delay := s.Settle
 	resolution := events.ResolutionRecovered

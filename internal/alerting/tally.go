@@ -11,7 +11,7 @@ type tally struct {
 	own int
 	// newTasks counts those tasks, except the ones that a resolved alert has listed.
 	newTasks int
-	// queueGaveUp and interruptedOften count those of the two rules.
+	// queueGaveUp and interruptedOften count those that the rules of these names have found.
 	queueGaveUp, interruptedOften int
 }
 

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/taskwire/taskwire/internal/journal/record"
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
@@ -30,16 +31,16 @@ func newGrowingTask(t *testing.T, pods int) *growingTask {
 
 func (g *growingTask) send(eventType events.Type, pod *events.Pod, cause *events.Cause) {
 	data := events.Data{Cluster: defaultCluster, Namespace: "ml", Task: new(g.task), Pod: pod, Cause: cause}
-	for _, r := range g.core.Handle(new(events.New(g.now.String(), eventType, g.now, data)), g.now) {
-		if r.Event != nil {
-			g.alerts = append(g.alerts, r.Event)
-		}
-	}
+	g.collect(g.core.Handle(new(events.New(g.now.String(), eventType, g.now, data)), g.now))
 }
 
 func (g *growingTask) wait(d time.Duration) {
 	g.now = g.now.Add(d)
-	for _, r := range g.core.Tick(g.now) {
+	g.collect(g.core.Tick(g.now))
+}
+
+func (g *growingTask) collect(records []record.Record) {
+	for _, r := range records {
 		if r.Event != nil {
 			g.alerts = append(g.alerts, r.Event)
 		}
@@ -65,7 +66,7 @@ func TestTheUpdatesOfAGrowingTaskCountEachPodABoundedNumberOfTimes(t *testing.T)
 	}
 }
 
-func TestALargeTasksFailureDoesNotWaitForTheNextReview(t *testing.T) {
+func TestALargeTasksFailureDoesNotWaitForTheNextUpdateAboutItsPods(t *testing.T) {
 	g := newGrowingTask(t, 3000)
 
 	g.task.State = events.StateFailed

@@ -111,7 +111,8 @@ func (w *Writer) takeBatch() batch {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 
-	// The steps that have sent this signal are about to be taken. Left there, it would cause an empty batch.
+	// Discard the signal of the steps that are queued now, since run will store them all without it.
+	// It would otherwise wake run again, to find an empty queue.
 	select {
 	case <-w.stepQueued:
 	default:

@@ -102,8 +102,8 @@ func (t *task) outcome(podExplainsFailure bool) outcome {
 	return end
 }
 
-// outcomeByPods is what the pods say of a task whose owner cannot. A Job makes a pod after a
-// failure only if it goes on, so whatever ended it came later.
+// outcomeByPods is the outcome that a task's pods give it when its owner cannot say. For a Job
+// that was never seen, it ignores a failure whose pod was replaced: the Job had survived that one.
 func (t *task) outcomeByPods() events.State {
 	pods := t.PodSummary
 	if t.isUnseenJob() && pods.lastFailureWasReplaced() {

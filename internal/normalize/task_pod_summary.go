@@ -56,7 +56,8 @@ func (s *podSummary) count(p, old *pod) {
 	if old == nil || !old.hasEnded() {
 		s.countEnd(p.Pod)
 	}
-	if p.Pod.State == events.StateFailed && !p.Pod.CreatedAt.Before(s.NewestFailureCreatedAt) {
+	isNewestFailure := p.Pod.State == events.StateFailed && !p.Pod.CreatedAt.Before(s.NewestFailureCreatedAt)
+	if isNewestFailure {
 		s.NewestFailureCreatedAt = p.Pod.CreatedAt
 		s.NewestFailureVanished = p.isDeleted() && p.Reconstructed
 	}
@@ -143,5 +144,7 @@ func (s *podSummary) outcome() events.State {
 // failure. Times are in whole seconds, so it must also be newer than every failed pod: it could
 // otherwise be the peer of one that failed at once.
 func (s *podSummary) lastFailureWasReplaced() bool {
-	return !s.LastCreated.Before(s.LastFailure) && s.LastCreated.After(s.NewestFailureCreatedAt)
+	madeSinceLastFailure := !s.LastCreated.Before(s.LastFailure)
+	newerThanEveryFailedPod := s.LastCreated.After(s.NewestFailureCreatedAt)
+	return madeSinceLastFailure && newerThanEveryFailedPod
 }

@@ -36,6 +36,6 @@ func (t *task) hasVanished() bool {
 
 // endsOnFailure reports whether a pod has failed, and is known not to have been replaced.
 func (s *podSummary) endsOnFailure() bool {
-	// If that pod vanished too, so may have its replacement.
+	// If the failed pod was deleted inside the gap, a replacement may have come and gone unseen.
 	return s.Failed > 0 && !s.lastFailureWasReplaced() && !s.NewestFailureVanished
 }

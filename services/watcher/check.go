@@ -175,7 +175,7 @@ func checkPermissions(
 	return finding
 }
 
-// isAllowed asks about one verb.
+// isAllowed asks the API server whether we may use one verb on the target.
 func isAllowed(
 	ctx context.Context, c *cluster.Cluster, verb string, target authorizationv1.ResourceAttributes,
 ) (bool, error) {

@@ -12,7 +12,7 @@ import (
 )
 
 // TestUnschedulable measures how the cost of both cores grows from 2,000 pods to 20,000, in a Job that gains an
-// unschedulable pod every two seconds. Its alert is reviewed again and again meanwhile, over all the pods so far.
+// unschedulable pod every two seconds. Its alert is evaluated again and again meanwhile, over all the pods so far.
 func TestUnschedulable(t *testing.T) {
 	const few, many = 2000, 20_000
 	fewPath, manyPath := writeGrowingJob(t, few), writeGrowingJob(t, many)

@@ -41,15 +41,15 @@ func startReader(ctx context.Context, source *journal.Reader) *reader {
 		defer close(r.batches)
 		defer source.Close()
 		for r.err == nil {
-			r.err = r.readBatch(ctx, source)
+			r.err = r.readAndSendBatch(ctx, source)
 		}
 	}()
 	return r
 }
 
-// readBatch waits for one message, and for more only while the stream has a backlog and the
-// writer is busy. It returns once the writer has taken the batch.
-func (r *reader) readBatch(ctx context.Context, source *journal.Reader) error {
+// readAndSendBatch waits for one message, and for more only while the stream has a backlog and
+// the writer is busy. It returns once the writer has taken the batch.
+func (r *reader) readAndSendBatch(ctx context.Context, source *journal.Reader) error {
 	messages, err := source.Next(ctx, readChunk)
 	if err != nil {
 		return err

@@ -96,8 +96,9 @@ func (in *ingester) writePart(ctx context.Context, part []store.Entry) error {
 // adjustPartLimit lets transactions grow after a fast write, and shrinks them after a slow one. A slow
 // database is thus not sent, again and again, more than it can store in time.
 func (in *ingester) adjustPartLimit(writeTook time.Duration) {
+	const largestBatch = maxBatchSize + readChunk // The last chunk can take a batch past its size.
 	if writeTook < fastWrite {
-		in.partLimit = min(4*in.partLimit, maxBatchSize+readChunk)
+		in.partLimit = min(4*in.partLimit, largestBatch)
 	} else {
 		in.partLimit = max(in.partLimit/2, minBatchSize)
 	}

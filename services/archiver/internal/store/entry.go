@@ -88,7 +88,8 @@ func (e *Entry) rawData() json.RawMessage { return eventjson.DataAs[json.RawMess
 // rawParts are the parts of an event's "data" that records hold.
 type rawParts struct{ Task, Pod, Node, Alert, Cause, Interruption json.RawMessage }
 
-// rawParts reads the document again. Only an object's last entry in a batch needs that.
+// rawParts parses the document anew on each call. It is not kept, because most entries of a large
+// batch are overtaken by a later one about the same object, and never need their parts.
 func (e *Entry) rawParts() rawParts { return eventjson.DataAs[rawParts](e.document) }
 
 // kind is what the event is about: a pod, a task, a node and so on.

@@ -94,8 +94,10 @@ func (c *Campaign) claimed(previous *coordinationv1.Lease) *coordinationv1.Lease
 	lease.Spec.RenewTime = &now
 	if holderOf(previous) != c.cfg.Identity {
 		lease.Spec.AcquireTime = &now
-		// The first holder makes no transition.
-		lease.Spec.LeaseTransitions = new(ptr.Deref(previous.Spec.LeaseTransitions, -1) + 1)
+		lease.Spec.LeaseTransitions = new(int32(0))
+		if earlier := previous.Spec.LeaseTransitions; earlier != nil {
+			lease.Spec.LeaseTransitions = new(*earlier + 1)
+		}
 	}
 	return lease
 }

@@ -67,7 +67,7 @@ type Campaign struct {
 	forbidden     atomic.Bool
 	warnForbidden sync.Once
 
-	// Only the campaign's goroutine uses this group, and after its end Release.
+	// Only the campaign's goroutine uses the next three fields.
 
 	// lease is the Lease as last read or written, or nil.
 	lease *coordinationv1.Lease
@@ -99,10 +99,11 @@ func (c *Campaign) run(ctx context.Context) {
 
 	c.held.Store(true)
 	c.keepRenewing(ctx)
-	if wasReleased := ctx.Err() != nil; !wasReleased {
-		c.held.Store(false)
-		close(c.Lost)
+	if ctx.Err() != nil {
+		return // Release has ended the campaign, so the Lease was not lost.
 	}
+	c.held.Store(false)
+	close(c.Lost)
 }
 
 // keepRenewing returns when a renewal has failed for renewDeadline, or when ctx ends.

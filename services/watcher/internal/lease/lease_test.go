@@ -16,6 +16,14 @@ import (
 	"github.com/taskwire/taskwire/services/watcher/internal/kubeapi"
 )
 
+// In the worst case a standby sees the last renewal one pause late, and its expiry another pause late.
+func TestAStandbyCanTakeOverWithinThreeSecondsOfTheLeasesEnd(t *testing.T) {
+	const timeToResumeWatches = 500 * time.Millisecond
+	if delay := 2*retryPeriod + timeToResumeWatches; delay > 3*time.Second {
+		t.Errorf("a takeover can be %s late", delay)
+	}
+}
+
 func TestALeaderGivesUpBeforeAStandbyMayTakeOver(t *testing.T) {
 	if givesUpAfter := renewPeriod + renewDeadline; givesUpAfter >= leaseDuration {
 		t.Errorf("the leader goes on for %s after its last renewal", givesUpAfter)
