@@ -140,16 +140,16 @@ func (w *Writer) takeBatch() batch {
 // finishBatch wakes the calls of Sync and WaitForRoom that wait for a batch to be stored.
 // It reports whether more steps are queued.
 func (w *Writer) finishBatch(b batch) bool {
-	for _, stored := range b.waiters {
-		close(stored)
-	}
-
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if b.bytes > 0 {
 		w.bufferedBytes -= b.bytes
 		close(w.roomFreed)
 		w.roomFreed = make(chan struct{})
+	}
+	// Sync returns last, so that its caller does not find the batch still counted as buffered.
+	for _, stored := range b.waiters {
+		close(stored)
 	}
 	return len(w.queue) > 0
 }
