@@ -135,13 +135,14 @@ func (c *Core) publishHeldEvent(seen *seenEvent) {
 }
 
 // hintSubject is the key under which to keep the hint that an Event gives. Pods and
-// Volcano's PodGroups keep their own. Any other object's go to its task, if that is known.
+// Volcano's PodGroups keep their own. So does a Job that has failed, since a JobSet can outlive
+// one of its Jobs. Any other object's go to its task, if that is known.
 func hintSubject(event *events.Event) string {
 	if name := diagnose.EvictedPodName(event.Data.Event); name != "" {
 		return event.Data.Namespace + "/" + name // The Event does not give the pod's UID.
 	}
 	object := &event.Data.Event.Object
-	keepsItsOwn := object.Kind == "Pod" || object.Kind == volcanoPodGroup.Kind
+	keepsItsOwn := object.Kind == "Pod" || object.Kind == volcanoPodGroup.Kind || diagnose.SaysJobFailed(event.Data.Event)
 	if keepsItsOwn || event.Data.Task == nil {
 		return object.UID
 	}

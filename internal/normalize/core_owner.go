@@ -115,5 +115,6 @@ func (c *Core) markOwnerGone(object KnownObject) {
 	t.Owner.Gone = true
 	t.Owner.GoneUnseen = true
 	t.Owner.DeletedAt = cmp.Or(t.Owner.DeletedAt, c.step.now)
+	t.Owner.takeVerdictFromEvent(c.hints.about(object.UID))
 	c.updateTask(t)
 }

@@ -66,5 +66,8 @@ func (c *Core) fireTaskTimer(id string, counts countsUrgency) {
 		return
 	}
 	c.step.trigger = t.ResourceVersion
+	if t.ownerVanished() {
+		c.step.origin.Reconstructed = true // The timer may have been set before the gap.
+	}
 	c.tasks.save(c.judgeTask(t.edit()), counts)
 }

@@ -1,15 +1,29 @@
 package normalize
 
-// This file is about a task whose owner vanished in a gap, so that its verdict will never be
-// seen. The task ends as unknown. But if its last pod had failed and nothing took that pod's
-// place, the task did not recover, and people must hear of it as of any failure.
+// This file is about a task whose owner vanished in a gap, so that its last status will never be
+// seen. A Job that failed leaves an Event behind, which gives the verdict. Any other task ends as
+// unknown. But if its last pod had failed and nothing took that pod's place, the task did not
+// recover, and people must hear of it as of any failure.
 
 import (
 	"cmp"
 	"time"
 
+	"github.com/taskwire/taskwire/internal/normalize/diagnose"
 	"github.com/taskwire/taskwire/pkg/events"
 )
+
+// takeVerdictFromEvent makes a vanished Job failed, if an Event has said that it is. hints may be nil.
+func (o *ownerStatus) takeVerdictFromEvent(hints *diagnose.Hints) {
+	failure := hints.Find(diagnose.JobFailedHintCode, "")
+	if failure == nil || o.Verdict.Ended() {
+		return
+	}
+	o.Verdict = events.StateFailed
+	o.VerdictAt = failure.First
+	o.Cause = ownerFailureCause("Job", failure.Reason, failure.Message)
+	o.Cause.At = failure.First
+}
 
 // reviewVanished decides whether an edited task that has vanished ended on a failure. It first
 // waits, because the list that ends a gap can give a failed pod before its replacement.
@@ -29,9 +43,10 @@ func (t *task) reviewVanished(now time.Time) {
 	}
 }
 
+func (t *task) ownerVanished() bool { return t.Owner != nil && t.Owner.GoneUnseen }
+
 func (t *task) hasVanished() bool {
-	ownerVanished := t.Owner != nil && t.Owner.GoneUnseen
-	return ownerVanished && t.Task.State == events.StateUnknown && !t.Task.LongRunning
+	return t.ownerVanished() && t.Task.State == events.StateUnknown && !t.Task.LongRunning
 }
 
 // endsOnFailure reports whether a pod has failed, and is known not to have been replaced.

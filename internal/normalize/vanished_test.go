@@ -77,3 +77,38 @@ func TestAJobThatCameAndWentHasFailedOnlyIfItsFailedPodWasNotReplaced(t *testing
 		})
 	}
 }
+
+// failureEvent makes an Event the Job controller's, about the Job with a UID.
+func failureEvent(uid, reason string) string {
+	return `reason: ` + reason + `, involvedObject: {apiVersion: batch/v1, kind: Job, name: j, uid: ` + uid + `}`
+}
+
+func TestAVanishedJobHasFailedIfAnEventSaysSo(t *testing.T) {
+	tests := []struct{ name, event, want string }{
+		{"out of retries", failureEvent("j", "BackoffLimitExceeded"), "failed backoff_limit unknown"},
+		{"by its policy", failureEvent("j", "PodFailurePolicy"), "failed backoff_limit unknown"},
+		{"too many indexes", failureEvent("j", "MaxFailedIndexesExceeded"), "failed backoff_limit unknown"},
+		{"out of time", failureEvent("j", "DeadlineExceeded"), "failed deadline_exceeded user"},
+		{"a warning that ends no Job", failureEvent("j", "FailedCreate"), "unknown"},
+		{"an earlier Job of the same name", failureEvent("earlier", "BackoffLimitExceeded"), "unknown"},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			// The Job survived one failure. The gap hides the next, so that one must not pass for the cause.
+			c := newFakeCluster(t)
+			c.apply(job, "spec: {backoffLimit: 1}")
+			c.applyPodOf(job, "a", running)
+			c.advanceTo(10)
+			c.applyPod("a", failedAt(9))
+			c.applyPodOf(job, "b", createdAfterTheFailure, running)
+
+			c.advanceTo(200)
+			c.origin = Origin{Reconstructed: true}
+			c.applyEvent("e", "j", test.event, "lastTimestamp: T+150")
+			c.markGone(c.live.FindAmong(groupKind("batch/v1", "Job"), nil, anyObject)...)
+			c.markGone(c.live.FindAmong(podKind, nil, anyObject)...)
+			c.advanceTo(300)
+			c.wantTask("j", test.want)
+		})
+	}
+}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -8,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/taskwire/taskwire/internal/testenv"
@@ -81,6 +83,45 @@ func TestAJobThatCameAndWentInsideAGapEndsThoughItsPodRemains(t *testing.T) {
 	if unseen.Task.State != events.StateFailed || unseen.Cause.Code != events.CauseOOMKilled || !unseen.Reconstructed {
 		t.Errorf("the Job that is known only from its pod: %+v with cause %+v", unseen.Task, unseen.Cause)
 	}
+}
+
+// The real Job controller writes the Event here, and the real garbage collector removes the pod.
+func TestAJobThatFailedAndWasDeletedInsideAGapIsKnownToHaveFailed(t *testing.T) {
+	t.Parallel()
+	cluster, natsURL := startCluster(t), testenv.NATS(t).URL()
+	watcher := cluster.startWatcher(t, natsURL)
+	stream := subscribe(t, natsURL)
+	cluster.AddNode(t, "node-1", resourceList("memory", "8Gi"))
+	cluster.createJob(t, "train", resourceList("memory", "1Gi"))
+	pod := cluster.WaitPods(t, "ml", "job-name=train", 1)[0]
+	stream.await(t, events.TaskCreated, "ml/train")
+
+	watcher.Stop()
+	cluster.EndPod(t, "ml", pod.Name, "Error", 1)
+	testenv.Eventually(t, "the Job controller's Event", func() error {
+		options := metav1.ListOptions{FieldSelector: "reason=" + batchv1.JobReasonBackoffLimitExceeded}
+		found := must(cluster.Client.CoreV1().Events("ml").List(t.Context(), options))(t)
+		if len(found.Items) == 0 {
+			return errors.New("there is none")
+		}
+		return nil
+	})
+	cluster.deleteJob(t, "train")
+	testenv.Eventually(t, "the pod to be deleted", func() error {
+		_, err := cluster.Client.CoreV1().Pods("ml").Get(t.Context(), pod.Name, metav1.GetOptions{})
+		if !apierrors.IsNotFound(err) {
+			return errors.New("it is still there")
+		}
+		return nil
+	})
+	cluster.dropWatchHistory()
+	cluster.startWatcher(t, natsURL)
+
+	failed := stream.await(t, events.TaskFailed, "ml/train").Data
+	if failed.Cause.Code != events.CauseBackoffLimit || !failed.Reconstructed {
+		t.Errorf("the task is %+v, with cause %+v", failed.Task, failed.Cause)
+	}
+	stream.await(t, events.TaskDeleted, "ml/train")
 }
 
 // runJobAndDeleteIt creates a Job whose pod runs out of memory, and deletes the Job. No garbage collector is running,

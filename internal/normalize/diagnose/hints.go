@@ -29,6 +29,8 @@ const (
 	unhealthyHintCode events.CauseCode = "unhealthy"
 	// signatureHintCode is the code of a hint that a container's last log lines gave.
 	signatureHintCode events.CauseCode = "signature"
+	// JobFailedHintCode says that a Job has failed for good. Its status says so too, while the Job exists.
+	JobFailedHintCode events.CauseCode = "jobFailed"
 )
 
 // Hint is a cause that shows only in a Kubernetes Event or in a log, and not in any

@@ -4,8 +4,11 @@ package diagnose
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
 
 	"github.com/taskwire/taskwire/internal/util/text"
 	"github.com/taskwire/taskwire/internal/util/times"
@@ -58,6 +61,8 @@ func hintCodeOf(event *events.KubeEvent) events.CauseCode {
 		return podHintCodeOf(event)
 	case event.Reason == "FailedCreate":
 		return events.CauseCreateFailed
+	case SaysJobFailed(event):
+		return JobFailedHintCode
 	case EvictedPodName(event) != "":
 		return removalHintCode
 	case event.Object.Kind == "PodGroup" && text.HasAny(event.Message, "queue resource quota", "is overused"):
@@ -65,6 +70,22 @@ func hintCodeOf(event *events.KubeEvent) events.CauseCode {
 		return events.CauseUnschedulable
 	}
 	return ""
+}
+
+// jobFailureReasons are the reasons of a Job's Failed condition. The Job controller repeats the
+// condition in an Event, once it has stored it.
+var jobFailureReasons = []string{
+	batchv1.JobReasonBackoffLimitExceeded,
+	batchv1.JobReasonDeadlineExceeded,
+	batchv1.JobReasonFailedIndexes,
+	batchv1.JobReasonMaxFailedIndexesExceeded,
+	batchv1.JobReasonPodFailurePolicy,
+}
+
+// SaysJobFailed reports whether an Event is the Job controller's word that a Job has failed for good.
+func SaysJobFailed(event *events.KubeEvent) bool {
+	isAboutJob := event.Object.APIVersion == "batch/v1" && event.Object.Kind == "Job"
+	return isAboutJob && slices.Contains(jobFailureReasons, event.Reason)
 }
 
 func podHintCodeOf(event *events.KubeEvent) events.CauseCode {

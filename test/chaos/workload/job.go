@@ -80,6 +80,36 @@ func (j *job) fail(ctx context.Context) error {
 	})
 }
 
+// recordFailure writes the Event that the Job controller sends once a Job has failed. The ledger expects nothing of it.
+func (j *job) recordFailure(ctx context.Context) error {
+	now := metav1.Now()
+	event := objectClient{
+		driver:   j.driver,
+		api:      j.driver.client.CoreV1().RESTClient(),
+		resource: "events",
+		newEmpty: func() apiObject { return new(corev1.Event) },
+		object: &corev1.Event{
+			ObjectMeta: metav1.ObjectMeta{Name: j.object.GetName() + ".failed"},
+			InvolvedObject: corev1.ObjectReference{
+				APIVersion: "batch/v1",
+				Kind:       "Job",
+				Namespace:  Namespace,
+				Name:       j.object.GetName(),
+				UID:        j.object.GetUID(),
+			},
+			Type:           corev1.EventTypeWarning,
+			Reason:         batchv1.JobReasonBackoffLimitExceeded,
+			Message:        "Job has reached the specified backoff limit",
+			Source:         corev1.EventSource{Component: "job-controller"},
+			FirstTimestamp: now,
+			LastTimestamp:  now,
+			Count:          1,
+		},
+	}
+	_, err := event.createObject(ctx)
+	return err
+}
+
 // end writes the Job's final status, which must produce an event with this verb.
 func (j *job) end(ctx context.Context, verb string, status batchv1.JobStatus) error {
 	status.StartTime = new(j.object.GetCreationTimestamp())

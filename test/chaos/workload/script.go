@@ -133,7 +133,7 @@ func (w *writer) jobScript(end outcome, crashes []exit) script {
 		// This is the garbage collector's order: the Job goes first, and then its pods.
 		return slices.Concat(steps, script{job.remove}, endPods, removePods)
 	case fails:
-		return slices.Concat(steps, endPods, script{job.fail, job.remove}, removePods)
+		return slices.Concat(steps, endPods, script{job.fail, job.recordFailure, job.remove}, removePods)
 	default:
 		return slices.Concat(steps, endPods, script{job.complete, job.remove}, removePods)
 	}

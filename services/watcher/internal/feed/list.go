@@ -199,5 +199,8 @@ func (rw *resourceWatch) markUnlistedGone(ctx context.Context, listedUIDs map[st
 		newerThanList := normalize.Older(listVersion, object.ResourceVersion)
 		return rw.covers(object) && !newerThanList
 	})
+	if err := rw.observeEventsOfVanishedJobs(ctx, gone); err != nil {
+		return err
+	}
 	return rw.feed.applyToEach(ctx, gone, rw.feed.core.MarkGone)
 }
