@@ -8,21 +8,24 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// sidecarName matches the names of containers that run for as long as their pod does. It
-// leaves out words that a workload's own container may have, such as "agent" by itself.
-var sidecarName = regexp.MustCompile(strings.Join([]string{
-	`sidecar`,
-	// Service meshes and proxies.
-	`proxy$|^envoy|^consul-(dataplane|connect)|^daprd$|^aws-appmesh`,
+// sidecarProduct matches the names that well-known sidecars have. It leaves out words that a
+// workload's own container may have, such as "agent" by itself. It is anchored as a whole, which
+// makes it several times faster, and it runs for every change of every pod.
+var sidecarProduct = regexp.MustCompile(`^(` + strings.Join([]string{
+	// Service meshes.
+	`envoy|consul-(dataplane|connect)|daprd$|aws-appmesh`,
 	// Agents for secrets, logs, metrics and traces.
-	`^(vault|datadog|jaeger|cloudwatch|grafana|log|logging|monitoring)-agent$`,
-	`^(fluent-?bit|fluentd|filebeat|promtail|vector|telegraf|otc-container|xray-daemon)$`,
-	`^(otel|opentelemetry|logs?)-(collector|shipper|forwarder)$`,
-	`^(metrics|prometheus|statsd|dcgm)-exporter$`,
-}, "|"))
+	`(vault|datadog|jaeger|cloudwatch|grafana|log|logging|monitoring)-agent$`,
+	`(fluent-?bit|fluentd|filebeat|promtail|vector|telegraf|otc-container|xray-daemon)$`,
+	`(otel|opentelemetry|logs?)-(collector|shipper|forwarder)$`,
+	`(metrics|prometheus|statsd|dcgm)-exporter$`,
+}, "|") + `)`)
 
-// IsSidecarName reports whether a container's name shows that it only serves the others.
-func IsSidecarName(name string) bool { return sidecarName.MatchString(name) }
+// IsSidecarName reports whether a container's name shows that it only serves the others, and so
+// runs for as long as its pod does.
+func IsSidecarName(name string) bool {
+	return strings.Contains(name, "sidecar") || strings.HasSuffix(name, "proxy") || sidecarProduct.MatchString(name)
+}
 
 // MarkSidecars sets ActsAsSidecar in a pod's containers. It marks none if that would leave
 // no container to do the pod's work.

@@ -64,7 +64,21 @@ func TestLatency(t *testing.T) {
 		// The pods run out of memory. No log can improve on that cause, so their alerts wait for none.
 		updateEach(t, cluster, pods, func(pod *corev1.Pod) *corev1.Pod { return withStatus(pod, corev1.PodFailed) })
 		reportDelays("failure to webhook", fromWebhook, 50, 50)
+		arrived.reportStagesOfSlowestFailure(t, report, pods)
 	})
+}
+
+// reportStagesOfSlowestFailure says where the failure that took longest to reach the webhook spent its time.
+func (a *arrivals) reportStagesOfSlowestFailure(t *testing.T, report *results, pods []*corev1.Pod) {
+	millisUntil := func(source string) []float64 { return a.millisAfterBareWatch(t, source, pods) }
+	untilWebhook := millisUntil(fromWebhook)
+	slowest := slices.Index(untilWebhook, slices.Max(untilWebhook))
+	untilFailure := millisUntil(string(events.PodFailed))[slowest]
+	untilAlert := millisUntil(string(events.AlertOpened))[slowest]
+
+	report.add("the slowest failure, ms from the bare watch to its event", untilFailure)
+	report.add("the slowest failure, ms from its event to its alert", untilAlert-untilFailure)
+	report.add("the slowest failure, ms from its alert to the webhook", untilWebhook[slowest]-untilAlert)
 }
 
 // createBarePods creates a namespace, and in it n scheduled pods that have no owner.
@@ -101,8 +115,8 @@ const (
 	fromWebhook   = "webhook"
 )
 
-// arrivals holds when each listener first heard of each change. A key is a source and a pod's name, and for the bare
-// watch also a resource version. All listeners run in this process, so they share one clock.
+// arrivals holds when each listener first heard of each change. A key is a source and a pod's name, which is also its
+// task's, and for the bare watch a resource version. All listeners run in this process, so they share one clock.
 type arrivals struct {
 	times sync.Map
 }
@@ -149,11 +163,12 @@ func (a *arrivals) listenToBareWatch(t *testing.T, cluster *kube.Cluster, namesp
 }
 
 func (a *arrivals) listenToStream(t *testing.T, server *natsServer, namespace string) {
-	config := jetstream.OrderedConsumerConfig{FilterSubjects: []string{"taskwire.*." + namespace + ".pod.*"}}
+	prefix := "taskwire.*." + namespace
+	config := jetstream.OrderedConsumerConfig{FilterSubjects: []string{prefix + ".pod.*", prefix + ".alert.opened"}}
 	consumer := must(server.js.OrderedConsumer(t.Context(), events.Stream, config))
 	subscription := must(consumer.Consume(func(msg jetstream.Msg) {
 		event := must(events.Decode(msg.Data()))
-		a.record(string(event.Type), event.Name())
+		a.record(string(event.Type), event.Data.Task.Name)
 	}))
 	t.Cleanup(subscription.Stop)
 }
