@@ -69,7 +69,7 @@ func encodeColumns(types *pgtype.Map, rows []row) (arrays [][]byte, arrayOIDs []
 		if err != nil {
 			return nil, nil, err
 		}
-		array, err := types.Encode(oid, pgtype.BinaryFormatCode, values, nil)
+		array, err := types.Encode(oid, pgtype.BinaryFormatCode, values, make([]byte, 0, likelySize(values)))
 		if err != nil {
 			return nil, nil, err
 		}
@@ -77,6 +77,27 @@ func encodeColumns(types *pgtype.Map, rows []row) (arrays [][]byte, arrayOIDs []
 		arrayOIDs = append(arrayOIDs, oid)
 	}
 	return arrays, arrayOIDs, nil
+}
+
+// likelySize returns about how many bytes a column takes as a binary array. A column of documents has megabytes, and a
+// buffer that had to grow to that size would be copied many times.
+func likelySize(values []any) int {
+	const headerBytes, lengthBytes, numberBytes = 20, 4, 8
+	size := headerBytes
+	for _, value := range values {
+		size += lengthBytes
+		switch value := value.(type) {
+		case string:
+			size += len(value)
+		case *string:
+			if value != nil {
+				size += len(*value)
+			}
+		default:
+			size += numberBytes
+		}
+	}
+	return size
 }
 
 // arrayOID returns the Postgres type of an array of such Go values: text[] for a

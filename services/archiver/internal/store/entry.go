@@ -19,6 +19,8 @@ type Entry struct {
 
 	// event is nil for a message that only moves the position.
 	event *events.Event
+	// eventKind repeats the kind in the event's type, because each of a batch's statements asks every entry for it.
+	eventKind events.Kind
 	// watcherCluster is the cluster whose watcher sent the message, if a watcher did.
 	watcherCluster string
 	// segment is the part of the event log that the message belongs to. Write sets it.
@@ -77,6 +79,7 @@ func (e *Entry) decode() error {
 		return err
 	}
 	e.event = &event
+	e.eventKind = event.Type.Kind()
 	return nil
 }
 
@@ -93,7 +96,7 @@ type rawParts struct{ Task, Pod, Node, Alert, Cause, Interruption json.RawMessag
 func (e *Entry) rawParts() rawParts { return eventjson.DataAs[rawParts](e.document) }
 
 // kind is what the event is about: a pod, a task, a node and so on.
-func (e *Entry) kind() events.Kind { return e.event.Type.Kind() }
+func (e *Entry) kind() events.Kind { return e.eventKind }
 
 // task returns the task that the event is about or refers to, or nil.
 func (e *Entry) task() *events.Task {

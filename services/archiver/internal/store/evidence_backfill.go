@@ -125,5 +125,5 @@ func scanEarlierEvent(row pgx.CollectableRow) (*Entry, error) {
 	if !isValid {
 		return nil, nil
 	}
-	return &Entry{event: &e}, nil
+	return &Entry{event: &e, eventKind: e.Type.Kind()}, nil
 }
