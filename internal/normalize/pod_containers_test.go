@@ -78,6 +78,21 @@ func TestAnOOMKillNamesThePodsLimitToo(t *testing.T) {
 		"Container main ran out of memory (limit 16Gi, and 24Gi for the whole pod).")
 }
 
+func TestAResizeChangesTheRequests(t *testing.T) {
+	const requesting = `metadata: {generation: %d}, spec: {containers: [{name: main, resources: {requests: {cpu: %d}}}]}`
+	for name, generations := range map[string][2]int{"with generations": {1, 2}, "before Kubernetes 1.33": {0, 0}} {
+		t.Run(name, func(t *testing.T) {
+			c := newFakeCluster(t)
+			c.applyPod("p", fmt.Sprintf(requesting, generations[0], 4))
+			c.applyPod("p", running)
+			equal(t, c.wantPod("p", "running").Pod.Requests["cpu"], 4.0)
+
+			c.applyPod("p", fmt.Sprintf(requesting, generations[1], 8))
+			equal(t, c.wantPod("p", "running").Pod.Requests["cpu"], 8.0)
+		})
+	}
+}
+
 func TestARefusedResizeChangesNeitherTheRequestsNorTheLimit(t *testing.T) {
 	const (
 		held   = "{requests: {memory: 1Gi}, limits: {memory: 1Gi}}"

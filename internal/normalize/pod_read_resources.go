@@ -26,14 +26,24 @@ func IsBeingResized(obj *corev1.Pod) bool {
 
 // readResources sets a pod's requests and memory limits. Its containers must have been read.
 func (r *podReader) readResources(p *events.Pod, obj *corev1.Pod, previous *events.Pod) {
-	obj = withBoundedRequests(obj)
-	p.Requests = inBaseUnits(resource.PodRequests(obj, resource.PodResourcesOptions{Reuse: r.requests}))
-	addDevicesWithOnlyLimits(p, obj)
+	// Adding the requests up is costly, and most pods are never resized. Before Kubernetes 1.33 a
+	// pod has no generation, and its requests are added up each time.
+	specNeverChanged := obj.Generation == 1
+	if specNeverChanged && previous.Requests != nil {
+		p.Requests = previous.Requests
+	} else {
+		r.sumRequests(p, withBoundedRequests(obj))
+	}
 	p.MemoryLimit = memoryLimit(obj.Spec.Resources)
 	keepResourcesOfEndedRun(p, previous)
 	if IsBeingResized(obj) {
-		readHeldResources(p, obj)
+		readHeldResources(p, withBoundedRequests(obj))
 	}
+}
+
+func (r *podReader) sumRequests(p *events.Pod, obj *corev1.Pod) {
+	p.Requests = inBaseUnits(resource.PodRequests(obj, resource.PodResourcesOptions{Reuse: r.requests}))
+	addDevicesWithOnlyLimits(p, obj)
 }
 
 // addDevicesWithOnlyLimits takes a container's limit on an extended resource for its request.

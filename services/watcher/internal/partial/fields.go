@@ -51,6 +51,7 @@ var masks = map[reflect.Type]*fieldMask{
 // A pod has several masks, because it is decoded in parts. See [Decoder.decodePod].
 var (
 	podFields = slices.Concat(
+		under("ObjectMeta", "Generation"),
 		under("Spec", "NodeName", "RestartPolicy", "Overhead", "Resources"),
 		under("Status", "Phase", "Reason", "Message", "StartTime", "PodIP"),
 		under("Status.Conditions", "Type", "Status", "Reason", "Message", "LastTransitionTime"),
