@@ -17,6 +17,7 @@ import (
 
 	"github.com/rs/zerolog"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/taskwire/taskwire/internal/util/retry"
 	"github.com/taskwire/taskwire/services/watcher/internal/kubeapi"
@@ -131,18 +132,30 @@ func (c *Campaign) claimUntilDone(ctx context.Context) error {
 	return nil
 }
 
-// Release ends the campaign, and frees the Lease if it still names this process. It reads the Lease first, because
-// after a network partition it may be a successor's.
+// Release ends the campaign, and frees the Lease if it still names this process.
 func (c *Campaign) Release(ctx context.Context) {
 	c.stop()
 	<-c.stopped
 
-	lease, err := c.cfg.Client.GetLease(ctx, c.cfg.Namespace, c.cfg.Name)
-	if err != nil || holderOf(lease) != c.cfg.Identity {
-		return
+	err := c.free(ctx)
+	for apierrors.IsConflict(err) {
+		// The renewal that stopping has just canceled may have been stored all the same.
+		err = c.free(ctx)
 	}
-	lease.Spec.HolderIdentity = new("")
-	if _, err := c.cfg.Client.UpdateLease(ctx, lease); err != nil {
+	if err != nil {
 		c.cfg.Log.Warn().Err(err).Msg("could not release the Lease; it will expire")
 	}
+}
+
+// free tries once to free the Lease. It reads the Lease first, because after a network partition it may be a
+// successor's. One that cannot be read is left alone: this process may never have been allowed to use it.
+func (c *Campaign) free(ctx context.Context) error {
+	lease, err := c.cfg.Client.GetLease(ctx, c.cfg.Namespace, c.cfg.Name)
+	isOurs := err == nil && holderOf(lease) == c.cfg.Identity
+	if !isOurs {
+		return nil
+	}
+	lease.Spec.HolderIdentity = new("")
+	_, err = c.cfg.Client.UpdateLease(ctx, lease)
+	return err
 }

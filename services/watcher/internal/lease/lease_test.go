@@ -3,12 +3,15 @@ package lease
 import (
 	"context"
 	"fmt"
+	"net/http"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
 	"github.com/taskwire/taskwire/internal/testenv"
@@ -39,6 +42,7 @@ func TestElection(t *testing.T) {
 	for name, test := range map[string]func(*election){
 		"one-of-many-wins":        oneOfManyWins,
 		"release-hands-over":      releaseHandsOver,
+		"release-after-renewal":   aRenewalThatArrivesLateDoesNotUndoTheRelease,
 		"expiry-ignores-clocks":   expiryIgnoresTheHoldersClock,
 		"unable-leader-loses":     aLeaderThatCannotLeadLosesTheLease,
 		"successor-is-left-alone": aSuccessorsLeaseIsLeftAlone,
@@ -87,6 +91,41 @@ func releaseHandsOver(e *election) {
 	if got.HolderIdentity != "second" || got.LeaderTransitions != 1 || got.LeaseDurationSeconds != 15 {
 		e.Errorf("client-go reads the Lease as %+v", got)
 	}
+}
+
+// The server can still store a renewal whose request has been canceled.
+func aRenewalThatArrivesLateDoesNotUndoTheRelease(e *election) {
+	renewer := e.candidate("leader")
+	must(e.T, renewer.claim(e.Context()))
+	renewOnce := sync.OnceFunc(func() { must(e.T, renewer.claim(e.Context())) })
+
+	config := rest.CopyConfig(e.cluster.Config)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return beforeUpdate{next: next, do: renewOnce}
+	})
+	cfg := e.config("leader")
+	var err error
+	cfg.Client, err = kubeapi.NewClient(config)
+	must(e.T, err)
+	cfg.CanLead = func() bool { return false } // The only update that this campaign sends is then the release.
+
+	Start(cfg).Release(e.Context())
+	if holder := e.record().HolderIdentity; holder != "" {
+		e.Errorf("the holder is %q", holder)
+	}
+}
+
+// beforeUpdate is a transport that calls a function before it sends an update.
+type beforeUpdate struct {
+	next http.RoundTripper
+	do   func()
+}
+
+func (b beforeUpdate) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.Method == http.MethodPut {
+		b.do()
+	}
+	return b.next.RoundTrip(request)
 }
 
 func expiryIgnoresTheHoldersClock(e *election) {
