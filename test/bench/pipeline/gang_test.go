@@ -40,11 +40,18 @@ func TestGang(t *testing.T) {
 		name     string
 		lostPeer func(rank int) int
 		logsOff  bool
+		// wantCulprit is the target for a first alert that names the culprit, if the scenario has one.
+		wantCulprit []target
 	}{
 		// This is the baseline for the other pods' delay. Its alert cannot name the culprit.
 		{name: "no logs are read", lostPeer: func(int) int { return culpritRank }, logsOff: true},
-		{name: "victims name the culprit", lostPeer: func(int) int { return culpritRank }},
+		{
+			name:        "victims name the culprit",
+			lostPeer:    func(int) int { return culpritRank },
+			wantCulprit: []target{atLeast(1)},
+		},
 		// In a ring, only one victim was connected to the culprit. The others lose a victim in turn.
+		// The culprit is not found then, as docs/performance.md reports. But no victim may be blamed in its place.
 		{name: "victims name their neighbor", lostPeer: func(rank int) int { return (rank + 1) % gangSize }},
 	}
 	round := 0
@@ -54,6 +61,7 @@ func TestGang(t *testing.T) {
 				round++
 				r := gangRound{cluster: cluster, kubelet: kubelet, number: round, lostPeer: scenario.lostPeer}
 				r.logsOff = scenario.logsOff
+				r.wantCulprit = scenario.wantCulprit
 				r.measure(t, report)
 			})
 		})
@@ -67,6 +75,8 @@ type gangRound struct {
 	number   int
 	lostPeer func(rank int) int
 	logsOff  bool
+
+	wantCulprit []target
 }
 
 func (r gangRound) measure(t *testing.T, report *results) {
@@ -100,7 +110,7 @@ func (r gangRound) measure(t *testing.T, report *results) {
 		return cannotCome || slices.ContainsFunc(alerts.received(), namesCulprit)
 	})
 	report.add("first exit to last exit, s", lastExitAt.Sub(firstExitAt).Seconds())
-	reportAlerts(t, report, alerts.received(), lastExitAt)
+	r.reportAlerts(t, report, alerts.received(), lastExitAt)
 	report.add("log reads", float64(r.kubelet.Reads(namespace)))
 
 	const name = "other pods, ms above the bare watch, "
@@ -130,16 +140,18 @@ func (r gangRound) startAndMeasure(t *testing.T, server *natsServer, pods []*cor
 }
 
 // reportAlerts adds the figures about a gang's messages. A time is negative if the message came before the last exit.
-func reportAlerts(t *testing.T, report *results, messages []alertMessage, lastExitAt time.Time) {
+func (r gangRound) reportAlerts(t *testing.T, report *results, messages []alertMessage, lastExitAt time.Time) {
 	for _, message := range messages {
 		t.Logf("%+.1f s: %s", message.at.Sub(lastExitAt).Seconds(), message.Alert.Title)
 	}
 
 	first := messages[0]
 	blamesVictim := first.Cause.Rank != nil && *first.Cause.Rank != culpritRank && !first.Cause.Victim
-	report.add("last exit to first alert, s", first.at.Sub(lastExitAt).Seconds())
-	report.add("first alert names the culprit and its error (1 is yes)", oneIf(namesCulprit(first)))
-	report.add("first alert blames a victim (1 is yes)", oneIf(blamesVictim))
+	report.add("last exit to first alert, s", first.at.Sub(lastExitAt).Seconds(), atMost(15))
+	report.add("first alert names the culprit and its error (1 is yes)", oneIf(namesCulprit(first)), r.wantCulprit...)
+	if !r.logsOff {
+		report.add("first alert blames a victim (1 is yes)", oneIf(blamesVictim), atMost(0))
+	}
 
 	right := slices.IndexFunc(messages, namesCulprit)
 	report.add("some message names the culprit (1 is yes)", oneIf(right >= 0))
