@@ -125,14 +125,18 @@ func (c *Core) beginStep(now time.Time, origin Origin, trigger string) {
 	c.releaseMemory()
 }
 
-// keptUnpacked is how many pods, and how many tasks, stay ready for use between
-// steps. Tests lower it.
-var keptUnpacked = 256
+// These say how many pods and tasks stay ready for use between steps. A task is needed for every
+// change of its pods. A pod is seldom needed again soon, and is quicker to pack while it is still
+// in the processor's cache. Tests lower both.
+var (
+	podsKeptUnpacked  = 16
+	tasksKeptUnpacked = 256
+)
 
 // releaseMemory packs the pods and tasks, and forgets what has expired. It runs before
 // every step and every folded record, so a pod or a task is good only until the next.
 func (c *Core) releaseMemory() {
-	c.pods.pack(keptUnpacked)
-	c.tasks.pack(keptUnpacked)
+	c.pods.pack(podsKeptUnpacked)
+	c.tasks.pack(tasksKeptUnpacked)
 	c.forgetExpired()
 }

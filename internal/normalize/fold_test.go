@@ -20,7 +20,7 @@ import (
 
 // In tests, every step packs all pods and tasks. A change that packing would lose then
 // shows up as a difference between the live state and the rebuilt one.
-func init() { keptUnpacked = 0 }
+func init() { podsKeptUnpacked, tasksKeptUnpacked = 0, 0 }
 
 // fold applies records after a trip through JSON, as they would come back from the stream.
 func fold(t *testing.T, core *Core, records []record.Record) {

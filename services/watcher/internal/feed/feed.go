@@ -8,7 +8,7 @@
 //
 //   - feed.go: [Feed], which passes one change at a time through the core and on to the journal.
 //   - watches.go: [Watches], the set of all watches. discover.go adds custom kinds to it.
-//   - resourcewatch.go: the loop for one kind. It lists (list.go), and then watches (watch.go).
+//   - resourcewatch.go: the loop for one kind. It lists (list.go and pages.go), and then watches (watch.go).
 //   - position.go: what is stored of a watch. resume.go checks a position before it is trusted.
 //   - held.go: holds a pod back until its owners are known, while others pass. owners.go fetches those owners.
 package feed

@@ -14,15 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/taskwire/taskwire/internal/normalize"
-	"github.com/taskwire/taskwire/services/watcher/internal/cluster"
 )
 
 const (
-	pageSize    = 500
-	pageTimeout = time.Minute
-	// pageShrinkFactor divides the size of a list's pages when one has too many bytes.
-	pageShrinkFactor = 4
-
 	// reasonExpired is the reason of the gap that a 410 causes.
 	reasonExpired = "The API server no longer had the changes since the last one read."
 	// reasonOversized is the reason of the gap that a change causes which has too many bytes to be read.
@@ -148,48 +142,23 @@ func (rw *resourceWatch) observePages(
 		return rw.observe(ctx, objectVersion{obs: normalize.Observation{Object: object, Origin: request.origin}})
 	}
 
-	opts := metav1.ListOptions{LabelSelector: rw.selector, Limit: pageSize}
+	opts := metav1.ListOptions{LabelSelector: rw.selector}
 	if request.version != "" {
 		opts.ResourceVersion = request.version
 		opts.ResourceVersionMatch = metav1.ResourceVersionMatchExact
 	}
-	for {
-		page, pageMeta, err := rw.fetchPage(ctx, opts)
-		if cluster.IsTooLarge(err) && opts.Limit > 1 {
-			opts.Limit = max(opts.Limit/pageShrinkFactor, 1)
-			continue
-		}
-		if err != nil {
-			return "", err
-		}
-		isFirstPage := opts.Continue == ""
-		if isFirstPage && request.gapReason != "" {
+
+	var version string
+	mustAnnounceGap := request.gapReason != ""
+	err := rw.eachPage(ctx, opts, func(page listPage) error {
+		if mustAnnounceGap {
 			rw.feed.AnnounceGap(rw.resource.String(), request.gapReason, rw.currentAsOf())
+			mustAnnounceGap = false
 		}
-		if err := meta.EachListItem(page, observeItem); err != nil {
-			return "", err
-		}
-
-		if pageMeta.GetContinue() == "" {
-			return pageMeta.GetResourceVersion(), nil
-		}
-		// The continue token holds the resourceVersion, and the server refuses a request that has both.
-		opts = metav1.ListOptions{LabelSelector: rw.selector, Limit: opts.Limit, Continue: pageMeta.GetContinue()}
-	}
-}
-
-func (rw *resourceWatch) fetchPage(
-	ctx context.Context, opts metav1.ListOptions,
-) (runtime.Object, metav1.ListInterface, error) {
-	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
-	defer cancel()
-
-	page, err := rw.clientFor(rw.namespace).List(ctx, opts)
-	if err != nil {
-		return nil, nil, err
-	}
-	pageMeta, err := meta.ListAccessor(page)
-	return page, pageMeta, err
+		version = page.meta.GetResourceVersion()
+		return meta.EachListItem(page.items, observeItem)
+	})
+	return version, err
 }
 
 // markUnlistedGone marks as gone the objects that the core knows and a list lacks.

@@ -74,11 +74,11 @@ func (rw *resourceWatch) isAheadOfServer(ctx context.Context) (bool, error) {
 	if rw.resumeCheck == checkAfterFailover && rw.probeSucceeds(ctx) {
 		return false, nil
 	}
-	_, pageMeta, err := rw.fetchPage(ctx, metav1.ListOptions{Limit: 1})
+	page, err := rw.fetchPage(ctx, metav1.ListOptions{Limit: 1})
 	if err != nil {
 		return false, err
 	}
-	return normalize.Older(pageMeta.GetResourceVersion(), rw.newestVersion()), nil
+	return normalize.Older(page.meta.GetResourceVersion(), rw.newestVersion()), nil
 }
 
 // probeSucceeds asks for one object in a state no older than our position. The server answers that at once, if only

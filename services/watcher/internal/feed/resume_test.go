@@ -39,7 +39,7 @@ func TestALongListIsReadInPages(t *testing.T) {
 		}
 		r.start()
 
-		r.wantRequests("list pods", "list pods now", "list pods continued")
+		r.wantRequests("list pods", "list pods now", "list pods continued", "list pods continued")
 		r.wantEvents(want...)
 	})
 }

@@ -51,7 +51,7 @@ func (rw *resourceWatch) observeEventsOfVanishedJobs(ctx context.Context, gone [
 	return nil
 }
 
-// listWarningsAbout returns the Warning Events about some Jobs. With an error, it returns those that it has read so far.
+// listWarningsAbout returns the Warning Events about some Jobs. With an error, it returns those found so far.
 func (rw *resourceWatch) listWarningsAbout(ctx context.Context, jobs []normalize.KnownObject) ([]*corev1.Event, error) {
 	isWanted := map[string]bool{}
 	for _, job := range jobs {
@@ -59,22 +59,14 @@ func (rw *resourceWatch) listWarningsAbout(ctx context.Context, jobs []normalize
 	}
 
 	var warnings []*corev1.Event
-	opts := metav1.ListOptions{FieldSelector: jobWarningsSelector, Limit: pageSize}
-	for {
-		page, pageMeta, err := rw.fetchPage(ctx, opts)
-		if err != nil {
-			return warnings, err
+	keepIfWanted := func(item runtime.Object) error {
+		if event, ok := item.(*corev1.Event); ok && isWanted[string(event.InvolvedObject.UID)] {
+			warnings = append(warnings, event)
 		}
-		err = meta.EachListItem(page, func(item runtime.Object) error {
-			if event, ok := item.(*corev1.Event); ok && isWanted[string(event.InvolvedObject.UID)] {
-				warnings = append(warnings, event)
-			}
-			return nil
-		})
-
-		opts.Continue = pageMeta.GetContinue()
-		if err != nil || opts.Continue == "" {
-			return warnings, err
-		}
+		return nil
 	}
+	err := rw.eachPage(ctx, metav1.ListOptions{FieldSelector: jobWarningsSelector}, func(page listPage) error {
+		return meta.EachListItem(page.items, keepIfWanted)
+	})
+	return warnings, err
 }
