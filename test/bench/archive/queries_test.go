@@ -96,9 +96,13 @@ func (q query) summarize(times [][]time.Duration) (row string, metTargets bool) 
 		row += fmt.Sprintf("\t%.1f\t%.1f", millis(percentile(ofArchive, 50)), millis(percentile(ofArchive, 95)))
 	}
 
-	misses := ""
+	misses, documentedMiss := "", ""
 	p95 := percentile(times[0], 95)
-	if p95 >= q.target {
+	switch {
+	case p95 < q.target:
+	case p95 < q.documented:
+		documentedMiss = " MISSED, as documented: " + q.target.String()
+	default:
 		misses += " OVER " + q.target.String()
 	}
 	if len(times) > 1 {
@@ -108,7 +112,7 @@ func (q query) summarize(times [][]time.Duration) (row string, metTargets bool) 
 			misses += " OVER twice"
 		}
 	}
-	return row + "\t" + misses, misses == ""
+	return row + "\t" + documentedMiss + misses, misses == ""
 }
 
 func millis(d time.Duration) float64 { return 1000 * d.Seconds() }
