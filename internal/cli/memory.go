@@ -17,13 +17,13 @@ const megabyte = 1 << 20
 // heapGrowth returns by how many bytes a heap may grow before the next collection.
 type heapGrowth func(liveBytes uint64) uint64
 
-// watcherHeapGrowth lets a live heap of 20 MB grow by 12 MB, and one of 200 MB by 36 MB. Collecting so often costs
+// watcherHeapGrowth lets a live heap of 20 MB grow by 11 MB, and one of 200 MB by 36 MB. Collecting so often costs
 // the watcher little, because most of its heap is packed state that is quick to mark.
 //
 // The watcher's 300 MB at 150,000 pods rests on this. Run `make bench BENCH='Start|Largest|OrdinaryDay'` before and
 // after any change here.
 func watcherHeapGrowth(liveBytes uint64) uint64 {
-	forSmallHeap := liveBytes*30/100 + 6*megabyte
+	forSmallHeap := liveBytes*50/100 + 1*megabyte
 	forLargeHeap := liveBytes*10/100 + 16*megabyte
 	return min(forSmallHeap, forLargeHeap)
 }
