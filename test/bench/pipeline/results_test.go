@@ -21,23 +21,14 @@ type results struct {
 type target struct {
 	text  string
 	isMet func(median float64) bool
-	// documented is set for a target that is known to be missed. It is what the figure must still reach.
-	documented *target
-}
-
-// knownToBeMissed is for a target that docs/performance.md reports as missed. The miss is printed, but it fails the
-// test only if the figure has become worse than documented.
-func (t target) knownToBeMissed(documented target) target {
-	t.documented = &documented
-	return t
 }
 
 func atMost(limit float64) target {
-	return target{text: fmt.Sprint("at most ", limit), isMet: func(median float64) bool { return median <= limit }}
+	return target{fmt.Sprint("at most ", limit), func(median float64) bool { return median <= limit }}
 }
 
 func atLeast(limit float64) target {
-	return target{text: fmt.Sprint("at least ", limit), isMet: func(median float64) bool { return median >= limit }}
+	return target{fmt.Sprint("at least ", limit), func(median float64) bool { return median >= limit }}
 }
 
 // runRounds runs measure n times, each as a subtest, and then logs the median and the range of each figure. It fails
@@ -57,8 +48,6 @@ func runRounds(t *testing.T, n int, measure func(t *testing.T, report *results))
 			t.Log(line)
 		case target.isMet(median(values)):
 			t.Logf("%s  met: %s", line, target.text)
-		case target.documented != nil && target.documented.isMet(median(values)):
-			t.Logf("%s  MISSED, as documented: %s", line, target.text)
 		default:
 			t.Errorf("%s  MISSED: %s", line, target.text)
 		}
