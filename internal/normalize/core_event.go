@@ -142,7 +142,8 @@ func hintSubject(event *events.Event) string {
 		return event.Data.Namespace + "/" + name // The Event does not give the pod's UID.
 	}
 	object := &event.Data.Event.Object
-	keepsItsOwn := object.Kind == "Pod" || object.Kind == volcanoPodGroup.Kind || diagnose.SaysJobFailed(event.Data.Event)
+	isPodOrGroup := object.Kind == "Pod" || object.Kind == volcanoPodGroup.Kind
+	keepsItsOwn := isPodOrGroup || diagnose.SaysJobFailed(event.Data.Event)
 	if keepsItsOwn || event.Data.Task == nil {
 		return object.UID
 	}

@@ -79,7 +79,8 @@ func TestAnOOMKillNamesThePodsLimitToo(t *testing.T) {
 }
 
 func TestAResizeChangesTheRequests(t *testing.T) {
-	const requesting = `metadata: {generation: %d}, spec: {containers: [{name: main, resources: {requests: {cpu: %d}}}]}`
+	const requesting = `metadata: {generation: %d},
+		spec: {containers: [{name: main, resources: {requests: {cpu: %d}}}]}`
 	for name, generations := range map[string][2]int{"with generations": {1, 2}, "before Kubernetes 1.33": {0, 0}} {
 		t.Run(name, func(t *testing.T) {
 			c := newFakeCluster(t)
