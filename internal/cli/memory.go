@@ -17,11 +17,11 @@ const megabyte = 1 << 20
 // heapGrowth returns by how many bytes a heap may grow before the next collection.
 type heapGrowth func(liveBytes uint64) uint64
 
-// watcherHeapGrowth lets a live heap of 20 MB grow by 11 MB, and one of 200 MB by 36 MB. Collecting so often costs
-// the watcher little, because most of its heap is packed state that is quick to mark.
+// watcherHeapGrowth lets a live heap of 20 MB grow by 11 MB, and one of 200 MB by 36 MB. Most of the watcher's heap is
+// packed state that is quick to mark. Even so, collecting this often takes about a quarter of its CPU in a burst.
 //
-// The watcher's 300 MB at 150,000 pods rests on this. Run `make bench BENCH='Start|Largest|OrdinaryDay'` before and
-// after any change here.
+// The watcher's targets for memory and for CPU both rest on this, and pull in opposite directions. Run
+// `make bench BENCH='Start|Largest|Throughput|OrdinaryDay'` before and after any change here.
 func watcherHeapGrowth(liveBytes uint64) uint64 {
 	forSmallHeap := liveBytes*50/100 + 1*megabyte
 	forLargeHeap := liveBytes*10/100 + 16*megabyte
