@@ -67,7 +67,9 @@ func (c *Core) fireTaskTimer(id string, counts countsUrgency) {
 	}
 	c.step.trigger = t.ResourceVersion
 	if t.ownerVanished() {
-		c.step.origin.Reconstructed = true // The timer may have been set before the gap.
+		// What is published now was worked out after a gap. The timer's own origin does not say
+		// so if the timer was set before that gap.
+		c.step.origin.Reconstructed = true
 	}
 	c.tasks.save(c.judgeTask(t.edit()), counts)
 }

@@ -43,8 +43,10 @@ func (t *task) reviewVanished(now time.Time) {
 	}
 }
 
+// ownerVanished reports whether the task's owner was deleted during a gap.
 func (t *task) ownerVanished() bool { return t.Owner != nil && t.Owner.GoneUnseen }
 
+// hasVanished reports whether a task that was meant to finish has ended as unknown, because its owner vanished.
 func (t *task) hasVanished() bool {
 	return t.ownerVanished() && t.Task.State == events.StateUnknown && !t.Task.LongRunning
 }

@@ -78,7 +78,7 @@ func TestAJobThatCameAndWentHasFailedOnlyIfItsFailedPodWasNotReplaced(t *testing
 	}
 }
 
-// failureEvent makes an Event the Job controller's, about the Job with a UID.
+// failureEvent returns a patch that gives an Event a reason, and makes it about the Job with this UID.
 func failureEvent(uid, reason string) string {
 	return `reason: ` + reason + `, involvedObject: {apiVersion: batch/v1, kind: Job, name: j, uid: ` + uid + `}`
 }
@@ -94,7 +94,7 @@ func TestAVanishedJobHasFailedIfAnEventSaysSo(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			// The Job survived one failure. The gap hides the next, so that one must not pass for the cause.
+			// The Job survives pod a's failure, and a gap hides pod b's. Pod a must not be named as the cause.
 			c := newFakeCluster(t)
 			c.apply(job, "spec: {backoffLimit: 1}")
 			c.applyPodOf(job, "a", running)

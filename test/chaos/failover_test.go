@@ -22,8 +22,8 @@ var (
 // publishes. The successor must resume the watches without listing, and a standby may ask only for the Lease.
 func TestFailover(t *testing.T) {
 	const changesPerSecond = 50
-	// This workload makes no Kubernetes Events, and a watch of those gets no bookmarks. After ten minutes, etcd's
-	// routine compaction would pass that watch's position, and force a list that no failover has caused.
+	// A watch of Kubernetes Events gets no bookmarks, and the workload makes Events only when a Job fails. While there
+	// are none, etcd's routine compaction could pass that watch's position, and force a list that no failover caused.
 	d := startDeployment(t, "--etcd-compaction-interval=0")
 	if err := d.Driver.AddRunningPods(t.Context(), *pods); err != nil {
 		t.Fatal(err)

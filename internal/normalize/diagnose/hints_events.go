@@ -82,7 +82,7 @@ var jobFailureReasons = []string{
 	batchv1.JobReasonPodFailurePolicy,
 }
 
-// SaysJobFailed reports whether an Event is the Job controller's word that a Job has failed for good.
+// SaysJobFailed reports whether an Event is the one that the Job controller sends when a Job has failed for good.
 func SaysJobFailed(event *events.KubeEvent) bool {
 	isAboutJob := event.Object.APIVersion == "batch/v1" && event.Object.Kind == "Job"
 	return isAboutJob && slices.Contains(jobFailureReasons, event.Reason)

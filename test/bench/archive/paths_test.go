@@ -126,7 +126,8 @@ type query struct {
 	// path is relative to /api/v1/. Its {placeholders} get new random values for each request.
 	path   string
 	target time.Duration
-	// documented is set if docs/performance.md reports the target as missed. Only a longer time then fails the test.
+	// documented is zero unless docs/performance.md reports the target as missed. It is then the time from which the
+	// test fails. A time between the two is only printed as a miss.
 	documented time.Duration
 	data       dataset
 	// wantEmpty marks a query whose right answer has no items.

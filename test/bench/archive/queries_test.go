@@ -98,11 +98,11 @@ func (q query) summarize(times [][]time.Duration) (row string, metTargets bool) 
 
 	misses, documentedMiss := "", ""
 	p95 := percentile(times[0], 95)
+	missesTarget := p95 >= q.target
 	switch {
-	case p95 < q.target:
-	case p95 < q.documented:
+	case missesTarget && p95 < q.documented:
 		documentedMiss = " MISSED, as documented: " + q.target.String()
-	default:
+	case missesTarget:
 		misses += " OVER " + q.target.String()
 	}
 	if len(times) > 1 {
