@@ -14,6 +14,7 @@ import (
 
 	"github.com/taskwire/taskwire/internal/testenv"
 	"github.com/taskwire/taskwire/pkg/events"
+	"github.com/taskwire/taskwire/test/bench/internal/target"
 )
 
 var rounds = flag.Int("rounds", 3, "how often TestCatchingUp repeats its measurement")
@@ -21,12 +22,9 @@ var rounds = flag.Int("rounds", 3, "how often TestCatchingUp repeats its measure
 // TestCatchingUp compares an archiver that reads a backlog with one COPY of the same rows into the same table, with
 // its indexes. The two take turns, so that a change in the machine's load affects both.
 func TestCatchingUp(t *testing.T) {
-	const (
-		backlog     = 50_000
-		targetRatio = 0.33
-		// docs/performance.md reports the target as missed. Only a ratio below the range that it gives fails the test.
-		documentedRatio = 0.14
-	)
+	const backlog = 50_000
+	wantRatio := target.AtLeast(0.33).DocumentedAsMissed(0.14)
+
 	db := startDatabase(t, t.TempDir())
 	server := testenv.NATS(t)
 	db.migrate(server)
@@ -50,12 +48,10 @@ func TestCatchingUp(t *testing.T) {
 
 	t.Log(profile())
 	median := percentile(ratios, 50)
-	t.Logf("ratio %.2f (%.2f to %.2f)", median, percentile(ratios, 0), percentile(ratios, 100))
-	switch {
-	case median < documentedRatio:
-		t.Errorf("MISSED: the target is %.2f, and %.2f is documented", targetRatio, documentedRatio)
-	case median < targetRatio:
-		t.Logf("MISSED, as documented: the target is %.2f", targetRatio)
+	verdict, passes := wantRatio.Judge(median)
+	t.Logf("ratio %.2f (%.2f to %.2f)  %s", median, percentile(ratios, 0), percentile(ratios, 100), verdict)
+	if !passes {
+		t.Fail()
 	}
 }
 

@@ -8,13 +8,19 @@ import (
 	"math/rand/v2"
 	"strings"
 	"time"
+
+	"github.com/taskwire/taskwire/test/bench/internal/target"
 )
 
-// The 95th percentile of a query's time must stay below its target.
-const (
-	lookupTarget = 50 * time.Millisecond
-	usageTarget  = 200 * time.Millisecond
+// These are for the 95th percentile of a query's time, in milliseconds.
+var (
+	lookupTarget   = target.AtMost(50)
+	hugeTaskTarget = lookupTarget.DocumentedAsMissed(90)
+	usageTarget    = target.AtMost(200)
 )
+
+// slowdownTarget is for how many times as long a query takes in an archive of ten times the size.
+var slowdownTarget = target.AtMost(2)
 
 // lookupPaths are the lists, searches and pages that must find something.
 var lookupPaths = []string{
@@ -125,11 +131,8 @@ const hugeTaskPath = "tasks/{huge}?view=brief"
 type query struct {
 	// path is relative to /api/v1/. Its {placeholders} get new random values for each request.
 	path   string
-	target time.Duration
-	// documented is zero unless docs/performance.md reports the target as missed. It is then the time from which the
-	// test fails. A time between the two is only printed as a miss.
-	documented time.Duration
-	data       dataset
+	target target.Target
+	data   dataset
 	// wantEmpty marks a query whose right answer has no items.
 	wantEmpty bool
 }
@@ -148,8 +151,7 @@ func allQueries() []query {
 	for _, path := range restartPaths {
 		queries = append(queries, query{path: path, target: lookupTarget, data: manyRestarts})
 	}
-	hugeTask := query{path: hugeTaskPath, target: lookupTarget, documented: 90 * time.Millisecond, data: manyRestarts}
-	return append(queries, hugeTask)
+	return append(queries, query{path: hugeTaskPath, target: hugeTaskTarget, data: manyRestarts})
 }
 
 // fillPlaceholders replaces the placeholders in path with random values that fit the data of testdata/records.sql.

@@ -25,7 +25,7 @@ func TestQueries(t *testing.T) {
 
 	var report strings.Builder
 	table := tabwriter.NewWriter(&report, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprintln(table, "\nms\tp50\tp95\tten times: p50\tp95\tratio of p95\t")
+	_, _ = fmt.Fprintln(table, "\nms\tp50\tp95\t\tten times: p50\tp95\tratio of p95\t")
 	for _, q := range allQueries() {
 		if !chosen.MatchString(q.path) {
 			continue
@@ -33,8 +33,8 @@ func TestQueries(t *testing.T) {
 		if archives[q.data] == nil {
 			archives[q.data] = openArchives(t, q.data)
 		}
-		row, metTargets := q.summarize(q.measure(t, archives[q.data]))
-		if !metTargets {
+		row, passes := q.summarize(q.measure(t, archives[q.data]))
+		if !passes {
 			t.Fail()
 		}
 		_, _ = fmt.Fprintln(table, row)
@@ -89,30 +89,20 @@ func (q query) measure(t *testing.T, archives []*archive) [][]time.Duration {
 }
 
 // summarize makes the query's row of the table from what measure returned. There are two targets: the query's own
-// for the first archive, and that the large archive, if there is one, takes at most twice as long.
-func (q query) summarize(times [][]time.Duration) (row string, metTargets bool) {
-	row = q.path
-	for _, ofArchive := range times {
-		row += fmt.Sprintf("\t%.1f\t%.1f", millis(percentile(ofArchive, 50)), millis(percentile(ofArchive, 95)))
+// for the first archive, and slowdownTarget for the large archive, if there is one.
+func (q query) summarize(times [][]time.Duration) (row string, passes bool) {
+	p50, p95 := millis(percentile(times[0], 50)), millis(percentile(times[0], 95))
+	verdict, passes := q.target.Judge(p95)
+	row = fmt.Sprintf("%s\t%.1f\t%.1f\t%s", q.path, p50, p95, verdict)
+	if len(times) == 1 {
+		return row, passes
 	}
 
-	misses, documentedMiss := "", ""
-	p95 := percentile(times[0], 95)
-	missesTarget := p95 >= q.target
-	switch {
-	case missesTarget && p95 < q.documented:
-		documentedMiss = " MISSED, as documented: " + q.target.String()
-	case missesTarget:
-		misses += " OVER " + q.target.String()
-	}
-	if len(times) > 1 {
-		slowdown := float64(percentile(times[1], 95)) / float64(p95)
-		row += fmt.Sprintf("\t%.1f", slowdown)
-		if slowdown > 2 {
-			misses += " OVER twice"
-		}
-	}
-	return row + "\t" + documentedMiss + misses, misses == ""
+	largeP50, largeP95 := millis(percentile(times[1], 50)), millis(percentile(times[1], 95))
+	slowdown := largeP95 / p95
+	largeVerdict, largePasses := slowdownTarget.Judge(slowdown)
+	row += fmt.Sprintf("\t%.1f\t%.1f\t%.1f\t%s", largeP50, largeP95, slowdown, largeVerdict)
+	return row, passes && largePasses
 }
 
 func millis(d time.Duration) float64 { return 1000 * d.Seconds() }

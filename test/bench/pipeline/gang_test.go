@@ -18,6 +18,7 @@ import (
 
 	"github.com/taskwire/taskwire/internal/testenv/kube"
 	"github.com/taskwire/taskwire/pkg/events"
+	"github.com/taskwire/taskwire/test/bench/internal/target"
 )
 
 const (
@@ -40,16 +41,12 @@ func TestGang(t *testing.T) {
 		name     string
 		lostPeer func(rank int) int
 		logsOff  bool
-		// wantCulprit is the target for a first alert that names the culprit, if the scenario has one.
-		wantCulprit []target
+		// wantCulprit says that the first alert must name the culprit.
+		wantCulprit bool
 	}{
 		// This is the baseline for the other pods' delay. Its alert cannot name the culprit.
 		{name: "no logs are read", lostPeer: func(int) int { return culpritRank }, logsOff: true},
-		{
-			name:        "victims name the culprit",
-			lostPeer:    func(int) int { return culpritRank },
-			wantCulprit: []target{atLeast(1)},
-		},
+		{name: "victims name the culprit", lostPeer: func(int) int { return culpritRank }, wantCulprit: true},
 		// In a ring, only one victim was connected to the culprit. The others lose a victim in turn.
 		// The culprit is not found then, as docs/performance.md reports. But no victim may be blamed in its place.
 		{name: "victims name their neighbor", lostPeer: func(rank int) int { return (rank + 1) % gangSize }},
@@ -76,7 +73,7 @@ type gangRound struct {
 	lostPeer func(rank int) int
 	logsOff  bool
 
-	wantCulprit []target
+	wantCulprit bool
 }
 
 func (r gangRound) measure(t *testing.T, report *results) {
@@ -147,10 +144,14 @@ func (r gangRound) reportAlerts(t *testing.T, report *results, messages []alertM
 
 	first := messages[0]
 	blamesVictim := first.Cause.Rank != nil && *first.Cause.Rank != culpritRank && !first.Cause.Victim
-	report.add("last exit to first alert, s", first.at.Sub(lastExitAt).Seconds(), atMost(15))
-	report.add("first alert names the culprit and its error (1 is yes)", oneIf(namesCulprit(first)), r.wantCulprit...)
+	report.add("last exit to first alert, s", first.at.Sub(lastExitAt).Seconds(), target.AtMost(15))
 	if !r.logsOff {
-		report.add("first alert blames a victim (1 is yes)", oneIf(blamesVictim), atMost(0))
+		wantNamed := target.AtLeast(1)
+		if !r.wantCulprit {
+			wantNamed = wantNamed.DocumentedAsMissed(0)
+		}
+		report.add("first alert names the culprit and its error (1 is yes)", oneIf(namesCulprit(first)), wantNamed)
+		report.add("first alert blames a victim (1 is yes)", oneIf(blamesVictim), target.AtMost(0))
 	}
 
 	right := slices.IndexFunc(messages, namesCulprit)

@@ -22,6 +22,7 @@ import (
 
 	"github.com/taskwire/taskwire/internal/testenv/kube"
 	"github.com/taskwire/taskwire/pkg/events"
+	"github.com/taskwire/taskwire/test/bench/internal/target"
 )
 
 // TestLatency measures how much later than a bare watch a NATS subscriber or a webhook hears of a change. It changes
@@ -46,8 +47,8 @@ func TestLatency(t *testing.T) {
 
 		reportDelays := func(name, source string, wantP50, wantP99 float64) {
 			delays := arrived.millisAfterBareWatch(t, source, pods)
-			report.add(name+", ms above the bare watch, p50", quantile(delays, 0.5), atMost(wantP50))
-			report.add(name+", ms above the bare watch, p99", quantile(delays, 0.99), atMost(wantP99))
+			report.add(name+", ms above the bare watch, p50", quantile(delays, 0.5), target.AtMost(wantP50))
+			report.add(name+", ms above the bare watch, p99", quantile(delays, 0.99), target.AtMost(wantP99))
 			report.add(name+", ms above the bare watch, slowest", slices.Max(delays))
 		}
 

@@ -12,6 +12,7 @@ import (
 	"github.com/taskwire/taskwire/internal/journal"
 	"github.com/taskwire/taskwire/internal/testenv"
 	"github.com/taskwire/taskwire/internal/testenv/kube"
+	"github.com/taskwire/taskwire/test/bench/internal/target"
 )
 
 var churnDuration = flag.Duration("churn", 30*time.Minute, "how long TestChurn lasts")
@@ -32,9 +33,9 @@ func TestStart(t *testing.T) {
 		watcher, readyAfter := startFirstWatcher(t, cluster, server, pods)
 
 		const baseline = "stock informer"
-		report.compare("peak MB", watcher.megabytes(peakResident), baseline, informerPeak, atMost(0.3))
+		report.compare("peak MB", watcher.megabytes(peakResident), baseline, informerPeak, target.AtMost(0.3))
 		report.compare("peak MB less the program's own file", watcher.peakPrivateMegabytes(), baseline, informerPrivate)
-		report.compare("seconds to ready", readyAfter.Seconds(), baseline, syncedAfter.Seconds(), atMost(1.5))
+		report.compare("seconds to ready", readyAfter.Seconds(), baseline, syncedAfter.Seconds(), target.AtMost(1.5))
 		report.add("CPU-seconds of the watcher", watcher.cpuSeconds())
 		report.add("CPU-seconds of nats-server", server.cpuSeconds())
 	})
@@ -48,12 +49,12 @@ func TestLargest(t *testing.T) {
 	runRounds(t, min(*rounds, 2), func(t *testing.T, report *results) {
 		server := startNATS(t)
 		watcher, readyAfter := startFirstWatcher(t, cluster, server, pods)
-		report.add("peak MB", watcher.megabytes(peakResident), atMost(300))
+		report.add("peak MB", watcher.megabytes(peakResident), target.AtMost(300))
 		report.add("seconds to ready", readyAfter.Seconds())
 
 		standby := server.startWatcher(t, cluster.Kubeconfig)
 		report.add("a standby's seconds to ready", standby.waitUntilReady(t).Seconds())
-		report.add("a standby's peak MB", standby.megabytes(peakResident), atMost(300))
+		report.add("a standby's peak MB", standby.megabytes(peakResident), target.AtMost(300))
 	})
 }
 
@@ -61,6 +62,7 @@ func TestLargest(t *testing.T) {
 // of the run with that in the middle fifth, by when the first deleted pods have been forgotten. It leaves out the
 // binary's pages: the kernel can take those back, which would hide a leak.
 func TestChurn(t *testing.T) {
+	t.Parallel() // No other benchmark is parallel, so this longest one runs alone, after them.
 	cluster := kube.Start(t, kube.APIOnly())
 	load := script{
 		recording:        record(t, cluster),
@@ -100,7 +102,7 @@ func TestChurn(t *testing.T) {
 			const fifth = samples / 5
 			middle := median(service.samples[2*fifth : 3*fifth])
 			end := median(service.samples[4*fifth:])
-			report.compare(service.name+", MB at the end", end, "in the middle", middle, atMost(1.1))
+			report.compare(service.name+", MB at the end", end, "in the middle", middle, target.AtMost(1.1))
 			report.add(service.name+", cores", service.cpuSeconds()/churnDuration.Seconds())
 		}
 	})

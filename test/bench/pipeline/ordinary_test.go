@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/taskwire/taskwire/internal/testenv/kube"
+	"github.com/taskwire/taskwire/test/bench/internal/target"
 )
 
 // TestOrdinaryDay compares the CPU time of a watcher and a bare watch that follow one real API server at the same
@@ -37,7 +38,7 @@ func TestOrdinaryDay(t *testing.T) {
 		microsPerChange := func(p *process, before float64) float64 { return (p.cpuSeconds() - before) * 1e6 / changes }
 		report.add("changes a second", changes/time.Since(began).Seconds())
 		report.compare("CPU µs for each change", microsPerChange(watcher, watcherBefore),
-			"bare watch", microsPerChange(bareWatch, bareBefore), atMost(1.25))
+			"bare watch", microsPerChange(bareWatch, bareBefore), target.AtMost(1.25))
 		report.add("CPU µs of nats-server for each change", microsPerChange(server.process, natsBefore))
 	})
 }

@@ -7,34 +7,23 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+
+	"github.com/taskwire/taskwire/test/bench/internal/target"
 )
 
 // results collects the value of each figure in each round.
 type results struct {
 	// names is the order in which the figures were first added, and are printed.
-	names   []string
-	values  map[string][]float64
-	targets map[string]target
-}
-
-// target is what the median of a figure must be.
-type target struct {
-	text  string
-	isMet func(median float64) bool
-}
-
-func atMost(limit float64) target {
-	return target{fmt.Sprint("at most ", limit), func(median float64) bool { return median <= limit }}
-}
-
-func atLeast(limit float64) target {
-	return target{fmt.Sprint("at least ", limit), func(median float64) bool { return median >= limit }}
+	names  []string
+	values map[string][]float64
+	// targets has what the medians of some figures must be.
+	targets map[string]target.Target
 }
 
 // runRounds runs measure n times, each as a subtest, and then logs the median and the range of each figure. It fails
 // the test if a median misses its target.
 func runRounds(t *testing.T, n int, measure func(t *testing.T, report *results)) {
-	report := &results{values: map[string][]float64{}, targets: map[string]target{}}
+	report := &results{values: map[string][]float64{}, targets: map[string]target.Target{}}
 	for round := range n {
 		t.Run(strconv.Itoa(round+1), func(t *testing.T) { measure(t, report) })
 	}
@@ -42,20 +31,21 @@ func runRounds(t *testing.T, n int, measure func(t *testing.T, report *results))
 	for _, name := range report.names {
 		values := report.values[name]
 		line := fmt.Sprintf("%-62s %9.5g  (%.5g to %.5g)", name, median(values), slices.Min(values), slices.Max(values))
-		target, hasTarget := report.targets[name]
-		switch {
-		case !hasTarget:
+		want, hasTarget := report.targets[name]
+		if !hasTarget {
 			t.Log(line)
-		case target.isMet(median(values)):
-			t.Logf("%s  met: %s", line, target.text)
-		default:
-			t.Errorf("%s  MISSED: %s", line, target.text)
+			continue
+		}
+		verdict, passes := want.Judge(median(values))
+		t.Logf("%s  %s", line, verdict)
+		if !passes {
+			t.Fail()
 		}
 	}
 }
 
 // add records a figure. It may have one target.
-func (r *results) add(name string, value float64, want ...target) {
+func (r *results) add(name string, value float64, want ...target.Target) {
 	if r.values[name] == nil {
 		r.names = append(r.names, name)
 	}
@@ -66,7 +56,7 @@ func (r *results) add(name string, value float64, want ...target) {
 }
 
 // compare adds three figures: ours, the baseline's, and their ratio, which may have a target.
-func (r *results) compare(name string, ours float64, baseline string, theirs float64, wantRatio ...target) {
+func (r *results) compare(name string, ours float64, baseline string, theirs float64, wantRatio ...target.Target) {
 	r.add(name, ours)
 	r.add(name+": "+baseline, theirs)
 	r.add(name+": ratio", ours/theirs, wantRatio...)

@@ -17,6 +17,7 @@ import (
 	"github.com/taskwire/taskwire/internal/embedded/postgres"
 	"github.com/taskwire/taskwire/internal/testenv/kube"
 	"github.com/taskwire/taskwire/pkg/events"
+	"github.com/taskwire/taskwire/test/bench/internal/target"
 )
 
 // TestThroughput compares the watcher with a client that only watches, and with one that only publishes.
@@ -26,12 +27,15 @@ func TestThroughput(t *testing.T) {
 	changes := float64(load.podChanges())
 
 	runRounds(t, *rounds, func(t *testing.T, report *results) {
+		// A shared machine's speed changes within seconds, so the bare watch runs before the watcher and after it.
 		server := startNATS(t)
+		bareBefore := measureBareWatch(t, cluster, load)
 		watcher := measureWatcher(t, cluster, server, load)
-		bareWatch := measureBareWatch(t, cluster, load)
+		bareAfter := measureBareWatch(t, cluster, load)
+		bareCPU := (bareBefore.cpu + bareAfter.cpu) / 2
 		barePublishRate := measureBarePublish(t, server, int(watcher.bytes/watcher.messages))
 
-		report.compare("changes per CPU-second", changes/watcher.cpu, "bare watch", changes/bareWatch.cpu, atLeast(0.8))
+		report.compare("changes per CPU-second", changes/watcher.cpu, "bare watch", changes/bareCPU, target.AtLeast(0.8))
 		report.compare("messages stored a second", watcher.messages/watcher.seconds, "bare publish", barePublishRate)
 		report.add("changes per CPU-second of nats-server", changes/watcher.natsCPU)
 		report.add("messages per change", watcher.messages/changes)
@@ -59,7 +63,7 @@ func TestNotifier(t *testing.T) {
 			return hasNoLag && hasOpenedAlerts
 		})
 		seconds := time.Since(notifier.startedAt).Seconds()
-		report.compare("changes a second", changes/seconds, "the watcher's", changes/watcher.seconds, atLeast(1))
+		report.compare("changes a second", changes/seconds, "the watcher's", changes/watcher.seconds, target.AtLeast(1))
 		report.compare("changes per CPU-second", changes/notifier.cpuSeconds(), "the watcher's", changes/watcher.cpu)
 
 		waitFor(t, "an alert for each Job that failed", func() bool {
@@ -76,23 +80,28 @@ func TestArchiver(t *testing.T) {
 	changes := float64(load.podChanges())
 
 	runRounds(t, min(*rounds, 3), func(t *testing.T, report *results) {
-		server := startNATS(t)
-		watcher := measureWatcher(t, cluster, server, load)
-
 		// Unlike the tests' shared server, this one syncs its commits.
 		database := must(postgres.Start(t.Context(), postgres.Config{Dir: t.TempDir(), Log: zerolog.Nop()}))
 		defer database.Stop()
+		server := startNATS(t)
+
+		// An archiver that has fallen behind has its tables already, so making them is not timed.
+		firstArchiver := server.startService(t, "archiver", "--database-url", database.URL())
+		firstArchiver.waitUntilReady(t)
+		firstArchiver.Stop()
+
+		watcher := measureWatcher(t, cluster, server, load)
 		archiver := server.startService(t, "archiver", "--database-url", database.URL())
 		defer archiver.Stop()
 		archiver.waitUntilReady(t)
 		waitFor(t, "the archiver to catch up", func() bool {
-			time.Sleep(30 * time.Millisecond) // Scrape seldom, as for the notifier.
+			time.Sleep(100 * time.Millisecond) // Scrape seldom, as for the notifier.
 			metrics, _ := archiver.get("/metrics")
 			return strings.Contains(metrics, "\ntaskwire_archiver_lag_messages 0\n")
 		})
 
 		seconds := time.Since(archiver.startedAt).Seconds()
-		report.compare("changes a second", changes/seconds, "the watcher's", changes/watcher.seconds, atLeast(1))
+		report.compare("changes a second", changes/seconds, "the watcher's", changes/watcher.seconds, target.AtLeast(1))
 		report.add("changes per CPU-second", changes/archiver.cpuSeconds())
 		report.add("peak MB", archiver.megabytes(peakResident))
 
@@ -121,9 +130,9 @@ func TestScaling(t *testing.T) {
 		reportGrowth := func(name string, loadOf func(pods int) script) {
 			small := measureWatcher(t, cluster, startNATS(t), loadOf(2000))
 			large := measureWatcher(t, cluster, startNATS(t), loadOf(20_000))
-			report.add(name+": times the seconds", large.seconds/small.seconds, atMost(12))
+			report.add(name+": times the seconds", large.seconds/small.seconds, target.AtMost(12))
 			report.add(name+": times the CPU", large.cpu/small.cpu)
-			report.add(name+": times the bytes", large.bytes/small.bytes, atMost(12))
+			report.add(name+": times the bytes", large.bytes/small.bytes, target.AtMost(12))
 		}
 		reportGrowth("ten times the pods", manyJobs)
 		reportGrowth("ten times the pods in one failing task", oneFailingJob)

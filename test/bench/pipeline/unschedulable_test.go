@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/taskwire/taskwire/test/bench/internal/target"
 )
 
 // TestUnschedulable measures how the cost of both cores grows from 2,000 pods to 20,000, in a Job that gains an
@@ -19,7 +21,7 @@ func TestUnschedulable(t *testing.T) {
 
 	runRounds(t, min(*rounds, 3), func(t *testing.T, report *results) {
 		report.compare("CPU-seconds", replayGrowingJob(t, manyPath, many),
-			"a tenth of the pods", replayGrowingJob(t, fewPath, few), atMost(12))
+			"a tenth of the pods", replayGrowingJob(t, fewPath, few), target.AtMost(12))
 	})
 }
 
