@@ -7,8 +7,9 @@
 // commit whose answer was lost, and a database that was emptied or restored.
 //
 // ingest.go starts everything, and loop.go is the main loop. That takes batches
-// from reader.go and stores them with write.go. rollback.go notices a database that
-// has gone back in time, and status.go keeps the metrics, readiness and progress.
+// from reader.go and stores them with write.go, in transactions that part_limit.go
+// sizes. rollback.go notices a database that has gone back in time, and status.go
+// keeps the metrics, readiness and progress.
 package ingest
 
 import (
@@ -43,10 +44,8 @@ type ingester struct {
 	// standbyUntil is when to start reading again. It is pushed back each time
 	// another archiver is seen to have moved the position.
 	standbyUntil time.Time
-	// partLimit is the most messages that one transaction may have. See adjustPartLimit.
-	partLimit int
-	// failedWrites counts the batches in a row that could not be stored.
-	failedWrites int
+	// partLimit is the most messages that the next transaction may have.
+	partLimit partLimit
 	// cursorSavedAt is when the position was last copied to NATS.
 	cursorSavedAt time.Time
 }

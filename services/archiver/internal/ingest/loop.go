@@ -53,7 +53,7 @@ func (in *ingester) tryStep(ctx context.Context) error {
 	if err != nil {
 		in.stopReading()
 		in.resumed = false
-		in.partLimit = firstPartLimit
+		in.partLimit = min(in.partLimit, firstPartLimit)
 		in.status.setWriterError(cannotWrite(err))
 		return err
 	}

@@ -16,56 +16,34 @@ const (
 	maxLoggedReason  = 512
 )
 
-const (
-	// firstPartLimit holds until the database has shown how fast it is, and again after an error.
-	firstPartLimit = 1250
-	// fastWrite is the time within which a transaction must finish for the limit to grow.
-	fastWrite = 5 * time.Second
-)
-
-// write stores a batch, usually in one transaction.
-//
-// A write may fail because it is too large, as when it runs into a time-out. One failure is
-// more likely an outage, but each further one in a row halves the transactions.
-func (in *ingester) write(ctx context.Context, batch []store.Entry) error {
-	halvings := max(in.failedWrites-1, 0)
-	maxPart := len(batch)
-	if halvings > 0 {
-		maxPart = max(min(len(batch), in.partLimit)>>halvings, 1)
-	}
-	err := in.writeInParts(ctx, batch, maxPart)
-	if err == nil || errors.Is(err, store.ErrPositionMoved) {
-		in.failedWrites = 0
-	} else {
-		in.failedWrites++
-	}
-	return err
-}
-
-// writeInParts stores entries in transactions of at most maxPart.
+// write stores a batch, in one transaction unless it has more messages than partLimit.
 //
 // When Postgres refuses the data it does not say which row is at fault, so the part is halved
-// until the bad message is alone. That message is stored in the table set_aside. The parts grow
-// again only as they succeed, so each message in a run of bad ones costs two transactions.
-func (in *ingester) writeInParts(ctx context.Context, entries []store.Entry, maxPart int) error {
-	size := maxPart
-	for len(entries) > 0 {
-		part := entries[:min(size, in.partLimit, len(entries))]
+// until the bad message is alone. That message is stored in the table set_aside. That does not
+// raise the limit, so each message in a run of bad ones costs two transactions.
+func (in *ingester) write(ctx context.Context, batch []store.Entry) error {
+	for len(batch) > 0 {
+		part := batch[:min(int(in.partLimit), len(batch))]
+		began := time.Now()
 		err := in.writePart(ctx, part)
+
 		switch {
 		case err == nil:
-			size = min(2*size, maxPart)
+			in.partLimit = in.partLimit.afterSuccess(time.Since(began))
+		case errors.Is(err, store.ErrPositionMoved):
+			return err
 		case !store.IsDataError(err):
+			in.partLimit = limitAfterFailure(len(part))
 			return err
 		case len(part) > 1:
-			size = len(part) / 2
+			in.partLimit = limitAfterFailure(len(part))
 			continue
 		default:
 			if err := in.setAside(ctx, part[0], err); err != nil {
 				return err
 			}
 		}
-		entries = entries[len(part):]
+		batch = batch[len(part):]
 	}
 	return nil
 }
@@ -82,26 +60,13 @@ func (in *ingester) setAside(ctx context.Context, bad store.Entry, refusal error
 
 // writePart stores entries in one transaction.
 func (in *ingester) writePart(ctx context.Context, part []store.Entry) error {
-	began := time.Now()
 	newEvents, err := in.db.Write(ctx, in.position, part)
 	if err != nil {
 		return err
 	}
-	in.adjustPartLimit(time.Since(began))
 	in.setPosition(part[len(part)-1].Cursor)
 	in.reportStored(part, newEvents)
 	return nil
-}
-
-// adjustPartLimit lets transactions grow after a fast write, and shrinks them after a slow one. A slow
-// database is thus not sent, again and again, more than it can store in time.
-func (in *ingester) adjustPartLimit(writeTook time.Duration) {
-	const largestBatch = maxBatchSize + readChunk // The last chunk can take a batch past its size.
-	if writeTook < fastWrite {
-		in.partLimit = min(4*in.partLimit, largestBatch)
-	} else {
-		in.partLimit = max(in.partLimit/2, minBatchSize)
-	}
 }
 
 // reportStored counts and logs what a batch held. It runs only after the commit,
