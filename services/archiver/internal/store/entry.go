@@ -78,9 +78,13 @@ func (e *Entry) decode() error {
 	if err := checkEventSize(e.document); err != nil { // Escapes can make it grow.
 		return err
 	}
-	e.event = &event
-	e.eventKind = event.Type.Kind()
+	e.setEvent(&event)
 	return nil
+}
+
+func (e *Entry) setEvent(event *events.Event) {
+	e.event = event
+	e.eventKind = event.Type.Kind()
 }
 
 // The methods below are only for an entry that has an event.

@@ -125,5 +125,7 @@ func scanEarlierEvent(row pgx.CollectableRow) (*Entry, error) {
 	if !isValid {
 		return nil, nil
 	}
-	return &Entry{event: &e, eventKind: e.Type.Kind()}, nil
+	entry := &Entry{}
+	entry.setEvent(&e)
+	return entry, nil
 }
