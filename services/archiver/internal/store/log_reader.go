@@ -109,7 +109,7 @@ func selectLogEvents(condition string) string {
 SELECT
 	stream_seq, stored_at,
 	cluster, coalesce(namespace, ''), type, coalesce(task_id, ''), coalesce(` + eventCauseCode + `, ''),
-	(` + eventJSON + `)::text
+	` + eventJSON + `
 FROM (
 	SELECT *
 	FROM taskwire.event_log

@@ -11,22 +11,21 @@ import (
 	"github.com/taskwire/taskwire/pkg/events"
 )
 
-// eventJSON is an [api.Event]. It is json and not jsonb, so that the stored data is
-// only copied, not parsed and printed again.
+// eventJSON is an [api.Event]. Like podJSON it is built as text, so that the stored data is
+// only copied, not parsed and printed again. None of its columns can be NULL.
 const eventJSON = eventJSONBeforeData + `data` + eventJSONAfterData
 
-const eventJSONBeforeData = `json_build_object(
-	'specversion', '1.0',
-	'id', id,
-	'source', '/clusters/' || cluster,
-	'type', type,
-	'subject', subject,
-	'time', btrim(to_json(time AT TIME ZONE 'UTC')::text, '"') || 'Z',
-	'datacontenttype', 'application/json',
-	'data', `
+const eventJSONBeforeData = `concat(
+	'{"specversion": "1.0", "id": ', to_json(id),
+	', "source": ', to_json('/clusters/' || cluster),
+	', "type": ', to_json(type),
+	', "subject": ', to_json(subject),
+	', "time": ', left(to_json(time AT TIME ZONE 'UTC')::text, -1), 'Z"',
+	', "datacontenttype": "application/json", "data": ', `
 
 const eventJSONAfterData = `,
-	'sequence', stream_seq
+	', "sequence": ', stream_seq,
+	'}'
 )`
 
 // dataWithTask is the data of event e. If e came before its object, and so names no

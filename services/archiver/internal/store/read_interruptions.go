@@ -13,7 +13,7 @@ import (
 )
 
 // interruptionJSON is an [api.Interruption]. Like podJSON, it adds to the stored text without parsing it.
-const interruptionJSON = `'{"attempt": ' || attempt || ', ' || ltrim(interruption::text, '{')`
+const interruptionJSON = `'{"attempt": ' || attempt || ', ' || right(interruption::text, -1)`
 
 // readInterruptions reads the task's latest interruptions, oldest first. They are in
 // the task's own namespace, so its scope covers them.

@@ -133,8 +133,9 @@ func (r nodeReader) findCluster(ctx context.Context) error {
 	return ErrNotFound
 }
 
+// selectNodeEvents gives the type json, from which pgx decodes a struct.
 const selectNodeEvents = `
-SELECT ` + eventJSON + `
+SELECT ` + eventJSON + `::json
 FROM (
 	SELECT *
 	FROM taskwire.event_log_trouble

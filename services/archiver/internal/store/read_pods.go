@@ -12,7 +12,8 @@ import (
 
 // podJSON is an api.Pod: a few columns, and then the stored document without its
 // opening brace. A line that is joined with || is NULL if its column is, and concat
-// leaves it out.
+// leaves it out. The brace is cut off with right, because ltrim would step through every
+// character of the document.
 //
 // It is built as text so that the document is only copied. Merging it as jsonb
 // would parse it and print it again, which on the archive of `make bench
@@ -23,7 +24,7 @@ const podJSON = `concat(
 	', "taskId": ' || to_json(task_id)::text,
 	', "attempt": ' || attempt,
 	', "cause": ' || cause::text,
-	', ', ltrim(pod::text, '{')
+	', ', right(pod::text, -1)
 )`
 
 var podListing = listing{
