@@ -3,6 +3,7 @@
 package pipeline
 
 import (
+	"crypto/rand"
 	"slices"
 	"testing"
 	"time"
@@ -12,55 +13,70 @@ import (
 	"github.com/taskwire/taskwire/internal/journal"
 )
 
-// TestStall shows where the rare long delays in TestLatency come from, with no Taskwire involved. nats-server keeps a
-// stream in files of 8 MiB, and compresses each one when it is full. Meanwhile it holds that file's lock.
+// TestStall shows where the rare long delays in TestLatency come from, with no Taskwire involved.
+//
+// nats-server keeps a stream in files of 8 MiB. It compresses each one when it is full, and meanwhile holds that file's
+// lock. A fenced write names the last marker, which the server then looks up in that same file.
 func TestStall(t *testing.T) {
+	writers := []struct {
+		name string
+		bareWriter
+	}{
+		{"fenced and compressed", bareWriter{isFenced: true, compression: jetstream.S2Compression}},
+		{"not fenced", bareWriter{compression: jetstream.S2Compression}},
+		{"not compressed", bareWriter{isFenced: true, compression: jetstream.NoCompression}},
+	}
 	runRounds(t, min(*rounds, 3), func(t *testing.T, report *results) {
-		for _, compression := range []jetstream.StoreCompression{jetstream.S2Compression, jetstream.NoCompression} {
-			atFileEnds, elsewhere := measureBareDelays(t, startNATS(t), compression)
-			name := "compression " + compression.String() + ": ms from publishing to delivery, "
-			report.add(name+"at a file's end", median(atFileEnds))
-			report.add(name+"elsewhere, p99.9", quantile(elsewhere, 0.999))
+		for _, writer := range writers {
+			millis := writer.timeWrites(t, startNATS(t))
+			slices.Sort(millis)
+			// If the end of each file holds up one write, these are those writes.
+			slowest := millis[len(millis)-fullFiles:]
+			report.add(writer.name+": ms, the slowest writes", median(slowest))
+			report.add(writer.name+": ms, p99", quantile(millis, 0.99))
 		}
 	})
 }
 
-// measureBareDelays publishes one message at a time to a stream like Taskwire's, and waits for a consumer to get it.
-// It returns the longest delay around the end of each file, and all the other delays, in milliseconds.
-func measureBareDelays(
-	t *testing.T, server *natsServer, compression jetstream.StoreCompression,
-) (atFileEnds, elsewhere []float64) {
+// fullFiles is how many of the stream's files a bareWriter fills.
+const fullFiles = 5
+
+// bareWriter publishes one message at a time to a stream like Taskwire's.
+type bareWriter struct {
+	isFenced    bool
+	compression jetstream.StoreCompression
+}
+
+// timeWrites returns how many milliseconds each write took.
+func (w bareWriter) timeWrites(t *testing.T, server *natsServer) []float64 {
 	const (
-		files           = 3
-		messagesPerFile = 1024
-		// With its subject and the server's own 30 bytes, a message takes 8 KiB.
-		subject      = "bare"
-		messageBytes = 8192 - len(subject) - 30
-		// nearEnd is how many messages into a file still count as the end of the one before.
-		nearEnd = 10
+		eventSubject  = "event"
+		markerSubject = "fence"
+		fileBytes     = 8 << 20
+		messageBytes  = 8 << 10
+		markerEvery   = 100
 	)
-	stream := must(server.js.CreateStream(t.Context(), jetstream.StreamConfig{
+	must(server.js.CreateStream(t.Context(), jetstream.StreamConfig{
 		Name:        "BARE",
-		Subjects:    []string{subject},
+		Subjects:    []string{eventSubject, markerSubject},
 		MaxBytes:    journal.DefaultMaxBytes,
-		Compression: compression,
+		Compression: w.compression,
 	}))
-	deliveries := must(must(stream.OrderedConsumer(t.Context(), jetstream.OrderedConsumerConfig{})).Messages())
-	defer deliveries.Stop()
 
-	// A pod in protobuf compresses about as well as events do.
-	message := slices.Repeat(must(trainingPod("pod").Marshal()), 10)[:messageBytes]
-	delays := make([]float64, files*messagesPerFile+nearEnd)
-	for i := range delays {
+	message := make([]byte, messageBytes)
+	var fence []jetstream.PublishOpt
+	millis := make([]float64, fullFiles*fileBytes/messageBytes+markerEvery)
+	for i := range millis {
+		if w.isFenced && i%markerEvery == 0 {
+			marker := must(server.js.Publish(t.Context(), markerSubject, nil))
+			fence = []jetstream.PublishOpt{jetstream.WithExpectLastSequenceForSubject(marker.Sequence, markerSubject)}
+		}
+		// A part of each event does not compress: its ids and its sealed headers.
+		must(rand.Read(message[:messageBytes/4]))
+
 		began := time.Now()
-		must(server.js.Publish(t.Context(), subject, message))
-		must(deliveries.Next())
-		delays[i] = time.Since(began).Seconds() * 1000
+		must(server.js.Publish(t.Context(), eventSubject, message, fence...))
+		millis[i] = time.Since(began).Seconds() * 1000
 	}
-
-	for end := messagesPerFile; end < len(delays); end += messagesPerFile {
-		atFileEnds = append(atFileEnds, slices.Max(delays[end:end+nearEnd]))
-		elsewhere = append(elsewhere, delays[end-messagesPerFile+nearEnd:end]...)
-	}
-	return atFileEnds, elsewhere
+	return millis
 }
