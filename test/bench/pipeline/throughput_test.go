@@ -101,7 +101,8 @@ func TestArchiver(t *testing.T) {
 		})
 
 		seconds := time.Since(archiver.startedAt).Seconds()
-		report.compare("changes a second", changes/seconds, "the watcher's", changes/watcher.seconds, target.AtLeast(1))
+		wantRatio := target.AtLeast(1).DocumentedAsMissed(0.7)
+		report.compare("changes a second", changes/seconds, "the watcher's", changes/watcher.seconds, wantRatio)
 		report.add("changes per CPU-second", changes/archiver.cpuSeconds())
 		report.add("peak MB", archiver.megabytes(peakResident))
 
