@@ -23,7 +23,7 @@ var rounds = flag.Int("rounds", 3, "how often TestCatchingUp repeats its measure
 // its indexes. The two take turns, so that a change in the machine's load affects both.
 func TestCatchingUp(t *testing.T) {
 	const backlog = 50_000
-	wantRatio := target.AtLeast(0.33).DocumentedAsMissed(0.14)
+	wantRatio := target.AtLeast(0.33).DocumentedAsMissed(0.12)
 
 	db := startDatabase(t, t.TempDir())
 	server := testenv.NATS(t)

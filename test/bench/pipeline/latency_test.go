@@ -32,7 +32,7 @@ func TestLatency(t *testing.T) {
 	cluster := kube.Start(t, kube.APIOnly())
 
 	round := 0
-	runRounds(t, min(*rounds, 3), func(t *testing.T, report *results) {
+	runRounds(t, min(*rounds, 5), func(t *testing.T, report *results) {
 		round++
 		namespace := fmt.Sprint("round-", round)
 		pods := createBarePods(t, cluster, namespace, podCount)

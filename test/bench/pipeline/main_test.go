@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	rounds   = flag.Int("rounds", 5, "how often to repeat each measurement")
+	rounds   = flag.Int("rounds", 7, "how often to repeat each measurement")
 	profiles = flag.String("profiles", "", "an absolute `directory` for CPU and heap profiles of the services")
 )
 
