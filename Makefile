@@ -55,9 +55,11 @@ chaos: tools
 	go test -tags chaos -count 1 -timeout 2h -v -run '^Test($(SCENARIO))$$' ./test/chaos -args -seed $(SEED) $(CHAOSFLAGS)
 
 # Measure speed and memory beside their baselines, on an idle machine. BENCH is a pattern over the names in docs/performance.md.
+# The pipeline comes first: its latencies depend on the disk, to which the archive's benchmarks write gigabytes.
 BENCH ?= .
+BENCH_PACKAGES = ./test/bench/pipeline ./test/bench/archive ./test/bench/suspects
 bench: tools
-	go test -tags bench -count 1 -p 1 -timeout 4h -v -run '^Test($(BENCH))' ./test/bench/... $(BENCHFLAGS)
+	go test -tags bench -count 1 -p 1 -timeout 4h -v -run '^Test($(BENCH))' $(BENCH_PACKAGES) $(BENCHFLAGS)
 
 lint:
 	go vet -tags chaos,bench $(PACKAGES)

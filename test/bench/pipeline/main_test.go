@@ -3,10 +3,10 @@
 // Package pipeline measures the watcher and the notifier beside their baselines, which are plain client-go programs.
 // docs/performance.md describes the method. It reads /proc, so it needs Linux.
 //
-// The benchmarks are in followers_test.go, gang_test.go, latency_test.go, memory_test.go, ordinary_test.go,
-// stall_test.go, throughput_test.go and unschedulable_test.go. They print figures, and fail when one misses its target.
-// The other files are their tools: script_test.go, playback_test.go and gang_job_test.go generate the load,
-// process_test.go and nats_test.go run and measure the programs, and results_test.go prints the figures.
+// The benchmarks are in followers_test.go, latency_test.go, memory_test.go, ordinary_test.go, stall_test.go,
+// throughput_test.go, training_gang_test.go and unschedulable_test.go. They print figures, and fail when one misses
+// its target. The other files are their tools: script_test.go, playback_test.go and training_gang_job_test.go generate
+// the load, process_test.go and nats_test.go run and measure the programs, and results_test.go prints the figures.
 package pipeline
 
 import (
