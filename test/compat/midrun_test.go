@@ -6,6 +6,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -78,18 +79,19 @@ func checkMidRunUpgrade(t *testing.T, dir string) {
 	const archived = `{"number": 1, "cause_code": "oom_killed", "pod": %q}`
 	awaitRow(t, conn, row{"interruptions", fmt.Appendf(nil, archived, storedFailure.Name)})
 
-	checkOneInterruptionAndNoGap(t, decodeAll(t, stream()))
-	checkNoPageForEarlierRun(t, decodeAll(t, stream())[strings.Count(stored, "\n"):])
+	sinceUpgrade := decodeAll(t, stream())[strings.Count(stored, "\n"):]
+	checkOneInterruptionAndNoGap(t, sinceUpgrade)
+	checkNoPageForEarlierRun(t, sinceUpgrade)
 	checkNothingSkippedOrRepeated(t, u, stored, stream(), posted())
 	checkFinishedUsage(t, u, storedUsage)
 	checkFirstRunsStayLostToOOM(t, u.usage(runningUser, storedUsage.Since, storedUsage.Until), decodeAll(t, stored))
 }
 
 // checkOneInterruptionAndNoGap wants no interruption for recoveredJob, which ran again before the upgrade.
-func checkOneInterruptionAndNoGap(t *testing.T, published []events.Event) {
+func checkOneInterruptionAndNoGap(t *testing.T, sinceUpgrade []events.Event) {
 	t.Helper()
 	var interrupted []string
-	for _, e := range published {
+	for _, e := range sinceUpgrade {
 		if e.Type == events.TaskInterrupted {
 			interrupted = append(interrupted, e.Data.Task.Name)
 		}
@@ -97,7 +99,7 @@ func checkOneInterruptionAndNoGap(t *testing.T, published []events.Event) {
 			t.Errorf("the watcher did not go on where it stopped: %+v", e.Data.Watcher.Gap)
 		}
 	}
-	if len(interrupted) != 1 {
+	if !slices.Equal(interrupted, []string{waitingJob}) {
 		t.Errorf("task.interrupted was published for %v, want it once, for %s", interrupted, waitingJob)
 	}
 }
