@@ -59,6 +59,7 @@ chaos: tools
 BENCH ?= .
 BENCH_PACKAGES = ./test/bench/pipeline ./test/bench/archive ./test/bench/suspects
 bench: tools
+	@scripts/check-bench-name '$(BENCH)'
 	go test -tags bench -count 1 -p 1 -timeout 4h -v -run '^Test($(BENCH))' $(BENCH_PACKAGES) $(BENCHFLAGS)
 
 lint:

@@ -35,7 +35,8 @@ func TestThroughput(t *testing.T) {
 		bareCPU := (bareBefore.cpu + bareAfter.cpu) / 2
 		barePublishRate := measureBarePublish(t, server, int(watcher.bytes/watcher.messages))
 
-		report.compare("changes per CPU-second", changes/watcher.cpu, "bare watch", changes/bareCPU, target.AtLeast(0.8))
+		wantRatio := target.AtLeast(0.8)
+		report.compare("changes per CPU-second", changes/watcher.cpu, "bare watch", changes/bareCPU, wantRatio)
 		report.compare("messages stored a second", watcher.messages/watcher.seconds, "bare publish", barePublishRate)
 		report.add("changes per CPU-second of nats-server", changes/watcher.natsCPU)
 		report.add("messages per change", watcher.messages/changes)
