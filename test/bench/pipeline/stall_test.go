@@ -55,6 +55,8 @@ func (w bareWriter) timeWrites(t *testing.T, server *natsServer) []float64 {
 		fileBytes     = 8 << 20
 		messageBytes  = 8 << 10
 		markerEvery   = 100
+		// A few more writes than fill the files make sure that the last of them ends too.
+		writes = fullFiles*fileBytes/messageBytes + 100
 	)
 	must(server.js.CreateStream(t.Context(), jetstream.StreamConfig{
 		Name:        "BARE",
@@ -65,7 +67,7 @@ func (w bareWriter) timeWrites(t *testing.T, server *natsServer) []float64 {
 
 	message := make([]byte, messageBytes)
 	var fence []jetstream.PublishOpt
-	millis := make([]float64, fullFiles*fileBytes/messageBytes+markerEvery)
+	millis := make([]float64, writes)
 	for i := range millis {
 		if w.isFenced && i%markerEvery == 0 {
 			marker := must(server.js.Publish(t.Context(), markerSubject, nil))

@@ -17,8 +17,8 @@ const (
 	fastWrite = 5 * time.Second
 )
 
-// afterSuccess returns a higher limit after a fast write, and half of it after a slow one. Slowness alone never leaves
-// it below minBatchSize, since a database may be slow to commit whatever it is sent.
+// afterSuccess returns four times the limit after a fast write, and half the limit after a slow one. After a slow one
+// it returns at least minBatchSize, since a database may be slow to commit however little it is sent.
 func (limit partLimit) afterSuccess(writeTook time.Duration) partLimit {
 	if writeTook < fastWrite {
 		return min(4*limit, largestPartLimit)

@@ -19,8 +19,9 @@ const (
 // write stores a batch, in one transaction unless it has more messages than partLimit.
 //
 // When Postgres refuses the data it does not say which row is at fault, so the part is halved
-// until the bad message is alone. That message is stored in the table set_aside. That does not
-// raise the limit, so each message in a run of bad ones costs two transactions.
+// until the bad message is alone. That message is stored in the table set_aside. The limit stays
+// at one until a message has been archived, so each message in a run of bad ones costs two
+// transactions: one that fails, and one that sets it aside.
 func (in *ingester) write(ctx context.Context, batch []store.Entry) error {
 	for len(batch) > 0 {
 		part := batch[:min(int(in.partLimit), len(batch))]

@@ -12,7 +12,11 @@ import (
 )
 
 // eventJSON is an [api.Event]. Like podJSON it is built as text, so that the stored data is
-// only copied, not parsed and printed again. None of its columns can be NULL.
+// only copied, not parsed and printed again. concat would leave out a NULL and so break the
+// JSON, but all these columns are NOT NULL.
+//
+// Postgres prints the time in quotes and with no zone, so its closing quote is cut off and
+// replaced by a Z and a quote.
 const eventJSON = eventJSONBeforeData + `data` + eventJSONAfterData
 
 const eventJSONBeforeData = `concat(

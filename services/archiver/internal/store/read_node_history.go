@@ -133,7 +133,7 @@ func (r nodeReader) findCluster(ctx context.Context) error {
 	return ErrNotFound
 }
 
-// selectNodeEvents gives the type json, from which pgx decodes a struct.
+// selectNodeEvents casts each event to json, because pgx does not decode text into a struct.
 const selectNodeEvents = `
 SELECT ` + eventJSON + `::json
 FROM (
